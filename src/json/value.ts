@@ -1,0 +1,49 @@
+/** A number that a JavaScript number would misreport: a fraction (even `1.0`) or an unsafe integer. */
+export class WrittenNumber {
+  constructor(readonly text: string) {}
+
+  get isFraction(): boolean {
+    return /[.eE]/.test(this.text);
+  }
+
+  get value(): number {
+    return Number(this.text);
+  }
+}
+
+/** Parsed JSON. A plain `number` is always a safe integer. */
+export type Json = null | boolean | number | string | WrittenNumber | Json[] | JsonObject;
+export type JsonObject = { [name: string]: Json | undefined };
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return (
+    typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof WrittenNumber)
+  );
+}
+
+export type JsonPath = readonly (string | number)[];
+
+/** RFC 6901. */
+export function pointerTo(path: JsonPath): string {
+  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}
+
+/** Visits every value, parents first. `path` is reused between calls: copy it to keep it. */
+export function walk(root: Json, visit: (value: Json, path: JsonPath) => void): void {
+  const path: (string | number)[] = [];
+  const enter = (step: string | number, value: Json) => {
+    path.push(step);
+    descend(value);
+    path.pop();
+  };
+  const descend = (value: Json) => {
+    visit(value, path);
+    if (Array.isArray(value)) for (const [index, item] of value.entries()) enter(index, item);
+    else if (isJsonObject(value)) for (const name of Object.keys(value)) enter(name, value[name] ?? null);
+  };
+  descend(root);
+}
+
+export function hasMoreCodePoints(text: string, limit: number): boolean {
+  return text.length > limit && (text.length > 2 * limit || [...text].length > limit);
+}
