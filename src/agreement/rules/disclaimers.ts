@@ -1,0 +1,46 @@
+import { quoted } from "../../text/display.js";
+import { SPACE } from "../terms-of-art.js";
+import type { Scope } from "./scope.js";
+
+// JavaScript's \b knows only ASCII letters.
+const WORD = "[\\p{L}\\p{N}_]";
+const CLAIMS = [
+  "performed|delivered|delivery|contract|binding|escrow|custody|solvent|lawful|fair|certified",
+  "money (?:moved|was sent)",
+  "funds? (?:moved|were sent|were transferred)",
+  "payment (?:was|has been) (?:made|completed|settled|received)",
+  `guarantee${WORD}*`,
+  `paid(?![${SPACE}]+for[${SPACE}]+(?:this|the)[${SPACE}]+record)`,
+];
+const OVERCLAIM = new RegExp(`(?<!${WORD})(?:${CLAIMS.join("|")})(?!${WORD})`, "u");
+
+/** Under v1.1, does_not_establish must use one word from each group. */
+const REQUIRED_TOPICS = [["perform"], ["contract"], ["conduct record"], ["money", "payment", "paid"]];
+
+const joined = (sentences: string[]) => sentences.join(" ").toLowerCase();
+
+export function checkDisclaimers(establishes: string[], doesNot: string[], { isV1, remarks }: Scope): void {
+  const claim = OVERCLAIM.exec(joined(establishes))?.[0];
+  if (claim && isV1) remarks.notPortable("/establishes", `says ${quoted(claim)}`);
+  else if (claim) {
+    const why = `/establishes says ${quoted(claim)}, which signatures cannot establish; reword it.`;
+    remarks.refuse("establishes_overclaims", "/establishes", why);
+  }
+
+  const denied = joined(doesNot);
+  const at = "/does_not_establish";
+  if (isV1) {
+    if (doesNot.length < 3 || !(denied.includes("perform") || denied.includes("contract"))) {
+      remarks.find(
+        "disclaimer_thin",
+        at,
+        `${at} is thin: under three items, or silent on performance and contract.`,
+      );
+    }
+    return;
+  }
+  for (const words of REQUIRED_TOPICS) {
+    if (words.some((word) => denied.includes(word))) continue;
+    remarks.refuse("disclaimer_incomplete", at, `${at} must mention ${words.map(quoted).join(" or ")}.`);
+  }
+}

@@ -1,0 +1,86 @@
+import type { ExaminedRecord } from "./examine.js";
+import { type KeySet, type ListedKey, lookUp } from "./key-set.js";
+import type { Remarks } from "./remarks.js";
+import { refuseUnlisted } from "./signatures.js";
+import { findRetirement } from "./succession.js";
+
+/** v1.1: compares each embedded key with the one its party serves. True if both are tied to their domains. */
+export async function checkServedKeys(
+  record: ExaminedRecord,
+  keys: KeySet,
+  anchoredBlock: number | undefined,
+  remarks: Remarks,
+): Promise<boolean> {
+  let attributed = 0;
+  for (const { pointer, domain, keyUrl, keyUrlOnDomain, publicKey } of record.parties) {
+    if (!keyUrl || !publicKey || !domain) continue;
+    const served = lookUp(keys, keyUrl);
+    if (!served) {
+      refuseUnlisted(pointer, remarks);
+      continue;
+    }
+    const signing = { pointer, domain, publicKey, notBefore: record.lowerBoundHeight, anchoredBlock };
+    const wasTheirs = served.publicKey === publicKey || (await checkChangedKey(signing, served, remarks));
+    if (wasTheirs && keyUrlOnDomain) attributed++;
+  }
+  return attributed === 2;
+}
+
+interface Signing {
+  pointer: string;
+  domain: string;
+  publicKey: string;
+  notBefore: number | undefined;
+  anchoredBlock: number | undefined;
+}
+
+/** True if the record is proven older than its key's retirement. */
+async function checkChangedKey(signing: Signing, served: ListedKey, remarks: Remarks): Promise<boolean> {
+  const { domain, notBefore, anchoredBlock } = signing;
+  const at = `${signing.pointer}/public_key_ed25519_b64`;
+  const retirement =
+    served.succession === undefined
+      ? undefined
+      : await findRetirement(served.succession, {
+          domain,
+          recordKey: signing.publicKey,
+          servedKey: served.publicKey,
+        });
+
+  if (!retirement || retirement.broken !== undefined) {
+    const why = `${domain} serves another key at its key_url; publish the signing key there, or sign with the served one.`;
+    remarks.refuse("key_url_mismatch", at, why);
+    if (retirement)
+      remarks.find(
+        "succession_broken",
+        at,
+        `The succession chain of ${domain} is broken: ${retirement.broken}.`,
+      );
+    return false;
+  }
+
+  const { block, reason } = retirement;
+  if (notBefore !== undefined && notBefore >= block) {
+    const why = `The record was written after block ${notBefore}, but ${domain} gave up this key at block ${block}; sign with its current key.`;
+    remarks.refuse(reason === "compromise" ? "signed_after_compromise" : "signed_after_retirement", at, why);
+    return false;
+  }
+  if (anchoredBlock === undefined || !(anchoredBlock < block)) {
+    const why = `${domain} retired this key at block ${block}, and no anchor shows that the record is older.`;
+    remarks.find("key_rotated_time_unproven", at, why);
+    return false;
+  }
+  remarks.find(
+    "key_rotated_attributable",
+    at,
+    `The record was anchored at block ${anchoredBlock}, before ${domain} retired this key at block ${block}.`,
+  );
+  if (reason === "compromise") {
+    remarks.find(
+      "key_later_compromised",
+      at,
+      `${domain} later declared this key compromised; the theft may be older than that.`,
+    );
+  }
+  return true;
+}
