@@ -1,0 +1,40 @@
+import { decodeTimestamp } from "../ots/codec.js";
+import type { PendingClaim, Timestamp } from "../ots/timestamp.js";
+import { toHex } from "../text/encoding.js";
+import { bodyOf, download, withoutTrailingSlash } from "./download.js";
+
+export const DEFAULT_CALENDARS = [
+  "https://a.pool.opentimestamps.org",
+  "https://b.pool.opentimestamps.org",
+  "https://a.pool.eternitywall.com",
+  "https://ots.btc.catallaxy.com",
+];
+
+const PUBLIC_CALENDAR =
+  /^https:\/\/([a-z0-9-]+\.)+calendar\.(opentimestamps\.org|eternitywall\.com|catallaxy\.com)$/;
+const REQUEST = { limit: 10_000, headers: { accept: "application/vnd.opentimestamps.v1" } };
+
+/** A pending URI is a stranger's text, so it may lead only to a known calendar. */
+export function mayFollow(uri: string, configured: readonly string[]): boolean {
+  if (!URL.canParse(uri)) return false;
+  const { origin } = new URL(uri);
+  return PUBLIC_CALENDAR.test(origin) || configured.some((calendar) => new URL(calendar).origin === origin);
+}
+
+export async function submitDigest(calendar: string, digest: Uint8Array): Promise<Timestamp> {
+  const reply = await download(`${calendar}/digest`, {
+    ...REQUEST,
+    method: "POST",
+    body: Uint8Array.from(digest),
+  });
+  return decodeTimestamp(bodyOf(reply, calendar), digest);
+}
+
+/** Undefined while the calendar has nothing more. */
+export async function collectBranch({
+  uri,
+  message,
+}: Pick<PendingClaim, "uri" | "message">): Promise<Timestamp | undefined> {
+  const reply = await download(`${withoutTrailingSlash(uri)}/timestamp/${toHex(message)}`, REQUEST);
+  return reply.status === 404 ? undefined : decodeTimestamp(bodyOf(reply, uri), message);
+}

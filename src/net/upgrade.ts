@@ -1,0 +1,42 @@
+import type { BlockHeader, HeaderSource } from "../ots/block-header.js";
+import { isSameClaim, type PendingClaim, prune, type Timestamp } from "../ots/timestamp.js";
+import { judgeClaims } from "../ots/verify.js";
+import { messageOf } from "../text/display.js";
+import { collectBranch } from "./calendars.js";
+
+export type Upgrade =
+  /** `branch` holds only the path to the lowest block whose header it matches. */
+  | { result: "anchored"; branch: Timestamp; height: number; header: BlockHeader; wrong: number }
+  | { result: "pending" }
+  /** The calendar named a block whose header says otherwise. */
+  | { result: "wrong"; wrong: number }
+  /** The calendar named a block, and the header could not be had. */
+  | { result: "unchecked"; why: string }
+  | { result: "error"; why: string };
+
+/** Asks a calendar for the rest of one branch. Its Bitcoin attestation is only a claim until the header agrees. */
+export async function upgradeBranch(
+  pending: Pick<PendingClaim, "uri" | "message">,
+  headerAt: HeaderSource,
+): Promise<Upgrade> {
+  let reply: Timestamp | undefined;
+  try {
+    reply = await collectBranch(pending);
+  } catch (error) {
+    return { result: "error", why: messageOf(error) };
+  }
+  if (!reply) return { result: "pending" };
+  const { confirmed, wrong, unchecked } = await judgeClaims(reply, headerAt);
+  const [lowest] = confirmed;
+  const branch = lowest && prune(reply, (claim) => isSameClaim(claim, lowest.claim));
+  if (branch)
+    return {
+      result: "anchored",
+      branch,
+      height: lowest.claim.height,
+      header: lowest.header,
+      wrong: wrong.length,
+    };
+  if (wrong.length > 0) return { result: "wrong", wrong: wrong.length };
+  return unchecked[0] ? { result: "unchecked", why: unchecked[0].why } : { result: "pending" };
+}

@@ -1,0 +1,12 @@
+// These two packages ship no types. Only what we call is declared.
+declare module "fs-native-extensions" {
+  const locks: { tryLock(fd: number): boolean };
+  export default locks;
+}
+
+declare module "sodium-native" {
+  const sodium: {
+    crypto_sign_verify_detached(signature: Uint8Array, message: Uint8Array, key: Uint8Array): boolean;
+  };
+  export default sodium;
+}
