@@ -1,0 +1,16 @@
+/** The database says what is due. Doing one id twice, or on two machines at once, is harmless. */
+export interface Job {
+  name: "retry" | "seal" | "stamp" | "upgrade";
+  concurrency: number;
+  due(): Promise<string[]>;
+  /** `stopping` asks a long job to end at its next safe point. */
+  run(id: string, stopping?: AbortSignal): Promise<void>;
+}
+
+export const MAX_DUE = 256;
+
+/** Doubles from the first wait up to eight times it. */
+export const backOff = (firstSeconds: number, attempts: number): number =>
+  firstSeconds * 2 ** Math.min(attempts, 3);
+
+export const DAY_SECONDS = 24 * 60 * 60;
