@@ -1,0 +1,78 @@
+import { createHmac } from "node:crypto";
+import type { IncomingMessage } from "node:http";
+import { isIP } from "node:net";
+import type { Redis } from "ioredis";
+import ipaddr from "ipaddr.js";
+import { LRUCache } from "lru-cache";
+import { RateLimiterMemory, RateLimiterRedis, RateLimiterRes } from "rate-limiter-flexible";
+import { HttpError, retryAfter } from "./answers.js";
+
+export interface ClientSettings {
+  /** POSTs a minute; zero for no limit. */
+  rateLimit: number;
+  trustProxy: number;
+}
+
+/** Each proxy appends whom it heard from, so only the last `hops` items are not the client's own invention. */
+function addressOf({ headers, socket }: IncomingMessage, hops: number): string {
+  const peer = socket.remoteAddress ?? "::";
+  if (hops === 0) return peer;
+  const [forwarded = ""] = String(headers["x-forwarded-for"] ?? "")
+    .split(",")
+    .slice(-hops);
+  const address = forwarded.trim().replace(/^\[(.*)\](?::\d+)?$|^([\d.]+):\d+$/, "$1$2");
+  return isIP(address) && ipaddr.isValid(address) ? address : peer;
+}
+
+/** An IPv6 subscriber has a whole /64 to choose from. */
+const networkOf = (address: string) => Uint8Array.from(ipaddr.process(address).toByteArray().slice(0, 8));
+
+/** Tells clients apart and limits their rate. Outside this class a client is a keyed hash, never an address. */
+export class Clients {
+  readonly #names = new LRUCache<string, string>({ max: 10_000 });
+  readonly #limiter: RateLimiterMemory | RateLimiterRedis;
+
+  constructor(
+    private readonly settings: ClientSettings,
+    private readonly secret: Uint8Array,
+    shared?: { redis: Redis; prefix: string },
+  ) {
+    const rule = { points: settings.rateLimit, duration: 60 };
+    // While Redis is down, each process counts for itself.
+    const local = new RateLimiterMemory(rule);
+    this.#limiter = shared
+      ? new RateLimiterRedis({
+          ...rule,
+          storeClient: shared.redis,
+          keyPrefix: `${shared.prefix}:rate`,
+          insuranceLimiter: local,
+          rejectIfRedisNotReady: true,
+        })
+      : local;
+  }
+
+  /** Returns the client's name, or throws a 429. */
+  async admit(incoming: IncomingMessage): Promise<string> {
+    const name = this.#nameOf(addressOf(incoming, this.settings.trustProxy));
+    try {
+      if (this.settings.rateLimit > 0) await this.#limiter.consume(name);
+      return name;
+    } catch (refusal) {
+      if (!(refusal instanceof RateLimiterRes)) throw refusal;
+      throw new HttpError(
+        429,
+        "rate_limited",
+        `The limit is ${this.settings.rateLimit} POSTs a minute.`,
+        retryAfter(refusal.msBeforeNext / 1000),
+      );
+    }
+  }
+
+  #nameOf(address: string): string {
+    const known = this.#names.get(address);
+    if (known) return known;
+    const name = createHmac("sha256", this.secret).update(networkOf(address)).digest().toString("hex", 0, 12);
+    this.#names.set(structuredClone(address), name);
+    return name;
+  }
+}

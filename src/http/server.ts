@@ -1,0 +1,48 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import type { App } from "./answers.js";
+import { BODY, LOAD } from "./limits.js";
+
+export interface Listener {
+  url: string;
+  /** Takes no new connection, and resolves when the requests in flight are answered. */
+  close(): Promise<void>;
+}
+
+/** Longer than a slow body, a key fetch and a database time-out together. */
+const DRAIN_MS = 25_000;
+
+/** The app is made once the port is known, since it names its own URL. */
+export async function listen(host: string, port: number, appAt: (url: string) => App): Promise<Listener> {
+  const server = createServer({
+    headersTimeout: BODY.seconds * 1000,
+    requestTimeout: 2 * BODY.seconds * 1000,
+    connectionsCheckingInterval: 1000,
+    // Above the minute for which proxies keep an idle connection, so that they close it first.
+    keepAliveTimeout: 65_000,
+  });
+  server.maxConnections = LOAD.connections;
+  server.setTimeout(30_000);
+  await once(server.listen({ host, port, backlog: 4096 }), "listening");
+
+  const url = `http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
+  const handle = getRequestListener(appAt(url).fetch);
+  server.on("request", (incoming, outgoing) => {
+    if (!server.listening) outgoing.shouldKeepAlive = false;
+    void handle(incoming, outgoing);
+  });
+
+  return {
+    url,
+    async close() {
+      const closed = once(server.close(), "close");
+      const sweep = setInterval(() => server.closeIdleConnections(), 50);
+      const deadline = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
+      await closed;
+      clearInterval(sweep);
+      clearTimeout(deadline);
+    },
+  };
+}

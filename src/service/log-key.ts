@@ -1,0 +1,40 @@
+import { mkdir, readFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import type { Signer } from "../crypto/ed25519.js";
+import { sha256Hex } from "../crypto/platform.js";
+import { generatePrivateKey, signerFromPem } from "../crypto/private-key.js";
+import { createFile, readIfPresent } from "../files/durable.js";
+import { type LogKey, logKeyOf, parseLogKey } from "../log/checkpoint.js";
+import type { Log } from "../store/log.js";
+import { InputError, naming } from "../text/input-error.js";
+import type { Settings } from "./settings.js";
+
+/** Makes the key on first start. After that, refuses any key or origin but the log's own. */
+export async function openLogKey(
+  { logKeyFile, logOrigin, publicUrl }: Settings,
+  log: Log,
+): Promise<{ key: LogKey; signer: Signer }> {
+  const isNamed = (await log.key()) !== undefined;
+  if (!(await readIfPresent(logKeyFile))) {
+    if (isNamed)
+      throw new InputError(
+        `${logKeyFile} is missing, but this database's log already has a key. Restore the file, or point LOG_KEY_FILE at it.`,
+      );
+    await mkdir(dirname(logKeyFile), { recursive: true, mode: 0o700 });
+    await createFile(logKeyFile, generatePrivateKey(), 0o600);
+  }
+  const signer = await naming(logKeyFile, async () => signerFromPem(await readFile(logKeyFile)));
+
+  const host = publicUrl ? new URL(publicUrl).hostname : "chirograph.invalid";
+  await log.nameOnce(
+    logKeyOf(logOrigin ?? `${host}/${sha256Hex(signer.publicKey).slice(0, 8)}`, signer.publicKey).text,
+  );
+  const key = parseLogKey((await log.key()) ?? "");
+  if (key.publicKey.base64 !== signer.publicKey)
+    throw new InputError(`${logKeyFile} is not the key of this database's log, which is ${key.text}.`);
+  if (logOrigin && logOrigin !== key.origin)
+    throw new InputError(
+      `LOG_ORIGIN is ${logOrigin}, but this log's origin is ${key.origin}, and cannot change.`,
+    );
+  return { key, signer };
+}
