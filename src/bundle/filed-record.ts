@@ -15,7 +15,7 @@ import { InputError } from "../text/input-error.js";
 /** A key set for an agreement; a labelled key document for a receipt. */
 export type AuditorKeys = KeySet | LabelledKeys;
 
-const isLabelled = (keys: AuditorKeys): keys is LabelledKeys => Object.hasOwn(keys, "document");
+export const isLabelled = (keys: AuditorKeys): keys is LabelledKeys => Object.hasOwn(keys, "document");
 
 export interface FiledRecord {
   report: Report | ReceiptReport;

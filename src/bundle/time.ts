@@ -62,7 +62,7 @@ export function checkTime(
 }
 
 /** A header does not hold its height, so only the auditor's own look-up can date anything by it. */
-export function confirmBlock(
+function confirmBlock(
   block: Block,
   confirmed: ConfirmedBlock | undefined,
   subject: string,

@@ -77,7 +77,7 @@ export function pathOf(
   );
 }
 
-function nodesOf(root: Timestamp): Timestamp[] {
+export function nodesOf(root: Timestamp): Timestamp[] {
   const nodes: Timestamp[] = [];
   const visit = (node: Timestamp) => {
     nodes.push(node);

@@ -1,7 +1,8 @@
+import * as v from "valibot";
 import { type Signer, usableKey } from "../crypto/ed25519.js";
 import { sha256Hex } from "../crypto/platform.js";
 import { readJson } from "../json/read.js";
-import { fitShape, valueOrThrow } from "../json/shape.js";
+import { closedObject, fitShape, valueOrThrow } from "../json/shape.js";
 import { quoted } from "../text/display.js";
 import { randomHex, toBase64 } from "../text/encoding.js";
 import { InputError } from "../text/input-error.js";
@@ -35,14 +36,17 @@ export interface EventDetails {
   detail?: Detail;
 }
 
-export interface ReceiptDescription {
-  /** Random by default. */
-  receipt_id?: string;
-  issuer: Omit<ReceiptHead["issuer"], "key_url">;
-  principal_ref: string;
-  agent: { id: string };
-  commitment: ReceiptHead["commitment"];
-}
+const HEAD = ReceiptHeadShape.entries;
+
+/** A receipt without its events. What has only one legal value may be left out, and `receipt_id` is random by default. */
+export const ReceiptDescriptionShape = closedObject({
+  ...HEAD,
+  spec_version: v.optional(HEAD.spec_version),
+  receipt_id: v.optional(HEAD.receipt_id),
+  issuer: v.partial(HEAD.issuer, ["key_url"]),
+  agent: v.partial(HEAD.agent, ["on_behalf_of"]),
+});
+export type ReceiptDescription = v.InferOutput<typeof ReceiptDescriptionShape>;
 
 export const termsDigest = (terms: Uint8Array): string => `sha256:${sha256Hex(terms)}`;
 
@@ -71,15 +75,17 @@ export async function issueReceipt(
   issuer: Issuer,
   first: EventDetails = {},
 ): Promise<string> {
-  const head = fitShape(ReceiptHeadShape, {
+  const given = valueOrThrow(fitShape(ReceiptDescriptionShape, description));
+  const head: ReceiptHead = {
     spec_version: "0.1",
-    ...description,
-    receipt_id: description.receipt_id ?? `sym_${randomHex(12)}`,
-    issuer: { key_url: wellKnownUrl(description.issuer?.id), ...description.issuer },
-    agent: { on_behalf_of: "principal", ...description.agent },
-  });
+    receipt_id: given.receipt_id ?? `sym_${randomHex(12)}`,
+    issuer: { ...given.issuer, key_url: given.issuer.key_url ?? wellKnownUrl(given.issuer.id) },
+    principal_ref: given.principal_ref,
+    agent: { ...given.agent, on_behalf_of: "principal" },
+    commitment: given.commitment,
+  };
   return extend(
-    { ...valueOrThrow(head), events: [] },
+    { ...head, events: [] },
     "intent.quote_requested",
     { ...first, actor: first.actor ?? "agent" },
     issuer,

@@ -42,7 +42,7 @@ const isDetail = (value: unknown) =>
   Object.keys(value).length <= MAX_DETAILS &&
   Object.entries(value).every(([name, item]) => name.isWellFormed() && v.is(DetailValue, item));
 
-const DetailShape = v.pipe(
+export const DetailShape = v.pipe(
   v.custom<Detail>(
     isDetail,
     `must be an object of at most ${MAX_DETAILS} strings, integers, booleans or nulls`,

@@ -10,19 +10,17 @@ import { reversed, toHex } from "../../src/text/encoding.js";
 const raw = (base64) => Buffer.from(base64 ?? "", "base64");
 
 export function merkleCases(data) {
-  const inclusion = data
-    .lines("merkle-real", "inclusion.jsonl")
-    .map((c) => [
-      `inclusion: ${c.desc}`,
-      () =>
-        equal(
-          checkInclusion(raw(c.leafHash), c.leafIdx, (c.proof ?? []).map(raw), {
-            size: c.treeSize,
-            root: raw(c.root),
-          }),
-          !c.wantErr,
-        ),
-    ]);
+  const inclusion = data.lines("merkle-real", "inclusion.jsonl").map((c) => [
+    `inclusion: ${c.desc}`,
+    () =>
+      equal(
+        checkInclusion(raw(c.leafHash), c.leafIdx, (c.proof ?? []).map(raw), {
+          size: c.treeSize,
+          root: raw(c.root),
+        }),
+        !c.wantErr,
+      ),
+  ]);
   const consistency = data
     .lines("merkle-real", "consistency.jsonl")
     .map((c) => [

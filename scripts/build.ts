@@ -1,0 +1,28 @@
+import { execSync } from "node:child_process";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { render } from "../src/web/layout.js";
+import { verifyPage } from "../src/web/pages/verify.js";
+import { bundleForBrowser } from "./browser-bundle.js";
+
+rmSync("dist", { recursive: true, force: true });
+execSync("tsc", { stdio: "inherit" });
+chmodSync("dist/cli/main.js", 0o755);
+
+const example = (name: string) => readFileSync(`examples/${name}`, "utf8");
+const { log_key, block } = JSON.parse(example("agreement/auditor.json"));
+const auditor = { "log-key": log_key, "block-height": String(block.height), "block-hash": block.hash };
+const issuer = { keys: example("receipts/symbolon.json"), "keys-origin": "https://kitchens.example" };
+const examples = {
+  "Try a bundle": { text: example("agreement/agreement.bundle.json"), ...auditor },
+  "A tampered bundle": { text: example("agreement/tampered.bundle.json"), ...auditor },
+  "An agreement": { text: example("agreement/agreement.json") },
+  "A receipt": { text: example("receipts/redeemed.json"), ...issuer },
+  "A tampered receipt": { text: example("receipts/tampered.json"), ...issuer },
+};
+
+// Not minified: an auditor should be able to read the verifier that they keep.
+const script = await bundleForBrowser("src/web/verifier/main.ts", {
+  define: { EXAMPLES: JSON.stringify(examples) },
+});
+writeFileSync("dist/verify.js", script);
+writeFileSync("dist/verify.html", (await render(verifyPage(script))).text);

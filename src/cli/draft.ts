@@ -1,0 +1,59 @@
+import { dirname, resolve } from "node:path";
+import { DescriptionShape, draftAgreement } from "../agreement/draft.js";
+import { KeyDocumentShape } from "../agreement/key-set.js";
+import { readDraft } from "../agreement/sign.js";
+import { fitShape, readShape, valueOrThrow } from "../json/shape.js";
+import { isJsonObject, type JsonObject } from "../json/value.js";
+import { findingsOf } from "../present/summary.js";
+import { toHex } from "../text/encoding.js";
+import { InputError, naming } from "../text/input-error.js";
+import { asVerdict } from "./errors.js";
+import { fromFile, hashFile, jsonObjectIn } from "./input.js";
+import { createOrRefuse } from "./new-file.js";
+import { EXIT, type Exit, type JsonOption, mention, report, sayJson } from "./output.js";
+
+export async function draft(path: string, options: JsonOption & { out?: string }): Promise<Exit> {
+  const description = await fromFile(path, jsonObjectIn);
+  const parties = Array.isArray(description.parties) ? description.parties.filter(isJsonObject) : [];
+  await naming(path, () => Promise.all(parties.map((party) => readLocalFiles(party, dirname(path)))));
+  const text = await asVerdict(() =>
+    naming(path, () => draftAgreement(valueOrThrow(fitShape(DescriptionShape, description)))),
+  );
+
+  const { findings, examined } = readDraft(text);
+  mention(...findingsOf({ findings }).map((finding) => `warning: ${finding}`));
+  const result = { signing_sha256: examined.signingSha256, findings, record: text };
+  if (options.out && options.out !== "-") {
+    await createOrRefuse(options.out, text);
+    report(
+      options,
+      { ...result, file: options.out },
+      `Drafted ${options.out}. Each party now runs \`chirograph sign\` on it.`,
+    );
+  } else if (options.json) sayJson(result);
+  else process.stdout.write(`${text}\n`);
+  return EXIT.ok;
+}
+
+/** Replaces each member that names a file, relative to the description, with the member that it stands for. */
+async function readLocalFiles(party: JsonObject, folder: string): Promise<void> {
+  const replace = async (
+    object: JsonObject,
+    fileMember: string,
+    member: string,
+    read: (path: string) => Promise<string>,
+  ) => {
+    const file = object[fileMember];
+    if (file === undefined) return;
+    if (typeof file !== "string" || member in object)
+      throw new InputError(`Give either "${fileMember}", a file's name, or "${member}".`);
+    object[member] = await read(resolve(folder, file));
+    delete object[fileMember];
+  };
+  const hashOf = async (path: string) => toHex(await hashFile(path));
+  await replace(party, "key_file", "public_key", (path) =>
+    fromFile(path, (bytes) => valueOrThrow(readShape(KeyDocumentShape, bytes)).public_key_ed25519_b64),
+  );
+  await replace(party, "agent_card_file", "agent_card_sha256", hashOf);
+  if (isJsonObject(party.conduct_record)) await replace(party.conduct_record, "file", "sha256", hashOf);
+}

@@ -1,0 +1,54 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import type { Readable } from "node:stream";
+import { keccak_256 } from "@noble/hashes/sha3.js";
+import { MAX_JSON_BYTES, readJson } from "../json/read.js";
+import type { JsonObject } from "../json/value.js";
+import type { HashName } from "../ots/operations.js";
+import { InputError, naming } from "../text/input-error.js";
+import { systemCause } from "./errors.js";
+
+let isStandardInputRead = false;
+
+async function eachChunk(path: string, take: (chunk: Buffer) => boolean): Promise<void> {
+  if (path === "-" && isStandardInputRead)
+    throw new InputError("Only one file can be read from standard input.");
+  isStandardInputRead ||= path === "-";
+  const stream: Readable = path === "-" ? process.stdin : createReadStream(path);
+  try {
+    for await (const chunk of stream) if (!take(chunk)) break;
+  } catch (error) {
+    throw new InputError(`${path}: ${systemCause(error)}.`);
+  }
+}
+
+/** Stops just past the largest size that any reader accepts, and leaves the refusal to the reader. */
+export async function readInput(path: string): Promise<Uint8Array> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  await eachChunk(path, (chunk) => {
+    chunks.push(chunk);
+    length += chunk.length;
+    return length <= MAX_JSON_BYTES;
+  });
+  return Buffer.concat(chunks);
+}
+
+/** Reads a file and makes something of it. Whatever is wrong with it is said with its name. */
+export async function fromFile<T>(path: string, read: (bytes: Uint8Array) => T | Promise<T>): Promise<T> {
+  const bytes = await readInput(path);
+  return naming(path, () => read(bytes));
+}
+
+export function jsonObjectIn(bytes: Uint8Array): JsonObject {
+  const reading = readJson(bytes);
+  if (reading.fault) throw new InputError(reading.fault.why);
+  return reading.value;
+}
+
+/** Of the exact bytes, and of a file of any size. */
+export async function hashFile(path: string, name: HashName = "sha256"): Promise<Uint8Array> {
+  const hash = name === "keccak256" ? keccak_256.create() : createHash(name);
+  await eachChunk(path, (chunk) => Boolean(hash.update(chunk)));
+  return hash.digest();
+}

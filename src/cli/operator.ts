@@ -1,0 +1,61 @@
+import { existsSync } from "node:fs";
+import { NotedCheckpoint } from "../jobs/noted-checkpoint.js";
+import { checkStore } from "../operator/check.js";
+import { exportStore } from "../operator/export.js";
+import { readSettings, type Settings } from "../service/settings.js";
+import type { Database } from "../store/database.js";
+import { embeddedFolder, openDatabase } from "../store/open.js";
+import { inSnapshot } from "../store/scan.js";
+import { historyOn } from "../store/store.js";
+import { counted } from "../text/display.js";
+import { InputError } from "../text/input-error.js";
+import { EXIT, type Exit, type JsonOption, progressBar, report } from "./output.js";
+
+async function withDatabase<T>(work: (database: Database, settings: Settings) => Promise<T>): Promise<T> {
+  const settings = readSettings(process.env);
+  // A wrong setting must not come out as a clean check of nothing.
+  const noLog = new InputError(
+    `There is no log in ${settings.databaseUrl ? "that database" : settings.dataDir}. Set DATA_DIR and DATABASE_URL as the service has them.`,
+  );
+  if (!settings.databaseUrl && !existsSync(embeddedFolder(settings.dataDir))) throw noLog;
+  const database = await openDatabase(settings, { patient: true });
+  try {
+    if (!(await historyOn(database.sql).log.key())) throw noLog;
+    return await work(database, settings);
+  } finally {
+    await database.close();
+  }
+}
+
+export async function check(flags: JsonOption): Promise<Exit> {
+  const bar = progressBar("rows");
+  const result = await withDatabase((database, { dataDir }) =>
+    checkStore(database, new NotedCheckpoint(dataDir), bar.update),
+  ).finally(bar.end);
+  report(
+    flags,
+    result,
+    ...result.faults.map(({ row, why }) => `${row}: ${why}`),
+    `Checked ${counted(result.filings, "filing")}, ${counted(result.entries, "log entry", "log entries")} and ${counted(result.batches, "batch", "batches")} (${result.anchored_batches} anchored): ${counted(result.fault_count, "fault")}.`,
+  );
+  return result.fault_count === 0 ? EXIT.ok : EXIT.failed;
+}
+
+export async function exportTo(folder: string, flags: JsonOption): Promise<Exit> {
+  const bar = progressBar("entries");
+  const result = await withDatabase((database) =>
+    inSnapshot(database, (sql) => exportStore(sql, folder, bar.update)),
+  ).finally(bar.end);
+  const { unanchored_batches: unanchored, unsealed_records: unsealed } = result;
+  report(
+    flags,
+    result,
+    `Wrote a log of ${counted(result.log_size, "entry", "entries")} and ${counted(result.records, "public record")} to ${folder}.`,
+    ...(unanchored + unsealed > 0
+      ? [
+          `Still to come: ${counted(unanchored, "batch", "batches")} with no block, ${counted(unsealed, "public record")} not sealed. Export again later.`,
+        ]
+      : []),
+  );
+  return EXIT.ok;
+}

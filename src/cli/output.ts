@@ -1,0 +1,88 @@
+import { styleText } from "node:util";
+import type { Check } from "../bundle/checks.js";
+import type { Section } from "../present/content.js";
+import type { Summary } from "../present/summary.js";
+import { harmless, thousands } from "../text/display.js";
+
+export const EXIT = { ok: 0, failed: 1, unchecked: 2 } as const;
+export type Exit = (typeof EXIT)[keyof typeof EXIT];
+
+export interface JsonOption {
+  json?: boolean;
+}
+
+type Stream = NodeJS.WriteStream;
+type Style = "green" | "red" | "yellow" | "bold";
+
+const COLOURS: Record<Check["result"], Style> = { ok: "green", failed: "red", unchecked: "yellow" };
+
+const styled = (style: Style, text: string, stream: Stream) =>
+  stream.isTTY && stream.hasColors()
+    ? styleText(style, harmless(text), { validateStream: false })
+    : harmless(text);
+
+/** Every line that we print passes through here or through `styled`, so no record can drive the terminal. */
+const write = (stream: Stream, lines: string[]) =>
+  void stream.write(lines.map((line) => `${harmless(line)}\n`).join(""));
+
+export const say = (...lines: string[]): void => write(process.stdout, lines);
+/** For what is not the result: progress, warnings, errors. */
+export const mention = (...lines: string[]): void => write(process.stderr, lines);
+
+export function sayJson(value: object): void {
+  // JSON.stringify leaves C1 controls and direction marks as they are.
+  const escaped = JSON.stringify(value, null, 2).replace(/[\u007f-\u009f\p{Cf}\p{Zl}\p{Zp}]/gu, (found) =>
+    found.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  );
+  process.stdout.write(`${escaped}\n`);
+}
+
+/** The same result, for programs or for people. */
+export function report({ json }: JsonOption, value: object, ...lines: string[]): void {
+  if (json) sayJson(value);
+  else say(...lines);
+}
+
+export function saySummary(
+  { result, headline, checks, findings, limitsTitle, limits }: Summary,
+  about: string[] = [],
+): void {
+  const out = process.stdout;
+  out.write(`${styled(COLOURS[result], headline, out)}\n`);
+  say(...about.map((line) => `  ${line}`), "");
+  const width = Math.max(...checks.map(({ name }) => name.length));
+  for (const check of checks) {
+    out.write(
+      `  ${styled(COLOURS[check.result], check.result.padEnd(9), out)}  ${check.name.padEnd(width)}  ${harmless(check.why)}\n`,
+    );
+  }
+  if (findings.length > 0) say("", "Worth knowing:", ...findings.map((finding) => `  - ${finding}`));
+  if (limits.length > 0) say("", `${limitsTitle}:`, ...limits.map((limit) => `  - ${limit}`));
+}
+
+export function mentionSections(sections: Section[]): void {
+  for (const { title, rows } of sections) {
+    process.stderr.write(`${styled("bold", title, process.stderr)}\n`);
+    mention(...rows.map(([label, value]) => `  ${label.padEnd(34)}  ${value}`));
+  }
+}
+
+const BAR_WIDTH = 30;
+
+/** Redrawn on a terminal. Elsewhere, a line every ten seconds, so that a quick job prints none. */
+export function progressBar(label: string): { update(done: number, total: number): void; end(): void } {
+  const { stderr } = process;
+  let lastDrawn = stderr.isTTY ? 0 : Date.now();
+  return {
+    update(done, total) {
+      if (Date.now() - lastDrawn < (stderr.isTTY ? 100 : 10_000)) return;
+      lastDrawn = Date.now();
+      const bar = "#"
+        .repeat(Math.floor((BAR_WIDTH * Math.min(done, total)) / Math.max(total, 1)))
+        .padEnd(BAR_WIDTH, "-");
+      const line = `${label} [${bar}] ${thousands(done)} of ${thousands(total)}`;
+      stderr.write(stderr.isTTY ? `\r${line}` : `${line}\n`);
+    },
+    end: () => void (stderr.isTTY && stderr.write("\r\x1b[K")),
+  };
+}

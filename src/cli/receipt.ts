@@ -1,0 +1,98 @@
+import { replaceFile } from "../files/durable.js";
+import { withLock } from "../files/lock.js";
+import { readJson } from "../json/read.js";
+import { fitShape, readShape, valueOrThrow } from "../json/shape.js";
+import { appendEvent, type EventDetails, issueReceipt, ReceiptDescriptionShape } from "../symbolon/issue.js";
+import { VERBS } from "../symbolon/lifecycle.js";
+import { BOUNDARY, CAVEATS } from "../symbolon/report.js";
+import { DetailShape, type IssuerKeys } from "../symbolon/shapes.js";
+import { examineReceipt, judgeReceipt } from "../symbolon/verify.js";
+import { toHex } from "../text/encoding.js";
+import { InputError, naming } from "../text/input-error.js";
+import { asVerdict } from "./errors.js";
+import { fromFile, hashFile, jsonObjectIn, readInput } from "./input.js";
+import { loadIssuer } from "./issuer-keys.js";
+import { createOrRefuse } from "./new-file.js";
+import { EXIT, type Exit, type JsonOption, report } from "./output.js";
+
+type EventFlags = JsonOption & Pick<EventDetails, "at" | "actor"> & { dir: string; detail?: string };
+
+async function detailsOf({ at, actor, detail }: EventFlags): Promise<EventDetails> {
+  return {
+    at,
+    actor,
+    detail:
+      detail === undefined
+        ? undefined
+        : await naming("--detail", () => valueOrThrow(readShape(DetailShape, detail))),
+  };
+}
+
+/** `save` gets the receipt's id and says where it went; - means standard output. */
+async function finish(
+  flags: JsonOption,
+  text: string,
+  keys: IssuerKeys,
+  save: (receiptId: string) => Promise<string>,
+): Promise<Exit> {
+  const { receipt_id, state, canonical_sha256 } = await judgeReceipt(
+    examineReceipt(readJson(text)),
+    { value: keys },
+    new Date().toISOString(),
+  );
+  const file = await save(receipt_id ?? "");
+  if (file === "-") process.stdout.write(text);
+  else
+    report(
+      flags,
+      { file, receipt_id, state, canonical_sha256 },
+      `${file}: ${receipt_id} is now ${state}.`,
+      "",
+      BOUNDARY,
+      ...CAVEATS,
+    );
+  return EXIT.ok;
+}
+
+export async function issue(
+  path: string,
+  flags: EventFlags & { terms?: string; out?: string },
+): Promise<Exit> {
+  const issuer = await loadIssuer(flags.dir);
+  const given = await fromFile(path, jsonObjectIn);
+  const description = await asVerdict(() =>
+    naming(path, () => valueOrThrow(fitShape(ReceiptDescriptionShape, given))),
+  );
+  if (flags.terms) {
+    const digest = `sha256:${toHex(await hashFile(flags.terms))}`;
+    if ((description.commitment.terms_digest ?? digest) !== digest)
+      throw new InputError(`${path} holds a terms_digest that is not that of ${flags.terms}.`);
+    description.commitment.terms_digest = digest;
+  }
+  const details = await detailsOf(flags);
+  const text = await asVerdict(() => naming(path, () => issueReceipt(description, issuer, details)));
+  return finish(flags, text, issuer.keys, async (receiptId) => {
+    const file = flags.out ?? `${receiptId}.json`;
+    if (file !== "-") await createOrRefuse(file, text);
+    return file;
+  });
+}
+
+export async function append(path: string, verb: string, flags: EventFlags): Promise<Exit> {
+  const [, ...later] = VERBS;
+  const type = later.find((each) => each === verb || each === `commitment.${verb}`);
+  if (!type) throw new InputError("The verb must be charged, reserved, redeemed or released.");
+  const event = { type, ...(await detailsOf(flags)) };
+
+  const extend = async () => {
+    const issuer = await loadIssuer(flags.dir);
+    const input = await readInput(path);
+    const text = await asVerdict(() => naming(path, () => appendEvent(input, event, issuer)));
+    return finish(flags, text, issuer.keys, async () => {
+      if (path !== "-") await replaceFile(path, text);
+      return path;
+    });
+  };
+  // Held from reading to replacing, so that two appends at once follow one another.
+  return path === "-" ? extend() : withLock(path, extend, { mustExist: true });
+}

@@ -1,0 +1,72 @@
+import { createInterface } from "node:readline/promises";
+import { KeySetShape } from "../agreement/key-set.js";
+import { readDraft, signAgreement } from "../agreement/sign.js";
+import { signerFromPem } from "../crypto/private-key.js";
+import { replaceFile } from "../files/durable.js";
+import { readShape, valueOrThrow } from "../json/shape.js";
+import { agreementContent } from "../present/content.js";
+import { findingsOf } from "../present/summary.js";
+import { naming } from "../text/input-error.js";
+import { asVerdict, DoesNotHold } from "./errors.js";
+import { fromFile, readInput } from "./input.js";
+import { EXIT, type Exit, type JsonOption, mention, mentionSections, report } from "./output.js";
+
+interface SignFlags extends JsonOption {
+  key: string;
+  domain?: string;
+  keys?: string;
+  online?: boolean;
+  out?: string;
+  yes?: boolean;
+}
+
+const COUNTERPARTY = {
+  valid: "The counterparty's signature holds, so the record is complete. Next: chirograph submit",
+  not_signed_yet: "The counterparty has not signed yet. Send them the record.",
+  not_checked:
+    "The counterparty's signature was NOT checked: v1 holds no keys. Give --keys or --online to check it.",
+};
+
+export async function sign(path: string, flags: SignFlags): Promise<Exit> {
+  const signer = await fromFile(flags.key, signerFromPem);
+  const input = await readInput(path);
+  const { examined } = await asVerdict(() => naming(path, () => readDraft(input)));
+  const keys = {
+    ...(flags.online && (await (await import("./online-keys.js")).fetchKeySet(examined.parties))),
+    ...(flags.keys && (await fromFile(flags.keys, (bytes) => valueOrThrow(readShape(KeySetShape, bytes))))),
+  };
+  // The signature leaves this process only after the question below.
+  const signed = await asVerdict(() =>
+    naming(path, () => signAgreement(input, signer, { domain: flags.domain, keys })),
+  );
+
+  const { parties, terms, rest } = agreementContent(signed.text);
+  mentionSections([...parties, rest, terms]);
+  mention("", ...findingsOf(signed).map((finding) => `warning: ${finding}`));
+  if (
+    !flags.yes &&
+    process.stdin.isTTY &&
+    process.stderr.isTTY &&
+    !(await confirm(`Sign this as ${signed.domain}? [y/N] `))
+  ) {
+    throw new DoesNotHold("Nothing was signed.");
+  }
+
+  const out = flags.out ?? path;
+  const { text, ...outcome } = signed;
+  const lines = [`Signed as ${signed.domain}.`, COUNTERPARTY[signed.counterparty]];
+  if (out !== "-") await replaceFile(out, text);
+  if (out !== "-" || flags.json)
+    report(flags, { ...outcome, signing_sha256: examined.signingSha256, record: text }, ...lines);
+  else {
+    mention(...lines);
+    process.stdout.write(`${text}\n`);
+  }
+  return EXIT.ok;
+}
+
+async function confirm(question: string): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const reply = await terminal.question(question).finally(() => terminal.close());
+  return /^y(es)?$/i.test(reply.trim());
+}

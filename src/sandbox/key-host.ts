@@ -1,0 +1,41 @@
+import { createServer } from "node:https";
+import { createAuthority } from "./authority.js";
+import { type Handler, serveOnLoopback } from "./loopback.js";
+
+/** One https server on loopback that stands in for every party's host. */
+export class KeyHost {
+  port = 0;
+  certificate = "";
+  /** Hosts that drop every connection. */
+  readonly down = new Set<string>();
+  /** By host. */
+  readonly requests = new Map<string, number>();
+  /** By exact URL, or by host for all of its paths. */
+  readonly routes = new Map<string, Handler>();
+  close = async () => {};
+
+  static async start(): Promise<KeyHost> {
+    const host = new KeyHost();
+    const { certificate, contextFor } = await createAuthority();
+    const server = createServer({
+      SNICallback: (name, done) => contextFor(name).then((context) => done(null, context), done),
+    });
+    return Object.assign(host, { certificate }, await serveOnLoopback(server, host.#handle));
+  }
+
+  publish(url: string, document: object | string): void {
+    const text = typeof document === "string" ? document : JSON.stringify(document);
+    this.routes.set(url, (_request, response) =>
+      response.setHeader("content-type", "application/json").end(text),
+    );
+  }
+
+  readonly #handle: Handler = (request, response, body) => {
+    const host = request.headers.host ?? "";
+    this.requests.set(host, (this.requests.get(host) ?? 0) + 1);
+    if (this.down.has(host)) return void request.socket.destroy();
+    const route = this.routes.get(`https://${host}${request.url}`) ?? this.routes.get(host);
+    if (route) route(request, response, body);
+    else response.writeHead(404).end();
+  };
+}

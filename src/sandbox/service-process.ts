@@ -1,0 +1,50 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+/** Two folders up is the package's root, from src/ and from dist/ alike. */
+export const COMMAND_FILE = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+const KEPT_LINES = 2000;
+
+export interface ServiceProcess {
+  child: ChildProcess;
+  /** Resolves with its URL, which is empty for a worker with no port. */
+  ready: Promise<string>;
+  /** The latest lines of its output. */
+  output: string[];
+  /** Resolves with its exit status. */
+  stop(signal?: NodeJS.Signals): Promise<number | null>;
+}
+
+/** The real command, with these settings and none of the caller's own. */
+export function spawnService(args: string[], environment: Record<string, string>): ServiceProcess {
+  const child = spawn(process.execPath, [COMMAND_FILE, ...args], {
+    env: { PORT: "0", ...environment },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  const output: string[] = [];
+  const closed = once(child, "close");
+  const ready = new Promise<string>((resolve, reject) => {
+    for (const input of [child.stdout, child.stderr]) {
+      createInterface({ input }).on("line", (line) => {
+        if (output.push(line) > KEPT_LINES) output.shift();
+        if (line.includes('"msg":"ready"')) resolve(/"url":"([^"]+)"/.exec(line)?.[1] ?? "");
+      });
+    }
+    void closed.then(() => reject(new Error(`The service did not start: ${output.join(" ")}`)));
+  });
+  // Whoever kills it before it is ready does not wait for that.
+  ready.catch(() => {});
+  return {
+    child,
+    ready,
+    output,
+    async stop(signal = "SIGTERM") {
+      child.kill(signal);
+      await closed;
+      return child.exitCode;
+    },
+  };
+}
