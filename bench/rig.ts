@@ -1,0 +1,85 @@
+import { execFileSync } from "node:child_process";
+import { createPublicKey, generateKeyPairSync, sign, verify } from "node:crypto";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { sha256Hex } from "../src/crypto/platform.js";
+import { startSandbox } from "../src/sandbox/sandbox.js";
+import { spawnService } from "../src/sandbox/service-process.js";
+import { mixedRecords } from "../test/support/records.js";
+import { newDatabase, newFolder, query, removeFolder, startPostgres, startRedis } from "../test/support/servers.js";
+import { drive, eachOf, exchange } from "./load.js";
+
+/** Cores × node:crypto verifications a second ÷ 2, on a message of a record's size. The best of several tries, so that noise cannot flatter the ratio. */
+export function measureBound(): number {
+  const { privateKey } = generateKeyPairSync("ed25519");
+  const [key, message] = [createPublicKey(privateKey), Buffer.alloc(2000, 1)];
+  const signature = sign(null, message, privateKey);
+  const rates = Array.from({ length: 5 }, () => {
+    const started = performance.now();
+    for (let i = 0; i < 2000; i++) verify(null, message, key, signature);
+    return 2000 / ((performance.now() - started) / 1000);
+  });
+  return (availableParallelism() * Math.max(...rates)) / 2;
+}
+
+export const filingOf = (text: string) => exchange("POST", "/agreement", text, 201, Buffer.from(sha256Hex(text)));
+
+/** Signed beforehand, so that signing takes nothing from the service. */
+export const fileRecords = (url: string, make: () => string, count: number) => drive(url, eachOf(Array.from({ length: count }, () => filingOf(make()))));
+
+export const residentMiB = (pid: number) => Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024;
+
+export async function startRig() {
+  const folder = newFolder();
+  const [sandbox, postgres, redis] = await Promise.all([startSandbox(folder), startPostgres(), startRedis()]);
+  const agents = [sandbox.agent("buyer.example"), sandbox.agent("seller.example")];
+  const mining = setInterval(sandbox.mine, 2000);
+  let deployments = 0;
+
+  return {
+    sandbox,
+    postgres,
+    agents,
+    records: mixedRecords(agents),
+
+    /** A new, empty log. Batches come every five seconds, so that every job runs during a measurement. */
+    async deployment(kind: "postgresql" | "embedded") {
+      const databaseUrl = kind === "postgresql" ? await newDatabase(postgres.url) : "";
+      const environment = {
+        ...sandbox.environment,
+        DATA_DIR: join(folder, `data-${deployments++}`),
+        DATABASE_URL: databaseUrl,
+        REDIS_URL: databaseUrl && redis.url,
+        BATCH_SECONDS: "5",
+        UPGRADE_SECONDS: "3",
+        // The limiter still runs for every request; one client is just allowed to send them all.
+        RATE_LIMIT: "1000000000",
+        NODE_OPTIONS: process.env.SERVICE_NODE_OPTIONS ?? "",
+      };
+      return {
+        environment,
+        query: (text: string, parameters: unknown[] = []) => query(databaseUrl, text, parameters),
+        async running<T>(args: string[], work: (url: string, pid: number) => Promise<T>): Promise<T> {
+          const service = spawnService(args, environment);
+          return service.ready.then((url) => work(url, service.child.pid ?? 0)).finally(() => service.stop());
+        },
+      };
+    },
+
+    async close() {
+      clearInterval(mining);
+      await Promise.all([sandbox.close(), postgres.close(), redis.close()]);
+      removeFolder(folder);
+    },
+  };
+}
+
+export type Rig = Awaited<ReturnType<typeof startRig>>;
+export type Deployment = Awaited<ReturnType<Rig["deployment"]>>;
+
+export const whole = (value: number) => Math.round(value).toLocaleString("en");
+
+export function printRate(name: string, { perSecond, p50, p99 }: Awaited<ReturnType<typeof drive>>, bound?: number): void {
+  const ratio = bound ? `   ${(perSecond / bound).toFixed(2)} of the bound` : "";
+  console.log(`${name.padEnd(44)} ${whole(perSecond).padStart(6)}/s   p50 ${p50.toFixed(0).padStart(3)} ms   p99 ${p99.toFixed(0).padStart(3)} ms${ratio}`);
+}

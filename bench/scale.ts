@@ -1,0 +1,122 @@
+import { equal } from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "../test/support/waiting.js";
+import { RECORDS, WARM_UP } from "./intake.js";
+import { drive, eachOf, exchange } from "./load.js";
+import { type Deployment, fileRecords, filingOf, printRate, type Rig, residentMiB, whole } from "./rig.js";
+
+/** Copies of real rows with a counter appended: the right size and shape, but not validly signed. */
+async function fill({ query }: Deployment, count: number): Promise<void> {
+  for (let done = 0; done < count; done += 50_000) {
+    await query(
+      `with made as (
+        select n, note, kind, visibility, party_a, party_b, record || uuid_send(gen_random_uuid()) as record
+        from generate_series(1, $1::int) as n join (select * from filings where id <= 100) as sample on sample.id = n % 100 + 1
+      ), filed as (
+        insert into filings (filed_at, address, identity, kind, visibility, party_a, party_b, note, record)
+        select now(), sha256(record), sha256(sha256(record)), kind, visibility, party_a, party_b, note, record from made
+        returning id, address, note
+      ) insert into unsealed select id, sha256(address || sha256(note)) from filed`,
+      [Math.min(50_000, count - done)],
+    );
+  }
+  await query("vacuum analyze");
+  await query("checkpoint");
+}
+
+async function withBacklog(rig: Rig, count: number): Promise<Deployment> {
+  const deployment = await rig.deployment("postgresql");
+  await deployment.running(["serve", "--no-workers"], (url) => fileRecords(url, rig.records, 100));
+  await fill(deployment, count - 100);
+  return deployment;
+}
+
+const sealedSize = async ({ query }: Deployment) => Number((await query("select coalesce(max(size), 0) as size from batches"))[0].size);
+
+const allStamped = (deployment: Deployment) =>
+  until(
+    async () => (await deployment.query("select (select max(size) from proofs where proof is not null) = count(*) as done from filings"))[0].done,
+    "every filing to be stamped",
+  );
+
+async function sealBacklog(deployment: Deployment, count: number): Promise<void> {
+  await deployment.running(["worker"], async (_url, pid) => {
+    const started = performance.now();
+    let peak = 0;
+    for (; (await sealedSize(deployment)) < count; await sleep(250)) peak = Math.max(peak, residentMiB(pid));
+    const seconds = (performance.now() - started) / 1000;
+    console.log(`${`sealing a backlog of ${whole(count)}`.padEnd(44)} ${whole(count / seconds).padStart(6)}/s   ${seconds.toFixed(1)} s   at most ${whole(peak)} MiB`);
+  });
+}
+
+/** Downloads come first, while the store has its stated size, and are of records drawn at random. */
+async function measureAt(rig: Rig, deployment: Deployment, stored: number) {
+  const ids = Array.from({ length: WARM_UP + RECORDS }, () => 1 + Math.floor(Math.random() * stored));
+  const rows = await deployment.query("select address from unnest($1::bigint[]) with ordinality as drawn (id, n) join filings using (id) order by n", [ids]);
+  const downloads = rows.map(({ address }) => exchange("GET", `/agreement/${address.toString("hex")}.json.ots`, "", 200, address));
+  return deployment.running(["serve"], async (url) => {
+    await allStamped(deployment);
+    await drive(url, eachOf(downloads.splice(0, WARM_UP)));
+    const proofs = await drive(url, eachOf(downloads));
+    await fileRecords(url, rig.records, WARM_UP);
+    const intake = await fileRecords(url, rig.records, RECORDS);
+    equal(Number((await deployment.query("select count(*) from filings"))[0].count), stored + WARM_UP + RECORDS);
+    printRate(`intake, ${whole(stored)} stored`, intake);
+    printRate(`.ots downloads, ${whole(stored)} stored`, proofs);
+    return { intake, proofs };
+  });
+}
+
+export async function scale(rig: Rig): Promise<void> {
+  const small = await measureAt(rig, await withBacklog(rig, 10_000), 10_000);
+  await sealBacklog(await withBacklog(rig, 250_000), 250_000);
+  const deployment = await withBacklog(rig, 1_000_000);
+  await sealBacklog(deployment, 1_000_000);
+  await deployment.query("vacuum analyze");
+  await deployment.query("checkpoint");
+  const large = await measureAt(rig, deployment, 1_000_000);
+  const share = (name: "intake" | "proofs") => `${whole((100 * large[name].perSecond) / small[name].perSecond)}%`;
+  console.log(`  against 10,000 stored: intake ${share("intake")}, downloads ${share("proofs")}`);
+}
+
+/** One process takes records while it seals, and only the time for which it seals is counted. */
+export async function sealing(rig: Rig): Promise<void> {
+  const backlog = 400_000;
+  const deployment = await withBacklog(rig, 100);
+  const requests = eachOf(Array.from({ length: 3 * RECORDS }, () => filingOf(rig.records())));
+  await fill(deployment, backlog);
+  await deployment.running(["serve"], async (url) => {
+    let isSealed = false;
+    const watch = async () => {
+      while (!isSealed) isSealed = await sleep(500).then(async () => (await sealedSize(deployment)) >= backlog);
+    };
+    const [result] = await Promise.all([drive(url, () => (isSealed ? undefined : requests())), watch()]);
+    printRate(`intake, from a cold start, sealing ${whole(backlog)}`, result);
+  });
+}
+
+export async function storage(rig: Rig): Promise<void> {
+  const deployment = await rig.deployment("postgresql");
+  await deployment.running(["serve"], async (url) => {
+    await fileRecords(url, rig.records, RECORDS);
+    await allStamped(deployment);
+  });
+  await deployment.query("vacuum");
+  const [{ total, record, compressed }] = await deployment.query(`
+    select (select sum(pg_total_relation_size(oid)) from pg_class where relkind = 'r' and relnamespace = 'public'::regnamespace) / count(*) as total,
+      avg(length(record)) as record, avg(pg_column_size(record)) as compressed from filings`);
+  console.log(`stored bytes a filing, all tables and indexes: ${whole(total)}, for a record of ${whole(record)} (${whole(compressed)} on disk): ${whole(total - record)} more`);
+}
+
+export async function memory(rig: Rig): Promise<void> {
+  const deployment = await rig.deployment("postgresql");
+  await deployment.running(["serve"], async (url, pid) => {
+    const samples: number[] = [];
+    const sampler = setInterval(() => samples.push(residentMiB(pid)), 5000);
+    const end = Date.now() + 600_000;
+    const { count } = await drive(url, () => (Date.now() < end ? filingOf(rig.records()) : undefined)).finally(() => clearInterval(sampler));
+    equal(Number((await deployment.query("select count(*) from filings"))[0].count), count);
+    const peaks = Array.from({ length: 10 }, (_, minute) => whole(Math.max(...samples.slice(minute * 12, minute * 12 + 12))));
+    console.log(`resident MiB, the most in each of ten minutes and ${whole(count)} records: ${peaks.join(" ")}`);
+  });
+}
