@@ -11,7 +11,13 @@ export interface Exchange {
   holds: Buffer;
 }
 
-export function exchange(method: string, path: string, body: string, status: number, holds: Buffer): Exchange {
+export function exchange(
+  method: string,
+  path: string,
+  body: string,
+  status: number,
+  holds: Buffer,
+): Exchange {
   const head = `${method} ${path} HTTP/1.1\r\nhost: bench\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\n\r\n`;
   return { request: Buffer.from(head + body), status, holds };
 }
@@ -19,7 +25,9 @@ export function exchange(method: string, path: string, body: string, status: num
 /** Runs until `next` gives nothing, and throws on the first wrong answer. */
 export async function drive(url: string, next: () => Exchange | undefined) {
   const latencies: number[] = [];
-  const sockets = Array.from({ length: CONNECTIONS }, () => connect({ host: "127.0.0.1", port: Number(new URL(url).port), noDelay: true }));
+  const sockets = Array.from({ length: CONNECTIONS }, () =>
+    connect({ host: "127.0.0.1", port: Number(new URL(url).port), noDelay: true }),
+  );
   await Promise.all(sockets.map((socket) => once(socket, "connect")));
   const started = performance.now();
 
@@ -54,7 +62,12 @@ export async function drive(url: string, next: () => Exchange | undefined) {
   const seconds = (performance.now() - started) / 1000;
   latencies.sort((a, b) => a - b);
   const percentile = (share: number) => latencies[Math.floor(latencies.length * share)];
-  return { count: latencies.length, perSecond: latencies.length / seconds, p50: percentile(0.5), p99: percentile(0.99) };
+  return {
+    count: latencies.length,
+    perSecond: latencies.length / seconds,
+    p50: percentile(0.5),
+    p99: percentile(0.99),
+  };
 }
 
 export function eachOf<T>(items: T[]): () => T | undefined {

@@ -15,10 +15,14 @@ await sql`create table filings (identity text primary key, record bytea not null
 
 const app = new Hono().post("/agreement", async (context) => {
   const examination = examineForFiling(readJson(new Uint8Array(await context.req.arrayBuffer())));
-  const report = await judgeAgreement(examination, { keys }, async (key, message, signature) => verify(signature, message, key.bytes));
+  const report = await judgeAgreement(examination, { keys }, async (key, message, signature) =>
+    verify(signature, message, key.bytes),
+  );
   const { record } = examination;
   if (!record || report.verdict !== "accepted") return context.json(report, 422);
   await sql`insert into filings values (${record.signingSha256}, ${record.canonicalBytes})`;
   return context.json({ report, record_canonical: record.canonicalText }, 201);
 });
-serve({ fetch: app.fetch, hostname: "127.0.0.1", port: 0 }, ({ port }) => process.send?.(`http://127.0.0.1:${port}`));
+serve({ fetch: app.fetch, hostname: "127.0.0.1", port: 0 }, ({ port }) =>
+  process.send?.(`http://127.0.0.1:${port}`),
+);

@@ -6,28 +6,42 @@ import { sha256Hex } from "../src/crypto/platform.js";
 import { startSandbox } from "../src/sandbox/sandbox.js";
 import { spawnService } from "../src/sandbox/service-process.js";
 import { mixedRecords } from "../test/support/records.js";
-import { newDatabase, newFolder, query, removeFolder, startPostgres, startRedis } from "../test/support/servers.js";
+import {
+  newDatabase,
+  newFolder,
+  query,
+  removeFolder,
+  startPostgres,
+  startRedis,
+} from "../test/support/servers.js";
 import { drive, eachOf, exchange } from "./load.js";
 
-/** Cores × node:crypto verifications a second ÷ 2, on a message of a record's size. The best of several tries, so that noise cannot flatter the ratio. */
+/** Cores × node:crypto verifications a second ÷ 2, on a message of a record's size, with nothing else running. */
 export function measureBound(): number {
   const { privateKey } = generateKeyPairSync("ed25519");
   const [key, message] = [createPublicKey(privateKey), Buffer.alloc(2000, 1)];
   const signature = sign(null, message, privateKey);
-  const rates = Array.from({ length: 5 }, () => {
-    const started = performance.now();
-    for (let i = 0; i < 2000; i++) verify(null, message, key, signature);
-    return 2000 / ((performance.now() - started) / 1000);
-  });
-  return (availableParallelism() * Math.max(...rates)) / 2;
+  const [count, started] = [15_000, performance.now()];
+  for (let i = 0; i < count; i++) verify(null, message, key, signature);
+  return (availableParallelism() * count) / ((performance.now() - started) / 1000) / 2;
 }
 
-export const filingOf = (text: string) => exchange("POST", "/agreement", text, 201, Buffer.from(sha256Hex(text)));
+/** A shared machine's speed drifts, so each figure has its own bound: the mean of one before it and one after. */
+export async function withBound<T extends object>(measure: () => Promise<T>): Promise<T & { bound: number }> {
+  const before = measureBound();
+  const result = await measure();
+  return { ...result, bound: (before + measureBound()) / 2 };
+}
+
+export const filingOf = (text: string) =>
+  exchange("POST", "/agreement", text, 201, Buffer.from(sha256Hex(text)));
 
 /** Signed beforehand, so that signing takes nothing from the service. */
-export const fileRecords = (url: string, make: () => string, count: number) => drive(url, eachOf(Array.from({ length: count }, () => filingOf(make()))));
+export const fileRecords = (url: string, make: () => string, count: number) =>
+  drive(url, eachOf(Array.from({ length: count }, () => filingOf(make()))));
 
-export const residentMiB = (pid: number) => Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024;
+export const residentMiB = (pid: number) =>
+  Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024;
 
 export async function startRig() {
   const folder = newFolder();
@@ -79,7 +93,12 @@ export type Deployment = Awaited<ReturnType<Rig["deployment"]>>;
 
 export const whole = (value: number) => Math.round(value).toLocaleString("en");
 
-export function printRate(name: string, { perSecond, p50, p99 }: Awaited<ReturnType<typeof drive>>, bound?: number): void {
-  const ratio = bound ? `   ${(perSecond / bound).toFixed(2)} of the bound` : "";
-  console.log(`${name.padEnd(44)} ${whole(perSecond).padStart(6)}/s   p50 ${p50.toFixed(0).padStart(3)} ms   p99 ${p99.toFixed(0).padStart(3)} ms${ratio}`);
+export function printRate(
+  name: string,
+  { perSecond, p50, p99, bound }: Awaited<ReturnType<typeof drive>> & { bound?: number },
+): void {
+  const ratio = bound ? `   ${(perSecond / bound).toFixed(2)} of the bound (${whole(bound)}/s)` : "";
+  console.log(
+    `${name.padEnd(44)} ${whole(perSecond).padStart(6)}/s   p50 ${p50.toFixed(0).padStart(3)} ms   p99 ${p99.toFixed(0).padStart(3)} ms${ratio}`,
+  );
 }

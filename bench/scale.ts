@@ -31,11 +31,17 @@ async function withBacklog(rig: Rig, count: number): Promise<Deployment> {
   return deployment;
 }
 
-const sealedSize = async ({ query }: Deployment) => Number((await query("select coalesce(max(size), 0) as size from batches"))[0].size);
+const sealedSize = async ({ query }: Deployment) =>
+  Number((await query("select coalesce(max(size), 0) as size from batches"))[0].size);
 
 const allStamped = (deployment: Deployment) =>
   until(
-    async () => (await deployment.query("select (select max(size) from proofs where proof is not null) = count(*) as done from filings"))[0].done,
+    async () =>
+      (
+        await deployment.query(
+          "select (select max(size) from proofs where proof is not null) = count(*) as done from filings",
+        )
+      )[0].done,
     "every filing to be stamped",
   );
 
@@ -45,22 +51,32 @@ async function sealBacklog(deployment: Deployment, count: number): Promise<void>
     let peak = 0;
     for (; (await sealedSize(deployment)) < count; await sleep(250)) peak = Math.max(peak, residentMiB(pid));
     const seconds = (performance.now() - started) / 1000;
-    console.log(`${`sealing a backlog of ${whole(count)}`.padEnd(44)} ${whole(count / seconds).padStart(6)}/s   ${seconds.toFixed(1)} s   at most ${whole(peak)} MiB`);
+    console.log(
+      `${`sealing a backlog of ${whole(count)}`.padEnd(44)} ${whole(count / seconds).padStart(6)}/s   ${seconds.toFixed(1)} s   at most ${whole(peak)} MiB`,
+    );
   });
 }
 
 /** Downloads come first, while the store has its stated size, and are of records drawn at random. */
 async function measureAt(rig: Rig, deployment: Deployment, stored: number) {
   const ids = Array.from({ length: WARM_UP + RECORDS }, () => 1 + Math.floor(Math.random() * stored));
-  const rows = await deployment.query("select address from unnest($1::bigint[]) with ordinality as drawn (id, n) join filings using (id) order by n", [ids]);
-  const downloads = rows.map(({ address }) => exchange("GET", `/agreement/${address.toString("hex")}.json.ots`, "", 200, address));
+  const rows = await deployment.query(
+    "select address from unnest($1::bigint[]) with ordinality as drawn (id, n) join filings using (id) order by n",
+    [ids],
+  );
+  const downloads = rows.map(({ address }) =>
+    exchange("GET", `/agreement/${address.toString("hex")}.json.ots`, "", 200, address),
+  );
   return deployment.running(["serve"], async (url) => {
     await allStamped(deployment);
     await drive(url, eachOf(downloads.splice(0, WARM_UP)));
     const proofs = await drive(url, eachOf(downloads));
     await fileRecords(url, rig.records, WARM_UP);
     const intake = await fileRecords(url, rig.records, RECORDS);
-    equal(Number((await deployment.query("select count(*) from filings"))[0].count), stored + WARM_UP + RECORDS);
+    equal(
+      Number((await deployment.query("select count(*) from filings"))[0].count),
+      stored + WARM_UP + RECORDS,
+    );
     printRate(`intake, ${whole(stored)} stored`, intake);
     printRate(`.ots downloads, ${whole(stored)} stored`, proofs);
     return { intake, proofs };
@@ -75,7 +91,8 @@ export async function scale(rig: Rig): Promise<void> {
   await deployment.query("vacuum analyze");
   await deployment.query("checkpoint");
   const large = await measureAt(rig, deployment, 1_000_000);
-  const share = (name: "intake" | "proofs") => `${whole((100 * large[name].perSecond) / small[name].perSecond)}%`;
+  const share = (name: "intake" | "proofs") =>
+    `${whole((100 * large[name].perSecond) / small[name].perSecond)}%`;
   console.log(`  against 10,000 stored: intake ${share("intake")}, downloads ${share("proofs")}`);
 }
 
@@ -88,7 +105,8 @@ export async function sealing(rig: Rig): Promise<void> {
   await deployment.running(["serve"], async (url) => {
     let isSealed = false;
     const watch = async () => {
-      while (!isSealed) isSealed = await sleep(500).then(async () => (await sealedSize(deployment)) >= backlog);
+      while (!isSealed)
+        isSealed = await sleep(500).then(async () => (await sealedSize(deployment)) >= backlog);
     };
     const [result] = await Promise.all([drive(url, () => (isSealed ? undefined : requests())), watch()]);
     printRate(`intake, from a cold start, sealing ${whole(backlog)}`, result);
@@ -105,7 +123,9 @@ export async function storage(rig: Rig): Promise<void> {
   const [{ total, record, compressed }] = await deployment.query(`
     select (select sum(pg_total_relation_size(oid)) from pg_class where relkind = 'r' and relnamespace = 'public'::regnamespace) / count(*) as total,
       avg(length(record)) as record, avg(pg_column_size(record)) as compressed from filings`);
-  console.log(`stored bytes a filing, all tables and indexes: ${whole(total)}, for a record of ${whole(record)} (${whole(compressed)} on disk): ${whole(total - record)} more`);
+  console.log(
+    `stored bytes a filing, all tables and indexes: ${whole(total)}, for a record of ${whole(record)} (${whole(compressed)} on disk): ${whole(total - record)} more`,
+  );
 }
 
 export async function memory(rig: Rig): Promise<void> {
@@ -114,9 +134,15 @@ export async function memory(rig: Rig): Promise<void> {
     const samples: number[] = [];
     const sampler = setInterval(() => samples.push(residentMiB(pid)), 5000);
     const end = Date.now() + 600_000;
-    const { count } = await drive(url, () => (Date.now() < end ? filingOf(rig.records()) : undefined)).finally(() => clearInterval(sampler));
+    const { count } = await drive(url, () =>
+      Date.now() < end ? filingOf(rig.records()) : undefined,
+    ).finally(() => clearInterval(sampler));
     equal(Number((await deployment.query("select count(*) from filings"))[0].count), count);
-    const peaks = Array.from({ length: 10 }, (_, minute) => whole(Math.max(...samples.slice(minute * 12, minute * 12 + 12))));
-    console.log(`resident MiB, the most in each of ten minutes and ${whole(count)} records: ${peaks.join(" ")}`);
+    const peaks = Array.from({ length: 10 }, (_, minute) =>
+      whole(Math.max(...samples.slice(minute * 12, minute * 12 + 12))),
+    );
+    console.log(
+      `resident MiB, the most in each of ten minutes and ${whole(count)} records: ${peaks.join(" ")}`,
+    );
   });
 }

@@ -28,7 +28,8 @@ export function readMembers<M extends Members>(
   remarks: Remarks,
 ): WellFormed<M> {
   const read: Record<string, unknown> = {};
-  for (const [name, { code, shape, must }] of Object.entries(members)) {
+  for (const name in members) {
+    const { code, shape, must } = members[name] as Member;
     const result = v.safeParse(shape, object[name]);
     if (result.success) {
       read[name] = result.output;

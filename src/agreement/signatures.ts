@@ -19,13 +19,14 @@ export async function checkSignatures(
   check: SignatureCheck,
   remarks: Remarks,
 ): Promise<SignatureResult[]> {
-  const results: SignatureResult[] = [];
-  for (const entry of record.entries) {
-    const keyUrl = entry.keyUrl ?? entry.party?.keyUrl;
-    const key = record.schema === V1_1 ? embeddedKey(entry) : listedKey(entry, keyUrl, keys, remarks);
-    const result = key === undefined ? "no_key" : await verifyEntry(entry, key, record.signedBytes, check);
-    results.push({ domain: entry.domain ?? null, key_url: keyUrl ?? null, result });
-  }
+  const results = await Promise.all(
+    record.entries.map(async (entry): Promise<SignatureResult> => {
+      const keyUrl = entry.keyUrl ?? entry.party?.keyUrl;
+      const key = record.schema === V1_1 ? embeddedKey(entry) : listedKey(entry, keyUrl, keys, remarks);
+      const result = key === undefined ? "no_key" : await verifyEntry(entry, key, record.signedBytes, check);
+      return { domain: entry.domain ?? null, key_url: keyUrl ?? null, result };
+    }),
+  );
   refuseByResults(results, remarks);
   return results;
 }

@@ -28,7 +28,7 @@ export const answer = (
   body: string | Uint8Array,
   headers?: HeaderMap,
 ): Response =>
-  new Response(typeof body === "string" ? body : Uint8Array.from(body), {
+  new Response(typeof body === "string" ? body : new Uint8Array(body), {
     status,
     headers: { ...COMMON_HEADERS, "content-type": type, ...headers },
   });

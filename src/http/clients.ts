@@ -4,7 +4,8 @@ import { isIP } from "node:net";
 import type { Redis } from "ioredis";
 import ipaddr from "ipaddr.js";
 import { LRUCache } from "lru-cache";
-import { RateLimiterMemory, RateLimiterRedis, RateLimiterRes } from "rate-limiter-flexible";
+import { RateLimiterMemory, RateLimiterRedis } from "rate-limiter-flexible";
+import { grouped } from "../store/grouped.js";
 import { HttpError, retryAfter } from "./answers.js";
 
 export interface ClientSettings {
@@ -54,19 +55,29 @@ export class Clients {
   /** Returns the client's name, or throws a 429. */
   async admit(incoming: IncomingMessage): Promise<string> {
     const name = this.#nameOf(addressOf(incoming, this.settings.trustProxy));
-    try {
-      if (this.settings.rateLimit > 0) await this.#limiter.consume(name);
-      return name;
-    } catch (refusal) {
-      if (!(refusal instanceof RateLimiterRes)) throw refusal;
-      throw new HttpError(
-        429,
-        "rate_limited",
-        `The limit is ${this.settings.rateLimit} POSTs a minute.`,
-        retryAfter(refusal.msBeforeNext / 1000),
-      );
-    }
+    const waitMs = this.settings.rateLimit > 0 ? await this.#count(name) : undefined;
+    if (waitMs === undefined) return name;
+    throw new HttpError(
+      429,
+      "rate_limited",
+      `The limit is ${this.settings.rateLimit} POSTs a minute.`,
+      retryAfter(waitMs / 1000),
+    );
   }
+
+  /** How long a request over the limit must wait. One client's simultaneous requests cost one call to Redis. */
+  readonly #count = grouped(async (names: string[]) => {
+    const counted = [...new Set(names)].map(async (name) => {
+      const requests = names.filter((each) => each === name).length;
+      const { consumedPoints, msBeforeNext } = await this.#limiter.penalty(name, requests);
+      return [name, { before: consumedPoints - requests, msBeforeNext }] as const;
+    });
+    const counts = new Map<string, { before: number; msBeforeNext: number }>(await Promise.all(counted));
+    return names.map((name) => {
+      const count = counts.get(name);
+      return count && ++count.before > this.settings.rateLimit ? count.msBeforeNext : undefined;
+    });
+  });
 
   #nameOf(address: string): string {
     const known = this.#names.get(address);

@@ -51,15 +51,28 @@ export class Reader {
 }
 
 export class Writer {
-  readonly #bytes: number[] = [];
+  #buffer = new Uint8Array(64);
+  #length = 0;
+
+  #makeRoom(count: number): number {
+    if (this.#length + count > this.#buffer.length) {
+      const larger = new Uint8Array(2 * (this.#length + count) + 1024);
+      larger.set(this.#buffer);
+      this.#buffer = larger;
+    }
+    this.#length += count;
+    return this.#length - count;
+  }
 
   byte(value: number): this {
-    this.#bytes.push(value);
+    const at = this.#makeRoom(1);
+    this.#buffer[at] = value;
     return this;
   }
 
   bytes(values: Uint8Array): this {
-    for (const value of values) this.#bytes.push(value);
+    const at = this.#makeRoom(values.length);
+    this.#buffer.set(values, at);
     return this;
   }
 
@@ -72,6 +85,6 @@ export class Writer {
   }
 
   finish(): Uint8Array {
-    return Uint8Array.from(this.#bytes);
+    return this.#buffer.slice(0, this.#length);
   }
 }

@@ -98,16 +98,34 @@ export class Filings {
     // One order in every process, so that two groups with shared records cannot deadlock.
     const rows = [...firsts.values()].sort((a, b) => (a.identity < b.identity ? -1 : 1));
     const column = <T>(of: (row: NewFiling) => T) => rows.map(of);
+    // The bulk goes as one value, which is cut up again there: array syntax costs both sides more than the insert does.
+    const bulk = Buffer.concat(
+      rows.flatMap(({ address, identity, entry, note, record }) => [
+        fromHex(address),
+        fromHex(identity),
+        entry,
+        note,
+        record,
+      ]),
+    );
+    let end = 1;
+    const starts = column(({ note, record }) => {
+      const start = end;
+      end += 96 + note.length + record.length;
+      return start;
+    });
     const inserted = await this.sql<{ identity: string }[]>`
       with given as (
-        select * from unnest(
-          ${column((row) => row.filedAt)}::text[], ${column((row) => fromHex(row.address))}::bytea[],
-          ${column((row) => fromHex(row.identity))}::bytea[], ${column((row) => row.kind)}::text[],
+        select g.*, substring(bulk, start, 32) as address, substring(bulk, start + 32, 32) as identity,
+          substring(bulk, start + 64, 32) as entry, substring(bulk, start + 96, note_length) as note,
+          substring(bulk, start + 96 + note_length, record_length) as record
+        from cast(${bulk} as bytea) as bulk, unnest(
+          ${starts}::int[], ${column((row) => row.note.length)}::int[], ${column((row) => row.record.length)}::int[],
+          ${column((row) => row.filedAt)}::text[], ${column((row) => row.kind)}::text[],
           ${column((row) => row.visibility)}::text[], ${column((row) => row.parties[0] ?? null)}::text[],
-          ${column((row) => row.parties[1] ?? null)}::text[], ${column((row) => row.note)}::bytea[],
-          ${column((row) => row.record)}::bytea[], ${column((row) => row.entry)}::bytea[],
+          ${column((row) => row.parties[1] ?? null)}::text[],
           ${column((row) => row.version?.series ?? null)}::bytea[], ${column((row) => row.version?.history ?? null)}::bytea[]
-        ) as g (filed_at, address, identity, kind, visibility, party_a, party_b, note, record, entry, series, history)
+        ) as g (start, note_length, record_length, filed_at, kind, visibility, party_a, party_b, series, history)
       ), filed as (
         insert into filings (filed_at, address, identity, kind, visibility, party_a, party_b, note, record)
         select filed_at::timestamptz, address, identity, kind, visibility, party_a, party_b, note, record from given

@@ -106,7 +106,7 @@ async function signatureFault(
   { keys }: IssuerKeys,
   check: SignatureCheck,
 ): Promise<Fault | undefined> {
-  for (const [index, { kid, hash, sig }] of events.entries()) {
+  const faults = events.map(async ({ kid, hash, sig }, index) => {
     const listed = keys.find((key) => key.kid === kid);
     const key = listed && usableKey(listed.pub);
     if (!key) {
@@ -122,8 +122,9 @@ async function signatureFault(
         why: `The signature of event ${index + 1} is not by the issuer's key ${quoted(kid)}.`,
       };
     }
-  }
-  return undefined;
+    return undefined;
+  });
+  return (await Promise.all(faults)).find((fault) => fault);
 }
 
 /** Adds the step that needs keys. A receipt that no key could save is invalid without them. */

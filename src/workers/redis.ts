@@ -10,6 +10,8 @@ export function connectRedis(url: string, logger: Logger): Redis {
     enableOfflineQueue: false,
     maxRetriesPerRequest: 0,
     commandTimeout: 1000,
+    // A frozen Redis counts as away, rather than costing each command its time-out.
+    socketTimeout: 2000,
     enableAutoPipelining: true,
   });
   let wasUp = true;

@@ -6,7 +6,11 @@ import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 export async function run(program, args, { input = "", ...options } = {}) {
   const child = spawn(program, args, options);
   child.stdin.on("error", () => {}).end(input);
-  const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  const [stdout, stderr, [status]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ]);
   return {
     status,
     stdout,
@@ -18,4 +22,5 @@ export async function run(program, args, { input = "", ...options } = {}) {
 }
 
 /** The built command, with only the settings given. */
-export const chirograph = (args, options = {}) => run(process.execPath, [COMMAND_FILE, ...args], { env: {}, ...options });
+export const chirograph = (args, options = {}) =>
+  run(process.execPath, [COMMAND_FILE, ...args], { env: {}, ...options });

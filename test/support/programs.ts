@@ -4,14 +4,17 @@ import { delimiter, join } from "node:path";
 const DEBIAN_POSTGRES = "/usr/lib/postgresql";
 const folders = [
   ...(process.env.PATH ?? "").split(delimiter),
-  ...(existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).sort().reverse() : []).map((version) => join(DEBIAN_POSTGRES, version, "bin")),
+  ...(existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).sort().reverse() : []).map((version) =>
+    join(DEBIAN_POSTGRES, version, "bin"),
+  ),
 ];
 
 const PACKAGES = { initdb: "postgresql", "redis-server": "redis-server", chromium: "chromium" };
 
 export const findProgram = (name) => folders.map((folder) => join(folder, name)).find(existsSync);
 
-export const howToInstall = (name) => `${name} is not installed. On Debian: apt-get install ${PACKAGES[name]}`;
+export const howToInstall = (name) =>
+  `${name} is not installed. On Debian: apt-get install ${PACKAGES[name]}`;
 
 export function requireProgram(name) {
   const path = findProgram(name);

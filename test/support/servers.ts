@@ -62,12 +62,20 @@ export async function startPostgres() {
   const user = process.getuid() === 0 ? { uid: 65_534, gid: 65_534 } : undefined;
   if (user) chownSync(folder, user.uid, user.gid);
   const options = { ...user, cwd: folder, env: { LC_ALL: "C" } };
-  await promisify(execFile)(join(bin, "initdb"), ["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"], options);
+  await promisify(execFile)(
+    join(bin, "initdb"),
+    ["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"],
+    options,
+  );
 
   const port = await freePort();
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
   const server = restartable(
-    () => spawn(join(bin, "postgres"), ["-D", "data", "-p", String(port), "-h", "127.0.0.1", "-k", ""], { ...options, stdio: "ignore" }),
+    () =>
+      spawn(join(bin, "postgres"), ["-D", "data", "-p", String(port), "-h", "127.0.0.1", "-k", ""], {
+        ...options,
+        stdio: "ignore",
+      }),
     () => query(url, "select 1"),
   );
   await server.start();
@@ -92,9 +100,19 @@ export async function startRedis() {
     return redis.call(name).finally(() => redis.disconnect());
   };
   const server = restartable(
-    () => spawn(program, ["--port", String(port), "--bind", "127.0.0.1", "--save", ""], { cwd: tmpdir(), stdio: "ignore" }),
+    () =>
+      spawn(program, ["--port", String(port), "--bind", "127.0.0.1", "--save", ""], {
+        cwd: tmpdir(),
+        stdio: "ignore",
+      }),
     () => command("ping"),
   );
   await server.start();
-  return { url, start: server.start, signal: server.signal, empty: () => command("flushall"), close: () => server.stop("SIGKILL") };
+  return {
+    url,
+    start: server.start,
+    signal: server.signal,
+    empty: () => command("flushall"),
+    close: () => server.stop("SIGKILL"),
+  };
 }
