@@ -135,9 +135,9 @@ program
 withResult(program, "check", "recompute all that is stored, and name any damaged row").action(
   lazily(async () => (await import("./operator.js")).check),
 );
-withResult(program, "export <folder>", "write the log and the public records as static files").action(
-  lazily(async () => (await import("./operator.js")).exportTo),
-);
+withResult(program, "export <folder>", "write the log and the public records as static files")
+  .option("--all-records <folder>", "also write every record here, private ones too, to send to another log")
+  .action(lazily(async () => (await import("./operator.js")).exportTo));
 withResult(program, "demo", "the whole story on this machine, with a simulated chain")
   .option("-o, --out <folder>", "where to leave the evidence", "chirograph-demo")
   .option("--keep", "leave the service up, with records to browse")

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
+import { resolve, sep } from "node:path";
 import { NotedCheckpoint } from "../jobs/noted-checkpoint.js";
 import { checkStore } from "../operator/check.js";
-import { exportStore } from "../operator/export.js";
+import { exportAllRecords, exportStore } from "../operator/export.js";
 import { readSettings, type Settings } from "../service/settings.js";
 import type { Database } from "../store/database.js";
 import { embeddedFolder, openDatabase } from "../store/open.js";
@@ -41,16 +42,27 @@ export async function check(flags: JsonOption): Promise<Exit> {
   return result.fault_count === 0 ? EXIT.ok : EXIT.failed;
 }
 
-export async function exportTo(folder: string, flags: JsonOption): Promise<Exit> {
+export async function exportTo(folder: string, flags: JsonOption & { allRecords?: string }): Promise<Exit> {
+  const { allRecords } = flags;
+  if (allRecords && (resolve(allRecords) + sep).startsWith(resolve(folder) + sep))
+    throw new InputError(
+      `--all-records includes private records, so it must lie outside ${folder}, which is for publishing.`,
+    );
   const bar = progressBar("entries");
   const result = await withDatabase((database) =>
-    inSnapshot(database, (sql) => exportStore(sql, folder, bar.update)),
+    inSnapshot(database, async (sql) => ({
+      ...(await exportStore(sql, folder, bar.update)),
+      all_records: allRecords ? await exportAllRecords(sql, allRecords) : null,
+    })),
   ).finally(bar.end);
   const { unanchored_batches: unanchored, unsealed_records: unsealed } = result;
   report(
     flags,
     result,
     `Wrote a log of ${counted(result.log_size, "entry", "entries")} and ${counted(result.records, "public record")} to ${folder}.`,
+    ...(result.all_records === null
+      ? []
+      : [`Wrote all ${counted(result.all_records, "record")} to ${allRecords}. Do not publish that folder.`]),
     ...(unanchored + unsealed > 0
       ? [
           `Still to come: ${counted(unanchored, "batch", "batches")} with no block, ${counted(unsealed, "public record")} not sealed. Export again later.`,

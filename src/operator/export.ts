@@ -72,3 +72,18 @@ export async function exportStore(
   await replaceFile(join(folder, "log/checkpoint"), checkpoint.text);
   return result;
 }
+
+/** Every filed record, private and unsealed ones too: what a successor log must be sent. */
+export async function exportAllRecords(sql: Sql, folder: string): Promise<number> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  let count = 0;
+  for await (const page of scanFilings(sql, "all")) {
+    await Promise.all(
+      page.map(({ kind, address, record }) =>
+        writeFile(join(folder, `${kind}-${address}.json`), record, { mode: 0o600 }),
+      ),
+    );
+    count += page.length;
+  }
+  return count;
+}
