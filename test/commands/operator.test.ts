@@ -1,0 +1,279 @@
+import { cpSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, inject, test } from "vitest";
+import { issueReceipt } from "../../src/index.js";
+import { sampleReceipt } from "../../src/sandbox/samples.js";
+import { chirograph, run } from "../support/command.js";
+import { ROOT } from "../support/examples.js";
+import { serveFolder } from "../support/file-server.js";
+import { callsTo } from "../support/http.js";
+import { requireProgram } from "../support/programs.js";
+import { recordMaker } from "../support/records.js";
+import { newDatabase } from "../support/servers.js";
+import { until } from "../support/waiting.js";
+import { BACKENDS, folderForTest, NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
+
+const HISTORY = {
+  filings: "kind",
+  log_entries: "entry",
+  batches: "checkpoint",
+  receipt_versions: "series",
+  log_identity: "log_key",
+};
+
+async function anchorAll(world) {
+  await world.work("seal", "stamp");
+  world.sandbox.mine();
+  await world.hurry();
+  await world.work("upgrade");
+}
+
+describe.each(BACKENDS)("on %s", (backend) => {
+  test("the database refuses to change history", async () => {
+    const { sql } = await worldForTest({ backend, workers: false });
+    for (const [table, column] of Object.entries(HISTORY)) {
+      for (const statement of [
+        `update ${table} set ${column} = ${column}`,
+        `delete from ${table}`,
+        `truncate ${table} cascade`,
+      ]) {
+        await expect(sql.unsafe(statement)).rejects.toThrow("append-only");
+      }
+    }
+  });
+
+  test("an export holds only what is public, and is audited and verified from a plain file server", async () => {
+    const world = await worldForTest({ backend, workers: false });
+    const make = recordMaker(world.buyer, world.seller);
+    const open = await world.file(await world.agreement({ publication: "public" }));
+    await world.file(await world.agreement({ publication: "private" }));
+    await anchorAll(world);
+    const state = join(world.folder, "state.json");
+    expect((await chirograph(["audit", world.url, "--state", state, "--json"])).json).toMatchObject({
+      size: 2,
+      extends: null,
+      key_source: "server",
+    });
+    await Promise.all(Array.from({ length: 300 }, () => world.file(make())));
+    await anchorAll(world);
+    await world.stop();
+
+    const out = join(world.folder, "export");
+    expect((await chirograph(["export", out, "--json"], { env: world.environment })).json).toMatchObject({
+      log_size: 302,
+      records: 1,
+      unanchored_batches: 0,
+    });
+    expect(readdirSync(join(out, "agreement"))).toEqual([
+      `${open}.bundle.json`,
+      `${open}.json`,
+      `${open}.json.ots`,
+    ]);
+    const url = await serveFolder(out);
+    expect(
+      (await chirograph(["audit", url, "--log-key", world.logKey, "--state", state, "--json"])).json,
+    ).toMatchObject({ size: 302, extends: 2 });
+    const verify = () =>
+      chirograph(
+        [
+          "verify",
+          join(out, "agreement", `${open}.bundle.json`),
+          "--log-key",
+          world.logKey,
+          "--online",
+          "--log-url",
+          url,
+        ],
+        { env: world.environment },
+      );
+    expect(await verify()).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining("of 302 entries, extends"),
+    });
+
+    const tile = join(out, "log/tile/0/000");
+    writeFileSync(tile, readFileSync(tile).fill(1, 64, 96));
+    expect(await chirograph(["audit", url])).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("tile/0/000 does not match"),
+    });
+    expect((await verify()).status).toBe(1);
+    rmSync(tile);
+    expect([(await chirograph(["audit", url])).status, (await verify()).status]).toEqual([2, 2]);
+  });
+});
+
+test("check names each damaged row", async () => {
+  const world = await worldForTest({ workers: false });
+  const merchant = world.sandbox.merchant("shop.example");
+  for (let i = 0; i < 4; i++) await world.file(await world.agreement());
+  await world.post(await issueReceipt(sampleReceipt(merchant), merchant), "/receipt");
+  await anchorAll(world);
+  await world.file(await world.agreement());
+  for (const table of Object.keys(HISTORY))
+    await world.sql.unsafe(`alter table ${table} disable trigger append_only`);
+
+  const flip = (column, at) => `${column} = set_byte(${column}, ${at}, get_byte(${column}, ${at}) # 1)`;
+  const toggles = [
+    [`update filings set ${flip("record", 50)} where id = 2`, "filings id 2"],
+    [`update filings set ${flip("note", 14)} where id = 3`, "filings id 3"],
+    [`update filings set ${flip("identity", 0)} where id = 1`, "filings id 1"],
+    [
+      "update filings set visibility = case visibility when 'public' then 'unlisted' else 'public' end where id = 4",
+      "filings id 4",
+    ],
+    [`update receipt_versions set ${flip("history", 0)}`, "filings id 5"],
+    [`update unsealed set ${flip("entry", 0)}`, "filings id 6"],
+    ["update unsealed set filing_id = 105 - filing_id", "unsealed filing_id 99"],
+    [`update log_entries set ${flip("entry", 0)} where index = 4`, "filings id 5"],
+    [`update log_entries set ${flip("nodes", 40)} where index = 3`, "log_entries index 3"],
+    ["update log_entries set index = 11 - index where filing_id = 3", "log_entries index 2"],
+    [`update batches set ${flip("checkpoint", "length(checkpoint) - 9")}`, "batches size 5"],
+    [`update proofs set ${flip("proof", 5)}`, "proofs size 5"],
+    ["update branches set height = 1000 - height", "proofs size 5"],
+  ];
+  for (const [statement, row] of toggles) {
+    await world.sql.unsafe(statement);
+    expect(
+      (await world.check()).faults.map((fault) => fault.row.replace(/ \(.*/, "")),
+      statement,
+    ).toContain(row);
+    await world.sql.unsafe(statement);
+    expect((await world.check()).faults).toEqual([]);
+  }
+
+  await world.sql.unsafe(toggles[8][0]);
+  const [{ address }] = await world.sql`select encode(address, 'hex') as address from filings where id = 5`;
+  expect((await world.get(`/receipt/${address}.json.ots`)).status).toBe(500);
+  await world.stop();
+  expect(await chirograph(["check"], { env: world.environment })).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining("log_entries index 3"),
+  });
+  expect((await chirograph(["check"], { env: { DATA_DIR: folderForTest() } })).status).toBe(2);
+});
+
+const BACKUPS = {
+  async embedded({ environment: { DATA_DIR }, folder }) {
+    const [live, copy] = [join(DATA_DIR, "database"), join(folder, "backup")];
+    cpSync(live, copy, { recursive: true });
+    return async () => {
+      rmSync(live, { recursive: true });
+      cpSync(copy, live, { recursive: true });
+    };
+  },
+  async postgresql({ environment, folder }) {
+    const [bin, dump] = [dirname(realpathSync(requireProgram("initdb"))), join(folder, "backup.dump")];
+    expect(
+      await run(join(bin, "pg_dump"), ["--format=custom", "--file", dump, environment.DATABASE_URL]),
+    ).toMatchObject({ status: 0 });
+    return async () => {
+      environment.DATABASE_URL = await newDatabase(inject("postgresUrl"));
+      expect(
+        await run(join(bin, "pg_restore"), ["--exit-on-error", "--dbname", environment.DATABASE_URL, dump]),
+      ).toMatchObject({ status: 0 });
+    };
+  },
+};
+
+test.each(BACKENDS)(
+  "on %s a current backup restores, and an old one stops the sealer rather than fork the log",
+  async (backend) => {
+    const site = await siteForTest({ backend });
+    const audit = (url) => chirograph(["audit", url, "--state", join(site.folder, "state.json"), "--json"]);
+    async function fileOneAndStop() {
+      const service = site.spawn();
+      const url = await service.ready;
+      const { links } = (await callsTo(url).post(await site.agreement())).json;
+      await until(async () => (await fetch(links.bundle)).ok);
+      const { size } = (await audit(url)).json;
+      await service.stop();
+      return size;
+    }
+    await fileOneAndStop();
+    const restoreOld = await BACKUPS[backend](site);
+    await fileOneAndStop();
+    await (await BACKUPS[backend]({ ...site, folder: folderForTest() }))();
+    expect(await fileOneAndStop()).toBe(3);
+
+    await restoreOld();
+    const service = site.spawn();
+    const url = await service.ready;
+    const { get, post } = callsTo(url);
+    for (let i = 0; i < 3; i++) expect((await post(await site.agreement())).status).toBe(201);
+    await until(() => service.output.some((line) => line.includes("sealing is halted")));
+    expect((await get("/readyz")).json).toMatchObject({
+      error: "sealing_halted",
+      why: expect.stringContaining("old backup"),
+    });
+    expect((await get("/metrics")).text).toContain("chirograph_sealing_halted 1");
+    expect(await audit(url)).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("shrank from 3 entries to 1"),
+    });
+    await service.stop();
+    expect((await chirograph(["check", "--json"], { env: site.environment })).json).toMatchObject({
+      filings: 4,
+      entries: 1,
+      fault_count: 1,
+    });
+
+    // The way out: a new log, into which every record of the old database is sent.
+    const held = join(site.folder, "held");
+    expect(
+      await chirograph(["export", site.folder, "--all-records", held], { env: site.environment }),
+    ).toMatchObject({ status: 2, stderr: expect.stringContaining("must lie outside") });
+    await chirograph(["export", join(site.folder, "old-log"), "--all-records", held], {
+      env: site.environment,
+    });
+    const successor = await siteForTest({ backend, env: site.sandbox.environment });
+    const next = callsTo(await successor.spawn().ready);
+    const statuses = await Promise.all(
+      readdirSync(held).map(async (name) => (await next.post(readFileSync(join(held, name)))).status),
+    );
+    expect(statuses).toEqual([201, 201, 201, 201]);
+  },
+);
+
+test.skipIf(NO_SERVERS)(
+  "a job that is already queued does not seal a log that went back in time",
+  async () => {
+    const world = await worldForTest({ workers: false });
+    const other = await worldForTest({ workers: false });
+    for (const each of [world, other]) {
+      await each.file(await each.agreement());
+      await each.work("seal");
+    }
+    cpSync(
+      join(other.environment.DATA_DIR, "last-checkpoint"),
+      join(world.environment.DATA_DIR, "last-checkpoint"),
+    );
+    await world.file(await world.agreement());
+    await expect(world.jobs.seal.run("next")).rejects.toThrow(
+      "are not those that a checkpoint was signed for",
+    );
+    expect(await world.sql`select from log_entries`).toHaveLength(1);
+  },
+);
+
+test("the alert rules use only metrics that exist, and the metrics tell outcomes and backlog", async () => {
+  const world = await worldForTest({ workers: false });
+  await world.file(await world.agreement());
+  await anchorAll(world);
+  await world.file(await world.agreement());
+  await world.post("[]");
+  const { text } = await world.get("/metrics");
+  const used = new Set(readFileSync(`${ROOT}deploy/alerts.yaml`, "utf8").match(/chirograph_\w+/g));
+  expect([...used].filter((name) => !text.includes(`\n${name}`))).toEqual(
+    NO_SERVERS ? ["chirograph_redis_up"] : [],
+  );
+  for (const line of [
+    'intake_total{kind="agreement",outcome="filed"} 2',
+    'refusals_total{kind="agreement",code="bad_json"} 1',
+    'backlog_records{step="seal"} 1',
+    "log_size 1",
+  ]) {
+    expect(text).toContain(`chirograph_${line}\n`);
+  }
+  expect(Number(/backlog_oldest_seconds\{step="seal"\} (\S+)/.exec(text)[1])).toBeGreaterThan(0);
+});

@@ -1,0 +1,52 @@
+// Each message of each step is lost in turn: before the database gets it, and after it has acted on it.
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { sha256Hex } from "../../src/crypto/platform.js";
+import { recordMaker } from "../support/records.js";
+import { NO_SERVERS, worldForTest } from "../support/world.js";
+import { cuttingProxy } from "./cutting-proxy.js";
+
+const STEPS = ["file", "retry", "seal", "stamp", "upgrade"];
+
+describe.skipIf(NO_SERVERS).each(["before", "after"])("a connection cut %s the commit", (moment) => {
+  test.each(STEPS)("in %s loses nothing and repeats nothing", async (faulty) => {
+    let proxy;
+    const world = await worldForTest({
+      workers: false,
+      async rewire({ DATABASE_URL }) {
+        proxy = await cuttingProxy(DATABASE_URL);
+        return { DATABASE_URL: proxy.url };
+      },
+    });
+    onTestFinished(proxy.close);
+    const make = recordMaker(world.buyer, world.seller);
+
+    let rounds = 0;
+    for (let wasCut = true; wasCut; ) {
+      rounds++;
+      const [posted, parked] = [make(), make()];
+      const answers = [];
+      await world.sql`
+        insert into parked (address, kind, status, due_at, record)
+        values (decode(${sha256Hex(parked)}, 'hex'), 'agreement', 'waiting_for_key', now(), ${Buffer.from(parked)})`;
+      for (const step of STEPS) {
+        const work = async () =>
+          step === "file" ? answers.push((await world.post(posted)).status) : world.work(step);
+        if (step === "upgrade") {
+          world.sandbox.mine();
+          await world.hurry();
+        }
+        if (step === faulty) wasCut = await proxy.cutting(rounds, moment, work);
+        // The other half of a job that was cut may still be running.
+        if (step === faulty) await sleep(30);
+        await work();
+      }
+      expect(answers.join()).toMatch(/^(201|201,200|503,201|503,200)$/);
+      for (const text of [posted, parked])
+        expect((await world.statusOf(sha256Hex(text))).status).toBe("anchored");
+    }
+    expect(rounds).toBeGreaterThan(1);
+    expect(await world.check()).toMatchObject({ filings: 2 * rounds, entries: 2 * rounds, faults: [] });
+    expect(await world.sql`select from parked`).toHaveLength(0);
+  });
+});

@@ -1,0 +1,178 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { sha256Hex } from "../../src/crypto/platform.js";
+import { generatePrivateKey, keyDocument } from "../../src/index.js";
+import { sampleAgreement } from "../../src/sandbox/samples.js";
+import { chirograph } from "../support/command.js";
+import { callsTo } from "../support/http.js";
+import { recordMaker } from "../support/records.js";
+import { startPostgres } from "../support/servers.js";
+import { until } from "../support/waiting.js";
+import { BACKENDS, NO_SERVERS, siteForTest } from "../support/world.js";
+import { runOrdeal } from "./ordeal.js";
+
+describe("embedded", () => {
+  test("kill -9 during first start and during load loses nothing that was acknowledged", async () => {
+    const site = await siteForTest({ backend: "embedded" });
+    const { DATA_DIR } = site.environment;
+    rmSync(DATA_DIR, { recursive: true });
+    const firstStart = site.spawn();
+    await until(() => existsSync(join(DATA_DIR, "database.new", "base")));
+    await firstStart.stop("SIGKILL");
+
+    const make = recordMaker(site.buyer, site.seller);
+    const acknowledged = [];
+    for (const enough of [100, 400, 700]) {
+      const service = site.spawn();
+      const { post } = callsTo(await service.ready);
+      const sender = async () => {
+        for (let text = make(); (await post(text).catch(() => {}))?.status === 201; text = make())
+          acknowledged.push(sha256Hex(text));
+      };
+      await Promise.all([
+        until(() => acknowledged.length > enough).then(() => service.stop("SIGKILL")),
+        ...Array.from({ length: 16 }, sender),
+      ]);
+    }
+
+    const service = site.spawn();
+    const url = await service.ready;
+    for (const address of acknowledged)
+      await until(async () => (await callsTo(url).get(`/agreement/${address}.json.ots`)).status === 200);
+    expect((await chirograph(["audit", url])).status).toBe(0);
+    await service.stop();
+    const { json } = await chirograph(["check", "--json"], { env: site.environment });
+    expect([json.faults, json.entries >= acknowledged.length]).toEqual([[], true]);
+  });
+
+  test("a second process on the same folder is refused", async () => {
+    const site = await siteForTest({ backend: "embedded" });
+    await site.spawn().ready;
+    for (const command of ["serve", "check"]) {
+      expect(await chirograph([command], { env: site.environment })).toMatchObject({
+        status: 2,
+        stderr: expect.stringContaining("in use by another"),
+      });
+    }
+  });
+
+  test("each 201 follows an fsync of the write-ahead log", async () => {
+    const site = await siteForTest({ backend: "embedded" });
+    const [spy, synced] = [join(site.folder, "spy.mjs"), join(site.folder, "synced")];
+    writeFileSync(synced, "");
+    writeFileSync(
+      spy,
+      `import fs from "node:fs";
+      import { syncBuiltinESMExports } from "node:module";
+      const { fsyncSync } = fs;
+      fs.fsyncSync = (fd) => {
+        fsyncSync(fd);
+        // Only a WAL segment has this size.
+        if (fs.fstatSync(fd).size === 16 * 1024 * 1024) fs.appendFileSync(${JSON.stringify(synced)}, ".");
+      };
+      syncBuiltinESMExports();`,
+    );
+    const { post } = callsTo(
+      await site.spawn(["serve", "--no-workers"], { NODE_OPTIONS: `--import=${pathToFileURL(spy)}` }).ready,
+    );
+    for (let i = 0; i < 5; i++) {
+      const before = readFileSync(synced).length;
+      expect([(await post(await site.agreement())).status, readFileSync(synced).length > before]).toEqual([
+        201,
+        true,
+      ]);
+    }
+  });
+});
+
+test.each(BACKENDS)("on %s, SIGTERM finishes the request and the job in flight", async (backend) => {
+  const site = await siteForTest({ backend });
+  const { keyHost, calendars } = site.sandbox;
+  const service = site.spawn();
+  const { post } = callsTo(await service.ready);
+  calendars[0].fault = "hang";
+  await post(await site.agreement());
+  await until(() => calendars[0].requests.digest > 0);
+
+  const slow = site.sandbox.agent("slow.example");
+  keyHost.routes.set(slow.keyUrl, (_, response) =>
+    sleep(1500).then(() => response.end(JSON.stringify(keyDocument(slow.signer.publicKey)))),
+  );
+  const answer = post(await sampleAgreement(site.buyer, slow));
+  await until(() => keyHost.requests.has(slow.domain));
+  expect([await service.stop("SIGTERM"), (await answer).status]).toEqual([0, 201]);
+  expect(service.output.slice(-2).map((line) => JSON.parse(line).msg)).toEqual([
+    "stamping failed",
+    "stopped",
+  ]);
+});
+
+test("a process with another key or origin than its log's, or a bad setting, refuses to run", async () => {
+  const site = await siteForTest({ env: { LOG_ORIGIN: "records.example/log" } });
+  const first = site.spawn();
+  await first.ready;
+  await first.stop();
+  mkdirSync(join(site.folder, "other"));
+  writeFileSync(join(site.folder, "other/key.pem"), generatePrivateKey());
+  const refusals = [
+    [{ LOG_KEY_FILE: join(site.folder, "other/key.pem") }, "is not the key of this database's log"],
+    [{ LOG_KEY_FILE: join(site.folder, "other/absent.pem") }, "already has a key"],
+    [{ LOG_ORIGIN: "other.example/log" }, "cannot change"],
+    [{ PORT: "eighty" }, "PORT must be"],
+    [{ OTS_CALENDARS: "ftp://calendar.example" }, "OTS_CALENDARS must be"],
+    [{ DATABASE_URL: "", REDIS_URL: "redis://127.0.0.1:1" }, "REDIS_URL needs DATABASE_URL"],
+  ];
+  for (const [env, why] of refusals) {
+    expect(await chirograph(["serve"], { env: { ...site.environment, ...env } })).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(why),
+    });
+  }
+  expect(existsSync(join(site.folder, "other/absent.pem"))).toBe(false);
+});
+
+describe.skipIf(NO_SERVERS)("on PostgreSQL with Redis", () => {
+  test("while the database is down the answer is 503, and afterwards 201", async () => {
+    const postgres = await startPostgres();
+    onTestFinished(postgres.close);
+    const site = await siteForTest({ env: { DATABASE_URL: postgres.url } });
+    const { post, get } = callsTo(await site.spawn().ready);
+    const text = await site.agreement();
+    await postgres.crash();
+    for (const { status, json, headers } of await Promise.all([
+      post(text),
+      get("/readyz"),
+      get(`/agreement/${sha256Hex(text)}`),
+    ])) {
+      expect([status, json.error, headers.has("retry-after")]).toEqual([503, "unavailable", true]);
+    }
+    expect([(await get("/healthz")).status, (await get("/metrics")).text]).toEqual([
+      200,
+      expect.stringContaining("chirograph_database_up 0"),
+    ]);
+    await postgres.start();
+    await until(async () => (await post(text)).status === 201);
+  });
+
+  test("a killed worker's job is taken over by another", async () => {
+    const site = await siteForTest();
+    const { post, get } = callsTo(await site.spawn(["serve", "--no-workers"]).ready);
+    const doomed = site.spawn(["worker"]);
+    for (const calendar of site.sandbox.calendars) calendar.fault = "hang";
+    const { json } = await post(await site.agreement());
+    await until(() => site.sandbox.calendars.every(({ requests }) => requests.digest > 0));
+    await doomed.stop("SIGKILL");
+    for (const calendar of site.sandbox.calendars) calendar.fault = undefined;
+
+    const heir = callsTo(await site.spawn(["worker"], { WORKER_PORT: "0" }).ready);
+    await until(async () => (await get(`/agreement/${json.canonical_sha256}.json.ots`)).status === 200);
+    expect([(await heir.get("/readyz")).status, (await heir.post("{}")).status]).toEqual([200, 404]);
+  });
+
+  test("every kind of fault, once, under load", { timeout: 600_000 }, async () => {
+    expect(await runOrdeal({ records: 2000, seed: 7 })).toMatchObject({ records: 2000, entries: 2000 });
+  });
+});
