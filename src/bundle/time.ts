@@ -42,6 +42,7 @@ export function checkTime(
   sha256: string,
   checkpoint: Checkpoint,
   confirmed: ConfirmedBlock | undefined,
+  subject: string,
 ): Check & { block?: Block } {
   if (ots === null && bitcoin) return failed("The bundle names a block, but holds no proof that reaches it.");
   if (ots === null)
@@ -58,7 +59,7 @@ export function checkTime(
     return failed("The proof does not reach the header's Merkle root.");
   if (!hasProofOfWork(header, network))
     return failed(`The header lacks the proof of work that ${network} demands.`);
-  return confirmBlock(blockOf(network, height, header), confirmed, `The record ${sha256}`);
+  return confirmBlock(blockOf(network, height, header), confirmed, subject);
 }
 
 /** A header does not hold its height, so only the auditor's own look-up can date anything by it. */

@@ -77,11 +77,17 @@ export async function verifyBundle(
   );
   const { block, ...time }: Check & { block?: Block } = await failingOnBadInput(() => {
     const parts = partsOf({ log: v.pick(PARTS.log, ["checkpoint"]), ots: PARTS.ots, bitcoin: PARTS.bitcoin });
+    const { sha256: named } = noteOf();
+    const subject =
+      named === filed?.sha256
+        ? "The record"
+        : "Not the record in this bundle, but the one that its note names,";
     return checkTime(
       parts,
-      noteOf().sha256,
+      named,
       parseCheckpoint(parts.log.checkpoint),
       options.block ?? undefined,
+      subject,
     );
   });
 

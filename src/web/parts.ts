@@ -51,7 +51,7 @@ export const summaryPart = ({
 }: Summary): Html => html`
   <h2 class="${result}">${foreign(headline)}</h2>
   <ul class="checks">
-    ${checks.map((check) => html`<li>${badge(check.result, RESULT_WORDS[check.result])}<span><strong>${check.name}</strong> ${foreign(check.why)}</span></li>`)}
+    ${checks.map((check) => html`<li>${badge(check.result, RESULT_WORDS[check.result])}<span><strong>${check.name}</strong>${foreign(check.why)}</span></li>`)}
   </ul>
   ${findings.length > 0 && html`<h3>Worth knowing</h3>${bullets(findings)}`}
   ${limits.length > 0 && html`<h3>${limitsTitle}</h3>${bullets(limits)}`}`;

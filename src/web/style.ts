@@ -52,9 +52,13 @@ th, td { padding: .45rem .8rem .45rem 0; border-bottom: 1px solid var(--rule); v
 .timeline li:last-child { border-color: transparent; }
 .timeline li::before { content: ""; position: absolute; top: .3rem; left: -.5rem; width: .9rem; height: .9rem; box-sizing: border-box; border: 2px solid var(--faint); border-radius: 50%; background: var(--paper); }
 .timeline .done::before { border: .45rem solid var(--ok); }
-.timeline strong { display: block; }
+.timeline strong, .checks strong { display: block; }
 .checks li { display: grid; grid-template-columns: 7rem minmax(0, 1fr); gap: .6rem; padding: .6rem 0; border-bottom: 1px solid var(--rule); align-items: baseline; }
 .checks .badge { justify-self: start; }
+.contents { columns: 20rem; }
+.route { margin-top: 1.4rem; border-top: 1px solid var(--rule); }
+.route h3 { margin-top: 1rem; }
+.route dl { grid-template-columns: 4rem minmax(0, 1fr); }
 figure { margin: .8rem 0; }
 svg { width: 100%; max-width: 24rem; height: auto; font-size: 13px; }
 svg text { fill: var(--ink); text-anchor: middle; }
@@ -81,9 +85,12 @@ summary { margin: .8rem 0; color: var(--link); cursor: pointer; }
   dd { margin-bottom: .55rem; }
   .wide-only { display: none; }
 }
+@media screen { .print-only { display: none; } }
 @media print {
   :root { --paper: #fff; --panel: #fff; --ink: #000; --link: #000; }
   body { max-width: none; padding: 0; font-size: 10.5pt; }
+  dl { grid-template-columns: minmax(0, 1fr) minmax(0, 2.6fr); gap: .15rem 1rem; }
+  h2 { margin-top: 1.3rem; }
   nav, form, .screen-only { display: none; }
   a { text-decoration: none; }
   h2, h3 { break-after: avoid; }

@@ -12,14 +12,14 @@ const row = (name: string, text: Html | string) => html`<dt><code>${name}</code>
 const answerRow = ([status, { means, json, type }]: [string, Answer]) =>
   row(status, html`${means} <span class="faint">${json ? schemaLinks(json) : type}</span>`);
 
-const operationPart = (operation: Operation) => html`
+const operationPart = (operation: Operation) => html`<section class="route">
   <h3 id="${operation.id}"><code>${operation.method.toUpperCase()} ${operation.path}</code></h3>
   <p>${operation.summary}</p>
   <dl>
     ${parametersOf(operation).map((name) => row(name, PARAMETERS[name]?.means ?? ""))}
     ${operation.body && row("body", html`${schemaLinks(operation.body)}`)}
     ${Object.entries(operation.answers).map(answerRow)}
-  </dl>`;
+  </dl></section>`;
 
 function typeOf(schema: JsonSchema | boolean | undefined): string {
   if (typeof schema !== "object") return "any";
@@ -36,7 +36,7 @@ const schemaPart = ([name, { properties = {}, required = [] }]: [string, JsonSch
   <dl>${Object.entries(properties).map(([member, schema]) =>
     row(
       `${member}${required.includes(member) ? "" : "?"}`,
-      html`<code>${typeOf(schema)}</code> ${typeof schema === "object" && schema.description}`,
+      html`<code>${typeOf(schema)}</code><br>${typeof schema === "object" && schema.description}`,
     ),
   )}</dl>`;
 
@@ -47,7 +47,7 @@ export function apiPage(root: string): Page {
     <p>Any origin may call it. Clients must tolerate members and statuses that they do not know.
       The formats have JSON Schemas: ${[...jsonSchemas().keys()].map((name, i) => html`${i > 0 && ", "}<a href="${root}/schema/${name}">${name.replace(".schema.json", "")}</a>`)}.</p>
     <h2>Routes</h2>
-    <ul>${OPERATIONS.map(({ id, method, path }) => html`<li><a href="#${id}"><code>${method.toUpperCase()} ${path}</code></a></li>`)}</ul>
+    <ul class="contents">${OPERATIONS.map(({ id, method, path }) => html`<li><a href="#${id}"><code>${method.toUpperCase()} ${path}</code></a></li>`)}</ul>
     ${OPERATIONS.map(operationPart)}
     <h2>Documents</h2>
     <p>A member marked ? may be absent.</p>

@@ -84,7 +84,7 @@ export function homePage(
         "Size",
         html`${counted(batches[0]?.size ?? 0, "entry", "entries")} (<a href="${root}/log/checkpoint">signed checkpoint</a>)`,
       ],
-      ["Key, to keep a copy of", html`<code>${foreign(service.log_key)}</code>`],
+      ["Key (keep a copy)", html`<code>${foreign(service.log_key)}</code>`],
     ])}
     <h3>Latest batches</h3>
     ${batchesTable(batches)}

@@ -15,7 +15,7 @@ export const receiptPart = (receipt: Receipt): Html => html`
   <p class="faint">As the issuer attests it. These times are the issuer's own.</p>
   <ol class="timeline">${receipt.events.map(
     ({ type, at, actor, detail, kid }) => html`<li class="done">
-      <strong>${type}</strong>${at}, by the ${actor}; signed with the key ${foreign(kid)}
+      <strong>${type}</strong>${at}, by the ${actor}; signed with the key <code>${foreign(kid)}</code>
       ${detail && Object.keys(detail).length > 0 && definitions(rowsOf(detail))}
     </li>`,
   )}</ol>

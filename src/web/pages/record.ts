@@ -51,6 +51,7 @@ function downloads({ root, status, logKey }: RecordView): Html {
   return html`
     <h2>Check it yourself</h2>
     <p>This page is our word. The bundle is evidence, and can be checked after we are gone.</p>
+    <p class="print-only">The files are at <code>${status.url}</code></p>
     <ul>
       ${isOpen && log && link(".bundle.json", "The bundle", "the record, the filing note, the log's proof and the block's header.")}
       ${isOpen && link(".json", "The record", "its exact bytes.")}
@@ -97,13 +98,14 @@ function contentOf(view: RecordView): Content {
 }
 
 export function recordPage(view: RecordView): Page {
-  const { kind, canonical_sha256, bitcoin, state, report } = view.status;
+  const { kind, canonical_sha256, bitcoin, state, report, superseded_by, conflicts_with } = view.status;
+  const isStanding = state !== "expired" && !superseded_by?.length && !conflicts_with?.length;
   const { title, before, after } = contentOf(view);
   const fails = report && !["accepted", "valid"].includes(report.verdict);
   const body = html`
     <p class="kicker">${kind === "receipt" ? "Commitment receipt" : "Agreement"}</p>
     <h1>${foreign(title)}</h1>
-    <p>${bitcoin ? badge("ok", "anchored") : badge("unchecked", "filed, not anchored yet")} ${state && badge(state === "expired" ? "unchecked" : "ok", state)}
+    <p>${bitcoin ? badge("ok", "anchored") : badge("unchecked", "filed, not anchored yet")} ${state && badge(isStanding ? "ok" : "unchecked", state)}
       <code class="faint">${canonical_sha256}</code></p>
     ${fails && html`<p class="notice grave">This record does not pass today's checks. Do not rely on it.</p>`}
     ${(bitcoin ? bitcoin.network !== "mainnet" : view.isSimulated) && SIMULATED_NOTICE}
