@@ -11,7 +11,7 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY --from=build /app/sql sql
-RUN install -d -o node -g node -m 700 /data && ln -s /app/dist/cli/main.js /usr/local/bin/chirograph
+RUN install -d -o node -g node -m 700 /data && ln -s /app/dist/cli/main.cjs /usr/local/bin/chirograph
 USER node
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=8080 WORKER_PORT=8080 DATA_DIR=/data
 VOLUME /data

@@ -4,6 +4,7 @@ import { embedded, parties, plain, postgresql } from "./intake.js";
 import { CONNECTIONS } from "./load.js";
 import { type Rig, startRig } from "./rig.js";
 import { memory, scale, sealing, storage } from "./scale.js";
+import { start } from "./start.js";
 
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   plain,
@@ -14,6 +15,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   sealing,
   scale,
   memory,
+  start,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : ["plain", "postgresql", "embedded"];
 if (!names.every((name) => name in BENCHMARKS)) {

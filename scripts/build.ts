@@ -1,12 +1,13 @@
 import { execSync } from "node:child_process";
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { render } from "../src/web/layout.js";
 import { verifyPage } from "../src/web/pages/verify.js";
-import { bundleForBrowser } from "./browser-bundle.js";
+import { bundleCommand, bundleForBrowser } from "./bundles.js";
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
-chmodSync("dist/cli/main.js", 0o755);
+writeFileSync("dist/cli/main.cjs", await bundleCommand(), { mode: 0o755 });
+rmSync("dist/cli/main.js");
 
 const example = (name: string) => readFileSync(`examples/${name}`, "utf8");
 const { log_key, block } = JSON.parse(example("agreement/auditor.json"));

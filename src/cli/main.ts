@@ -1,15 +1,16 @@
 #!/usr/bin/env node
 // Only the flags live here. Each command's code is loaded when it runs, so that `verify` starts quickly.
-import { readFileSync } from "node:fs";
 import { Argument, Command, CommanderError, Option } from "commander";
 import { blockArgument, countArgument, repeated, timeArgument } from "./arguments.js";
-import { DoesNotHold, explain } from "./errors.js";
+import { explain } from "./errors.js";
 import { EXIT, type Exit, mention, sayJson } from "./output.js";
 
-const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+/** Supplied by the build. */
+declare const PACKAGE_VERSION: string;
+
 const program = new Command("chirograph")
   .description("File, anchor and verify co-signed agreements and Symbolon receipts.")
-  .version(version)
+  .version(PACKAGE_VERSION)
   .addHelpText(
     "after",
     "\nExit status: 0 holds; 1 does not; 2 could not be fully checked, or bad usage.\nA file named - is standard input.",
@@ -146,16 +147,15 @@ withResult(program, "demo", "the whole story on this machine, with a simulated c
 // As when piped into `head`.
 process.stdout.on("error", () => {});
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.unchecked;
   } else {
-    const isVerdict = error instanceof DoesNotHold;
+    // By name: the build gives this file its own copy of the class.
+    const isVerdict = error.name === "DoesNotHold";
     mention(...`chirograph: ${explain(error)}`.split("\n"));
     if (process.argv.includes("--json"))
       sayJson({ error: isVerdict ? "does_not_hold" : "could_not_check", why: explain(error) });
     process.exitCode = isVerdict ? EXIT.failed : EXIT.unchecked;
   }
-}
+});

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 
 /** Two folders up is the package's root, from src/ and from dist/ alike. */
-export const COMMAND_FILE = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const COMMAND_FILE = fileURLToPath(new URL("../../dist/cli/main.cjs", import.meta.url));
 
 const KEPT_LINES = 2000;
 

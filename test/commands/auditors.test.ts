@@ -1,9 +1,10 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { V1 } from "../../src/agreement/canonical.js";
 import { issueReceipt } from "../../src/index.js";
 import { sampleReceipt } from "../../src/sandbox/samples.js";
+import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 import { chirograph, run } from "../support/command.js";
 import { AUDITOR, example, examplePath, ROOT } from "../support/examples.js";
 import { folderForTest, siteForTest, worldForTest } from "../support/world.js";
@@ -65,21 +66,22 @@ test("standard input, --json and --quiet", async () => {
 });
 
 test("verify and the library load no server, database or queue code", async () => {
-  const hooks = `export function resolve(name, context, next) {
-    if (/^(hono|@hono|postgres|@electric-sql|bullmq|ioredis|undici|pino|prom-client|sodium-native)/.test(name)) throw new Error("loaded " + name);
-    return next(name, context);
-  }`;
-  const asModule = (code) => `data:text/javascript,${encodeURIComponent(code)}`;
-  const guard = asModule(
-    `import { register } from "node:module"; register(${JSON.stringify(asModule(hooks))});`,
-  );
-  const guarded = (...args) =>
-    run(process.execPath, ["--import", guard, ...args], { cwd: ROOT, env: { PORT: "none" } });
-  expect((await guarded("dist/index.js")).status).toBe(0);
-  expect((await guarded("dist/cli/main.js", "verify", examplePath("agreement/agreement.json"))).status).toBe(
-    0,
-  );
-  expect((await guarded("dist/cli/main.js", "serve")).stderr).toContain("loaded ");
+  const heavy = /\b(hono|postgres|pglite|bullmq|ioredis|undici|pino|prom-client|sodium-native)\b/;
+  async function loadedBy(...args) {
+    // Coverage names every script that ran, whether imported or required.
+    const folder = folderForTest();
+    await run(process.execPath, args, { cwd: ROOT, env: { PORT: "none", NODE_V8_COVERAGE: folder } });
+    const { result } = JSON.parse(readFileSync(join(folder, readdirSync(folder)[0]), "utf8"));
+    return result.map(({ url }) => url).filter((url) => url.includes("node_modules") && heavy.test(url));
+  }
+  expect(await loadedBy("dist/index.js")).toEqual([]);
+  expect(await loadedBy(COMMAND_FILE, "verify", examplePath("agreement/agreement.json"))).toEqual([]);
+  expect(await loadedBy(COMMAND_FILE, "serve")).not.toEqual([]);
+  const bundledPackages = readFileSync(COMMAND_FILE, "utf8")
+    .match(/^\/\* \S+$/gm)
+    .join();
+  expect(bundledPackages).toContain("commander");
+  expect(bundledPackages).not.toMatch(heavy);
 });
 
 test("--online fetches the keys of a record or a receipt", async () => {

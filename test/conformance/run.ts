@@ -3,7 +3,7 @@ import { deepStrictEqual } from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { bundleForBrowser } from "../../scripts/browser-bundle.js";
+import { bundleForBrowser } from "../../scripts/bundles.js";
 import { launchChromium } from "../support/browser.js";
 import { ROOT } from "../support/examples.js";
 import { findProgram, howToInstall, lacks } from "../support/programs.js";

@@ -9,10 +9,14 @@ const CLAIMS = [
   "money (?:moved|was sent)",
   "funds? (?:moved|were sent|were transferred)",
   "payment (?:was|has been) (?:made|completed|settled|received)",
-  `guarantee${WORD}*`,
   `paid(?![${SPACE}]+for[${SPACE}]+(?:this|the)[${SPACE}]+record)`,
 ];
-const OVERCLAIM = new RegExp(`(?<!${WORD})(?:${CLAIMS.join("|")})(?!${WORD})`, "u");
+const OVERCLAIM = `(?<!${WORD})(?:${CLAIMS.join("|")}|guarantee${WORD}*)(?!${WORD})`;
+const SUSPECT = new RegExp(`${CLAIMS.join("|")}|guarantee`);
+
+/** Unicode classes take milliseconds to compile, and few records need them. */
+const overclaimIn = (text: string) =>
+  SUSPECT.test(text) ? new RegExp(OVERCLAIM, "u").exec(text)?.[0] : undefined;
 
 /** Under v1.1, does_not_establish must use one word from each group. */
 const REQUIRED_TOPICS = [["perform"], ["contract"], ["conduct record"], ["money", "payment", "paid"]];
@@ -20,7 +24,7 @@ const REQUIRED_TOPICS = [["perform"], ["contract"], ["conduct record"], ["money"
 const joined = (sentences: string[]) => sentences.join(" ").toLowerCase();
 
 export function checkDisclaimers(establishes: string[], doesNot: string[], { isV1, remarks }: Scope): void {
-  const claim = OVERCLAIM.exec(joined(establishes))?.[0];
+  const claim = overclaimIn(joined(establishes));
   if (claim && isV1) remarks.notPortable("/establishes", `says ${quoted(claim)}`);
   else if (claim) {
     const why = `/establishes says ${quoted(claim)}, which signatures cannot establish; reword it.`;

@@ -1,0 +1,61 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type BuildOptions, build, type Plugin } from "esbuild";
+
+/** The licences of the packages that a bundle copies must travel with it. */
+function licencesOf(inputs: string[]): string {
+  const folders = new Set(
+    inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
+  );
+  const licences = [...folders].map((folder) => {
+    const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name)) ?? "LICENSE";
+    return `/* ${folder.split("node_modules/").at(-1)}\n\n${readFileSync(join(folder, file), "utf8")}*/\n`;
+  });
+  return licences.join("").replaceAll("\r", "");
+}
+
+async function bundle(entry: string, options: BuildOptions): Promise<string> {
+  const { outputFiles, metafile } = await build({
+    entryPoints: [entry],
+    bundle: true,
+    target: "es2023",
+    ...options,
+    write: false,
+    metafile: true,
+  });
+  return outputFiles.map(({ text }) => text).join("") + licencesOf(Object.keys(metafile.inputs));
+}
+
+/** The one module that differs in a browser: WebCrypto in place of node:crypto. */
+const webCrypto: Plugin = {
+  name: "webcrypto",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/platform\.js$/ }, ({ path, resolveDir }) => ({
+      path: join(resolveDir, path.replace(".js", ".browser.ts")),
+    })),
+};
+
+export const bundleForBrowser = (entry: string, options: BuildOptions = {}): Promise<string> =>
+  bundle(entry, { format: "esm", platform: "browser", plugins: [webCrypto], ...options });
+
+const otherCommandsStayApart: Plugin = {
+  name: "other-commands",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) =>
+      kind === "dynamic-import" && importer.endsWith("main.ts") && path !== "./verify.js"
+        ? { path, external: true }
+        : undefined,
+    ),
+};
+
+/** The flags and `verify` as one CommonJS file. As seventy ES modules, loading them takes longer than verifying. */
+export const bundleCommand = (): Promise<string> =>
+  bundle("src/cli/main.ts", {
+    format: "cjs",
+    platform: "node",
+    mainFields: ["module", "main"],
+    external: ["undici", "ipaddr.js"],
+    minifyWhitespace: true,
+    plugins: [otherCommandsStayApart],
+    define: { PACKAGE_VERSION: JSON.stringify(JSON.parse(readFileSync("package.json", "utf8")).version) },
+  });
