@@ -1,42 +1,39 @@
 import { equal } from "node:assert/strict";
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { openDatabase } from "../src/store/open.js";
 import { mixedRecords } from "../test/support/records.js";
 import { newDatabase, query } from "../test/support/servers.js";
+import { compare } from "./compare.js";
 import { drive, eachOf } from "./load.js";
-import { type Deployment, fileRecords, filingOf, printRate, type Rig, whole, withBound } from "./rig.js";
+import {
+  countFilings,
+  fileRecords,
+  filingsOf,
+  printRate,
+  RECORDS,
+  type Rig,
+  runningBoth,
+  WARM_UP,
+  withBound,
+} from "./rig.js";
 
-export const WARM_UP = 5000;
-export const RECORDS = 40_000;
-
-async function countRows({ environment }: Deployment): Promise<number> {
-  const database = await openDatabase({
-    databaseUrl: environment.DATABASE_URL,
-    dataDir: environment.DATA_DIR,
-  });
-  const [{ count }] = await database.sql`select count(*) from filings`;
-  await database.close();
-  return count;
-}
-
-async function measure(rig: Rig, kind: "postgresql" | "embedded", make: () => string, count: number) {
+async function measure(rig: Rig, kind: "postgresql" | "embedded", count: number) {
   const deployment = await rig.deployment(kind);
   // All made first, so that the keys fetched in the warm-up are still cached.
-  const requests = Array.from({ length: WARM_UP + count }, () => filingOf(make()));
+  const requests = filingsOf(rig.records, WARM_UP + count);
   const result = await withBound(() =>
     deployment.running(["serve"], async (url) => {
       await drive(url, eachOf(requests.splice(0, WARM_UP)));
       return drive(url, eachOf(requests));
     }),
   );
-  equal(await countRows(deployment), WARM_UP + count);
+  equal(await countFilings(deployment), WARM_UP + count);
   return { result, deployment };
 }
 
 export async function postgresql(rig: Rig): Promise<void> {
   const stampsBefore = rig.sandbox.calendars[0].requests.digest;
-  const { result, deployment } = await measure(rig, "postgresql", rig.records, RECORDS);
+  const { result, deployment } = await measure(rig, "postgresql", RECORDS);
   printRate("intake, PostgreSQL and Redis", result);
   const [{ batches }] = await deployment.query(
     "select count(*) as batches from proofs where proof is not null",
@@ -47,19 +44,20 @@ export async function postgresql(rig: Rig): Promise<void> {
 }
 
 export async function embedded(rig: Rig): Promise<void> {
-  printRate("intake, embedded", (await measure(rig, "embedded", rig.records, RECORDS / 2)).result);
+  printRate("intake, embedded", (await measure(rig, "embedded", RECORDS / 2)).result);
 }
 
 export async function parties(rig: Rig): Promise<void> {
   const agents = Array.from({ length: 1000 }, (_, i) => rig.sandbox.agent(`party-${i}.example`));
-  const [many, two] = [
-    await measure(rig, "postgresql", mixedRecords(agents), RECORDS),
-    await measure(rig, "postgresql", rig.records, RECORDS),
-  ];
-  printRate("intake, 1,000 parties", many.result);
-  console.log(
-    `  ${whole((100 * many.result.perSecond) / two.result.perSecond)}% of two parties, measured next (${whole(two.result.perSecond)}/s)`,
+  const [two, many] = [rig.records, mixedRecords(agents)].map((make) => filingsOf(make, WARM_UP + RECORDS));
+  const deployments = [await rig.deployment("postgresql"), await rig.deployment("postgresql")];
+  await runningBoth(deployments, (urls) =>
+    compare("intake", [
+      { name: "two parties", url: urls[0], exchanges: two },
+      { name: "1,000 parties", url: urls[1], exchanges: many },
+    ]),
   );
+  for (const deployment of deployments) equal(await countFilings(deployment), WARM_UP + RECORDS);
 }
 
 export async function plain(rig: Rig): Promise<void> {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { sha256Hex } from "../src/crypto/platform.js";
 import { startSandbox } from "../src/sandbox/sandbox.js";
 import { spawnService } from "../src/sandbox/service-process.js";
+import { openDatabase } from "../src/store/open.js";
 import { mixedRecords } from "../test/support/records.js";
 import {
   newDatabase,
@@ -15,6 +16,9 @@ import {
   startRedis,
 } from "../test/support/servers.js";
 import { drive, eachOf, exchange } from "./load.js";
+
+export const WARM_UP = 5000;
+export const RECORDS = 40_000;
 
 /** Cores × node:crypto verifications a second ÷ 2, on a message of a record's size, with nothing else running. */
 export function measureBound(): number {
@@ -37,8 +41,11 @@ export const filingOf = (text: string) =>
   exchange("POST", "/agreement", text, 201, Buffer.from(sha256Hex(text)));
 
 /** Signed beforehand, so that signing takes nothing from the service. */
+export const filingsOf = (make: () => string, count: number) =>
+  Array.from({ length: count }, () => filingOf(make()));
+
 export const fileRecords = (url: string, make: () => string, count: number) =>
-  drive(url, eachOf(Array.from({ length: count }, () => filingOf(make()))));
+  drive(url, eachOf(filingsOf(make, count)));
 
 export const residentMiB = (pid: number) =>
   Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024;
@@ -90,6 +97,20 @@ export async function startRig() {
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 export type Deployment = Awaited<ReturnType<Rig["deployment"]>>;
+
+export const runningBoth = <T>([a, b]: Deployment[], work: (urls: [string, string]) => Promise<T>) =>
+  a.running(["serve"], (first) => b.running(["serve"], (second) => work([first, second])));
+
+/** An embedded service must have stopped first. */
+export async function countFilings({ environment }: Deployment): Promise<number> {
+  const database = await openDatabase(
+    { databaseUrl: environment.DATABASE_URL, dataDir: environment.DATA_DIR },
+    { patient: true },
+  );
+  const [{ count }] = await database.sql`select count(*) from filings`;
+  await database.close();
+  return count;
+}
 
 export const whole = (value: number) => Math.round(value).toLocaleString("en");
 

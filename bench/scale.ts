@@ -1,9 +1,22 @@
 import { equal } from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../test/support/waiting.js";
-import { RECORDS, WARM_UP } from "./intake.js";
-import { drive, eachOf, exchange } from "./load.js";
-import { type Deployment, fileRecords, filingOf, printRate, type Rig, residentMiB, whole } from "./rig.js";
+import { compare } from "./compare.js";
+import { drive, type Exchange, eachOf, exchange } from "./load.js";
+import {
+  countFilings,
+  type Deployment,
+  fileRecords,
+  filingOf,
+  filingsOf,
+  printRate,
+  RECORDS,
+  type Rig,
+  residentMiB,
+  runningBoth,
+  WARM_UP,
+  whole,
+} from "./rig.js";
 
 /** Copies of real rows with a counter appended: the right size and shape, but not validly signed. */
 async function fill({ query }: Deployment, count: number): Promise<void> {
@@ -57,50 +70,47 @@ async function sealBacklog(deployment: Deployment, count: number): Promise<void>
   });
 }
 
-/** Downloads come first, while the store has its stated size, and are of records drawn at random. */
-async function measureAt(rig: Rig, deployment: Deployment, stored: number) {
-  const ids = Array.from({ length: WARM_UP + RECORDS }, () => 1 + Math.floor(Math.random() * stored));
+/** Of records drawn at random from all that are stored. */
+async function downloadsOf(deployment: Deployment, stored: number) {
+  const ids = Array.from({ length: WARM_UP + 2 * RECORDS }, () => 1 + Math.floor(Math.random() * stored));
   const rows = await deployment.query(
     "select address from unnest($1::bigint[]) with ordinality as drawn (id, n) join filings using (id) order by n",
     [ids],
   );
-  const downloads = rows.map(({ address }) =>
+  return rows.map(({ address }) =>
     exchange("GET", `/agreement/${address.toString("hex")}.json.ots`, "", 200, address),
   );
-  return deployment.running(["serve"], async (url) => {
-    await allStamped(deployment);
-    await drive(url, eachOf(downloads.splice(0, WARM_UP)));
-    const proofs = await drive(url, eachOf(downloads));
-    await fileRecords(url, rig.records, WARM_UP);
-    const intake = await fileRecords(url, rig.records, RECORDS);
-    equal(
-      Number((await deployment.query("select count(*) from filings"))[0].count),
-      stored + WARM_UP + RECORDS,
-    );
-    printRate(`intake, ${whole(stored)} stored`, intake);
-    printRate(`.ots downloads, ${whole(stored)} stored`, proofs);
-    return { intake, proofs };
-  });
 }
 
 export async function scale(rig: Rig): Promise<void> {
-  const small = await measureAt(rig, await withBacklog(rig, 10_000), 10_000);
   await sealBacklog(await withBacklog(rig, 250_000), 250_000);
-  const deployment = await withBacklog(rig, 1_000_000);
-  await sealBacklog(deployment, 1_000_000);
-  await deployment.query("vacuum analyze");
-  await deployment.query("checkpoint");
-  const large = await measureAt(rig, deployment, 1_000_000);
-  const share = (name: "intake" | "proofs") =>
-    `${whole((100 * large[name].perSecond) / small[name].perSecond)}%`;
-  console.log(`  against 10,000 stored: intake ${share("intake")}, downloads ${share("proofs")}`);
+  const [few, many] = [10_000, 1_000_000];
+  const [small, large] = [await withBacklog(rig, few), await withBacklog(rig, many)];
+  await sealBacklog(large, many);
+  await large.query("vacuum analyze");
+  await large.query("checkpoint");
+
+  await runningBoth([small, large], async (urls) => {
+    await Promise.all([small, large].map(allStamped));
+    const inTurns = (what: string, forSmall: Exchange[], forLarge: Exchange[]) =>
+      compare(what, [
+        { name: `${whole(few)} stored`, url: urls[0], exchanges: forSmall },
+        { name: `${whole(many)} stored`, url: urls[1], exchanges: forLarge },
+      ]);
+    // Downloads come first, while each store has its stated size.
+    await inTurns(".ots downloads", await downloadsOf(small, few), await downloadsOf(large, many));
+    const filings = filingsOf(rig.records, WARM_UP + RECORDS);
+    await inTurns("intake", filings, filings);
+  });
+  equal(await countFilings(small), few + WARM_UP + RECORDS);
+  equal(await countFilings(large), many + WARM_UP + RECORDS);
 }
 
 /** One process takes records while it seals, and only the time for which it seals is counted. */
 export async function sealing(rig: Rig): Promise<void> {
   const backlog = 400_000;
   const deployment = await withBacklog(rig, 100);
-  const requests = eachOf(Array.from({ length: 3 * RECORDS }, () => filingOf(rig.records())));
+  const requests = eachOf(filingsOf(rig.records, 3 * RECORDS));
   await fill(deployment, backlog);
   await deployment.running(["serve"], async (url) => {
     let isSealed = false;
@@ -137,7 +147,7 @@ export async function memory(rig: Rig): Promise<void> {
     const { count } = await drive(url, () =>
       Date.now() < end ? filingOf(rig.records()) : undefined,
     ).finally(() => clearInterval(sampler));
-    equal(Number((await deployment.query("select count(*) from filings"))[0].count), count);
+    equal(await countFilings(deployment), count);
     const peaks = Array.from({ length: 10 }, (_, minute) =>
       whole(Math.max(...samples.slice(minute * 12, minute * 12 + 12))),
     );

@@ -19,12 +19,12 @@ const NODE = Uint8Array.of(1);
 /** From the record's hash to the entry, the leaf, the root and the stamped digest. */
 function operationsOf({ noteHash, index, size, inclusion, checkpointHash }: LogPath): Operation[] {
   const standsLeft = siblingSides(index, size);
-  const toRoot = inclusion.flatMap((sibling, level) =>
-    standsLeft[level]
-      ? [prepend(concatBytes(NODE, sibling)), SHA256]
-      : [append(sibling), prepend(NODE), SHA256],
-  );
-  return [append(noteHash), SHA256, prepend(LEAF), SHA256, ...toRoot, append(checkpointHash), SHA256];
+  const operations = [append(noteHash), SHA256, prepend(LEAF), SHA256];
+  inclusion.forEach((sibling, level) => {
+    if (standsLeft[level]) operations.push(prepend(concatBytes(NODE, sibling)), SHA256);
+    else operations.push(append(sibling), prepend(NODE), SHA256);
+  });
+  return [...operations, append(checkpointHash), SHA256];
 }
 
 /** A record's `.ots`: its own path, then the one calendar proof that its whole batch shares. */

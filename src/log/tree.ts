@@ -39,22 +39,16 @@ export function nodeHash(left: Uint8Array, right: Uint8Array): Uint8Array {
   return sha256(preimage);
 }
 
-/** The level of the largest complete subtree within `count` leaves. Math.log2 rounds up near 2^53. */
-function fullLevel(count: number): number {
-  let level = 0;
-  for (let width = 2; width <= count; width *= 2) level++;
-  return level;
-}
-
-const splitPoint = ([start, end]: Span) => start + 2 ** fullLevel(end - start - 1);
-
 /** The complete subtrees that make up a span, largest first. */
 export function subtreesOf([start, end]: Span): NodePosition[] {
   const positions: NodePosition[] = [];
   for (let next = start; next < end; ) {
-    const level = fullLevel(end - next);
-    positions.push({ level, index: next / 2 ** level });
-    next += 2 ** level;
+    // By doubling, since Math.log2 rounds up near 2^53.
+    let level = 0;
+    let width = 1;
+    for (; 2 * width <= end - next; width *= 2) level++;
+    positions.push({ level, index: next / width });
+    next += width;
   }
   return positions;
 }
@@ -63,13 +57,10 @@ export const rootOfSubtrees = (hashes: readonly Uint8Array[]): Uint8Array =>
   hashes.length === 0 ? EMPTY_ROOT : hashes.reduceRight((right, left) => nodeHash(left, right));
 
 async function hashSpans(spans: Span[], source: NodeSource): Promise<Uint8Array[]> {
-  const parts = spans.map(subtreesOf);
-  const hashes = await source(parts.flat());
-  let taken = 0;
-  return parts.map(({ length }) => {
-    taken += length;
-    return rootOfSubtrees(hashes.slice(taken - length, taken));
-  });
+  const positions: NodePosition[] = [];
+  const ends = spans.map((span) => positions.push(...subtreesOf(span)));
+  const hashes = await source(positions);
+  return ends.map((end, i) => rootOfSubtrees(hashes.slice(ends[i - 1] ?? 0, end)));
 }
 
 export async function rootAt(size: number, source: NodeSource): Promise<Uint8Array> {
@@ -79,16 +70,12 @@ export async function rootAt(size: number, source: NodeSource): Promise<Uint8Arr
 /** The siblings of a leaf and of its ancestors, from the leaf to the root. */
 function siblingsOf(index: number, size: number): Span[] {
   const siblings: Span[] = [];
-  for (let span: Span = [0, size]; span[1] - span[0] > 1; ) {
-    const split = splitPoint(span);
-    const [left, right]: [Span, Span] = [
-      [span[0], split],
-      [split, span[1]],
-    ];
-    siblings.push(index < split ? right : left);
-    span = index < split ? left : right;
+  for (let width = 1, node = index; width < size; width *= 2, node = Math.floor(node / 2)) {
+    const start = (node % 2 === 0 ? node + 1 : node - 1) * width;
+    // At the tree's right edge a sibling is cut short, or absent.
+    if (start < size) siblings.push([start, Math.min(start + width, size)]);
   }
-  return siblings.reverse();
+  return siblings;
 }
 
 /** For each hash of an inclusion proof, whether it stands to the left. */

@@ -99,11 +99,12 @@ export class Log {
     return asked.map(({ length }) => hashes.splice(0, length));
   });
 
-  readonly #upperNodes = new LRUCache<string, string>({ max: 20_000 });
+  readonly #upperNodes = new LRUCache<number, string>({ max: 20_000 });
 
   /** For nodes under a checkpoint, which never change. The upper ones, which many proofs share, are remembered. */
   readonly sealedNodes: NodeSource = async (positions) => {
-    const keyOf = ({ level, index }: NodePosition) => `${level}/${index}`;
+    // Upper nodes span 256 leaves or more, so this stays a safe integer.
+    const keyOf = ({ level, index }: NodePosition) => index * 64 + level;
     const known = positions.map((position) =>
       position.level < TILE_HEIGHT ? undefined : this.#upperNodes.get(keyOf(position)),
     );
