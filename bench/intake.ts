@@ -14,6 +14,7 @@ import {
   type Rig,
   runningBoth,
   WARM_UP,
+  whole,
   withBound,
 } from "./rig.js";
 
@@ -49,7 +50,9 @@ export async function embedded(rig: Rig): Promise<void> {
 
 export async function parties(rig: Rig): Promise<void> {
   const agents = Array.from({ length: 1000 }, (_, i) => rig.sandbox.agent(`party-${i}.example`));
-  const [two, many] = [rig.records, mixedRecords(agents)].map((make) => filingsOf(make, WARM_UP + RECORDS));
+  // Few enough to end within the minute for which a key is cached.
+  const count = WARM_UP + RECORDS / 2;
+  const [two, many] = [rig.records, mixedRecords(agents)].map((make) => filingsOf(make, count));
   const deployments = [await rig.deployment("postgresql"), await rig.deployment("postgresql")];
   await runningBoth(deployments, (urls) =>
     compare("intake", [
@@ -57,7 +60,12 @@ export async function parties(rig: Rig): Promise<void> {
       { name: "1,000 parties", url: urls[1], exchanges: many },
     ]),
   );
-  for (const deployment of deployments) equal(await countFilings(deployment), WARM_UP + RECORDS);
+  for (const deployment of deployments) equal(await countFilings(deployment), count);
+  const fetches = agents.reduce(
+    (sum, { domain }) => sum + (rig.sandbox.keyHost.requests.get(domain) ?? 0),
+    0,
+  );
+  console.log(`  their 1,000 keys were fetched ${whole(fetches)} times, warm-up included`);
 }
 
 export async function plain(rig: Rig): Promise<void> {
