@@ -105,6 +105,9 @@ const MAX_PER_CODE = 8;
 const hasRoom = (remarks: { code: string }[], code: string) =>
   remarks.filter((remark) => remark.code === code).length < MAX_PER_CODE;
 
+/** The sentence is often shown alone, so it names its place too. */
+const located = (pointer: string, why: string) => (why.includes(pointer) ? why : `${pointer}: ${why}`);
+
 /** What the rules have to say about one record. */
 export class Remarks {
   constructor(
@@ -114,7 +117,7 @@ export class Remarks {
 
   refuse(code: RefusalCode, pointer: string, why: string): void {
     if (hasRoom(this.refusals, code))
-      this.refusals.push({ code, pointer, why, in_draft: IN_DRAFT.has(code) });
+      this.refusals.push({ code, pointer, why: located(pointer, why), in_draft: IN_DRAFT.has(code) });
   }
 
   find(code: FindingCode, pointer: string, why: string): void {

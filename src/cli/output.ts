@@ -60,10 +60,12 @@ export function saySummary(
   if (limits.length > 0) say("", `${limitsTitle}:`, ...limits.map((limit) => `  - ${limit}`));
 }
 
+const LABEL_WIDTH = "conduct record › measured by domain".length;
+
 export function mentionSections(sections: Section[]): void {
   for (const { title, rows } of sections) {
     process.stderr.write(`${styled("bold", title, process.stderr)}\n`);
-    mention(...rows.map(([label, value]) => `  ${label.padEnd(34)}  ${value}`));
+    mention(...rows.map(([label, value]) => `  ${label.padEnd(LABEL_WIDTH)}  ${value}`));
   }
 }
 

@@ -33,11 +33,7 @@ export function summariseAgreement(report: Report): Summary {
   const rules: Summary["checks"] =
     refusals.length === 0
       ? [{ name: "rules", result: "ok", why: `The record follows ${report.record_schema}.` }]
-      : refusals.map(({ code, pointer, why }) => ({
-          name: code,
-          result: "failed",
-          why: why.includes(pointer) ? why : `${pointer}: ${why}`,
-        }));
+      : refusals.map(({ code, why }) => ({ name: code, result: "failed", why }));
   const urls = signatures.flatMap(({ key_url }) => key_url ?? []).join(" and ");
   const domains: Check = report.key_urls_checked
     ? { result: "ok", why: `The keys are those given for ${urls}.` }

@@ -90,6 +90,7 @@ test("draft names what is wrong with a description", async () => {
   const cases = [
     [{ ...description, publicaton: "public" }, 1, "d.json: /publicaton is not a known member"],
     [{ ...description, recorder_fee: { basis: "percent" } }, 1, "fee_tied_to_outcome"],
+    [{ ...description, terms: { ...description.terms, what: "two\nlines" } }, 1, "bad_text: /terms/what: "],
     [
       {
         ...description,
