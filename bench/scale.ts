@@ -109,17 +109,26 @@ export async function scale(rig: Rig): Promise<void> {
 /** One process takes records while it seals, and only the time for which it seals is counted. */
 export async function sealing(rig: Rig): Promise<void> {
   const backlog = 400_000;
-  const deployment = await withBacklog(rig, 100);
+  const deployment = await withBacklog(rig, backlog);
   const requests = eachOf(filingsOf(rig.records, 3 * RECORDS));
-  await fill(deployment, backlog);
+  // The backlog is held aside during the warm-up.
+  await deployment.query("create table held as table unsealed");
+  await deployment.query("truncate unsealed");
   await deployment.running(["serve"], async (url) => {
+    await fileRecords(url, rig.records, WARM_UP);
+    await deployment.query("insert into unsealed table held");
+    await until(
+      async () => (await deployment.query("select from log_entries where index = $1", [WARM_UP])).length > 0,
+      "sealing to begin",
+    );
     let isSealed = false;
     const watch = async () => {
       while (!isSealed)
         isSealed = await sleep(500).then(async () => (await sealedSize(deployment)) >= backlog);
     };
     const [result] = await Promise.all([drive(url, () => (isSealed ? undefined : requests())), watch()]);
-    printRate(`intake, from a cold start, sealing ${whole(backlog)}`, result);
+    equal(await countFilings(deployment), backlog + WARM_UP + result.count);
+    printRate(`intake, while ${whole(backlog)} are sealed`, result);
   });
 }
 
