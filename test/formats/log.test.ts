@@ -118,4 +118,7 @@ test("a checkpoint is its log's alone, and a witness's line changes nothing", as
   expect(Buffer.from(stampedDigest(witnessed))).toEqual(hash(head.root, hash(Buffer.from(text))));
   expect(await isSignedBy(parseCheckpoint(text.replace("\n3\n", "\n4\n")), key)).toBe(false);
   expect(await isSignedBy(witnessed, logKeyOf("log.example/2", signer.publicKey))).toBe(false);
+  const ofAnotherLog = await signCheckpoint(head, { ...key, origin: "log.example/2" }, signer);
+  const relabelled = ofAnotherLog.replace("— log.example/2", `— ${key.origin}`);
+  expect(await isSignedBy(parseCheckpoint(relabelled), key)).toBe(false);
 });

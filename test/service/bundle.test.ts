@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { V1 } from "../../src/agreement/canonical.js";
+import { canonicalForms, canonicalJson, V1 } from "../../src/agreement/canonical.js";
+import { sha256Hex } from "../../src/crypto/platform.js";
 import { issueReceipt, verifyBundle } from "../../src/index.js";
 import { decodeProof, encodeProof } from "../../src/ots/codec.js";
 import { append, SHA256 } from "../../src/ots/operations.js";
@@ -87,6 +88,7 @@ const flipped = (text, at) => text.slice(0, at) + (text[at] === "a" ? "b" : "a")
 test.each([
   ["record", (b) => ({ record: b.record.replace("480.00", "48.00") }), "failed failed unchecked ok"],
   ["record's layout", (b) => ({ record: `${b.record}\n` }), "failed failed unchecked ok"],
+  ["record, for another valid one", () => ({ record: older.record }), "failed failed unchecked ok"],
   [
     "note's time",
     (b) => ({ note: b.note.replace('"filed_at":"20', '"filed_at":"19') }),
@@ -158,6 +160,44 @@ test("an older batch's proof cannot be borrowed, whole or spliced", async () => 
       earlier,
     ),
   ).toBe("ok failed unchecked failed");
+});
+
+test("a true block of that height, which the proof does not reach, dates nothing", async () => {
+  const bitcoin = { ...older.bitcoin, height: bundle.bitcoin.height };
+  const block = { ...blockOf(world, older), height: bitcoin.height };
+  expect(await results({ ...bundle, bitcoin }, { ...auditor, block })).toBe("ok ok ok failed");
+});
+
+test("a note made to fit cannot pass what the intake would not file", async () => {
+  const checksOf = async (record, edit = (note) => note) => {
+    const note = edit({ ...JSON.parse(older.note), sha256: sha256Hex(record) });
+    const changed = { ...older, record, note: JSON.stringify(note) };
+    return (await verifyBundle(JSON.stringify(changed), { keys })).checks;
+  };
+  const failing = (why) => ({ result: "failed", why: expect.stringContaining(why) });
+  expect(await checksOf(older.record)).toMatchObject({
+    signatures: { result: "ok" },
+    domains: { result: "ok" },
+  });
+  expect((await checksOf(`${bundle.record}\n`)).signatures).toEqual(failing("canonical form"));
+
+  const secondKey = { public_key: newAgent("x.example").signer.publicKey };
+  const twice = (note) => ({ ...note, keys: [{ ...note.keys[0], ...secondKey }, ...note.keys] });
+  expect((await checksOf(older.record, twice)).signatures).toEqual(failing("two keys for one URL"));
+
+  const moved = (text) => text.replace(world.buyer.keyUrl, "https://other.example/key.json");
+  const record = JSON.parse(moved(older.record));
+  record.signatures = [world.buyer, world.seller].map(({ domain, signer }) => ({
+    domain,
+    alg: "ed25519",
+    signature: signer.sign(Buffer.from(canonicalForms(record).signed)).toString("base64"),
+  }));
+  expect(
+    await checksOf(canonicalJson(record), (note) => JSON.parse(moved(JSON.stringify(note)))),
+  ).toMatchObject({
+    signatures: { result: "ok" },
+    domains: failing("not on that domain"),
+  });
 });
 
 test("a block that dates the record but not its checkpoint does not count", async () => {
