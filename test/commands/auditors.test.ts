@@ -143,6 +143,10 @@ test("a pending .ots and a pending bundle are completed without the service, and
   sandbox.chain.fault = "down";
   expect((await command(`verify r.bundle.json --log-key ${world.logKey} --online`)).status).toBe(2);
   expect((await command(`ots verify r.json.ots --block 101:${hash} --header ${hex}`)).status).toBe(0);
+  expect(await command(`ots verify r.json.ots --block 101:${"0".repeat(64)} --header ${hex}`)).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("not that of the block with this hash"),
+  });
 });
 
 test("audit catches a log rewritten under the same key, and keeps the evidence", async () => {

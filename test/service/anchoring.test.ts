@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { headerSource } from "../../src/net/bitcoin.js";
+import { parseHeader } from "../../src/ots/block-header.js";
 import { decodeProof } from "../../src/ots/codec.js";
 import { bitcoinClaimsOf, claimsOf } from "../../src/ots/timestamp.js";
 import { SandboxCalendar } from "../../src/sandbox/calendar.js";
@@ -173,6 +174,22 @@ test("on mainnet, the simulated chain's headers count for nothing", async () => 
   await expect(headerSource({ network: "mainnet", esploraUrl: it.chain.url })(101)).rejects.toThrow(
     "proof of work",
   );
+});
+
+test("on mainnet, a header with only the work of 2009 is not believed either way", async () => {
+  const it = await sealedRecord({ env: { BITCOIN_NETWORK: "mainnet" } });
+  await it.step("stamp");
+  it.mine();
+  // Bitcoin's first block: version, no parent, Merkle root, time, target, nonce.
+  const root = "3ba3edfd7a7b12b27ac72c3e67768f617fc81bc3888a51323a9fb8aa4b1e5e4a";
+  const first = parseHeader(`01000000${"00".repeat(32)}${root}29ab5f49ffff001d1dac2b7c`);
+  for (const height of it.chain.headers.keys()) it.chain.headers.set(height, first);
+  expect(await headerSource({ network: "mainnet", esploraUrl: it.chain.url })(101)).toEqual(first);
+  await it.step("upgrade");
+  expect(await it.sql`select state from branches`).toMatchObject([
+    { state: "unchecked" },
+    { state: "unchecked" },
+  ]);
 });
 
 test("two workers racing on every job do no harm", async () => {
