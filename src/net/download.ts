@@ -21,6 +21,9 @@ export async function readAtMost(chunks: AsyncIterable<Uint8Array>, limit: numbe
 export function causeOf(error: unknown): string {
   if (error instanceof AggregateError) return causeOf(error.errors[0]);
   if (error instanceof Error && error.name === "TimeoutError") return "no answer in time";
+  // OpenSSL's own message is a line of thread ids and source paths.
+  if (error instanceof Error && "library" in error && "reason" in error)
+    return `TLS failed (${error.reason})`;
   return error instanceof Error && error.cause ? causeOf(error.cause) : messageOf(error);
 }
 

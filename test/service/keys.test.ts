@@ -5,8 +5,10 @@ import { V1, V1_1 } from "../../src/agreement/canonical.js";
 import { sha256Hex } from "../../src/crypto/platform.js";
 import { issueReceipt, keyDocument } from "../../src/index.js";
 import { guardedLookup, isPublicAddress } from "../../src/net/address-guard.js";
+import { download } from "../../src/net/download.js";
 import { keyFetcher } from "../../src/net/key-fetcher.js";
 import { newAgent, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
+import { serveFolder } from "../support/file-server.js";
 import { recordMaker, withSignaturesSwapped } from "../support/records.js";
 import { freePort } from "../support/servers.js";
 import { startWorld } from "../support/world.js";
@@ -74,6 +76,18 @@ describe("fetching", () => {
       resolve: async () => [],
     });
     await expect(fetchKeys("agreement", world.buyer.keyUrl)).rejects.toThrow("certificate");
+  });
+
+  test("a host that does not speak TLS is unreachable, in words and not OpenSSL's error line", async () => {
+    const { port } = new URL(await serveFolder("."));
+    const fetchKeys = keyFetcher({
+      connectTo: [{ pattern: "*.example", host: "127.0.0.1", port }],
+      resolve: async () => [],
+    });
+    await expect(fetchKeys("agreement", world.buyer.keyUrl)).rejects.toThrow(/^TLS failed \([a-z ]+\)$/);
+    await expect(download(`https://127.0.0.1:${port}`, { limit: 1 })).rejects.toThrow(
+      /\d: TLS failed \([a-z ]+\)$/,
+    );
   });
 
   test("a receipt's keys follow a redirect on their own origin only", async () => {
