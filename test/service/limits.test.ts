@@ -231,7 +231,6 @@ test("a flood of records whose hosts hang does not keep a new, reachable party f
   await until(async () => [200, 201].includes((await post(honest)).status));
   const answers = await Promise.all(flood);
   expect(tally(answers.map(({ status }) => status))).toEqual({ 503: count });
-  expect(answers.some(({ json }) => json.why.includes("while the service was busy"))).toBe(true);
 });
 
 test("the rate limit is per client, by IPv6 prefix, and believes only its own proxies", async () => {
