@@ -4,9 +4,9 @@ import { hashes, verify } from "@noble/ed25519";
 import { sha512 } from "@noble/hashes/sha2.js";
 import { Hono } from "hono";
 import postgres from "postgres";
-import { examineForFiling } from "../src/agreement/examine.js";
-import { judgeAgreement } from "../src/agreement/verify.js";
-import { readJson } from "../src/json/read.js";
+import { readJson } from "../src/core/base/json.js";
+import { examineForFiling } from "../src/core/records/agreement/examine.js";
+import { judgeAgreement } from "../src/core/records/agreement/verify.js";
 
 hashes.sha512 = sha512;
 const keys = JSON.parse(process.env.KEYS ?? "{}");

@@ -2,10 +2,10 @@ import { execFileSync } from "node:child_process";
 import { createPublicKey, generateKeyPairSync, sign, verify } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { sha256Hex } from "../src/crypto/platform.js";
+import { sha256Hex } from "../src/core/base/platform.js";
 import { startSandbox } from "../src/sandbox/sandbox.js";
 import { spawnService } from "../src/sandbox/service-process.js";
-import { openDatabase } from "../src/store/open.js";
+import { openDatabase } from "../src/server/store/open.js";
 import { mixedRecords } from "../test/support/records.js";
 import {
   newDatabase,

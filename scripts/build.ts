@@ -1,13 +1,13 @@
 import { execSync } from "node:child_process";
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { render } from "../src/web/layout.js";
-import { verifyPage } from "../src/web/pages/verify.js";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { render } from "../src/core/report/html/layout.js";
+import { verifyPage } from "../src/server/web/verify.js";
 import { bundleCommand, bundleForBrowser } from "./bundles.js";
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
+mkdirSync("dist/cli");
 writeFileSync("dist/cli/main.cjs", await bundleCommand(), { mode: 0o755 });
-rmSync("dist/cli/main.js");
 
 const example = (name: string) => readFileSync(`examples/${name}`, "utf8");
 const { log_key, block } = JSON.parse(example("agreement/auditor.json"));
@@ -22,7 +22,7 @@ const examples = {
 };
 
 // Not minified: an auditor should be able to read the verifier that they keep.
-const script = await bundleForBrowser("src/web/verifier/main.ts", {
+const script = await bundleForBrowser("src/browser/main.ts", {
   define: { EXAMPLES: JSON.stringify(examples) },
 });
 writeFileSync("dist/verify.js", script);

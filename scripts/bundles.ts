@@ -41,9 +41,9 @@ export const bundleForBrowser = (entry: string, options: BuildOptions = {}): Pro
 const otherCommandsStayApart: Plugin = {
   name: "other-commands",
   setup: (bundler) =>
-    bundler.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) =>
-      kind === "dynamic-import" && importer.endsWith("main.ts") && path !== "./verify.js"
-        ? { path, external: true }
+    bundler.onResolve({ filter: /^\.\.\// }, ({ path, importer, kind }) =>
+      kind === "dynamic-import" && importer.includes("cli/flags/") && path !== "../verify.js"
+        ? { path: path.replace("../", "../src/cli/"), external: true }
         : undefined,
     ),
 };

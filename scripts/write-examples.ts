@@ -3,10 +3,10 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { ChirographClient } from "../src/client/client.js";
+import { appendEvent, issueReceipt } from "../src/core/records/receipt/issue.js";
 import { newMerchant, sampleAgreement, sampleReceipt } from "../src/sandbox/samples.js";
 import { startSandbox } from "../src/sandbox/sandbox.js";
 import { spawnService } from "../src/sandbox/service-process.js";
-import { appendEvent, issueReceipt } from "../src/symbolon/issue.js";
 
 function write(name: string, content: string | Uint8Array) {
   mkdirSync(dirname(`examples/${name}`), { recursive: true });

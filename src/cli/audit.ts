@@ -1,11 +1,17 @@
 import { RemoteLog } from "../client/remote-log.js";
-import { readIfPresent, replaceFile } from "../files/durable.js";
-import { AnyString, oneOf, openObject, readShape, valueOrThrow } from "../json/shape.js";
-import { recomputeLog } from "../log/audit.js";
-import { type Checkpoint, isSignedBy, type LogKey, parseCheckpoint, parseLogKey } from "../log/checkpoint.js";
-import { counted } from "../text/display.js";
-import { toBase64 } from "../text/encoding.js";
-import { InputError, naming } from "../text/input-error.js";
+import { counted } from "../core/base/display.js";
+import { toBase64 } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { AnyString, oneOf, openObject, readShape, valueOrThrow } from "../core/base/shape.js";
+import { recomputeLog } from "../core/log/audit.js";
+import {
+  type Checkpoint,
+  isSignedBy,
+  type LogKey,
+  parseCheckpoint,
+  parseLogKey,
+} from "../core/log/checkpoint.js";
+import { readIfPresent, replaceFile } from "../disk/durable.js";
 import { asVerdict } from "./errors.js";
 import { EXIT, type Exit, type JsonOption, progressBar, report } from "./output.js";
 
@@ -19,7 +25,7 @@ async function readState(path: string): Promise<{ key: LogKey; checkpoint: Check
     const state = valueOrThrow(readShape(StateShape, bytes));
     const saved = { key: parseLogKey(state.log_key), checkpoint: parseCheckpoint(state.checkpoint) };
     if (!(await isSignedBy(saved.checkpoint, saved.key)))
-      throw new InputError("The saved checkpoint is not signed by the saved key.");
+      throw new InputError("bad_checkpoint", "The saved checkpoint is not signed by the saved key.");
     return saved;
   });
 }
@@ -32,7 +38,7 @@ export async function audit(
   const saved = flags.state ? await readState(flags.state) : undefined;
   const given = logKey ? await naming("--log-key", () => parseLogKey(logKey.trim())) : undefined;
   if (given && saved && given.text !== saved.key.text)
-    throw new InputError(`${flags.state} belongs to another log, ${saved.key.text}.`);
+    throw new InputError("wrong_key", `${flags.state} belongs to another log, ${saved.key.text}.`);
 
   const log = new RemoteLog(url);
   const key = given ?? saved?.key ?? (await log.key());

@@ -1,12 +1,12 @@
 import { dirname, resolve } from "node:path";
-import { DescriptionShape, draftAgreement } from "../agreement/draft.js";
-import { KeyDocumentShape } from "../agreement/key-set.js";
-import { readDraft } from "../agreement/sign.js";
-import { fitShape, readShape, valueOrThrow } from "../json/shape.js";
-import { isJsonObject, type JsonObject } from "../json/value.js";
-import { findingsOf } from "../present/summary.js";
-import { toHex } from "../text/encoding.js";
-import { InputError, naming } from "../text/input-error.js";
+import { toHex } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { isJsonObject, type JsonObject } from "../core/base/json-value.js";
+import { fitShape, readShape, valueOrThrow } from "../core/base/shape.js";
+import { DescriptionShape, draftAgreement } from "../core/records/agreement/draft.js";
+import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
+import { readDraft } from "../core/records/agreement/sign.js";
+import { findingsOf } from "../core/report/summary.js";
 import { asVerdict } from "./errors.js";
 import { fromFile, hashFile, jsonObjectIn } from "./input.js";
 import { createOrRefuse } from "./new-file.js";
@@ -46,7 +46,7 @@ async function readLocalFiles(party: JsonObject, folder: string): Promise<void> 
     const file = object[fileMember];
     if (file === undefined) return;
     if (typeof file !== "string" || member in object)
-      throw new InputError(`Give either "${fileMember}", a file's name, or "${member}".`);
+      throw new InputError("bad_shape", `Give either "${fileMember}", a file's name, or "${member}".`);
     object[member] = await read(resolve(folder, file));
     delete object[fileMember];
   };

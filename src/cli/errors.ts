@@ -1,6 +1,6 @@
 import { getSystemErrorMap } from "node:util";
-import { messageOf } from "../text/display.js";
-import { InputError } from "../text/input-error.js";
+import { messageOf } from "../core/base/display.js";
+import { InputError } from "../core/base/errors.js";
 
 /** The answer is no, as opposed to a question that could not be put. */
 export class DoesNotHold extends Error {

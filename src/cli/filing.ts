@@ -1,17 +1,17 @@
 // submit, status and fetch.
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { StatusDocument } from "../api/documents.js";
-import { BundleShape } from "../bundle/format.js";
 import { ChirographClient, identify, ServiceError } from "../client/client.js";
-import { readIfPresent, replaceFile } from "../files/durable.js";
-import { readShape, valueOrThrow } from "../json/shape.js";
-import { describeBlock } from "../ots/block-header.js";
-import { verifyCommand } from "../present/commands.js";
-import { BOUNDARY, CAVEATS } from "../symbolon/report.js";
-import { counted } from "../text/display.js";
-import { fromBase64 } from "../text/encoding.js";
-import { InputError, naming } from "../text/input-error.js";
+import type { StatusDocument } from "../core/api/documents.js";
+import { counted } from "../core/base/display.js";
+import { fromBase64 } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { BundleShape } from "../core/bundle/format.js";
+import { describeBlock } from "../core/ots/block-header.js";
+import { BOUNDARY, CAVEATS } from "../core/records/receipt/report.js";
+import { verifyCommand } from "../core/report/commands.js";
+import { readIfPresent, replaceFile } from "../disk/durable.js";
 import { asVerdict, DoesNotHold } from "./errors.js";
 import { readInput } from "./input.js";
 import { EXIT, type Exit, type JsonOption, mention, report } from "./output.js";
@@ -79,7 +79,7 @@ const VERDICTS = ["refused", "too_large", "not_found", "bad_bundle"];
 function rethrow(error: unknown): never {
   if (!(error instanceof ServiceError)) throw error;
   if (error.code === "private")
-    throw new InputError("The record is private. Give its file rather than its address.");
+    throw new InputError("bad_option", "The record is private. Give its file rather than its address.");
   throw VERDICTS.includes(error.code) ? new DoesNotHold(error.message) : error;
 }
 
@@ -113,6 +113,7 @@ export async function submit(
   } catch (error) {
     if (signal?.aborted)
       throw new InputError(
+        "not_ready",
         `There was no proof within ${flags.timeout} seconds. Ask later with \`chirograph status\`.`,
       );
     const refusal = error instanceof ServiceError ? error.document : undefined;
@@ -135,7 +136,7 @@ export async function fetchEvidence(target: string, flags: ServerFlags & { out: 
   const { client, address, text } = await locate(target, flags);
   const standing = await client.status(address).catch(rethrow);
   if (!standing.filed_at)
-    throw new InputError(`There is nothing to fetch. The status is ${stageOf(standing)}.`);
+    throw new InputError("not_ready", `There is nothing to fetch. The status is ${stageOf(standing)}.`);
   const bundleText = await client.fetchBundle(address, text).catch(rethrow);
   const bundle = valueOrThrow(readShape(BundleShape, bundleText));
   if (bundle.log.key !== (await client.describe()).log_key)
@@ -151,6 +152,7 @@ export async function fetchEvidence(target: string, flags: ServerFlags & { out: 
   const earlier = kept && readShape(BundleShape, kept);
   if (earlier && !earlier.fault && earlier.value.bitcoin && !bundle.bitcoin) {
     throw new InputError(
+      "already_exists",
       `${files.bundle} already names a block and the service's copy does not, so it was left alone.`,
     );
   }

@@ -2,23 +2,23 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { keccak_256 } from "@noble/hashes/sha3.js";
-import { MAX_JSON_BYTES, readJson } from "../json/read.js";
-import type { JsonObject } from "../json/value.js";
-import type { HashName } from "../ots/operations.js";
-import { InputError, naming } from "../text/input-error.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
+import type { JsonObject } from "../core/base/json-value.js";
+import type { HashName } from "../core/ots/operations.js";
 import { systemCause } from "./errors.js";
 
 let isStandardInputRead = false;
 
 async function eachChunk(path: string, take: (chunk: Buffer) => boolean): Promise<void> {
   if (path === "-" && isStandardInputRead)
-    throw new InputError("Only one file can be read from standard input.");
+    throw new InputError("bad_option", "Only one file can be read from standard input.");
   isStandardInputRead ||= path === "-";
   const stream: Readable = path === "-" ? process.stdin : createReadStream(path);
   try {
     for await (const chunk of stream) if (!take(chunk)) break;
   } catch (error) {
-    throw new InputError(`${path}: ${systemCause(error)}.`);
+    throw new InputError("unreadable_file", `${path}: ${systemCause(error)}.`);
   }
 }
 
@@ -42,7 +42,7 @@ export async function fromFile<T>(path: string, read: (bytes: Uint8Array) => T |
 
 export function jsonObjectIn(bytes: Uint8Array): JsonObject {
   const reading = readJson(bytes);
-  if (reading.fault) throw new InputError(reading.fault.why);
+  if (reading.fault) throw new InputError(reading.fault.code, reading.fault.why);
   return reading.value;
 }
 

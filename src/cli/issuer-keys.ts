@@ -2,13 +2,13 @@
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { generatePrivateKey, signerFromPem } from "../crypto/private-key.js";
-import { createFile, replaceFile } from "../files/durable.js";
-import { withLock } from "../files/lock.js";
-import { readShape, valueOrThrow } from "../json/shape.js";
-import { addIssuerKey, type Issuer } from "../symbolon/issue.js";
-import { type IssuerKeys, IssuerKeysShape } from "../symbolon/shapes.js";
-import { InputError } from "../text/input-error.js";
+import { InputError } from "../core/base/errors.js";
+import { generatePrivateKey, signerFromPem } from "../core/base/private-key.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { addIssuerKey, type Issuer } from "../core/records/receipt/issue.js";
+import { type IssuerKeys, IssuerKeysShape } from "../core/records/receipt/shapes.js";
+import { createFile, replaceFile } from "../disk/durable.js";
+import { withLock } from "../disk/lock.js";
 import { asVerdict } from "./errors.js";
 import { fromFile } from "./input.js";
 import { EXIT, type Exit, type JsonOption, report } from "./output.js";
@@ -21,6 +21,7 @@ const keyIn = (dir: string, kid: string) => join(dir, "private", `${encodeURICom
 function readDocument(dir: string): Promise<IssuerKeys> {
   if (!existsSync(documentIn(dir)))
     throw new InputError(
+      "not_found",
       `${documentIn(dir)} does not exist. Run \`chirograph receipt keygen\`, or give --dir.`,
     );
   return fromFile(documentIn(dir), (bytes) => valueOrThrow(readShape(IssuerKeysShape, bytes)));
@@ -47,7 +48,10 @@ async function addKey(flags: KeyFlags, isFirst: boolean): Promise<Exit> {
 
   return withLock(join(dir, "private", ".lock"), async () => {
     if (isFirst && existsSync(documentIn(dir)))
-      throw new InputError(`${documentIn(dir)} exists. To add a key, run \`chirograph receipt rotate\`.`);
+      throw new InputError(
+        "already_exists",
+        `${documentIn(dir)} exists. To add a key, run \`chirograph receipt rotate\`.`,
+      );
     const earlier = isFirst ? undefined : await readDocument(dir);
     const kid = flags.kid ?? todaysKid(earlier);
     const keyFile = keyIn(dir, kid);

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { KeyDocumentShape, keyDocument } from "../agreement/key-set.js";
-import { generatePrivateKey, signerFromPem } from "../crypto/private-key.js";
-import { readIfPresent } from "../files/durable.js";
-import { readShape } from "../json/shape.js";
-import { InputError } from "../text/input-error.js";
+import { InputError } from "../core/base/errors.js";
+import { generatePrivateKey, signerFromPem } from "../core/base/private-key.js";
+import { readShape } from "../core/base/shape.js";
+import { KeyDocumentShape, keyDocument } from "../core/records/agreement/key-set.js";
+import { readIfPresent } from "../disk/durable.js";
 import { fromFile } from "./input.js";
 import { createOrRefuse, taken } from "./new-file.js";
 import { EXIT, type Exit, type JsonOption, report } from "./output.js";
@@ -16,7 +16,7 @@ export async function keygen(
   const documentFile =
     options.document ?? `${keyFile === "-" ? "agreement-key" : keyFile.replace(/\.(pem|key)$/, "")}.json`;
   if (resolve(documentFile) === resolve(keyFile))
-    throw new InputError("The key and its document must be two files.");
+    throw new InputError("bad_option", "The key and its document must be two files.");
 
   const pem = generatePrivateKey();
   const { publicKey } = options.from ? await fromFile(options.from, signerFromPem) : signerFromPem(pem);

@@ -1,8 +1,8 @@
-import { createFile } from "../files/durable.js";
-import { InputError } from "../text/input-error.js";
+import { InputError } from "../core/base/errors.js";
+import { createFile } from "../disk/durable.js";
 
 export const taken = (path: string) =>
-  new InputError(`${path} exists, and is never overwritten. Name another file.`);
+  new InputError("already_exists", `${path} exists, and is never overwritten. Name another file.`);
 
 export async function createOrRefuse(path: string, content: string, mode?: number): Promise<void> {
   if (!(await createFile(path, content, mode))) throw taken(path);

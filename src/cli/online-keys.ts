@@ -1,9 +1,9 @@
-import type { KeySet } from "../agreement/key-set.js";
-import type { Kind } from "../log/note.js";
+import { messageOf } from "../core/base/display.js";
+import type { KeySet } from "../core/records/agreement/key-set.js";
+import type { Kind } from "../core/records/filing-note.js";
+import type { LabelledKeys } from "../core/records/receipt/verify.js";
 import { keyFetcher } from "../net/key-fetcher.js";
 import { readNetworkSettings } from "../net/settings.js";
-import type { LabelledKeys } from "../symbolon/verify.js";
-import { messageOf } from "../text/display.js";
 import { mention } from "./output.js";
 
 /** A record names its own URLs, so these fetches are guarded as the service's are. */

@@ -1,21 +1,22 @@
 import { existsSync } from "node:fs";
 import { resolve, sep } from "node:path";
-import { NotedCheckpoint } from "../jobs/noted-checkpoint.js";
-import { checkStore } from "../operator/check.js";
-import { exportAllRecords, exportStore } from "../operator/export.js";
-import { readSettings, type Settings } from "../service/settings.js";
-import type { Database } from "../store/database.js";
-import { embeddedFolder, openDatabase } from "../store/open.js";
-import { inSnapshot } from "../store/scan.js";
-import { historyOn } from "../store/store.js";
-import { counted } from "../text/display.js";
-import { InputError } from "../text/input-error.js";
+import { counted } from "../core/base/display.js";
+import { InputError } from "../core/base/errors.js";
+import { LastCheckpointFile } from "../server/jobs/last-checkpoint-file.js";
+import { checkStore } from "../server/operator/check.js";
+import { exportAllRecords, exportStore } from "../server/operator/export.js";
+import { readSettings, type Settings } from "../server/settings.js";
+import type { Database } from "../server/store/database.js";
+import { embeddedFolder, openDatabase } from "../server/store/open.js";
+import { inSnapshot } from "../server/store/scan.js";
+import { historyOn } from "../server/store/store.js";
 import { EXIT, type Exit, type JsonOption, progressBar, report } from "./output.js";
 
 async function withDatabase<T>(work: (database: Database, settings: Settings) => Promise<T>): Promise<T> {
   const settings = readSettings(process.env);
   // A wrong setting must not come out as a clean check of nothing.
   const noLog = new InputError(
+    "bad_setting",
     `There is no log in ${settings.databaseUrl ? "that database" : settings.dataDir}. Set DATA_DIR and DATABASE_URL as the service has them.`,
   );
   if (!settings.databaseUrl && !existsSync(embeddedFolder(settings.dataDir))) throw noLog;
@@ -31,7 +32,7 @@ async function withDatabase<T>(work: (database: Database, settings: Settings) =>
 export async function check(flags: JsonOption): Promise<Exit> {
   const bar = progressBar("rows");
   const result = await withDatabase((database, { dataDir }) =>
-    checkStore(database, new NotedCheckpoint(dataDir), bar.update),
+    checkStore(database, new LastCheckpointFile(dataDir), bar.update),
   ).finally(bar.end);
   report(
     flags,
@@ -46,6 +47,7 @@ export async function exportTo(folder: string, flags: JsonOption & { allRecords?
   const { allRecords } = flags;
   if (allRecords && (resolve(allRecords) + sep).startsWith(resolve(folder) + sep))
     throw new InputError(
+      "bad_option",
       `--all-records includes private records, so it must lie outside ${folder}, which is for publishing.`,
     );
   const bar = progressBar("entries");

@@ -1,16 +1,13 @@
 import pLimit from "p-limit";
-import { BundleShape } from "../bundle/format.js";
-import { readBundleProof } from "../bundle/time.js";
-import { readNote } from "../bundle/verify.js";
-import { replaceFile } from "../files/durable.js";
-import { readShape, valueOrThrow } from "../json/shape.js";
-import { parseCheckpoint } from "../log/checkpoint.js";
-import { headerSource } from "../net/bitcoin.js";
-import { mayFollow } from "../net/calendars.js";
-import { type NetworkSettings, readNetworkSettings } from "../net/settings.js";
-import { upgradeBranch } from "../net/upgrade.js";
-import { type Block, type BlockHeader, blockOf, describeBlock } from "../ots/block-header.js";
-import { type DetachedProof, decodeProof, encodeProof, looksLikeProof } from "../ots/codec.js";
+import { fromUtf8, sameBytes, toBase64 } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { BundleShape } from "../core/bundle/format.js";
+import { readBundleProof } from "../core/bundle/time.js";
+import { readFilingNote } from "../core/bundle/verify.js";
+import { parseCheckpoint } from "../core/log/checkpoint.js";
+import { type Block, type BlockHeader, blockOf, describeBlock } from "../core/ots/block-header.js";
+import { type DetachedProof, decodeProof, encodeProof, looksLikeProof } from "../core/ots/codec.js";
 import {
   bitcoinClaimsOf,
   graft,
@@ -18,10 +15,13 @@ import {
   type PendingClaim,
   pendingClaimsOf,
   type Timestamp,
-} from "../ots/timestamp.js";
-import { judgeClaims } from "../ots/verify.js";
-import { fromUtf8, sameBytes, toBase64 } from "../text/encoding.js";
-import { InputError, naming } from "../text/input-error.js";
+} from "../core/ots/timestamp.js";
+import { judgeClaims } from "../core/ots/verify.js";
+import { replaceFile } from "../disk/durable.js";
+import { headerSource } from "../net/bitcoin.js";
+import { mayFollow } from "../net/calendars.js";
+import { type NetworkSettings, readNetworkSettings } from "../net/settings.js";
+import { upgradeBranch } from "../net/upgrade.js";
 import { asVerdict } from "./errors.js";
 import { readInput } from "./input.js";
 import { EXIT, type Exit, type JsonOption, report } from "./output.js";
@@ -48,11 +48,12 @@ function readUpgradable(bytes: Uint8Array): Upgradable {
   const bundle = valueOrThrow(readShape(BundleShape, bytes));
   if (bundle.ots === null)
     throw new InputError(
+      "not_ready",
       "The bundle was fetched before it was stamped, so it names no calendar. Fetch it again.",
     );
   const { whole, batch } = readBundleProof(
     bundle.ots,
-    readNote(bundle.note).sha256,
+    readFilingNote(bundle.note).sha256,
     parseCheckpoint(bundle.log.checkpoint),
   );
   return {
@@ -88,7 +89,7 @@ async function follow(
 
 export async function upgrade(path: string, flags: JsonOption): Promise<Exit> {
   if (path === "-")
-    throw new InputError("`ots upgrade` replaces its file, so it cannot read standard input.");
+    throw new InputError("bad_option", "`ots upgrade` replaces its file, so it cannot read standard input.");
   const settings = readNetworkSettings(process.env);
   const bytes = await readInput(path);
   const { proof, batch, rewrite } = await asVerdict(() => naming(path, () => readUpgradable(bytes)));

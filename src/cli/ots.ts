@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
-import { givenHeader, verifyProof } from "../bundle/plain-proof.js";
-import type { ConfirmedBlock } from "../bundle/time.js";
+import { reversed, toHex } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { givenHeader, verifyProof } from "../core/bundle/plain-proof.js";
+import type { ConfirmedBlock } from "../core/bundle/time.js";
+import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
+import { type Claim, claimsOf } from "../core/ots/timestamp.js";
+import { summariseProof } from "../core/report/summary.js";
 import { headerSource } from "../net/bitcoin.js";
 import { readNetworkSettings } from "../net/settings.js";
-import { type DetachedProof, decodeProof } from "../ots/codec.js";
-import { type Claim, claimsOf } from "../ots/timestamp.js";
-import { summariseProof } from "../present/summary.js";
-import { reversed, toHex } from "../text/encoding.js";
-import { InputError, naming } from "../text/input-error.js";
 import { asVerdict } from "./errors.js";
 import { hashFile, readInput } from "./input.js";
 import { EXIT, type Exit, type JsonOption, report, sayJson, saySummary } from "./output.js";
@@ -54,7 +54,7 @@ export async function verify(
   flags: JsonOption & { file?: string; block?: ConfirmedBlock; header?: string },
 ): Promise<Exit> {
   if (flags.header && !flags.block)
-    throw new InputError("A header does not hold its height; also give --block HEIGHT:HASH.");
+    throw new InputError("bad_option", "A header does not hold its height; also give --block HEIGHT:HASH.");
   const headerAt = flags.block
     ? givenHeader(flags.header, flags.block)
     : headerSource(readNetworkSettings(process.env).bitcoin);

@@ -1,8 +1,8 @@
 import { styleText } from "node:util";
-import type { Check } from "../bundle/checks.js";
-import type { Section } from "../present/content.js";
-import type { Summary } from "../present/summary.js";
-import { harmless, thousands } from "../text/display.js";
+import { printable, thousands } from "../core/base/display.js";
+import type { Check } from "../core/bundle/checks.js";
+import type { Section } from "../core/report/content.js";
+import type { Summary } from "../core/report/summary.js";
 
 export const EXIT = { ok: 0, failed: 1, unchecked: 2 } as const;
 export type Exit = (typeof EXIT)[keyof typeof EXIT];
@@ -18,12 +18,12 @@ const COLOURS: Record<Check["result"], Style> = { ok: "green", failed: "red", un
 
 const styled = (style: Style, text: string, stream: Stream) =>
   stream.isTTY && stream.hasColors()
-    ? styleText(style, harmless(text), { validateStream: false })
-    : harmless(text);
+    ? styleText(style, printable(text), { validateStream: false })
+    : printable(text);
 
 /** Every line that we print passes through here or through `styled`, so no record can drive the terminal. */
 const write = (stream: Stream, lines: string[]) =>
-  void stream.write(lines.map((line) => `${harmless(line)}\n`).join(""));
+  void stream.write(lines.map((line) => `${printable(line)}\n`).join(""));
 
 export const say = (...lines: string[]): void => write(process.stdout, lines);
 /** For what is not the result: progress, warnings, errors. */
@@ -53,7 +53,7 @@ export function saySummary(
   const width = Math.max(...checks.map(({ name }) => name.length));
   for (const check of checks) {
     out.write(
-      `  ${styled(COLOURS[check.result], check.result.padEnd(9), out)}  ${check.name.padEnd(width)}  ${harmless(check.why)}\n`,
+      `  ${styled(COLOURS[check.result], check.result.padEnd(9), out)}  ${check.name.padEnd(width)}  ${printable(check.why)}\n`,
     );
   }
   if (findings.length > 0) say("", "Worth knowing:", ...findings.map((finding) => `  - ${finding}`));

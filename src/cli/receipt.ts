@@ -1,14 +1,19 @@
-import { replaceFile } from "../files/durable.js";
-import { withLock } from "../files/lock.js";
-import { readJson } from "../json/read.js";
-import { fitShape, readShape, valueOrThrow } from "../json/shape.js";
-import { appendEvent, type EventDetails, issueReceipt, ReceiptDescriptionShape } from "../symbolon/issue.js";
-import { VERBS } from "../symbolon/lifecycle.js";
-import { BOUNDARY, CAVEATS } from "../symbolon/report.js";
-import { DetailShape, type IssuerKeys } from "../symbolon/shapes.js";
-import { examineReceipt, judgeReceipt } from "../symbolon/verify.js";
-import { toHex } from "../text/encoding.js";
-import { InputError, naming } from "../text/input-error.js";
+import { toHex } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { readJson } from "../core/base/json.js";
+import { fitShape, readShape, valueOrThrow } from "../core/base/shape.js";
+import {
+  appendEvent,
+  type EventDetails,
+  issueReceipt,
+  ReceiptDescriptionShape,
+} from "../core/records/receipt/issue.js";
+import { VERBS } from "../core/records/receipt/lifecycle.js";
+import { BOUNDARY, CAVEATS } from "../core/records/receipt/report.js";
+import { DetailShape, type IssuerKeys } from "../core/records/receipt/shapes.js";
+import { examineReceipt, judgeReceipt } from "../core/records/receipt/verify.js";
+import { replaceFile } from "../disk/durable.js";
+import { withLock } from "../disk/lock.js";
 import { asVerdict } from "./errors.js";
 import { fromFile, hashFile, jsonObjectIn, readInput } from "./input.js";
 import { loadIssuer } from "./issuer-keys.js";
@@ -66,7 +71,7 @@ export async function issue(
   if (flags.terms) {
     const digest = `sha256:${toHex(await hashFile(flags.terms))}`;
     if ((description.commitment.terms_digest ?? digest) !== digest)
-      throw new InputError(`${path} holds a terms_digest that is not that of ${flags.terms}.`);
+      throw new InputError("mismatch", `${path} holds a terms_digest that is not that of ${flags.terms}.`);
     description.commitment.terms_digest = digest;
   }
   const details = await detailsOf(flags);
@@ -81,7 +86,7 @@ export async function issue(
 export async function append(path: string, verb: string, flags: EventFlags): Promise<Exit> {
   const [, ...later] = VERBS;
   const type = later.find((each) => each === verb || each === `commitment.${verb}`);
-  if (!type) throw new InputError("The verb must be charged, reserved, redeemed or released.");
+  if (!type) throw new InputError("bad_option", "The verb must be charged, reserved, redeemed or released.");
   const event = { type, ...(await detailsOf(flags)) };
 
   const extend = async () => {

@@ -1,6 +1,6 @@
-import { type ServiceOptions, startService } from "../service/service.js";
-import { readSettings } from "../service/settings.js";
-import { InputError } from "../text/input-error.js";
+import { InputError } from "../core/base/errors.js";
+import { type ServiceOptions, startService } from "../server/service.js";
+import { readSettings } from "../server/settings.js";
 import { EXIT, type Exit } from "./output.js";
 import { untilSignalled } from "./signals.js";
 
@@ -8,6 +8,7 @@ async function run(options: ServiceOptions): Promise<Exit> {
   const settings = readSettings(process.env);
   if (!options.intake && !settings.databaseUrl)
     throw new InputError(
+      "bad_setting",
       "A separate worker needs DATABASE_URL: the embedded database serves one process only.",
     );
   // From before the start, so that a signal sent on seeing "ready" cannot be too early.

@@ -1,15 +1,15 @@
-import { type Check, failed, failingOnBadInput, unchecked, worstOf } from "../bundle/checks.js";
-import { type Bundle, BundleShape } from "../bundle/format.js";
-import { type BundleReport, verifyBundle } from "../bundle/verify.js";
 import { RemoteLog } from "../client/remote-log.js";
-import type { JsonReading } from "../json/read.js";
-import { fitShape } from "../json/shape.js";
-import { requireExtension } from "../log/audit.js";
-import { parseCheckpoint, parseLogKey } from "../log/checkpoint.js";
+import type { JsonReading } from "../core/base/json.js";
+import { fitShape } from "../core/base/shape.js";
+import { type Check, failed, failingOnBadInput, unchecked, worstOf } from "../core/bundle/checks.js";
+import { type Bundle, BundleShape } from "../core/bundle/format.js";
+import { type BundleReport, verifyBundle } from "../core/bundle/verify.js";
+import { requireExtension } from "../core/log/audit.js";
+import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
+import type { AuditorInputs } from "../core/report/verify-file.js";
 import { headerSource } from "../net/bitcoin.js";
 import { Unreachable } from "../net/download.js";
 import { readNetworkSettings } from "../net/settings.js";
-import type { AuditorInputs } from "../present/verify-file.js";
 
 /** Adds what the network can say to an offline report. It never turns a failure into anything else. */
 export async function confirmOnline(

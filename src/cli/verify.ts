@@ -1,22 +1,22 @@
-import { type Check, failed, ok, worstOf } from "../bundle/checks.js";
-import { kindOfFile } from "../bundle/file-kind.js";
-import { isLabelled } from "../bundle/filed-record.js";
-import type { ConfirmedBlock } from "../bundle/time.js";
-import { type JsonReading, readJson } from "../json/read.js";
-import { isJsonObject } from "../json/value.js";
-import { parseLogKey } from "../log/checkpoint.js";
-import { looksLikeProof } from "../ots/codec.js";
-import { summariseAny } from "../present/summary.js";
+import { toHex } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { type JsonReading, readJson } from "../core/base/json.js";
+import { isJsonObject } from "../core/base/json-value.js";
+import { type Check, failed, ok, worstOf } from "../core/bundle/checks.js";
+import { kindOfFile } from "../core/bundle/file-kind.js";
+import { isLabelled } from "../core/bundle/filed-record.js";
+import type { ConfirmedBlock } from "../core/bundle/time.js";
+import { parseLogKey } from "../core/log/checkpoint.js";
+import { looksLikeProof } from "../core/ots/codec.js";
+import { examineReceipt } from "../core/records/receipt/verify.js";
+import { summariseAny } from "../core/report/summary.js";
 import {
   type AuditorInputs,
   partiesIn,
   readAuditorKeys,
   recordIn,
   verifyFile,
-} from "../present/verify-file.js";
-import { examineReceipt } from "../symbolon/verify.js";
-import { toHex } from "../text/encoding.js";
-import { InputError, naming } from "../text/input-error.js";
+} from "../core/report/verify-file.js";
 import { fromFile, hashFile, readInput } from "./input.js";
 import { EXIT, type Exit, type JsonOption, sayJson, saySummary } from "./output.js";
 
@@ -63,12 +63,13 @@ export async function verify(path: string, flags: VerifyFlags): Promise<Exit> {
 /** A flag that cannot apply is refused, lest its user believe that it was checked. */
 async function refuseMisuse(path: string, reading: JsonReading, flags: VerifyFlags): Promise<void> {
   if (looksLikeProof(reading.bytes))
-    throw new InputError(`${path} is an OpenTimestamps proof. Use \`chirograph ots verify\`.`);
+    throw new InputError("wrong_kind", `${path} is an OpenTimestamps proof. Use \`chirograph ots verify\`.`);
   if (flags.keysOrigin && !flags.keys)
-    throw new InputError("--keys-origin says where the file in --keys came from; give both.");
-  if (flags.logUrl && !flags.online) throw new InputError("--log-url needs --online.");
+    throw new InputError("bad_option", "--keys-origin says where the file in --keys came from; give both.");
+  if (flags.logUrl && !flags.online) throw new InputError("bad_option", "--log-url needs --online.");
   if ((flags.logKey || flags.block || flags.logUrl) && reading.value && kindOfFile(reading) !== "bundle") {
     throw new InputError(
+      "wrong_kind",
       `${path} is not a bundle, so it has no log entry or block for --log-key, --log-url or --block to check.`,
     );
   }

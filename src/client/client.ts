@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
-import { canonicalAgreement } from "../agreement/sign.js";
 import {
   type ErrorDocument,
   ErrorShape,
@@ -8,16 +7,17 @@ import {
   ServiceShape,
   type StatusDocument,
   StatusShape,
-} from "../api/documents.js";
-import { kindOfFile } from "../bundle/file-kind.js";
-import { verifyBundle } from "../bundle/verify.js";
-import { sha256Hex } from "../crypto/platform.js";
-import { MAX_JSON_BYTES, readJson } from "../json/read.js";
-import { KINDS, type Kind } from "../log/note.js";
+} from "../core/api/documents.js";
+import { fromUtf8, HEX_32_BYTES } from "../core/base/encoding.js";
+import { InputError } from "../core/base/errors.js";
+import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
+import { sha256Hex } from "../core/base/platform.js";
+import { kindOfFile } from "../core/bundle/file-kind.js";
+import { verifyBundle } from "../core/bundle/verify.js";
+import { canonicalAgreement } from "../core/records/agreement/sign.js";
+import { KINDS, type Kind } from "../core/records/filing-note.js";
+import { examineReceipt } from "../core/records/receipt/verify.js";
 import { type Download, download, Unreachable, withoutTrailingSlash } from "../net/download.js";
-import { examineReceipt } from "../symbolon/verify.js";
-import { fromUtf8, HEX_32_BYTES } from "../text/encoding.js";
-import { InputError } from "../text/input-error.js";
 
 /** The service answered, but not with what was asked for. */
 export class ServiceError extends Error {
@@ -51,9 +51,9 @@ export interface WaitOptions {
 export function identify(input: string | Uint8Array): { kind: Kind; text: string; address: string } {
   const reading = readJson(input);
   const kind = kindOfFile(reading);
-  if (kind === "bundle") throw new InputError("This is a bundle, not a record.");
+  if (kind === "bundle") throw new InputError("wrong_kind", "This is a bundle, not a record.");
   const receipt = kind === "receipt" ? examineReceipt(reading) : undefined;
-  if (receipt && !receipt.examined) throw new InputError(receipt.fault.why);
+  if (receipt && !receipt.examined) throw new InputError("bad_shape", receipt.fault.why);
   const text = receipt?.examined.canonicalText ?? canonicalAgreement(input);
   return { kind, text, address: sha256Hex(text) };
 }
@@ -67,7 +67,7 @@ export class ChirographClient {
 
   constructor(url: string, options: ClientOptions = {}) {
     if (!/^https?:\/\//.test(url) || !URL.canParse(url))
-      throw new InputError(`${url} is not an http or https URL.`);
+      throw new InputError("bad_option", `${url} is not an http or https URL.`);
     this.#url = withoutTrailingSlash(url);
     this.#options = options;
   }
@@ -90,7 +90,7 @@ export class ChirographClient {
 
   async status(address: string): Promise<StatusDocument> {
     if (!HEX_32_BYTES.test(address.toLowerCase()))
-      throw new InputError("An address is a SHA-256 in 64 hex digits.");
+      throw new InputError("bad_option", "An address is a SHA-256 in 64 hex digits.");
     for (const kind of KINDS) {
       try {
         return documentIn(await this.#call(`/${kind}/${address}`), StatusShape);

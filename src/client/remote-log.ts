@@ -5,8 +5,8 @@ import {
   MAX_CHECKPOINT_BYTES,
   parseCheckpoint,
   parseLogKey,
-} from "../log/checkpoint.js";
-import { decodeTile, LogFault, TILE_WIDTH, type Tile, type TileReader, tilePath } from "../log/tiles.js";
+} from "../core/log/checkpoint.js";
+import { decodeTile, LogFault, TILE_WIDTH, type Tile, type TileReader, tilePath } from "../core/log/tiles.js";
 import { bodyOf, download, withoutTrailingSlash } from "../net/download.js";
 
 /** A log over HTTP: a running service, or its export on any file server. */

@@ -1,13 +1,13 @@
 import * as v from "valibot";
-import { readShape } from "../json/shape.js";
+import { HEX_32_BYTES } from "../core/base/encoding.js";
+import { readShape } from "../core/base/shape.js";
 import {
   HEADER_HEX,
   type HeaderSource,
   hasProofOfWork,
   type Network,
   parseHeader,
-} from "../ots/block-header.js";
-import { HEX_32_BYTES } from "../text/encoding.js";
+} from "../core/ots/block-header.js";
 import { bodyOf, download, Unreachable } from "./download.js";
 
 export type BitcoinSource = { network: Network } & ({ esploraUrl: string } | { rpcUrl: string });

@@ -1,6 +1,6 @@
-import { decodeTimestamp } from "../ots/codec.js";
-import type { PendingClaim, Timestamp } from "../ots/timestamp.js";
-import { toHex } from "../text/encoding.js";
+import { toHex } from "../core/base/encoding.js";
+import { decodeTimestamp } from "../core/ots/codec.js";
+import type { PendingClaim, Timestamp } from "../core/ots/timestamp.js";
 import { bodyOf, download, withoutTrailingSlash } from "./download.js";
 
 export const DEFAULT_CALENDARS = [

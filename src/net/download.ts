@@ -1,5 +1,5 @@
-import { counted, messageOf } from "../text/display.js";
-import { concatBytes } from "../text/encoding.js";
+import { counted, messageOf } from "../core/base/display.js";
+import { concatBytes } from "../core/base/encoding.js";
 
 /** Another server could not be reached, or gave no usable answer. That is never a verdict. */
 export class Unreachable extends Error {

@@ -1,10 +1,10 @@
 import { isIP } from "node:net";
 import { buildConnector, Client, type Dispatcher } from "undici";
-import { KeyDocumentShape } from "../agreement/key-set.js";
-import { trim } from "../agreement/terms-of-art.js";
-import { readShape, type Shaped } from "../json/shape.js";
-import type { Kind } from "../log/note.js";
-import { type IssuerKeys, IssuerKeysShape } from "../symbolon/shapes.js";
+import { readShape, type Shaped } from "../core/base/shape.js";
+import { trim } from "../core/records/agreement/definitions.js";
+import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
+import type { Kind } from "../core/records/filing-note.js";
+import { type IssuerKeys, IssuerKeysShape } from "../core/records/receipt/shapes.js";
 import { guardedLookup, type Resolve, systemResolver } from "./address-guard.js";
 import { causeOf, readAtMost, Unreachable } from "./download.js";
 import type { ConnectTo } from "./settings.js";

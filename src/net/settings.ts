@@ -1,8 +1,8 @@
 // The settings that say whom to call. The service and the commands read the same ones.
 import * as v from "valibot";
-import { oneOf } from "../json/shape.js";
-import { NETWORKS } from "../ots/block-header.js";
-import { InputError } from "../text/input-error.js";
+import { InputError } from "../core/base/errors.js";
+import { oneOf } from "../core/base/shape.js";
+import { NETWORKS } from "../core/ots/block-header.js";
 import type { BitcoinSource } from "./bitcoin.js";
 import { DEFAULT_CALENDARS } from "./calendars.js";
 import { withoutTrailingSlash } from "./download.js";
@@ -65,6 +65,7 @@ export function readEnvironment<E extends v.ObjectEntries>(
   const result = v.safeParse(v.object(entries), given, { abortPipeEarly: true });
   if (result.success) return result.output;
   throw new InputError(
+    "bad_setting",
     result.issues.map(({ path, message }) => `${String(path?.[0].key)} ${message}.`).join("\n"),
   );
 }
@@ -90,7 +91,8 @@ export function readNetworkSettings(environment: Environment): NetworkSettings {
     environment,
   );
   const { BITCOIN_ESPLORA_URL: esploraUrl, BITCOIN_RPC_URL: rpcUrl, BITCOIN_NETWORK: network } = read;
-  if (esploraUrl && rpcUrl) throw new InputError("Set BITCOIN_ESPLORA_URL or BITCOIN_RPC_URL, not both.");
+  if (esploraUrl && rpcUrl)
+    throw new InputError("bad_setting", "Set BITCOIN_ESPLORA_URL or BITCOIN_RPC_URL, not both.");
   return {
     calendars: [...new Set(read.OTS_CALENDARS)],
     bitcoin: rpcUrl

@@ -1,7 +1,7 @@
-import type { BlockHeader, HeaderSource } from "../ots/block-header.js";
-import { isSameClaim, type PendingClaim, prune, type Timestamp } from "../ots/timestamp.js";
-import { judgeClaims } from "../ots/verify.js";
-import { messageOf } from "../text/display.js";
+import { messageOf } from "../core/base/display.js";
+import type { BlockHeader, HeaderSource } from "../core/ots/block-header.js";
+import { isSameClaim, type PendingClaim, prune, type Timestamp } from "../core/ots/timestamp.js";
+import { judgeClaims } from "../core/ots/verify.js";
 import { collectBranch } from "./calendars.js";
 
 export type Upgrade =

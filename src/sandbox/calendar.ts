@@ -1,10 +1,10 @@
 // An OpenTimestamps calendar for the simulated chain, which can be told to misbehave.
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
-import { encodeTimestamp } from "../ots/codec.js";
-import { append, type Operation, SHA256 } from "../ots/operations.js";
-import { bitcoinClaimsOf, pathOf, type Timestamp, timestampOf } from "../ots/timestamp.js";
-import { concatBytes, toHex } from "../text/encoding.js";
+import { concatBytes, toHex } from "../core/base/encoding.js";
+import { encodeTimestamp } from "../core/ots/codec.js";
+import { append, type Operation, SHA256 } from "../core/ots/operations.js";
+import { bitcoinClaimsOf, pathOf, type Timestamp, timestampOf } from "../core/ots/timestamp.js";
 import type { SimulatedChain } from "./chain.js";
 import { type Handler, serveOnLoopback } from "./loopback.js";
 

@@ -1,10 +1,10 @@
 // A simulated chain with real header bytes and trivial proof of work. It answers as Esplora and as Bitcoin Core.
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
-import { type BlockHeader, hasProofOfWork, parseHeader } from "../ots/block-header.js";
-import { append, applyOperation, type Operation, prepend, SHA256 } from "../ots/operations.js";
-import { pathOf, type Timestamp, timestampOf } from "../ots/timestamp.js";
-import { fromHex, reversed, toHex } from "../text/encoding.js";
+import { fromHex, reversed, toHex } from "../core/base/encoding.js";
+import { type BlockHeader, hasProofOfWork, parseHeader } from "../core/ots/block-header.js";
+import { append, applyOperation, type Operation, prepend, SHA256 } from "../core/ots/operations.js";
+import { pathOf, type Timestamp, timestampOf } from "../core/ots/timestamp.js";
 import { type Handler, serveOnLoopback } from "./loopback.js";
 
 export type ChainFault = "down" | "hang" | "rate_limit" | "behind" | "truncate" | "wrong_header";

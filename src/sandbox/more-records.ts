@@ -1,6 +1,6 @@
-import { V1 } from "../agreement/canonical.js";
 import type { ChirographClient } from "../client/client.js";
-import { appendEvent, issueReceipt } from "../symbolon/issue.js";
+import { V1 } from "../core/records/agreement/canonical.js";
+import { appendEvent, issueReceipt } from "../core/records/receipt/issue.js";
 import { newAgent, sampleAgreement, sampleReceipt } from "./samples.js";
 import type { Sandbox } from "./sandbox.js";
 

@@ -1,14 +1,20 @@
 // Made-up parties and their records, all under the reserved name .example.
-import { V1 } from "../agreement/canonical.js";
-import { type AgreementDescription, defaultKeyUrl, draftAgreement } from "../agreement/draft.js";
-import { signAgreement } from "../agreement/sign.js";
-import type { Signer } from "../crypto/ed25519.js";
-import { sha256Hex } from "../crypto/platform.js";
-import { generatePrivateKey, signerFromPem } from "../crypto/private-key.js";
-import { addIssuerKey, type Issuer, type ReceiptDescription, termsDigest } from "../symbolon/issue.js";
-import { wellKnownUrl } from "../symbolon/shapes.js";
-import { randomHex, toUtf8 } from "../text/encoding.js";
-import { wholeSeconds } from "../text/instant.js";
+
+import type { Signer } from "../core/base/ed25519.js";
+import { randomHex, toUtf8 } from "../core/base/encoding.js";
+import { wholeSeconds } from "../core/base/instant.js";
+import { sha256Hex } from "../core/base/platform.js";
+import { generatePrivateKey, signerFromPem } from "../core/base/private-key.js";
+import { V1 } from "../core/records/agreement/canonical.js";
+import { type AgreementDescription, defaultKeyUrl, draftAgreement } from "../core/records/agreement/draft.js";
+import { signAgreement } from "../core/records/agreement/sign.js";
+import {
+  addIssuerKey,
+  type Issuer,
+  type ReceiptDescription,
+  termsDigest,
+} from "../core/records/receipt/issue.js";
+import { wellKnownUrl } from "../core/records/receipt/shapes.js";
 
 export interface Agent {
   domain: string;

@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { keyDocument } from "../agreement/key-set.js";
+import { keyDocument } from "../core/records/agreement/key-set.js";
 import { SandboxCalendar } from "./calendar.js";
 import { SimulatedChain } from "./chain.js";
 import { KeyHost } from "./key-host.js";

@@ -1,10 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
+import { packageFile } from "../disk/package-files.js";
 
-/** Two folders up is the package's root, from src/ and from dist/ alike. */
-export const COMMAND_FILE = fileURLToPath(new URL("../../dist/cli/main.cjs", import.meta.url));
+export const COMMAND_FILE = packageFile("dist/cli/main.cjs");
 
 const KEPT_LINES = 2000;
 

@@ -1,6 +1,6 @@
 // Runs the reference cases. It is bundled for the browser too, so it uses nothing of Node's.
-import { verifyAgreement } from "../../src/agreement/verify.js";
-import { verifyReceipt } from "../../src/symbolon/verify.js";
+import { verifyAgreement } from "../../src/core/records/agreement/verify.js";
+import { verifyReceipt } from "../../src/core/records/receipt/verify.js";
 
 const codes = (remarks) => [...new Set(remarks.map(({ code }) => code))].sort();
 

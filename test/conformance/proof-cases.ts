@@ -1,11 +1,11 @@
 import { deepStrictEqual, equal, throws } from "node:assert/strict";
-import { checkConsistency, checkInclusion } from "../../src/log/tree.js";
-import { hasProofOfWork, parseHeader } from "../../src/ots/block-header.js";
-import { decodeProof, encodeProof } from "../../src/ots/codec.js";
-import { HASHES } from "../../src/ots/operations.js";
-import { claimsOf } from "../../src/ots/timestamp.js";
-import { OtsError } from "../../src/ots/wire.js";
-import { reversed, toHex } from "../../src/text/encoding.js";
+import { reversed, toHex } from "../../src/core/base/encoding.js";
+import { checkConsistency, checkInclusion } from "../../src/core/log/tree.js";
+import { hasProofOfWork, parseHeader } from "../../src/core/ots/block-header.js";
+import { decodeProof, encodeProof } from "../../src/core/ots/codec.js";
+import { HASHES } from "../../src/core/ots/operations.js";
+import { claimsOf } from "../../src/core/ots/timestamp.js";
+import { OtsError } from "../../src/core/ots/wire.js";
 
 const raw = (base64) => Buffer.from(base64 ?? "", "base64");
 

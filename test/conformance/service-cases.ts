@@ -2,9 +2,9 @@
 import { deepStrictEqual, equal } from "node:assert/strict";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { keyDocument } from "../../src/agreement/key-set.js";
-import { verifyBundle } from "../../src/bundle/verify.js";
 import { ChirographClient } from "../../src/client/client.js";
+import { verifyBundle } from "../../src/core/bundle/verify.js";
+import { keyDocument } from "../../src/core/records/agreement/key-set.js";
 import { serveOnLoopback } from "../../src/sandbox/loopback.js";
 import { startSandbox } from "../../src/sandbox/sandbox.js";
 import { spawnService } from "../../src/sandbox/service-process.js";

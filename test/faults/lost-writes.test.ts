@@ -1,7 +1,7 @@
 // Each message of each step is lost in turn: before the database gets it, and after it has acted on it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { sha256Hex } from "../../src/crypto/platform.js";
+import { sha256Hex } from "../../src/core/base/platform.js";
 import { recordMaker } from "../support/records.js";
 import { NO_SERVERS, worldForTest } from "../support/world.js";
 import { cuttingProxy } from "./cutting-proxy.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { sha256Hex } from "../../src/crypto/platform.js";
+import { sha256Hex } from "../../src/core/base/platform.js";
 import { generatePrivateKey, keyDocument } from "../../src/index.js";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
 import { chirograph } from "../support/command.js";

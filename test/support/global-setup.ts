@@ -1,4 +1,4 @@
-import { openDatabase } from "../../src/store/open.js";
+import { openDatabase } from "../../src/server/store/open.js";
 import { howToInstall, lacks, missingPrograms } from "./programs.js";
 import { newFolder, removeFolder, startPostgres, startRedis } from "./servers.js";
 

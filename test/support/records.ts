@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { V1, V1_1 } from "../../src/agreement/canonical.js";
-import { draftAgreement } from "../../src/agreement/draft.js";
+import { V1, V1_1 } from "../../src/core/records/agreement/canonical.js";
+import { draftAgreement } from "../../src/core/records/agreement/draft.js";
 import { sampleDescription } from "../../src/sandbox/samples.js";
 
 const SLOT = "0123456789abcdef0123456789abcdef";

@@ -2,14 +2,14 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished } from "vitest";
-import { sha256Hex } from "../../src/crypto/platform.js";
-import { NotedCheckpoint } from "../../src/jobs/noted-checkpoint.js";
-import { checkStore } from "../../src/operator/check.js";
+import { sha256Hex } from "../../src/core/base/platform.js";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
 import { startSandbox } from "../../src/sandbox/sandbox.js";
 import { spawnService } from "../../src/sandbox/service-process.js";
-import { startService } from "../../src/service/service.js";
-import { readSettings } from "../../src/service/settings.js";
+import { LastCheckpointFile } from "../../src/server/jobs/last-checkpoint-file.js";
+import { checkStore } from "../../src/server/operator/check.js";
+import { startService } from "../../src/server/service.js";
+import { readSettings } from "../../src/server/settings.js";
 import { callsTo } from "./http.js";
 import { lacks } from "./programs.js";
 import { newDatabase, newFolder, removeFolder } from "./servers.js";
@@ -119,7 +119,7 @@ export async function startWorld({ workers = true, resolve = async () => [], ...
         const status = await statusOf(address, kind);
         return status.status === "anchored" && status;
       }, `${address} to be anchored`),
-    check: () => checkStore(service.database, new NotedCheckpoint(settings.dataDir)),
+    check: () => checkStore(service.database, new LastCheckpointFile(settings.dataDir)),
     async close() {
       await stop();
       await site.close();

@@ -1,0 +1,103 @@
+// From what the form holds to what the page shows. It touches no element.
+import { html } from "hono/html";
+import { HEX_32_BYTES } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { type JsonReading, MAX_JSON_BYTES, readJson } from "../core/base/json.js";
+import { isJsonObject } from "../core/base/json-value.js";
+import { kindOfFile } from "../core/bundle/file-kind.js";
+import { givenHeader, verifyProof } from "../core/bundle/plain-proof.js";
+import type { ConfirmedBlock } from "../core/bundle/time.js";
+import { parseLogKey } from "../core/log/checkpoint.js";
+import { decodeProof, looksLikeProof } from "../core/ots/codec.js";
+import { HASHES } from "../core/ots/operations.js";
+import { examineReceipt } from "../core/records/receipt/verify.js";
+import { agreementContent } from "../core/report/content.js";
+import { definitions, type Html, SIMULATED_NOTICE, summaryPart } from "../core/report/html/parts.js";
+import { partiesPart, receiptPart, termsPart } from "../core/report/html/record-content.js";
+import { summariseAny, summariseProof } from "../core/report/summary.js";
+import { readAuditorKeys, recordIn, verifyFile } from "../core/report/verify-file.js";
+
+export const FIELDS = [
+  "text",
+  "log-key",
+  "block-height",
+  "block-hash",
+  "block-header",
+  "keys",
+  "keys-origin",
+] as const;
+export type Fields = Partial<Record<(typeof FIELDS)[number], string>>;
+
+const MAX_STAMPED_BYTES = 256 * 1024 * 1024;
+
+const startOf = async (file: Blob, length = MAX_JSON_BYTES + 1) =>
+  new Uint8Array(await file.slice(0, length).arrayBuffer());
+
+function blockIn({ "block-height": height, "block-hash": hash }: Fields): ConfirmedBlock | undefined {
+  if (!height && !hash) return undefined;
+  if (!/^\d{1,9}$/.test(height ?? "") || !hash || !HEX_32_BYTES.test(hash.toLowerCase())) {
+    throw new InputError(
+      "bad_option",
+      "Give both the block's height and its hash, in 64 hex digits; or neither.",
+    );
+  }
+  return { height: Number(height), hash };
+}
+
+export async function check(files: File[], fields: Fields): Promise<Html> {
+  const isProof = await Promise.all(
+    files.map(async (file) => file.name.endsWith(".ots") || looksLikeProof(await startOf(file, 64))),
+  );
+  const [proof, extraProof] = files.filter((_, i) => isProof[i]);
+  const [subject, extra] = files.filter((_, i) => !isProof[i]);
+  if (extra || extraProof)
+    throw new InputError("bad_option", "Choose one file at a time, or one file with its .ots.");
+  if (proof) return checkProof(proof, subject, fields);
+  if (!subject && !fields.text)
+    throw new InputError("bad_option", "Choose a file, paste one, or try an example.");
+  return checkJson(
+    readJson(subject ? await startOf(subject) : (fields.text ?? "")),
+    subject?.name ?? "the pasted text",
+    fields,
+  );
+}
+
+async function checkProof(proofFile: File, stamped: File | undefined, fields: Fields): Promise<Html> {
+  const proof = await naming(proofFile.name, async () => decodeProof(await startOf(proofFile)));
+  if (stamped && stamped.size > MAX_STAMPED_BYTES)
+    throw new InputError("too_large", `${stamped.name} is over 256 MiB. Use \`chirograph ots verify\`.`);
+  const digest = stamped && HASHES[proof.hash].apply(await startOf(stamped, stamped.size));
+  const report = await verifyProof(proof, digest, givenHeader(fields["block-header"], blockIn(fields)));
+  return html`${summaryPart(summariseProof(report))}${report.block?.network === "regtest" && SIMULATED_NOTICE}`;
+}
+
+async function checkJson(reading: JsonReading, name: string, fields: Fields): Promise<Html> {
+  const { keys: keysText, "log-key": logKey } = fields;
+  const keys = keysText
+    ? await naming("Keys", () => readAuditorKeys(keysText, fields["keys-origin"]))
+    : undefined;
+  const report = await verifyFile(reading, {
+    keys,
+    logKey: logKey ? [parseLogKey(logKey).text] : [],
+    block: blockIn(fields),
+  });
+  const summary = summariseAny(report);
+  const bitcoin = reading.value?.bitcoin;
+  const hasUnusedInputs = !("checks" in report) && (logKey || blockIn(fields));
+  return html`
+    ${summaryPart(summary)}
+    ${isJsonObject(bitcoin) && bitcoin.network === "regtest" && SIMULATED_NOTICE}
+    ${hasUnusedInputs && html`<p class="notice">This is not a bundle, so the log's key and the block were not used, and nothing dates it.</p>`}
+    ${definitions([
+      ["Checked", name],
+      ["Address", report.canonical_sha256 ?? "none"],
+    ])}
+    ${summary.result !== "failed" && contentOf(recordIn(reading))}`;
+}
+
+function contentOf(record: JsonReading): Html {
+  const receipt = kindOfFile(record) === "receipt" ? examineReceipt(record).examined?.receipt : undefined;
+  if (receipt) return receiptPart(receipt);
+  const content = agreementContent(record.bytes);
+  return html`${termsPart(content)}${partiesPart(content)}`;
+}

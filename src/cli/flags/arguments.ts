@@ -1,0 +1,23 @@
+import { InvalidArgumentError } from "commander";
+import { parseInstant } from "../../core/base/instant.js";
+import type { ConfirmedBlock } from "../../core/bundle/time.js";
+
+export function blockArgument(text: string): ConfirmedBlock {
+  const [, height, hash] = /^(\d{1,9}):([0-9a-f]{64})$/i.exec(text) ?? [];
+  if (!hash)
+    throw new InvalidArgumentError("Write the block as HEIGHT:HASH, with the hash in 64 hex digits.");
+  return { height: Number(height), hash: hash.toLowerCase() };
+}
+
+export function timeArgument(text: string): string {
+  if (!parseInstant(text))
+    throw new InvalidArgumentError("Write an RFC 3339 time with a zone, such as 2026-10-01T09:30:00Z.");
+  return text;
+}
+
+export function countArgument(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Write a whole number.");
+  return Number(text);
+}
+
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

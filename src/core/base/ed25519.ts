@@ -1,0 +1,49 @@
+import { Point } from "@noble/ed25519";
+import { LRUCache } from "lru-cache";
+import { BASE64_32_BYTES, fromBase64 } from "./encoding.js";
+import { ed25519Verifier, type Verifier } from "./platform.js";
+
+/** A key known to be a point of order exactly L. */
+export interface PublicKey {
+  readonly base64: string;
+  readonly bytes: Uint8Array;
+  /** Cofactorless, with S < L (RFC 8032 section 5.1.7, without the factor of 8). */
+  readonly verify: Verifier;
+}
+
+/** How a signature gets checked. The intake brings a faster way to the same verdicts. */
+export type SignatureCheck = (key: PublicKey, message: Uint8Array, signature: Uint8Array) => Promise<boolean>;
+export const checkSignature: SignatureCheck = (key, message, signature) => key.verify(message, signature);
+
+/** Anything that signs for an Ed25519 key: a PEM file, WebCrypto, a hardware module. */
+export interface Signer {
+  /** The raw public key in Base64. */
+  readonly publicKey: string;
+  sign(message: Uint8Array): Uint8Array | Promise<Uint8Array>;
+}
+
+// Checking a key's order costs as much as ten signatures.
+const checkedKeys = new LRUCache<string, PublicKey | false>({ max: 10_000 });
+
+/** OpenSSL and WebCrypto accept weak keys, under which one signature fits many messages. */
+export function usableKey(base64: string): PublicKey | undefined {
+  let key = checkedKeys.get(base64);
+  if (key === undefined) {
+    if (!BASE64_32_BYTES.test(base64)) return undefined;
+    const bytes = fromBase64(base64);
+    // A copy, since a string cut from a record would keep the whole record in memory.
+    const copy = structuredClone(base64);
+    key = hasPrimeOrder(bytes) && { base64: copy, bytes, verify: ed25519Verifier(bytes) };
+    checkedKeys.set(copy, key);
+  }
+  return key || undefined;
+}
+
+function hasPrimeOrder(bytes: Uint8Array): boolean {
+  try {
+    const point = Point.fromBytes(bytes, false);
+    return !point.is0() && point.isTorsionFree();
+  } catch {
+    return false;
+  }
+}

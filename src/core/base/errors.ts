@@ -1,0 +1,57 @@
+/** Programs branch on these, so that messages are free to improve. A later release may add more. */
+export type InputErrorCode =
+  // The text or bytes cannot be read.
+  | "bad_json"
+  | "duplicate_json_key"
+  | "bad_shape"
+  | "too_large"
+  | "too_deep"
+  | "wrong_kind"
+  | "wrong_version"
+  | "not_ots"
+  | "truncated"
+  | "trailing_bytes"
+  | "malformed"
+  | "bad_key"
+  | "bad_checkpoint"
+  // They can be read, but break a rule or contradict something else.
+  | "refused"
+  | "mismatch"
+  | "wrong_key"
+  | "log_fault"
+  | "limit_reached"
+  // The request cannot be carried out as it was made.
+  | "bad_option"
+  | "bad_setting"
+  | "unreadable_file"
+  | "not_found"
+  | "not_ready"
+  | "already_exists"
+  | "locked"
+  | "invalid_input";
+
+/** Something the caller supplied cannot be used. The message says what, and what to change. */
+export class InputError extends Error {
+  override name = "InputError";
+  readonly code: InputErrorCode;
+
+  constructor(code: InputErrorCode, message: string);
+  /** The form of any other Error. Its code is `invalid_input`. */
+  constructor(message?: string, options?: ErrorOptions);
+  constructor(first?: string, second?: string | ErrorOptions) {
+    const hasCode = typeof second === "string";
+    super(hasCode ? second : first, hasCode ? undefined : second);
+    this.code = hasCode ? (first as InputErrorCode) : "invalid_input";
+  }
+}
+
+/** Puts the name of a file or an option before whatever `read` finds wrong with it. */
+export async function naming<T>(path: string, read: () => T | Promise<T>): Promise<T> {
+  try {
+    return await read();
+  } catch (error) {
+    if (error instanceof InputError)
+      error.message = `${path === "-" ? "standard input" : path}: ${error.message}`;
+    throw error;
+  }
+}

@@ -1,0 +1,117 @@
+// Strict in what it reads: a proof that is cut short, padded or past a limit is an error, never a shorter proof.
+import { fromHex, sameBytes } from "../base/encoding.js";
+import { type Attestation, readAttestation, writeAttestation } from "./attestations.js";
+import {
+  applyOperation,
+  HASHES,
+  type HashName,
+  isHashName,
+  type Operation,
+  readOperation,
+  writeOperation,
+} from "./operations.js";
+import { type Step, type Timestamp, timestampOf } from "./timestamp.js";
+import { OtsError, Reader, Writer } from "./wire.js";
+
+/** The reference implementation reads no deeper. */
+export const MAX_DEPTH = 255;
+/** Ours, to bound a reader's time and memory. A proof through four calendars has about 4,000 bytes and 300 operations. */
+export const MAX_PROOF_BYTES = 1024 * 1024;
+export const MAX_OPERATIONS = 10_000;
+
+const MAGIC = fromHex("004f70656e54696d657374616d7073000050726f6f6600bf89e2e884e89294");
+const VERSION = 1;
+const ATTESTATION = 0x00;
+const MORE_FOLLOW = 0xff;
+
+/** A `.ots` file. Its timestamp starts from the stamped file's digest. */
+export interface DetachedProof {
+  hash: HashName;
+  timestamp: Timestamp;
+}
+
+export const looksLikeProof = (bytes: Uint8Array): boolean =>
+  sameBytes(bytes.subarray(0, MAGIC.length), MAGIC);
+
+export function decodeProof(bytes: Uint8Array): DetachedProof {
+  if (bytes.length > MAX_PROOF_BYTES) throw new OtsError("too_large", "The proof is over 1 MiB.");
+  if (!sameBytes(bytes.subarray(0, MAGIC.length), MAGIC.subarray(0, bytes.length))) {
+    throw new OtsError("not_ots", "This is not an OpenTimestamps proof.");
+  }
+  const reader = new Reader(bytes);
+  reader.bytes(MAGIC.length);
+  const version = reader.integer();
+  if (version !== VERSION)
+    throw new OtsError("malformed", `The proof is of version ${version}; only version 1 is known.`);
+  const { name: hash } = readOperation(reader.byte(), reader);
+  if (!isHashName(hash)) throw new OtsError("malformed", "The proof does not start with a file hash.");
+  return { hash, timestamp: readToEnd(reader, reader.bytes(HASHES[hash].length)) };
+}
+
+/** A bare timestamp, as calendars send it. */
+export const decodeTimestamp = (bytes: Uint8Array, message: Uint8Array): Timestamp =>
+  readToEnd(new Reader(bytes), message);
+
+function readToEnd(reader: Reader, start: Uint8Array): Timestamp {
+  let operations = 0;
+  const readNode = (message: Uint8Array, depth: number): Timestamp => {
+    if (depth > MAX_DEPTH) throw new OtsError("too_deep", `The proof is over ${MAX_DEPTH} operations deep.`);
+    const attestations: Attestation[] = [];
+    const steps: Step[] = [];
+    for (let more = true; more; ) {
+      const first = reader.byte();
+      more = first === MORE_FOLLOW;
+      const tag = more ? reader.byte() : first;
+      if (tag === ATTESTATION) {
+        attestations.push(readAttestation(reader));
+        continue;
+      }
+      if (++operations > MAX_OPERATIONS)
+        throw new OtsError("too_large", `The proof has over ${MAX_OPERATIONS} operations.`);
+      const operation = readOperation(tag, reader);
+      steps.push({ operation, next: readNode(applyOperation(operation, message), depth + 1) });
+    }
+    return timestampOf(message, attestations, steps);
+  };
+  const timestamp = readNode(start, 0);
+  reader.end();
+  return timestamp;
+}
+
+function writeNode({ attestations, steps }: Timestamp, writer: Writer): Writer {
+  let left = attestations.length + steps.length;
+  if (left === 0) throw new OtsError("malformed", "A path that ends in no attestation cannot be written.");
+  for (const attestation of attestations) {
+    if (--left > 0) writer.byte(MORE_FOLLOW);
+    writeAttestation(attestation, writer.byte(ATTESTATION));
+  }
+  for (const { operation, next } of steps) {
+    if (--left > 0) writer.byte(MORE_FOLLOW);
+    writeOperation(operation, writer);
+    writeNode(next, writer);
+  }
+  return writer;
+}
+
+function startProof(hash: HashName, digest: Uint8Array): Writer {
+  const writer = new Writer().bytes(MAGIC).integer(VERSION);
+  writeOperation({ name: hash }, writer);
+  return writer.bytes(digest);
+}
+
+export const encodeTimestamp = (timestamp: Timestamp): Uint8Array =>
+  writeNode(timestamp, new Writer()).finish();
+
+export const encodeProof = ({ hash, timestamp }: DetachedProof): Uint8Array =>
+  writeNode(timestamp, startProof(hash, timestamp.message)).finish();
+
+/** A SHA-256 proof that walks `operations` and goes on with an encoded timestamp of their result. */
+export function assembleProof(
+  digest: Uint8Array,
+  operations: Operation[],
+  encodedRest: Uint8Array,
+): Uint8Array {
+  const writer = startProof("sha256", digest);
+  for (const operation of operations) writeOperation(operation, writer);
+  return writer.bytes(encodedRest).finish();
+}

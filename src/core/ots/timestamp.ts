@@ -1,0 +1,131 @@
+import { sameBytes } from "../base/encoding.js";
+import { type Attestation, compareAttestations } from "./attestations.js";
+import { applyOperation, compareOperations, type Operation } from "./operations.js";
+
+/** A message, what is attested about it, and the messages derived from it. */
+export interface Timestamp {
+  readonly message: Uint8Array;
+  readonly attestations: readonly Attestation[];
+  readonly steps: readonly Step[];
+}
+
+export interface Step {
+  readonly operation: Operation;
+  readonly next: Timestamp;
+}
+
+/** An attestation with the message that it is about. */
+export type Claim = Attestation & { message: Uint8Array };
+export type BitcoinClaim = Extract<Claim, { kind: "bitcoin" }>;
+export type PendingClaim = Extract<Claim, { kind: "pending" }>;
+
+/** Builds a node in written order, with repeats folded together. */
+export function timestampOf(
+  message: Uint8Array,
+  attestations: readonly Attestation[],
+  steps: readonly Step[],
+): Timestamp {
+  const sameOperation = runsOf(steps, (a, b) => compareOperations(a.operation, b.operation));
+  return {
+    message,
+    attestations: runsOf(attestations, compareAttestations).map(([first]) => first),
+    steps: sameOperation.map(([first, ...others]) =>
+      others.length === 0
+        ? first
+        : {
+            operation: first.operation,
+            next: merge(
+              first.next,
+              others.map(({ next }) => next),
+            ),
+          },
+    ),
+  };
+}
+
+function runsOf<T>(items: readonly T[], compare: (a: T, b: T) => number): [T, ...T[]][] {
+  const runs: [T, ...T[]][] = [];
+  for (const item of items.toSorted(compare)) {
+    const run = runs.at(-1);
+    if (run && compare(run[0], item) === 0) run.push(item);
+    else runs.push([item]);
+  }
+  return runs;
+}
+
+function merge(first: Timestamp, others: Timestamp[]): Timestamp {
+  const all = [first, ...others];
+  return timestampOf(
+    first.message,
+    all.flatMap(({ attestations }) => attestations),
+    all.flatMap(({ steps }) => steps),
+  );
+}
+
+/** A straight path of operations, from a message to whatever `end` makes of their result. */
+export function pathOf(
+  message: Uint8Array,
+  operations: readonly Operation[],
+  end: (result: Uint8Array) => Timestamp,
+): Timestamp {
+  const [operation, ...rest] = operations;
+  if (!operation) return end(message);
+  return timestampOf(
+    message,
+    [],
+    [{ operation, next: pathOf(applyOperation(operation, message), rest, end) }],
+  );
+}
+
+export function nodesOf(root: Timestamp): Timestamp[] {
+  const nodes: Timestamp[] = [];
+  const visit = (node: Timestamp) => {
+    nodes.push(node);
+    for (const { next } of node.steps) visit(next);
+  };
+  visit(root);
+  return nodes;
+}
+
+export const claimsOf = (root: Timestamp): Claim[] =>
+  nodesOf(root).flatMap(({ message, attestations }) =>
+    attestations.map((attestation) => ({ ...attestation, message })),
+  );
+
+/** Lowest block first. */
+export const bitcoinClaimsOf = (root: Timestamp): BitcoinClaim[] =>
+  claimsOf(root)
+    .filter((claim) => claim.kind === "bitcoin")
+    .sort((a, b) => a.height - b.height);
+
+export const pendingClaimsOf = (root: Timestamp): PendingClaim[] =>
+  claimsOf(root).filter((claim) => claim.kind === "pending");
+
+export const nodeAt = (root: Timestamp, message: Uint8Array): Timestamp | undefined =>
+  nodesOf(root).find((node) => sameBytes(node.message, message));
+
+export const depthOf = ({ steps }: Timestamp): number =>
+  steps.reduce((deepest, { next }) => Math.max(deepest, 1 + depthOf(next)), 0);
+
+/** Merges `branch` in where the proof first reaches its message. */
+export function graft(root: Timestamp, branch: Timestamp): Timestamp {
+  if (sameBytes(root.message, branch.message)) return merge(root, [branch]);
+  return {
+    ...root,
+    steps: root.steps.map(({ operation, next }) => ({ operation, next: graft(next, branch) })),
+  };
+}
+
+/** Only the paths that lead to a wanted claim; undefined if none does. */
+export function prune(node: Timestamp, isWanted: (claim: Claim) => boolean): Timestamp | undefined {
+  const { message } = node;
+  const attestations = node.attestations.filter((attestation) => isWanted({ ...attestation, message }));
+  const steps = node.steps.flatMap(({ operation, next }) => {
+    const kept = prune(next, isWanted);
+    return kept ? [{ operation, next: kept }] : [];
+  });
+  return attestations.length + steps.length > 0 ? { message, attestations, steps } : undefined;
+}
+
+export const isSameClaim = (a: Claim, b: Claim): boolean =>
+  compareAttestations(a, b) === 0 && sameBytes(a.message, b.message);

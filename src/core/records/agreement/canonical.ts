@@ -1,0 +1,47 @@
+import { type Json, type JsonObject, WrittenNumber } from "../../base/json-value.js";
+
+export const V1 = "a2a-agreement-v1";
+export const V1_1 = "a2a-agreement-v1.1";
+export type AgreementSchema = typeof V1 | typeof V1_1;
+
+/** The format's canonical JSON. It is not RFC 8785: names sort by code point, and `1.0` stays `1.0`. */
+export function canonicalJson(value: Json): string {
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  if (value instanceof WrittenNumber) return value.isFraction ? fractionText(value.value) : value.text;
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  return objectText(membersOf(value));
+}
+
+/** The whole record, and the text that its signatures cover, from one pass over the members. */
+export function canonicalForms(record: JsonObject): { whole: string; signed: string } {
+  const members = membersOf(record);
+  const unsigned = objectText(members.filter((member) => !member.startsWith('"signatures":')));
+  return { whole: objectText(members), signed: record.schema === V1_1 ? `${V1_1}\n${unsigned}` : unsigned };
+}
+
+const objectText = (members: string[]) => `{${members.join(",")}}`;
+
+function membersOf(object: JsonObject): string[] {
+  const members: string[] = [];
+  for (const name of Object.keys(object).sort(byCodePoint)) {
+    const value = object[name];
+    if (value !== undefined) members.push(`${JSON.stringify(name)}:${canonicalJson(value)}`);
+  }
+  return members;
+}
+
+function byCodePoint(a: string, b: string): number {
+  let i = 0;
+  while (i < a.length && a.charCodeAt(i) === b.charCodeAt(i)) i++;
+  return (a.codePointAt(i) ?? -1) - (b.codePointAt(i) ?? -1);
+}
+
+function fractionText(value: number): string {
+  if (Object.is(value, -0)) return "-0.0";
+  // Refused as unsafe_number, but the report still needs something to hash.
+  if (!Number.isFinite(value)) return String(value);
+  const [digits, exponentText] = value.toExponential().split("e");
+  const exponent = Number(exponentText);
+  if (exponent >= -4 && exponent <= 15) return Number.isInteger(value) ? `${value}.0` : String(value);
+  return `${digits}e${exponent < 0 ? "-" : "+"}${String(Math.abs(exponent)).padStart(2, "0")}`;
+}

@@ -1,0 +1,153 @@
+import * as v from "valibot";
+import { randomHex } from "../../base/encoding.js";
+import { InputError } from "../../base/errors.js";
+import { wholeSeconds } from "../../base/instant.js";
+import type { JsonObject } from "../../base/json-value.js";
+import {
+  AnyObject,
+  AnyString,
+  closedObject,
+  fitShape,
+  listOf,
+  oneOf,
+  Sha256Hex,
+  valueOrThrow,
+} from "../../base/shape.js";
+import { canonicalJson, V1, V1_1 } from "./canonical.js";
+import { areRelated, domainOf, hostOf, isUnder } from "./definitions.js";
+import { NEVER_ESTABLISHED } from "./report.js";
+import { canonicalAgreement, readDraft } from "./sign.js";
+
+const PartyDescriptionShape = closedObject({
+  domain: AnyString,
+  role: oneOf("payer", "payee", "peer"),
+  key_url: v.optional(AnyString),
+  public_key: v.optional(AnyString),
+  agent_card: v.optional(AnyString),
+  agent_card_sha256: v.optional(Sha256Hex),
+  conduct_record: closedObject({
+    url: AnyString,
+    sha256: Sha256Hex,
+    subject_domain: v.optional(AnyString),
+    measured_by_domain: v.optional(AnyString),
+  }),
+});
+
+export const DescriptionShape = closedObject({
+  schema: v.optional(oneOf(V1, V1_1), V1_1),
+  parties: v.strictTuple(
+    [PartyDescriptionShape, PartyDescriptionShape],
+    "must be an array of exactly two parties",
+  ),
+  terms: AnyObject,
+  recorder: v.optional(AnyString),
+  recorder_fee: v.optional(AnyObject),
+  record_paid_by: v.optional(AnyString, "neither"),
+  publication: v.optional(AnyString),
+  agreed_at: v.optional(AnyString),
+  agreement_id: v.optional(AnyString),
+  lower_bound: v.optional(AnyObject),
+  upstream: v.optional(AnyObject),
+  establishes: v.optional(listOf(AnyString)),
+  does_not_establish: v.optional(listOf(AnyString)),
+});
+
+/** The short form of an agreement. docs/parties.md gives each member and its default. */
+export type AgreementDescription = v.InferInput<typeof DescriptionShape>;
+type Description = v.InferOutput<typeof DescriptionShape>;
+type PartyDescription = Description["parties"][number];
+
+const ESTABLISHES = [
+  "that both parties signed these same bytes",
+  "that each party pinned a conduct record by its SHA-256",
+];
+
+export const defaultKeyUrl = (domain: string): string => `https://${domain}/.well-known/agreement-key.json`;
+
+/** Returns the canonical text of an unsigned record, or throws if the intake would refuse it once signed. */
+export function draftAgreement(input: AgreementDescription): string {
+  const description = valueOrThrow(fitShape(DescriptionShape, input));
+  const { schema, record_paid_by, publication, lower_bound, upstream } = description;
+  const text = canonicalJson({
+    schema,
+    agreed_at: description.agreed_at ?? wholeSeconds(new Date()),
+    record_paid_by,
+    publication,
+    lower_bound,
+    upstream,
+    establishes: description.establishes ?? ESTABLISHES,
+    does_not_establish: description.does_not_establish ?? NEVER_ESTABLISHED,
+    signatures: [],
+    ...(schema === V1 ? membersV1(description) : membersV1_1(description)),
+  });
+  readDraft(text);
+  return canonicalAgreement(text);
+}
+
+const commonMembers = ({ domain, role, key_url, agent_card }: PartyDescription) => ({
+  domain,
+  role,
+  key_url: key_url ?? defaultKeyUrl(domain),
+  agent_card: agent_card ?? `https://${domain}/.well-known/agent-card.json`,
+});
+
+function flowOf({ parties }: Description) {
+  const [from, to] = ["payer", "payee"].map((role) => parties.find((party) => party.role === role)?.domain);
+  return from && to ? { from, to } : undefined;
+}
+
+function membersV1(description: Description): JsonObject {
+  const flow = flowOf(description);
+  return {
+    parties: description.parties.map((party) => ({
+      ...commonMembers(party),
+      conduct_record_sha256: party.conduct_record.sha256,
+      conduct_record_url: party.conduct_record.url,
+    })),
+    terms: {
+      who_pays_whom: flow ? `${flow.from} pays ${flow.to}` : "neither party pays the other",
+      ...description.terms,
+    },
+    recorder_fee: description.recorder_fee,
+  };
+}
+
+function membersV1_1(description: Description): JsonObject {
+  const { parties, recorder } = description;
+  if (!recorder)
+    throw new InputError(
+      "bad_shape",
+      "/recorder is missing: give the domain of the service that will file the record.",
+    );
+  const domains = parties.map(({ domain }) => domainOf(domain) ?? domain);
+  const flow = flowOf(description);
+  const partyOf = (party: PartyDescription, other: PartyDescription, pointer: string) => {
+    if (!party.public_key)
+      throw new InputError(
+        "bad_shape",
+        `${pointer}/public_key is missing: v1.1 puts each party's key in the record.`,
+      );
+    const measuredBy = party.conduct_record.measured_by_domain ?? hostOf(party.conduct_record.url);
+    return {
+      ...commonMembers(party),
+      public_key_ed25519_b64: party.public_key,
+      agent_card_sha256: party.agent_card_sha256,
+      conduct_record: {
+        ...party.conduct_record,
+        subject_domain: party.conduct_record.subject_domain ?? other.domain,
+        measured_by_domain: measuredBy,
+        self_measured: domains.some((domain) => isUnder(domainOf(measuredBy) ?? "", domain)) || undefined,
+      },
+    };
+  };
+  return {
+    agreement_id: description.agreement_id ?? randomHex(16),
+    parties: [partyOf(parties[0], parties[1], "/parties/0"), partyOf(parties[1], parties[0], "/parties/1")],
+    terms: { consideration: flow ? "money" : "none", who_pays_whom: flow, ...description.terms },
+    recorder: {
+      domain: recorder,
+      is_a_party: domains.some((domain) => areRelated(domainOf(recorder) ?? "", domain)),
+      fee: description.recorder_fee ?? { basis: "none" },
+    },
+  };
+}

@@ -1,0 +1,41 @@
+import * as v from "valibot";
+import { AnyString, Base64Of32Bytes, openObject } from "../../base/shape.js";
+
+/** What a party serves at its `key_url`. Other members are ignored. */
+export const KeyDocumentShape = openObject({ public_key_ed25519_b64: Base64Of32Bytes });
+export type KeyDocument = v.InferOutput<typeof KeyDocumentShape>;
+
+export const keyDocument = (publicKey: string): KeyDocument => ({ public_key_ed25519_b64: publicKey });
+
+/** From each exact `key_url` to the key served there, with its chain of handovers if it has one. */
+export type KeySet = Readonly<
+  Record<string, string | { public_key_ed25519_b64: string; succession?: unknown }>
+>;
+
+const ListedKeyShape = v.union(
+  [v.string(), openObject({ public_key_ed25519_b64: AnyString, succession: v.optional(v.unknown()) })],
+  'must be a Base64 key, or an object with "public_key_ed25519_b64"',
+);
+
+export const KeySetShape = v.record(
+  v.pipe(
+    v.string(),
+    v.startsWith("https://", "is not a key_url; a key set maps each https key_url to its key"),
+  ),
+  ListedKeyShape,
+);
+
+export interface ListedKey {
+  publicKey: string;
+  succession?: unknown;
+}
+
+/** Undefined if the URL is not listed. A malformed listing gives a key that is not usable. */
+export function lookUp(keys: KeySet, url: string): ListedKey | undefined {
+  if (!Object.hasOwn(keys, url)) return undefined;
+  const listed = keys[url];
+  if (!v.is(ListedKeyShape, listed)) return { publicKey: "" };
+  return typeof listed === "string"
+    ? { publicKey: listed }
+    : { publicKey: listed.public_key_ed25519_b64, succession: listed.succession ?? undefined };
+}

@@ -1,0 +1,217 @@
+// The members of both schemas. The verifier reads records with these tables, and schema/ is made from them.
+import * as v from "valibot";
+import { usableKey } from "../../base/ed25519.js";
+import { BASE64_64_BYTES } from "../../base/encoding.js";
+import { parseInstant } from "../../base/instant.js";
+import { isJsonObject, WrittenNumber } from "../../base/json-value.js";
+import { AnyObject, Base64Of32Bytes, Count, Integer, Sha256Hex } from "../../base/shape.js";
+import { authorityOf, domainOf, hostOf, trim } from "./definitions.js";
+import { member } from "./members.js";
+
+const Text = v.pipe(v.string(), v.nonEmpty());
+const Url = v.pipe(
+  v.string(),
+  v.check((url) => hostOf(url) !== ""),
+);
+const Domain = v.pipe(
+  v.string(),
+  v.transform((text) => domainOf(text) ?? ""),
+  v.nonEmpty(),
+);
+export const UsableKey = v.pipe(
+  Base64Of32Bytes,
+  v.check((key) => usableKey(key) !== undefined),
+);
+export const Signature = v.pipe(v.string(), v.regex(BASE64_64_BYTES));
+
+// Anything looser lets URL parsers and this format disagree about the host, as with a backslash.
+const KeyUrl = v.pipe(
+  Url,
+  v.check((url) => /^[A-Za-z0-9._-]+(:[0-9]{1,5})?$/.test(authorityOf(url) ?? "")),
+);
+
+const utcTime = (ending: string) =>
+  v.pipe(
+    v.string(),
+    v.regex(new RegExp(`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}${ending}$`)),
+    v.check((text) => parseInstant(text) !== undefined),
+  );
+
+const Sentences = v.pipe(
+  v.array(
+    v.pipe(
+      v.string(),
+      v.check((text) => trim(text) !== ""),
+    ),
+  ),
+  v.nonEmpty(),
+);
+
+const FeeAmount = v.union([
+  v.number(),
+  v.instance(WrittenNumber),
+  v.pipe(v.string(), v.regex(/^[0-9]+(\.[0-9]+)?$/)),
+]);
+
+const A_DOMAIN = "a domain name of two or more labels, with no scheme or port";
+const A_URL = "an https URL";
+const A_HASH = "a SHA-256 in 64 lower-case hex digits";
+const TEXT = "a non-empty string";
+
+const RECORD = {
+  lower_bound: member(
+    "bad_lower_bound",
+    v.nullish(v.object({ kind: v.literal("bitcoin_block"), height: Integer, hash: Sha256Hex })),
+    'absent, or {"kind": "bitcoin_block", "height": an integer, "hash": 64 lower-case hex digits}',
+  ),
+  upstream: member(
+    "missing_field",
+    v.nullish(v.object({ protocol: v.string(), reference: v.string() })),
+    'absent, or an object with the strings "protocol" and "reference"',
+  ),
+  terms: member("missing_field", AnyObject, "an object"),
+  establishes: member("disclaimer_missing", Sentences, "a non-empty array of non-blank strings"),
+  does_not_establish: member("disclaimer_missing", Sentences, "a non-empty array of non-blank strings"),
+};
+
+export const RECORD_V1 = {
+  ...RECORD,
+  agreed_at: member(
+    "bad_agreed_at",
+    utcTime("(\\.[0-9]+)?(Z|\\+00:00)"),
+    "a real UTC time, such as 2026-10-01T09:30:00Z",
+  ),
+  record_paid_by: member(
+    "bad_record_paid_by",
+    v.picklist(["both", "neither", "third_party", "party_a", "party_b"]),
+    '"both", "neither", "third_party", "party_a" or "party_b"',
+  ),
+  recorder_fee: member("missing_field", v.nullish(AnyObject), "absent, or an object"),
+};
+
+export const PAYERS_OF_NO_DOMAIN = ["both", "neither", "third_party"];
+
+export const RECORD_V1_1 = {
+  ...RECORD,
+  agreement_id: member(
+    "bad_agreement_id",
+    v.pipe(v.string(), v.regex(/^[0-9a-f]{32}$/)),
+    "32 lower-case hex digits",
+  ),
+  agreed_at: member(
+    "bad_agreed_at",
+    utcTime("Z"),
+    "a real UTC time in whole seconds, such as 2026-10-01T09:30:00Z",
+  ),
+  record_paid_by: member(
+    "bad_record_paid_by",
+    v.union([v.picklist(PAYERS_OF_NO_DOMAIN), Domain]),
+    '"both", "neither", "third_party" or a party\'s domain',
+  ),
+  recorder: member("bad_recorder", AnyObject, 'an object with "domain", "is_a_party" and "fee"'),
+  recorder_fee: member("fee_tied_to_outcome", v.optional(v.null()), "absent: the only fee is /recorder/fee"),
+};
+
+export const PARTY = {
+  domain: member("bad_domain", Domain, A_DOMAIN),
+  key_url: member("bad_key_url", KeyUrl, "an https URL with a plain host name and no user part"),
+  agent_card: member("missing_field", Url, A_URL),
+  role: member("bad_role", v.picklist(["payer", "payee", "peer"]), '"payer", "payee" or "peer"'),
+};
+
+export const PARTY_V1 = { conduct_record_url: member("missing_field", Text, TEXT) };
+
+export const PARTY_V1_1 = {
+  public_key_ed25519_b64: member(
+    "bad_public_key",
+    UsableKey,
+    "an Ed25519 public key of full order, in padded Base64",
+  ),
+  agent_card_sha256: member("bad_card_sha", Sha256Hex, A_HASH),
+  conduct_record: member(
+    "missing_conduct_sha",
+    AnyObject,
+    "an object that pins the other party's conduct record",
+  ),
+};
+
+export const CONDUCT_HASH = member("bad_conduct_sha", Sha256Hex, A_HASH);
+
+export const CONDUCT_RECORD = {
+  url: member("missing_field", Url, A_URL),
+  subject_domain: member("bad_domain", Domain, A_DOMAIN),
+  measured_by_domain: member("bad_domain", Domain, A_DOMAIN),
+  self_measured: member("missing_field", v.nullish(v.boolean()), "absent, true or false"),
+};
+
+export const TERMS_V1 = {
+  what: member("missing_field", Text, TEXT),
+  disclosure_url: member("missing_field", Text, TEXT),
+  currency: member("missing_field", Text, TEXT),
+  who_pays_whom: member(
+    "missing_field",
+    v.union([
+      Text,
+      v.pipe(
+        AnyObject,
+        v.check((value) => isJsonObject(value) && Object.keys(value).length > 0),
+      ),
+    ]),
+    TEXT,
+  ),
+};
+
+export const TERMS_V1_1 = {
+  what: member("missing_field", Text, TEXT),
+  disclosure_url: member("missing_field", Url, A_URL),
+  consideration: member("bad_consideration", v.picklist(["money", "none"]), '"money" or "none"'),
+};
+
+export const MONEY = {
+  currency: member(
+    "bad_currency",
+    v.pipe(v.string(), v.regex(/^[A-Z]{3}$/)),
+    "three capital letters, such as EUR",
+  ),
+  who_pays_whom: member(
+    "terms_contradict_roles",
+    v.object({ from: Domain, to: Domain }),
+    '{"from": the payer\'s domain, "to": the payee\'s domain}',
+  ),
+};
+
+export const AMOUNT = {
+  amount_minor_units: member("bad_amount", Count, "an integer, zero or more"),
+  minor_unit_scale: member("bad_amount", v.pipe(Count, v.maxValue(4)), "an integer from 0 to 4"),
+};
+
+export const RECORDER = {
+  domain: member("bad_recorder", Domain, A_DOMAIN),
+  is_a_party: member("bad_recorder", v.boolean(), "true or false"),
+  fee: member("bad_recorder", AnyObject, 'an object with a "basis"'),
+};
+
+export const FEE_BASES = ["flat", "per_record", "subscription", "none"];
+export const OTHER_FEE_MEMBERS = ["basis", "minor_unit_scale", "currency"];
+export const FEE_AMOUNTS = {
+  amount: member("fee_tied_to_outcome", v.nullish(FeeAmount), "a number or a decimal string"),
+  amount_minor_units: member("fee_tied_to_outcome", v.nullish(FeeAmount), "a number or a decimal string"),
+};
+
+export const SIGNATURE_ENTRY = {
+  domain: member("bad_domain", Domain, A_DOMAIN),
+  alg: member("bad_signature", v.literal("ed25519"), '"ed25519"'),
+  signature: member("bad_signature", Signature, "64 bytes in padded Base64"),
+};
+
+export const SIGNATURE_ENTRY_V1 = {
+  key_url: member("bad_key_url", v.nullish(v.string()), "absent, or a string"),
+};
+
+export const SIGNATURE_ENTRY_V1_1 = {
+  key_url: member(
+    "signature_key_url_present",
+    v.optional(v.null()),
+    "absent: the party's own key_url is signed",
+  ),
+};

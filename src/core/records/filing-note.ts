@@ -1,0 +1,44 @@
+import * as v from "valibot";
+import { concatBytes } from "../base/encoding.js";
+import { jcs } from "../base/jcs.js";
+import { sha256 } from "../base/platform.js";
+import {
+  AnyString,
+  Base64Of32Bytes,
+  listOf,
+  matching,
+  oneOf,
+  openObject,
+  Sha256Hex,
+  Time,
+} from "../base/shape.js";
+
+export const KINDS = ["agreement", "receipt"] as const;
+export type Kind = (typeof KINDS)[number];
+
+const SeenKeyShape = openObject({
+  url: AnyString,
+  kid: v.optional(AnyString),
+  public_key: Base64Of32Bytes,
+  seen_at: Time,
+});
+export type SeenKey = v.InferOutput<typeof SeenKeyShape>;
+
+/** The operator's dated statement of the keys it saw, which keeps a record checkable once they are gone. */
+export const FilingNoteShape = openObject({
+  schema: oneOf("chirograph-filing-v1"),
+  kind: oneOf(...KINDS),
+  sha256: Sha256Hex,
+  filed_at: Time,
+  rules: AnyString,
+  keys: v.pipe(listOf(SeenKeyShape), v.maxLength(16, "must hold at most 16 keys")),
+  salt: matching(/^[0-9a-f]{32}$/, "32 lower-case hex digits"),
+});
+export type FilingNote = v.InferOutput<typeof FilingNoteShape>;
+
+export const writeFilingNote = (note: Omit<FilingNote, "schema">): string =>
+  jcs({ schema: "chirograph-filing-v1", ...note });
+
+/** What the log holds for one filing. The note's salt keeps it from revealing the record. */
+export const entryOf = (recordHash: Uint8Array, noteHash: Uint8Array): Uint8Array =>
+  sha256(concatBytes(recordHash, noteHash));

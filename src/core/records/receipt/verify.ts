@@ -1,0 +1,196 @@
+import { quoted } from "../../base/display.js";
+import { checkSignature, type SignatureCheck, usableKey } from "../../base/ed25519.js";
+import { fromBase64 } from "../../base/encoding.js";
+import { parseInstant } from "../../base/instant.js";
+import { jcs } from "../../base/jcs.js";
+import { type JsonReading, readJson } from "../../base/json.js";
+import { sha256Hex } from "../../base/platform.js";
+import { fitShape, readShape, type Shaped } from "../../base/shape.js";
+import { VERIFIER_VERSION } from "../agreement/report.js";
+import { chainFault, SIGNATURE_PREFIX, signedBytes } from "./chain.js";
+import { effectiveState, type Fault, lifecycleFault, stateAfter } from "./lifecycle.js";
+import { BOUNDARY, CAVEATS, type ReceiptReport, type Step, type StepFault } from "./report.js";
+import {
+  type IssuerKeys,
+  IssuerKeysShape,
+  originOf,
+  type Receipt,
+  ReceiptShape,
+  wellKnownUrl,
+} from "./shapes.js";
+
+/** A copy of an issuer's well-known document, with the origin that it came from. */
+export interface LabelledKeys {
+  origin: string;
+  document: string | Uint8Array;
+}
+
+export interface VerifyReceiptOptions {
+  keys?: LabelledKeys | null;
+  /** RFC 3339; the present by default. */
+  now?: string;
+}
+
+export interface ExaminedReceipt {
+  receipt: Receipt;
+  origin: string;
+  canonicalText: string;
+  canonicalSha256: string;
+}
+
+/** The outcome of the steps that need no key. */
+export type ReceiptExamination =
+  { examined: ExaminedReceipt; fault?: StepFault } | { examined?: undefined; fault: StepFault };
+
+/** Verifies a Symbolon receipt, failing closed. Bad input is a report, never an exception. */
+export async function verifyReceipt(
+  input: string | Uint8Array,
+  options: VerifyReceiptOptions = {},
+): Promise<ReceiptReport> {
+  const examination = examineReceipt(readJson(input));
+  const keys =
+    options.keys && examination.examined && readLabelledKeys(options.keys, examination.examined.origin);
+  return judgeReceipt(examination, keys ?? undefined, options.now ?? new Date().toISOString());
+}
+
+const inStep = (step: Step, fault: Fault | undefined) =>
+  fault && { step, pointer: fault.pointer, why: fault.why };
+
+export function examineReceipt(reading: JsonReading): ReceiptExamination {
+  const shaped = reading.fault ? { fault: reading.fault } : fitShape(ReceiptShape, reading.value);
+  if (shaped.fault)
+    return { fault: { step: "schema", pointer: shaped.fault.pointer, why: shaped.fault.why } };
+  const receipt = shaped.value;
+  const canonicalText = jcs(receipt);
+  return {
+    examined: {
+      receipt,
+      origin: new URL(receipt.issuer.id).origin,
+      canonicalText,
+      canonicalSha256: sha256Hex(canonicalText),
+    },
+    fault:
+      inStep("schema", keyUrlFault(receipt)) ??
+      inStep("hash_chain", chainFault(receipt)) ??
+      inStep("lifecycle", lifecycleFault(receipt.events, receipt.commitment.expires_at)),
+  };
+}
+
+function keyUrlFault({ issuer }: Receipt): Fault | undefined {
+  const expected = wellKnownUrl(issuer.id);
+  return issuer.key_url === expected
+    ? undefined
+    : { pointer: "/issuer/key_url", why: `/issuer/key_url must be exactly ${expected}.` };
+}
+
+export function readLabelledKeys(
+  { origin, document }: LabelledKeys,
+  issuerOrigin: string,
+): Shaped<IssuerKeys> {
+  if (originOf(origin) !== issuerOrigin) {
+    return {
+      fault: {
+        pointer: "/issuer/id",
+        why: `The keys are from ${quoted(String(origin))}, but the issuer is ${issuerOrigin}.`,
+      },
+    };
+  }
+  const keys = readShape(IssuerKeysShape, document);
+  return keys.fault
+    ? { fault: { pointer: "", why: `The key document is invalid: ${keys.fault.why}` } }
+    : keys;
+}
+
+async function signatureFault(
+  { events }: Receipt,
+  { keys }: IssuerKeys,
+  check: SignatureCheck,
+): Promise<Fault | undefined> {
+  const faults = events.map(async ({ kid, hash, sig }, index) => {
+    const listed = keys.find((key) => key.kid === kid);
+    const key = listed && usableKey(listed.pub);
+    if (!key) {
+      const cause = listed ? "is not a usable Ed25519 key" : "is not among the issuer's keys";
+      return {
+        pointer: `/events/${index}/kid`,
+        why: `The key ${quoted(kid)} of event ${index + 1} ${cause}.`,
+      };
+    }
+    if (!(await check(key, signedBytes(hash), fromBase64(sig.slice(SIGNATURE_PREFIX.length))))) {
+      return {
+        pointer: `/events/${index}/sig`,
+        why: `The signature of event ${index + 1} is not by the issuer's key ${quoted(kid)}.`,
+      };
+    }
+    return undefined;
+  });
+  return (await Promise.all(faults)).find((fault) => fault);
+}
+
+/** Adds the step that needs keys. A receipt that no key could save is invalid without them. */
+export async function judgeReceipt(
+  { examined, fault }: ReceiptExamination,
+  keys: Shaped<IssuerKeys> | undefined,
+  nowText: string,
+  check: SignatureCheck = checkSignature,
+): Promise<ReceiptReport> {
+  const steps: ReceiptReport["steps"] = {
+    schema: "not_checked",
+    hash_chain: "not_checked",
+    signatures: "not_checked",
+    lifecycle: "not_checked",
+  };
+  const report = (
+    outcome: Pick<ReceiptReport, "verdict" | "state" | "step" | "why" | "pointer">,
+  ): ReceiptReport => ({
+    schema: "chirograph-receipt-verify-v1",
+    verifier_version: VERIFIER_VERSION,
+    ...outcome,
+    steps,
+    receipt_id: examined?.receipt.receipt_id ?? null,
+    issuer_origin: examined?.origin ?? null,
+    canonical_sha256: examined?.canonicalSha256 ?? null,
+    boundary: BOUNDARY,
+    caveats: [...CAVEATS],
+  });
+  const invalid = (found: StepFault) => {
+    steps[found.step] = "failed";
+    return report({ verdict: "invalid", ...found });
+  };
+
+  if (!examined) return invalid(fault);
+  for (const step of ["schema", "hash_chain"] as const) {
+    if (fault?.step === step) return invalid(fault);
+    steps[step] = "passed";
+  }
+  const { receipt } = examined;
+  if (keys) {
+    const unsigned = inStep(
+      "signatures",
+      keys.fault ? keys.fault : await signatureFault(receipt, keys.value, check),
+    );
+    if (unsigned) return invalid(unsigned);
+    steps.signatures = "passed";
+  }
+  if (fault) return invalid(fault);
+  steps.lifecycle = "passed";
+
+  if (!keys)
+    return report({
+      verdict: "incomplete",
+      why: `The issuer's keys are needed: the document served at ${receipt.issuer.key_url}.`,
+    });
+  const now = parseInstant(nowText);
+  if (!now)
+    return report({
+      verdict: "incomplete",
+      why: `${quoted(String(nowText))} is not an RFC 3339 time, so expiry was not judged.`,
+    });
+  return report({
+    verdict: "valid",
+    state: effectiveState(recordedState(receipt), receipt.commitment.expires_at, now),
+  });
+}
+
+export const recordedState = ({ events }: Receipt) =>
+  stateAfter(events.at(-1)?.type ?? "intent.quote_requested");

@@ -1,0 +1,46 @@
+import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
+import { MAX_RECORD_BYTES } from "../../core/records/agreement/examine.js";
+import { VALUE_LIMITS } from "../../core/records/agreement/rules/values.js";
+import { MAX_EVENTS } from "../../core/records/receipt/shapes.js";
+import { KEY_FETCH } from "../../net/key-fetcher.js";
+import { FETCH_BUDGET } from "../intake/fetch-budget.js";
+import { MAX_BYTES_AWAITING_KEYS, REQUEST_OVERHEAD_BYTES } from "../intake/intake.js";
+import { KEY_CACHE } from "../intake/key-cache.js";
+import { PARKING } from "../store/parking.js";
+
+const MIB = 1024 * 1024;
+
+export const BODY = { bytes: 256 * 1024, seconds: 10 };
+/** Room for 64 of the largest bodies and half as many again, or some two thousand ordinary ones. */
+export const LOAD = { bytesArriving: 24 * MIB, bytesInHand: 24 * MIB, reads: 512, connections: 10_000 };
+
+/** As stated at GET /agreement. */
+export const statedLimits = (postsPerMinute: number): Record<string, number> => ({
+  body_bytes: BODY.bytes,
+  body_seconds: BODY.seconds,
+  record_bytes_v1: MAX_RECORD_BYTES[V1],
+  record_bytes_v1_1: MAX_RECORD_BYTES[V1_1],
+  record_depth: VALUE_LIMITS.depth - 1,
+  record_values: VALUE_LIMITS.values,
+  string_code_points: VALUE_LIMITS.codePoints,
+  array_items: VALUE_LIMITS.items,
+  receipt_events: MAX_EVENTS,
+  posts_per_minute: postsPerMinute,
+  key_document_bytes: KEY_FETCH.bytes,
+  key_fetch_seconds: KEY_FETCH.seconds,
+  key_fetches_at_once: KEY_CACHE.fetchesAtOnce,
+  unproven_fetch_window_seconds: FETCH_BUDGET.seconds,
+  unproven_fetches_per_client_and_host: FETCH_BUDGET.perClientAndHost,
+  unproven_fetches_per_host: FETCH_BUDGET.perHost,
+  unproven_fetches_per_site: FETCH_BUDGET.perSite,
+  parked_hours: PARKING.hours,
+  parked_per_client: PARKING.perClient,
+  parked_per_key_host: PARKING.perKeyHost,
+  parked_total: PARKING.total,
+  bytes_arriving: LOAD.bytesArriving,
+  bytes_in_hand: LOAD.bytesInHand,
+  bytes_awaiting_keys: MAX_BYTES_AWAITING_KEYS,
+  bytes_charged_per_request: REQUEST_OVERHEAD_BYTES,
+  reads_at_once: LOAD.reads,
+  connections: LOAD.connections,
+});

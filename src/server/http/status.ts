@@ -1,0 +1,109 @@
+// The status document, for a record that is new, on file or parked.
+import type { StatusDocument } from "../../core/api/documents.js";
+import { fromUtf8 } from "../../core/base/encoding.js";
+import { readFiledRecord } from "../../core/bundle/filed-record.js";
+import { readFilingNote } from "../../core/bundle/verify.js";
+import { blockOf, parseHeader } from "../../core/ots/block-header.js";
+import type { Kind } from "../../core/records/filing-note.js";
+import type { Outcome } from "../intake/intake.js";
+import { fastSignatureCheck } from "../intake/signature-check.js";
+import { anchorOf, type Batch, BRANCH_STATES } from "../store/batches.js";
+import type { Filing } from "../store/filings.js";
+import { PARKING, type Parked } from "../store/parking.js";
+import type { Context } from "./context.js";
+
+export const urlOf = ({ publicUrl }: Context, kind: Kind, address: string): string =>
+  `${publicUrl}/${kind}/${address}`;
+
+function unsealedStatus(context: Context, kind: Kind, address: string, filedAt: string): StatusDocument {
+  const url = urlOf(context, kind, address);
+  const links = { record: `${url}.json`, ots: `${url}.json.ots`, bundle: `${url}.bundle.json` };
+  return {
+    canonical_sha256: address,
+    kind,
+    url,
+    status: "pending_anchor",
+    filed_at: filedAt,
+    log: null,
+    calendars: [],
+    bitcoin: null,
+    links,
+  };
+}
+
+async function withContent(
+  { store }: Context,
+  status: StatusDocument,
+  text: string,
+  report: NonNullable<StatusDocument["report"]>,
+): Promise<StatusDocument> {
+  const whole = { ...status, report, record_canonical: text };
+  if (!("steps" in report)) return whole;
+  const { supersededBy, conflictsWith } = await store.filings.relativesOf(status.canonical_sha256);
+  return { ...whole, state: report.state, superseded_by: supersededBy, conflicts_with: conflictsWith };
+}
+
+export const statusOfNew = (
+  context: Context,
+  { facts, text, filedAt, report }: Extract<Outcome, { result: "filed" }>,
+): Promise<StatusDocument> =>
+  withContent(context, unsealedStatus(context, facts.kind, facts.address, filedAt), text, report);
+
+/** Reports are not stored: they follow from the record and its note. */
+export async function statusOfFiled(
+  context: Context,
+  filing: Filing,
+  { isHolder }: { isHolder: boolean },
+): Promise<StatusDocument> {
+  const { kind, address, index, batchSize } = filing;
+  const note = readFilingNote(fromUtf8(filing.note));
+  const batch = batchSize === null ? undefined : await context.store.batches.bySize(batchSize);
+  const status = {
+    ...unsealedStatus(context, kind, address, note.filed_at),
+    ...(batch && index !== null && { log: { index, size: batch.size }, ...anchoringOf(batch) }),
+  };
+  if (filing.visibility === "private" && !isHolder) return status;
+  const options = {
+    now: new Date().toISOString(),
+    recorderDomain: new URL(context.publicUrl).hostname,
+    check: fastSignatureCheck,
+  };
+  const { report } = await readFiledRecord(filing.record, note, options);
+  return withContent(context, status, fromUtf8(filing.record), report);
+}
+
+export function anchoringOf(
+  batch: Batch,
+): Required<Pick<StatusDocument, "status" | "calendars" | "bitcoin">> {
+  const anchor = anchorOf(batch);
+  const urls = [...new Set(batch.branches.map(({ calendar }) => calendar))].sort();
+  const bestStateOf = (url: string) =>
+    BRANCH_STATES.find((best) =>
+      batch.branches.some(({ calendar, state }) => calendar === url && state === best),
+    );
+  return {
+    status: anchor ? "anchored" : "pending_anchor",
+    calendars: urls.map((url) => ({ url, state: bestStateOf(url) ?? "pending" })),
+    bitcoin: anchor ? blockOf(anchor.network, anchor.height, parseHeader(anchor.header)) : null,
+  };
+}
+
+/** Codes and times only: nothing in a parked record has been tied to its parties. */
+export function statusOfParked(
+  context: Context,
+  { kind, address, status, parkedAt, dueAt, endedAt, codes, duplicateOf }: Parked,
+): StatusDocument {
+  const expiresAt = new Date(parkedAt.getTime() + PARKING.hours * 3_600_000);
+  return {
+    canonical_sha256: address,
+    kind,
+    url: urlOf(context, kind, address),
+    status,
+    codes,
+    parked_at: parkedAt.toISOString(),
+    ...(endedAt
+      ? { ended_at: endedAt.toISOString() }
+      : { next_try_at: dueAt.toISOString(), expires_at: expiresAt.toISOString() }),
+    ...(duplicateOf && { duplicate_of: duplicateOf }),
+  };
+}

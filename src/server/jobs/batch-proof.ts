@@ -1,0 +1,28 @@
+import { fromUtf8 } from "../../core/base/encoding.js";
+import { depthLeftForCalendars } from "../../core/bundle/record-proof.js";
+import { parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
+import { decodeTimestamp, encodeTimestamp, MAX_OPERATIONS, MAX_PROOF_BYTES } from "../../core/ots/codec.js";
+import { depthOf, graft, nodesOf, type Timestamp, timestampOf } from "../../core/ots/timestamp.js";
+import { OtsError } from "../../core/ots/wire.js";
+import type { ProofChange } from "../store/anchoring.js";
+import type { Batch } from "../store/batches.js";
+
+export const digestOf = ({ checkpoint }: Batch): Uint8Array =>
+  stampedDigest(parseCheckpoint(fromUtf8(checkpoint)));
+
+/** Stamps may fill only part of a proof, so that upgrades, and then a record's own path, still fit. */
+const SHARE_OF_LIMITS = { stamp: 0.4, upgrade: 0.9 };
+
+/** Merges a calendar's branch into a batch's proof, unless some record's `.ots` would then be unreadable. */
+export function merging(batch: Batch, branch: Timestamp, step: keyof typeof SHARE_OF_LIMITS): ProofChange {
+  const digest = digestOf(batch);
+  return (stored) => {
+    const merged = graft(stored ? decodeTimestamp(stored, digest) : timestampOf(digest, [], []), branch);
+    const encoded = encodeTimestamp(merged);
+    const filled = Math.max(encoded.length / MAX_PROOF_BYTES, nodesOf(merged).length / MAX_OPERATIONS);
+    if (filled > SHARE_OF_LIMITS[step] || depthOf(merged) > depthLeftForCalendars(batch.size)) {
+      throw new OtsError("too_large", "The reply would push a record's proof past the format's limits.");
+    }
+    return encoded;
+  };
+}

@@ -1,0 +1,71 @@
+import type { Network } from "../../core/ots/block-header.js";
+import type { Fragment, Sql } from "./database.js";
+import { groupedLookUp } from "./grouped.js";
+
+export const BRANCH_STATES = ["anchored", "unchecked", "pending", "abandoned"] as const;
+export type BranchState = (typeof BRANCH_STATES)[number];
+
+export interface Anchor {
+  network: Network;
+  height: number;
+  header: string;
+}
+
+/** One calendar's part of a batch's proof. */
+export interface Branch {
+  calendar: string;
+  uri: string;
+  /** Hex. */
+  commitment: string;
+  state: BranchState;
+  ageSeconds: number;
+  anchor: Anchor | null;
+}
+
+export interface Batch {
+  size: number;
+  firstIndex: number;
+  sealedAt: Date;
+  checkpoint: Uint8Array;
+  proof: Uint8Array | null;
+  anchored: boolean | null;
+  stampAttempts: number;
+  branches: Branch[];
+}
+
+/** The lowest block that dates the batch. */
+export const anchorOf = ({ branches }: Batch): Anchor | undefined =>
+  branches.flatMap(({ anchor }) => anchor ?? []).sort((a, b) => a.height - b.height)[0];
+
+/** Reads batches. One statement gives a proof and its branches, so the two always agree. */
+export class Batches {
+  constructor(private readonly sql: Sql) {}
+
+  readonly bySize = groupedLookUp(
+    (sizes: number[]) => this.#select(this.sql`where size = any(${sizes}::bigint[])`),
+    ({ size }) => size,
+  );
+
+  latest(limit: number): Promise<Batch[]> {
+    return this.#select(this.sql`order by size desc limit ${limit}`);
+  }
+
+  async *all(): AsyncGenerator<Batch> {
+    for (let after: number | undefined = -1; after !== undefined; ) {
+      const page: Batch[] = await this.#select(this.sql`where size > ${after} order by size limit 100`);
+      yield* page;
+      after = page.at(-1)?.size;
+    }
+  }
+
+  #select(which: Fragment): Promise<Batch[]> {
+    return this.sql<Batch[]>`
+      select size, first_index, sealed_at, checkpoint, proof, anchored, stamp_attempts, coalesce((
+        select json_agg(json_build_object(
+          'calendar', calendar, 'uri', uri, 'commitment', encode(commitment, 'hex'), 'state', state,
+          'ageSeconds', extract(epoch from now() - stamped_at),
+          'anchor', case when header is not null then json_build_object('network', network, 'height', height, 'header', header) end
+        ) order by id) from branches where branches.size = batches.size), '[]') as branches
+      from batches left join proofs using (size) ${which}`;
+  }
+}

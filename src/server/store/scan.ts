@@ -1,0 +1,75 @@
+// Whole-table reads for the operator's commands, a page at a time.
+import type { Visibility } from "../../core/records/agreement/examine.js";
+import type { Database, Fragment, Sql } from "./database.js";
+import type { Filing } from "./filings.js";
+
+export interface StoredFiling extends Filing {
+  id: number;
+  identity: string;
+  filedAt: Date;
+  visibility: Visibility;
+  parties: string[];
+  series: Uint8Array | null;
+  history: Uint8Array | null;
+  entry: Uint8Array | null;
+  queuedEntry: Uint8Array | null;
+}
+
+export interface StoredEntry {
+  index: number;
+  filingId: number;
+  hasFiling: boolean;
+  entry: Uint8Array;
+  nodes: Uint8Array;
+}
+
+/** One moment of the database, however long the reading takes and whatever is filed meanwhile. */
+export async function inSnapshot<T>(database: Database, read: (sql: Sql) => Promise<T>): Promise<T> {
+  const { result } = await database.sql.begin("isolation level repeatable read read only", async (sql) => ({
+    result: await read(sql),
+  }));
+  return result;
+}
+
+async function* pagesOf<Row>(
+  read: (after: number) => Promise<Row[]>,
+  keyOf: (row: Row) => number,
+): AsyncGenerator<Row[]> {
+  for (
+    let page = await read(-1), last = page.at(-1);
+    last;
+    page = await read(keyOf(last)), last = page.at(-1)
+  )
+    yield page;
+}
+
+export function scanFilings(sql: Sql, which: "all" | "public"): AsyncGenerator<StoredFiling[]> {
+  const condition: Fragment = which === "public" ? sql`and f.visibility = 'public'` : sql``;
+  return pagesOf(
+    (after) => sql<StoredFiling[]>`
+      select f.id, encode(f.address, 'hex') as address, encode(f.identity, 'hex') as identity, f.kind, f.visibility,
+        f.filed_at, array_remove(array[f.party_a, f.party_b], null) as parties, f.note, sha256(f.note) as note_hash,
+        f.record, v.series, v.history, e.index, e.entry, u.entry as queued_entry,
+        (select min(size) from batches where size > e.index) as batch_size
+      from (select * from filings f where id > ${after} ${condition} order by id limit 100) as f
+        left join receipt_versions v using (address)
+        left join log_entries e on e.filing_id = f.id left join unsealed u on u.filing_id = f.id
+      order by f.id`,
+    ({ id }) => id,
+  );
+}
+
+export const scanEntries = (sql: Sql): AsyncGenerator<StoredEntry[]> =>
+  pagesOf(
+    (after) => sql<StoredEntry[]>`
+      select index, filing_id, entry, nodes, (select true from filings where id = filing_id) is not null as has_filing
+      from log_entries where index > ${after} order by index limit 2000`,
+    ({ index }) => index,
+  );
+
+export async function census(sql: Sql): Promise<{ filings: number; queuedWithoutFiling: number[] }> {
+  const [row] = await sql<[Awaited<ReturnType<typeof census>>]>`
+    select (select count(*) from filings) as filings,
+      array(select filing_id from unsealed where not exists (select from filings where id = filing_id) limit 100) as queued_without_filing`;
+  return row;
+}

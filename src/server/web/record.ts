@@ -1,0 +1,161 @@
+import { html } from "hono/html";
+import type { StatusDocument } from "../../core/api/documents.js";
+import { readJson } from "../../core/base/json.js";
+import { NEVER_ESTABLISHED } from "../../core/records/agreement/report.js";
+import { BOUNDARY, CAVEATS } from "../../core/records/receipt/report.js";
+import { examineReceipt } from "../../core/records/receipt/verify.js";
+import { verifyCommand } from "../../core/report/commands.js";
+import { agreementContent } from "../../core/report/content.js";
+import type { Page } from "../../core/report/html/layout.js";
+import {
+  badge,
+  bullets,
+  definitions,
+  foreign,
+  type Html,
+  SIMULATED_NOTICE,
+  time,
+} from "../../core/report/html/parts.js";
+import { partiesPart, receiptPart, termsPart } from "../../core/report/html/record-content.js";
+import { findingsOf } from "../../core/report/summary.js";
+import { pathDrawing } from "./path-drawing.js";
+
+export interface RecordView {
+  root: string;
+  status: StatusDocument;
+  filedAt: string;
+  sealedAt: Date | undefined;
+  logKey: string;
+  isSimulated: boolean;
+}
+
+function timeline({ status: { log, calendars = [], bitcoin }, filedAt, sealedAt }: RecordView): Html {
+  const step = (name: string, done: Html | undefined, awaited: string) =>
+    done
+      ? html`<li class="done"><strong>${name}</strong>${done}</li>`
+      : html`<li><strong>Not ${name.toLowerCase()} yet</strong><span class="faint">${awaited}</span></li>`;
+  const sealed = log && sealedAt ? html`${time(sealedAt)}, as entry ${log.index} of the log.` : undefined;
+  const stamped =
+    calendars.length > 0
+      ? html`${calendars.map(({ url, state }) => html`${foreign(url)} (${state})<br>`)}`
+      : undefined;
+  const anchored = bitcoin
+    ? html`It existed by ${bitcoin.network === "mainnet" ? "" : "simulated "}block ${bitcoin.height}, about ${time(bitcoin.time)}.<br><code>${bitcoin.hash}</code>`
+    : undefined;
+  return html`<ol class="timeline">
+    ${step("Filed", html`${time(filedAt)}, by this service's clock.`, "")}
+    ${step("Sealed", sealed, "It awaits the log's next checkpoint.")}
+    ${step("Stamped", stamped, "Its batch awaits a calendar's answer.")}
+    ${step("Anchored", anchored, "It awaits a block, which usually takes a few hours. Until then, its time is only our word.")}
+  </ol>`;
+}
+
+function downloads({ root, status, logKey }: RecordView): Html {
+  const { kind, canonical_sha256: address, log, calendars = [], bitcoin } = status;
+  const isOpen = status.record_canonical !== undefined;
+  const link = (ending: string, name: string, what: string) =>
+    html`<li><a href="${root}/${kind}/${address}${ending}" download>${name}</a>: ${what}</li>`;
+  const block = bitcoin ? `--block ${bitcoin.height}:HASH` : "";
+  return html`
+    <h2>Check it yourself</h2>
+    <p>This page is our word. The bundle is evidence, and can be checked after we are gone.</p>
+    <p class="print-only">The files are at <code>${status.url}</code></p>
+    <ul>
+      ${isOpen && log && link(".bundle.json", "The bundle", "the record, the filing note, the log's proof and the block's header.")}
+      ${isOpen && link(".json", "The record", "its exact bytes.")}
+      ${calendars.length > 0 && link(".json.ots", "The .ots proof", "for any OpenTimestamps client.")}
+      ${!isOpen && html`<li>A holder of the record gets the bundle with <code>chirograph fetch RECORD-FILE</code>.</li>`}
+      ${!log && html`<li>The bundle is ready once the record is sealed.</li>`}
+    </ul>
+    <pre>${foreign(verifyCommand(`${address}.bundle.json`, logKey, block))}</pre>
+    <p>${bitcoin && html`For HASH, look up block ${bitcoin.height} in a source that you trust. `}Or use <a href="${root}/verify">the verifier in your browser</a>.</p>`;
+}
+
+function versions({ root, status: { superseded_by = [], conflicts_with = [] } }: RecordView): Html {
+  const links = (addresses: string[]) =>
+    html`<ul>${addresses.map((address) => html`<li><a href="${root}/receipt/${address}"><code>${address}</code></a></li>`)}</ul>`;
+  return html`
+    ${conflicts_with.length > 0 && html`<div class="notice grave"><strong>Contradicted.</strong> The issuer also signed another history of this receipt:${links(conflicts_with)}</div>`}
+    ${superseded_by.length > 0 && html`<div class="notice"><strong>Superseded.</strong> A later version with more events is on file:${links(superseded_by)}</div>`}`;
+}
+
+interface Content {
+  title: string;
+  before: Html;
+  after?: Html;
+}
+
+const doesNotEstablish = (items: readonly string[]) =>
+  html`<h2>What this does not establish</h2>${bullets(items)}`;
+
+function contentOf(view: RecordView): Content {
+  const { kind, record_canonical: text, report } = view.status;
+  if (text === undefined) {
+    const before = html`<p class="lede">Its parties did not publish it, so neither their names nor its terms are shown. Its anchoring is public.</p>`;
+    return { title: "A private record", before, after: doesNotEstablish(NEVER_ESTABLISHED) };
+  }
+  const examined = kind === "receipt" ? examineReceipt(readJson(text)).examined : undefined;
+  if (examined) {
+    const before = html`${versions(view)}<div class="notice">${BOUNDARY}${bullets(CAVEATS)}</div>${receiptPart(examined.receipt)}`;
+    return { title: `Issued by ${new URL(examined.origin).host}`, before };
+  }
+  const content = agreementContent(text);
+  const findings = report && "findings" in report ? findingsOf(report) : [];
+  const after = html`${findings.length > 0 && html`<h2>Findings</h2>${bullets(findings)}`}${doesNotEstablish(NEVER_ESTABLISHED)}${partiesPart(content)}`;
+  return { title: content.domains.join(" and "), before: termsPart(content), after };
+}
+
+export function recordPage(view: RecordView): Page {
+  const { kind, canonical_sha256, bitcoin, state, report, superseded_by, conflicts_with } = view.status;
+  const isStanding = state !== "expired" && !superseded_by?.length && !conflicts_with?.length;
+  const { title, before, after } = contentOf(view);
+  const fails = report && !["accepted", "valid"].includes(report.verdict);
+  const body = html`
+    <p class="kicker">${kind === "receipt" ? "Commitment receipt" : "Agreement"}</p>
+    <h1>${foreign(title)}</h1>
+    <p>${bitcoin ? badge("ok", "anchored") : badge("unchecked", "filed, not anchored yet")} ${state && badge(isStanding ? "ok" : "unchecked", state)}
+      <code class="faint">${canonical_sha256}</code></p>
+    ${fails && html`<p class="notice grave">This record does not pass today's checks. Do not rely on it.</p>`}
+    ${(bitcoin ? bitcoin.network !== "mainnet" : view.isSimulated) && SIMULATED_NOTICE}
+    ${before}
+    <h2>From filing to block</h2>
+    <div class="columns">${timeline(view)}${pathDrawing(view.status)}</div>
+    ${after}
+    ${downloads(view)}`;
+  return { title, body };
+}
+
+const PARKED: Record<string, [title: string, meaning: string]> = {
+  waiting_for_key: [
+    "Waiting for a key",
+    "A key that it names could not be fetched. It is tried again with no further call.",
+  ],
+  expired: [
+    "Expired unfiled",
+    "A key never came back in time. That is no verdict on the record; it can be sent again.",
+  ],
+  refused: ["Refused", "Once the keys could be fetched, the record did not pass its checks."],
+  duplicate: ["Already on file", "The same agreement was filed first under another address."],
+};
+
+export function parkedPage(root: string, status: StatusDocument): Page {
+  const [title, meaning] = PARKED[status.status] ?? [status.status, ""];
+  const { duplicate_of: first, codes = [] } = status;
+  const times = Object.entries({
+    Received: status.parked_at,
+    "Next try": status.next_try_at,
+    "Tried until": status.expires_at,
+    Ended: status.ended_at,
+  });
+  const rows = times.flatMap(([label, when]): [string, Html][] => (when ? [[label, time(when)]] : []));
+  if (codes.length > 0) rows.push(["Codes", html`<code>${codes.join(", ")}</code>`]);
+  if (first)
+    rows.push(["Filed as", html`<a href="${root}/${status.kind}/${first}"><code>${first}</code></a>`]);
+  const body = html`
+    <p class="kicker">Not filed</p>
+    <h1>${title}</h1>
+    <p class="lede">${meaning}</p>
+    ${definitions([["Address", status.canonical_sha256], ...rows])}
+    <p>Nothing at this address has been tied to its parties, so no names or content are shown. This page is evidence of nothing.</p>`;
+  return { title, body };
+}

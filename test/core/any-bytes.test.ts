@@ -1,0 +1,130 @@
+// Whatever a reader is given, it answers with a result or a typed error.
+import { readFileSync } from "node:fs";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { readJson } from "../../src/core/base/json.js";
+import { CheckpointError, parseCheckpoint, parseLogKey } from "../../src/core/log/checkpoint.js";
+import { decodeProof, encodeProof } from "../../src/core/ots/codec.js";
+import { OtsError } from "../../src/core/ots/wire.js";
+import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
+import { verifyAgreement, verifyBundle, verifyReceipt } from "../../src/index.js";
+import { AUDITOR, example, examplePath } from "../support/examples.js";
+
+const forAll = (arbitrary, holds, numRuns = 1000) =>
+  fc.assert(fc.asyncProperty(arbitrary, holds), { seed: 20_261_001, numRuns });
+
+/** Noise, and far more often the sample with a few bytes cut, added or changed. */
+function near(sample) {
+  const edit = fc.tuple(
+    fc.nat(sample.length),
+    fc.nat(3),
+    fc.oneof(
+      fc.uint8Array({ maxLength: 3 }),
+      fc.string({ maxLength: 2 }).map((text) => Buffer.from(text)),
+    ),
+  );
+  const edited = fc
+    .array(edit, { minLength: 1, maxLength: 3 })
+    .map((edits) =>
+      edits.reduce(
+        (bytes, [at, cut, added]) => Buffer.concat([bytes.subarray(0, at), added, bytes.subarray(at + cut)]),
+        Buffer.from(sample),
+      ),
+    );
+  return fc.oneof(
+    { weight: 9, arbitrary: edited },
+    { weight: 1, arbitrary: fc.uint8Array().map((bytes) => Buffer.from(bytes)) },
+  );
+}
+
+/** The sample, with one value anywhere in it replaced by any JSON. */
+function withAnyMember(text) {
+  const paths = (value, path) => [
+    path,
+    ...(value && typeof value === "object"
+      ? Object.keys(value).flatMap((name) => paths(value[name], [...path, name]))
+      : []),
+  ];
+  return fc
+    .tuple(fc.constantFrom(...paths(JSON.parse(text), []).slice(1)), fc.jsonValue({ maxDepth: 2 }))
+    .map(([path, value]) => {
+      const copy = JSON.parse(text);
+      path.slice(0, -1).reduce((parent, name) => parent[name], copy)[path.at(-1)] = value;
+      return Buffer.from(canonicalJson(copy));
+    });
+}
+
+function attempt(read, ErrorType) {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof ErrorType) return undefined;
+    throw error;
+  }
+}
+
+const record = example("agreement/agreement.json");
+const bundle = example("agreement/agreement.bundle.json");
+const receipt = example("receipts/redeemed.json");
+
+test("JSON: what we read, JSON.parse reads; and what it reads as an object, we read", () =>
+  forAll(
+    near('{"a":[1,-2.5e3,true,null,{"b":"c\\n\\u00e9"}], "d":{}}'),
+    async (bytes) => {
+      const { value, fault } = readJson(bytes);
+      const theirs = attempt(
+        () => JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)),
+        Error,
+      );
+      const isObject = typeof theirs === "object" && theirs !== null && !Array.isArray(theirs);
+      expect(value !== undefined || fault.code === "duplicate_json_key").toBe(isObject);
+    },
+    5000,
+  ));
+
+test(".ots: what is read can be written and read again", () =>
+  forAll(near(readFileSync(examplePath("agreement/agreement.json.ots"))), async (bytes) => {
+    const proof = attempt(() => decodeProof(bytes), OtsError);
+    if (proof) expect(encodeProof(decodeProof(encodeProof(proof)))).toEqual(encodeProof(proof));
+  }));
+
+test("checkpoints and log keys", async () => {
+  await forAll(near(JSON.parse(bundle).log.checkpoint), async (bytes) => {
+    const checkpoint = attempt(() => parseCheckpoint(bytes.toString()), CheckpointError);
+    if (checkpoint) expect(bytes.toString().startsWith(checkpoint.text)).toBe(true);
+  });
+  await forAll(
+    near(AUDITOR.logKey),
+    async (bytes) => {
+      expect([undefined, AUDITOR.logKey]).toContain(
+        attempt(() => parseLogKey(bytes.toString()), CheckpointError)?.text,
+      );
+    },
+    300,
+  );
+});
+
+test("an agreement is accepted only as the one that was signed", async () => {
+  const { signing_sha256 } = await verifyAgreement(record);
+  await forAll(fc.oneof(near(record), withAnyMember(record)), async (bytes) => {
+    const report = await verifyAgreement(bytes);
+    expect(report.verdict === "refused" || report.signing_sha256 === signing_sha256).toBe(true);
+  });
+});
+
+test("a receipt is valid only as the one that was signed", async () => {
+  const keys = { origin: "https://kitchens.example", document: example("receipts/symbolon.json") };
+  const { canonical_sha256 } = await verifyReceipt(receipt, { keys });
+  await forAll(fc.oneof(near(receipt), withAnyMember(receipt)), async (bytes) => {
+    const report = await verifyReceipt(bytes, { keys });
+    expect(report.verdict === "invalid" || report.canonical_sha256 === canonical_sha256).toBe(true);
+  });
+});
+
+test("a bundle is ok only for its own record and block", async () => {
+  const { canonical_sha256, block } = await verifyBundle(bundle, AUDITOR);
+  await forAll(fc.oneof(near(bundle), withAnyMember(bundle)), async (bytes) => {
+    const report = await verifyBundle(bytes, AUDITOR);
+    if (report.verdict === "ok") expect(report).toMatchObject({ canonical_sha256, block });
+  });
+});

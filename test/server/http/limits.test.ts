@@ -1,0 +1,354 @@
+// Each limit at its edge and past it, against the real command with a 256 MiB heap.
+import { once } from "node:events";
+import { connect } from "node:net";
+import { text as readText } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { V1, V1_1 } from "../../../src/core/records/agreement/canonical.js";
+import { appendEvent, issueReceipt } from "../../../src/index.js";
+import { newAgent, sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
+import { callsTo, tally } from "../../support/http.js";
+import { recordMaker } from "../../support/records.js";
+import { query, startRedis } from "../../support/servers.js";
+import { until } from "../../support/waiting.js";
+import { NO_SERVERS, siteForTest } from "../../support/world.js";
+
+async function smallService(env = {}) {
+  const site = await siteForTest({
+    env: { NODE_OPTIONS: "--max-old-space-size=256", RETRY_SECONDS: "3600", ...env },
+  });
+  const service = site.spawn();
+  const url = await service.ready;
+  const calls = callsTo(url);
+  return {
+    ...site,
+    ...calls,
+    url,
+    service,
+    keyHost: site.sandbox.keyHost,
+    limits: (await calls.get("/agreement")).json.limits,
+  };
+}
+
+const from = (address) => ["/agreement", { "x-forwarded-for": address }];
+const times = (count, make) => Promise.all(Array.from({ length: count }, (_, i) => make(i)));
+
+async function rawPost(url, headers, body = "") {
+  const socket = connect(Number(new URL(url).port), "127.0.0.1").on("error", () => {});
+  onTestFinished(() => void socket.destroy());
+  await once(socket, "connect");
+  socket.write(`POST /agreement HTTP/1.1\r\nhost: test\r\nconnection: close\r\n${headers}${body}`);
+  return { socket, answer: readText(socket).catch(() => "reset") };
+}
+
+test("sizes", async () => {
+  const { limits, post, url, agreement, sandbox } = await smallService();
+  const outcome = async (body, path) => {
+    const { status, json } = await post(body, path);
+    return json.report?.refusals?.[0]?.code ?? json.report?.step ?? status;
+  };
+  const small = await agreement({ schema: V1 });
+  expect([
+    await outcome(small.padEnd(limits.body_bytes)),
+    await outcome(small.padEnd(limits.body_bytes + 1)),
+  ]).toEqual([201, 413]);
+  const chunk = `10000\r\n${" ".repeat(0x10000)}\r\n`;
+  expect(await (await rawPost(url, "transfer-encoding: chunked\r\n\r\n", chunk.repeat(5))).answer).toContain(
+    "too_large",
+  );
+  expect(await (await rawPost(url, "content-length: 9999999999\r\n\r\n")).answer).toContain("too_large");
+
+  for (const [schema, most] of [
+    [V1, limits.record_bytes_v1],
+    [V1_1, limits.record_bytes_v1_1],
+  ]) {
+    const filled = (bytes) =>
+      agreement({
+        schema,
+        terms: {
+          filler: Array.from({ length: 20 }, (_, i) =>
+            "x".repeat(Math.max(0, Math.min(4000, bytes - 4000 * i))),
+          ),
+        },
+      });
+    const full = await filled(most - (await filled(0)).length);
+    expect([full.length, await outcome(full), await outcome(full.replace("xx", "xxx"))]).toEqual([
+      most,
+      201,
+      "too_large",
+    ]);
+  }
+
+  const nested = (depth) => (depth === 0 ? "core" : [nested(depth - 1)]);
+  const edges = [
+    ["🌳".repeat(limits.string_code_points), ["🌳", "🌳🌳"], "bad_text"],
+    [Array(limits.array_items).fill("item"), ['"item"', '"item","item"'], "bad_text"],
+    [nested(limits.record_depth - 3), ['"core"', '["core"]'], "too_deep"],
+  ];
+  for (const [edge, [found, more], code] of edges) {
+    const text = await agreement({ schema: V1, terms: { edge } });
+    expect([await outcome(text), await outcome(text.replace(found, more))]).toEqual([201, code]);
+  }
+  const count = (value) =>
+    1 +
+    (value && typeof value === "object"
+      ? Object.values(value).reduce((sum, item) => sum + count(item), 0)
+      : 0);
+  const zeros = (values) =>
+    values <= 65 ? Array(values - 1).fill(0) : [zeros(values >> 1), zeros(values - 1 - (values >> 1))];
+  const crowded = await agreement({
+    schema: V1,
+    terms: { edge: zeros(limits.record_values - count(JSON.parse(small))) },
+  });
+  expect([await outcome(crowded), await outcome(crowded.replace("[0,", "[0,0,"))]).toEqual([201, "too_deep"]);
+
+  const merchant = sandbox.merchant("shop.example");
+  let receipt = await appendEvent(
+    await issueReceipt(sampleReceipt(merchant), merchant),
+    { type: "commitment.charged" },
+    merchant,
+  );
+  for (let seq = 3; seq <= limits.receipt_events; seq++)
+    receipt = await appendEvent(
+      receipt,
+      { type: `commitment.${seq % 2 ? "reserved" : "released"}` },
+      merchant,
+    );
+  const { events, ...head } = JSON.parse(receipt);
+  expect([
+    await outcome(receipt, "/receipt"),
+    await outcome(JSON.stringify({ ...head, events: [...events, events[2]] }), "/receipt"),
+  ]).toEqual([201, "schema"]);
+});
+
+test("slow senders are timed out or put out, and keep nobody from filing", async () => {
+  const { limits, url, post, agreement } = await smallService();
+  const slowHeaders = await rawPost(url, "x-slow: ");
+  const patient = await rawPost(url, "content-length: 2\r\n\r\n{");
+  await sleep(1000);
+  patient.socket.write("}");
+  expect(await patient.answer).toContain("HTTP/1.1 422");
+
+  const room = Math.floor(limits.bytes_arriving / (limits.body_bytes + limits.bytes_charged_per_request));
+  const stalled = await times(3 * room, () =>
+    rawPost(url, `content-length: ${limits.body_bytes}\r\n\r\n`, " ".repeat(limits.body_bytes - 1)),
+  );
+  expect((await post(await agreement())).status).toBe(201);
+  const answers = tally(
+    (await Promise.all(stalled.map(({ answer }) => answer))).map(
+      (text) => /"error":"(\w+)"/.exec(text)?.[1] ?? "reset",
+    ),
+  );
+  expect(answers.slow_body).toBeGreaterThan(room / 2);
+  expect(answers.slow_body).toBeLessThanOrEqual(room);
+  expect(answers.unavailable).toBeGreaterThan(0);
+  expect(await slowHeaders.answer).toContain("408");
+});
+
+test("a flood of the largest bodies is answered or shed", async () => {
+  const { limits, post, get, agreement } = await smallService();
+  const heavy = [
+    `{"a":[${"[],".repeat(limits.body_bytes / 3 - 4)}0]}`,
+    (await agreement({ schema: V1 })).padEnd(limits.body_bytes),
+  ];
+  expect(
+    Object.keys(tally((await times(64, (i) => post(heavy[i % 2]))).map(({ status }) => status))),
+  ).toEqual(["200", "201", "422"]);
+  for (const { status, headers } of await times(600, (i) => post(heavy[i % 2]))) {
+    expect(status === 503 ? headers.has("retry-after") : [200, 422].includes(status)).toBe(true);
+  }
+  expect((await get("/readyz")).status).toBe(200);
+});
+
+test("a flood of records naming one host neither hammers it nor keeps others from filing", async () => {
+  const { limits, post, keyHost, buyer, agreement, sandbox } = await smallService({ TRUST_PROXY: "1" });
+  const naming = (host, i) => recordMaker(buyer, { ...newAgent(host), keyUrl: `https://${host}/key-${i}` })();
+  const windowsSince = (start) =>
+    1 + Math.floor((Date.now() - start) / (limits.unproven_fetch_window_seconds * 1000));
+  const flood = async (count, hostOf, clientOf) => {
+    const records = Array.from({ length: count }, (_, i) => naming(hostOf(i), i));
+    const start = Date.now();
+    await pLimit(50).map(records, (record, i) => post(record, ...from(clientOf(i))));
+    const hosts = new Set(records.map((_, i) => hostOf(i)));
+    return {
+      asked: [...hosts].reduce((sum, host) => sum + (keyHost.requests.get(host) ?? 0), 0),
+      windows: windowsSince(start),
+    };
+  };
+  await post(await agreement());
+  const floods = [
+    [
+      limits.unproven_fetches_per_client_and_host,
+      await flood(
+        60,
+        () => "one.example",
+        () => "203.0.113.1",
+      ),
+    ],
+    [
+      limits.unproven_fetches_per_host,
+      await flood(
+        100,
+        () => "two.example",
+        (i) => `203.0.113.${i}`,
+      ),
+    ],
+    [
+      limits.unproven_fetches_per_site,
+      await flood(
+        300,
+        (i) => `host-${i}.three.example`,
+        (i) => `198.51.100.${i % 200}`,
+      ),
+    ],
+  ];
+  for (const [limit, { asked, windows }] of floods)
+    expect([asked >= limit, asked <= limit * windows]).toEqual([true, true]);
+
+  // Fetches that end in a filing are not counted.
+  const tenants = Array.from({ length: limits.unproven_fetches_per_site + 50 }, (_, i) =>
+    recordMaker(buyer, sandbox.agent(`tenant-${i}.hosting.example`))(),
+  );
+  expect(tally(await pLimit(16).map(tenants, async (record) => (await post(record)).status))).toEqual({
+    201: tenants.length,
+  });
+});
+
+test("a flood of records whose hosts hang does not keep a new, reachable party from filing", async () => {
+  const { limits, post, keyHost, buyer, sandbox } = await smallService();
+  const count = limits.key_fetches_at_once + 100;
+  const hanging = Array.from({ length: count }, (_, i) => {
+    keyHost.routes.set(`hang-${i}.example`, () => {});
+    return recordMaker(buyer, newAgent(`hang-${i}.example`), { schema: V1 })().padEnd(
+      (2 * limits.bytes_awaiting_keys) / count,
+    );
+  });
+  const honest = await sampleAgreement(buyer, sandbox.agent("new.example"));
+  const flood = hanging.map((record) => post(record));
+  await Promise.race(flood);
+  // Under this flood it may be parked or shed, but it gets in without waiting for the flood to be retried.
+  await until(async () => [200, 201].includes((await post(honest)).status));
+  const answers = await Promise.all(flood);
+  expect(tally(answers.map(({ status }) => status))).toEqual({ 503: count });
+});
+
+test("the rate limit is per client, by IPv6 prefix, and believes only its own proxies", async () => {
+  const { post, service } = await smallService({ RATE_LIMIT: "3", TRUST_PROXY: "1" });
+  const statuses = async (...addresses) =>
+    (await Promise.all(addresses.map((address) => post("{}", ...from(address)))))
+      .map(({ status }) => status)
+      .sort();
+  const limited = [422, 422, 422, 429];
+  expect(
+    await statuses(
+      "192.0.2.1, 203.0.113.7",
+      "192.0.2.2, 203.0.113.7",
+      "::ffff:203.0.113.7",
+      "203.0.113.7:4711",
+    ),
+  ).toEqual(limited);
+  expect(
+    await statuses("2001:db8:0:1::1", "2001:db8:0:1::2", "[2001:db8:0:1:ffff::3]:80", "2001:db8:0:1::4"),
+  ).toEqual(limited);
+  expect(await statuses("2001:db8:0:2::1", "203.0.113.8")).toEqual([422, 422]);
+  expect(await statuses("junk", "more junk", "", "1")).toEqual(limited);
+  const { json, headers } = await post("{}", ...from("203.0.113.7"));
+  expect([json.error, Number(headers.get("retry-after")) <= 60]).toEqual(["rate_limited", true]);
+  expect(service.output.join()).not.toMatch(/203\.0\.113|2001:db8/);
+
+  const direct = await smallService({ RATE_LIMIT: "1" });
+  expect([
+    (await direct.post("{}", ...from("192.0.2.1"))).status,
+    (await direct.post("{}", ...from("192.0.2.2"))).status,
+  ]).toEqual([422, 429]);
+});
+
+describe.skipIf(NO_SERVERS)("with PostgreSQL and Redis", () => {
+  test("the rate limit is shared between processes, and holds while Redis is down", async () => {
+    const redis = await startRedis();
+    onTestFinished(redis.close);
+    const first = await smallService({ RATE_LIMIT: "4", TRUST_PROXY: "1", REDIS_URL: redis.url });
+    const both = [first, callsTo(await first.spawn().ready)];
+    const redisIs = (state) =>
+      Promise.all(both.map(({ get }) => until(async () => (await get("/readyz")).json.redis === state)));
+    await redisIs("up");
+    expect(
+      tally(await times(10, async (i) => (await both[i % 2].post("{}", ...from("192.0.2.1"))).status)),
+    ).toEqual({ 422: 4, 429: 6 });
+    await redis.close();
+    await redisIs("down");
+    const make = recordMaker(first.buyer, first.seller);
+    expect(
+      tally(await times(10, async () => (await first.post(make(), ...from("192.0.2.2"))).status)),
+    ).toEqual({ 201: 4, 429: 6 });
+  });
+
+  test("parking is bounded per client, per key host and in all", async () => {
+    const { limits, post, buyer, agreement, environment } = await smallService({ TRUST_PROXY: "1" });
+    const makers = {
+      a: recordMaker(buyer, newAgent("away-a.example")),
+      b: recordMaker(buyer, newAgent("away-b.example")),
+    };
+    const park = async (count, host, client) =>
+      tally(
+        await pLimit(16).map(
+          Array(count),
+          async () => (await post(makers[host](), ...from(client))).json.status ?? "full",
+        ),
+      );
+    const { parked_per_client: perClient, parked_per_key_host: perHost, parked_total: total } = limits;
+
+    expect(await park(perClient + 5, "a", "192.0.2.1")).toEqual({ waiting_for_key: perClient, full: 5 });
+    expect(await park(1, "b", "192.0.2.1")).toEqual({ full: 1 });
+    expect(await park(perHost - perClient - 1, "a", "192.0.2.2")).toEqual({
+      waiting_for_key: perHost - perClient - 1,
+    });
+    expect(await park(3, "a", "192.0.2.3")).toEqual({ waiting_for_key: 1, full: 2 });
+    await query(
+      environment.DATABASE_URL,
+      "insert into parked (address, kind, status, due_at) select sha256(int4send(n)), 'agreement', 'waiting_for_key', 'infinity' from generate_series(1, $1::int) as n",
+      [total - perHost - 1],
+    );
+    expect(await park(3, "b", "192.0.2.4")).toEqual({ waiting_for_key: 1, full: 2 });
+    const { status, json, headers } = await post(makers.b(), ...from("192.0.2.5"));
+    expect([status, json.error, json.why, headers.has("retry-after")]).toEqual([
+      503,
+      "key_url_unreachable",
+      expect.stringContaining("resend"),
+      true,
+    ]);
+    expect((await post(await agreement(), ...from("192.0.2.1"))).status).toBe(201);
+  });
+
+  test("while the database stalls, work past the bounds is shed and the rest times out", async () => {
+    const { limits, post, get, buyer, seller, environment } = await smallService();
+    const make = recordMaker(buyer, seller, { schema: V1 });
+    await post(make());
+    const stall = query(environment.DATABASE_URL, "begin; lock table filings; select pg_sleep(12); commit");
+    await until(
+      async () =>
+        (
+          await query(
+            environment.DATABASE_URL,
+            "select from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()",
+          )
+        ).length > 0,
+    );
+    const room = Math.floor(limits.bytes_in_hand / (limits.body_bytes + limits.bytes_charged_per_request));
+    const outcome = ({ status, json }) =>
+      `${status} ${json.why?.includes("overloaded") ? "shed" : json.error}`;
+    const [posts, reads] = await Promise.all([
+      times(room + 20, async (i) =>
+        outcome(await sleep(5 * i).then(() => post(make().padEnd(limits.body_bytes)))),
+      ),
+      times(limits.reads_at_once + 20, async () => outcome(await get(`/agreement/${"0".repeat(64)}`))),
+    ]);
+    expect([tally(posts), tally(reads)]).toEqual([
+      { "503 unavailable": room, "503 shed": 20 },
+      { "503 unavailable": limits.reads_at_once, "503 shed": 20 },
+    ]);
+    await stall;
+    expect((await post(make())).status).toBe(201);
+  });
+});

@@ -1,0 +1,102 @@
+import Ajv from "ajv/dist/2020.js";
+import { expect, test } from "vitest";
+import { V1 } from "../../../src/core/records/agreement/canonical.js";
+import { issueReceipt } from "../../../src/index.js";
+import { newAgent, sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
+import { call } from "../../support/http.js";
+import { worldForTest } from "../../support/world.js";
+
+/** Closed, so that a member which the description lacks is caught too. */
+const closed = (schemas, ...names) =>
+  Object.fromEntries(
+    Object.entries(schemas).map(([name, schema]) => [
+      name,
+      names.includes(name) ? { ...schema, additionalProperties: false } : schema,
+    ]),
+  );
+
+test("real answers to every operation are as /openapi.json describes them", async () => {
+  const world = await worldForTest({ workers: false });
+  const { openapi, paths, components } = (await world.get("/openapi.json")).json;
+  expect(openapi).toBe("3.1.0");
+  const schemas = closed(
+    components.schemas,
+    "Status",
+    "Error",
+    "Service",
+    "Listing",
+    "AgreementReport",
+    "ReceiptReport",
+    "Bundle",
+    "Health",
+  );
+  const ajv = new Ajv({ strict: true, keywords: ["components"] });
+  const untried = new Set(
+    Object.values(paths).flatMap((methods) => Object.values(methods).map(({ operationId }) => operationId)),
+  );
+
+  async function held(template, parameter, body) {
+    const method = body === undefined ? "get" : "post";
+    const answer = await call(world.url + template.replace(/\{\w+\}/, parameter), { method, body });
+    const { operationId, responses } = paths[template][method];
+    untried.delete(operationId);
+    const described = responses[answer.status];
+    expect(described, `${operationId} ${answer.status}`).toBeDefined();
+    for (const name of Object.keys(described.headers))
+      expect(answer.headers.has(name), `${operationId} ${name}`).toBe(true);
+    const { schema } = described.content[answer.headers.get("content-type").split(";")[0]];
+    if (schema)
+      expect(
+        ajv.validate({ ...schema, components: { schemas } }, answer.json),
+        `${operationId}: ${ajv.errorsText()}`,
+      ).toBe(true);
+    expect(answer.headers.get("access-control-allow-origin")).toBe("*");
+    return answer;
+  }
+
+  const merchant = world.sandbox.merchant("shop.example");
+  const bodies = [
+    ["agreement", await world.agreement({ publication: "public" })],
+    ["agreement", await world.agreement({ publication: "private", schema: V1 })],
+    ["agreement", await sampleAgreement(world.buyer, newAgent("away.example"))],
+    ["receipt", await issueReceipt(sampleReceipt(merchant), merchant)],
+  ];
+  const statuses = new Set();
+  for (const step of ["seal", "stamp", "upgrade", "retry"]) {
+    for (const [kind, body] of bodies) {
+      const { json, status } = await held(`/${kind}`, "", body);
+      statuses.add(status);
+      for (const ending of ["", ".json", ".json.ots", ".bundle.json"])
+        statuses.add((await held(`/${kind}/{sha}${ending}`, json.canonical_sha256)).status);
+      await held(`/${kind}/{sha}.bundle.json`, json.canonical_sha256, body);
+      for (const bad of ["{}", '{"record_canonical":1}', " ".repeat(300_000)])
+        statuses.add((await held(`/${kind}`, "", bad)).status);
+    }
+    world.sandbox.mine();
+    await world.hurry();
+    await world.work(step);
+  }
+  for (const path of [
+    "/agreement",
+    "/agreements",
+    "/log/checkpoint",
+    "/log/key",
+    "/openapi.json",
+    "/healthz",
+    "/readyz",
+    "/metrics",
+  ])
+    await held(path);
+  await held("/schema/{name}", "bundle.schema.json");
+  const tile = await held("/log/tile/{tile}", "entries/000.p/3");
+  expect([[...untried], [...statuses].sort()]).toEqual([[], [200, 201, 400, 403, 404, 413, 422, 503]]);
+
+  const [{ url }] = (await world.get("/agreements")).json.agreements;
+  const caching = await Promise.all(
+    [".json", ".json.ots", ""].map(async (ending) => (await call(url + ending)).headers.get("cache-control")),
+  );
+  expect([tile.headers.get("cache-control"), ...caching].map((value) => value.includes("immutable"))).toEqual(
+    [true, true, false, false],
+  );
+  expect((await call(url, { method: "OPTIONS" })).status).toBe(204);
+});
