@@ -8,10 +8,9 @@ export { generatePrivateKey, signerFromPem } from "./core/base/private-key.js";
 export { type BundleReport, type VerifyBundleOptions, verifyBundle } from "./core/bundle/verify.js";
 export { type AgreementDescription, draftAgreement } from "./core/records/agreement/draft.js";
 export { type KeySet, keyDocument } from "./core/records/agreement/key-set.js";
-export type { Finding, Refusal } from "./core/records/agreement/remarks.js";
+export { type Finding, type Refusal, RefusedError } from "./core/records/agreement/remarks.js";
 export type { Report } from "./core/records/agreement/report.js";
 export {
-  RefusedError,
   type SignedAgreement,
   type SignOptions,
   signAgreement,

@@ -1,21 +1,21 @@
 // From what the form holds to what the page shows. It touches no element.
+
 import { html } from "hono/html";
+import type { Hints } from "../core/base/checks.js";
 import { HEX_32_BYTES } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { type JsonReading, MAX_JSON_BYTES, readJson } from "../core/base/json.js";
-import { isJsonObject } from "../core/base/json-value.js";
-import { kindOfFile } from "../core/bundle/file-kind.js";
+import type { ConfirmedBlock } from "../core/bundle/inputs.js";
+import { readBlock } from "../core/bundle/inputs.js";
 import { givenHeader, verifyProof } from "../core/bundle/plain-proof.js";
-import type { ConfirmedBlock } from "../core/bundle/time.js";
 import { parseLogKey } from "../core/log/checkpoint.js";
 import { decodeProof, looksLikeProof } from "../core/ots/codec.js";
 import { HASHES } from "../core/ots/operations.js";
-import { examineReceipt } from "../core/records/receipt/verify.js";
-import { agreementContent } from "../core/report/content.js";
+import { readKeyFile } from "../core/records/key-files.js";
 import { definitions, type Html, SIMULATED_NOTICE, summaryPart } from "../core/report/html/parts.js";
-import { partiesPart, receiptPart, termsPart } from "../core/report/html/record-content.js";
-import { summariseAny, summariseProof } from "../core/report/summary.js";
-import { readAuditorKeys, recordIn, verifyFile } from "../core/report/verify-file.js";
+import { contentPart } from "../core/report/html/record-content.js";
+import { summariseProof } from "../core/report/summary.js";
+import { verifyFile } from "../core/report/verify-file.js";
 
 export const FIELDS = [
   "text",
@@ -71,33 +71,31 @@ async function checkProof(proofFile: File, stamped: File | undefined, fields: Fi
   return html`${summaryPart(summariseProof(report))}${report.block?.network === "regtest" && SIMULATED_NOTICE}`;
 }
 
+const FIELD_HINTS: Hints = ({ input }) =>
+  ({
+    logKey: "Enter the key that you had from the operator as the log's key.",
+    keys: "Enter the log's key to take the operator's word, or every key under Keys.",
+    block: "Enter it as the block's height and hash.",
+    upgrade: "Fetch it again later.",
+  })[input];
+
 async function checkJson(reading: JsonReading, name: string, fields: Fields): Promise<Html> {
   const { keys: keysText, "log-key": logKey } = fields;
-  const keys = keysText
-    ? await naming("Keys", () => readAuditorKeys(keysText, fields["keys-origin"]))
-    : undefined;
-  const report = await verifyFile(reading, {
-    keys,
-    logKey: logKey ? [parseLogKey(logKey).text] : [],
-    block: blockIn(fields),
+  const block = blockIn(fields);
+  const inputs = {
+    keys: keysText ? [await naming("Keys", () => readKeyFile(keysText, fields["keys-origin"]))] : [],
+    logKeys: logKey ? [parseLogKey(logKey)] : [],
+    blocks: block ? [readBlock(block)] : [],
+  };
+  const { summary, report, description, isSimulated } = await verifyFile(reading, inputs, {
+    hints: FIELD_HINTS,
   });
-  const summary = summariseAny(report);
-  const bitcoin = reading.value?.bitcoin;
-  const hasUnusedInputs = !("checks" in report) && (logKey || blockIn(fields));
   return html`
     ${summaryPart(summary)}
-    ${isJsonObject(bitcoin) && bitcoin.network === "regtest" && SIMULATED_NOTICE}
-    ${hasUnusedInputs && html`<p class="notice">This is not a bundle, so the log's key and the block were not used, and nothing dates it.</p>`}
+    ${isSimulated && SIMULATED_NOTICE}
     ${definitions([
       ["Checked", name],
       ["Address", report.canonical_sha256 ?? "none"],
     ])}
-    ${summary.result !== "failed" && contentOf(recordIn(reading))}`;
-}
-
-function contentOf(record: JsonReading): Html {
-  const receipt = kindOfFile(record) === "receipt" ? examineReceipt(record).examined?.receipt : undefined;
-  if (receipt) return receiptPart(receipt);
-  const content = agreementContent(record.bytes);
-  return html`${termsPart(content)}${partiesPart(content)}`;
+    ${summary.result !== "failed" && description && contentPart(description)}`;
 }

@@ -6,7 +6,7 @@ import { fitShape, readShape, valueOrThrow } from "../core/base/shape.js";
 import { DescriptionShape, draftAgreement } from "../core/records/agreement/draft.js";
 import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
 import { readDraft } from "../core/records/agreement/sign.js";
-import { findingsOf } from "../core/report/summary.js";
+import { sentencesOf } from "../core/records/format.js";
 import { asVerdict } from "./errors.js";
 import { fromFile, hashFile, jsonObjectIn } from "./input.js";
 import { createOrRefuse } from "./new-file.js";
@@ -21,7 +21,7 @@ export async function draft(path: string, options: JsonOption & { out?: string }
   );
 
   const { findings, examined } = readDraft(text);
-  mention(...findingsOf({ findings }).map((finding) => `warning: ${finding}`));
+  mention(...sentencesOf(findings).map((finding) => `warning: ${finding}`));
   const result = { signing_sha256: examined.signingSha256, findings, record: text };
   if (options.out && options.out !== "-") {
     await createOrRefuse(options.out, text);

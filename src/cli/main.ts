@@ -2,6 +2,8 @@
 import { Command, CommanderError } from "commander";
 import { explain } from "./errors.js";
 import { addAuditorCommands } from "./flags/auditors.js";
+import { addFilingCommands } from "./flags/filing.js";
+import { addLogAndProofCommands } from "./flags/logs-and-proofs.js";
 import { addMerchantCommands } from "./flags/merchants.js";
 import { addOperatorCommands } from "./flags/operators.js";
 import { addPartyCommands } from "./flags/parties.js";
@@ -20,7 +22,9 @@ const program = new Command("chirograph")
   .exitOverride();
 
 addPartyCommands(program);
+addFilingCommands(program);
 addAuditorCommands(program);
+addLogAndProofCommands(program);
 addMerchantCommands(program);
 addOperatorCommands(program);
 

@@ -4,7 +4,6 @@ import { InputError, naming } from "../core/base/errors.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
 import { BundleShape } from "../core/bundle/format.js";
 import { readBundleProof } from "../core/bundle/time.js";
-import { readFilingNote } from "../core/bundle/verify.js";
 import { parseCheckpoint } from "../core/log/checkpoint.js";
 import { type Block, type BlockHeader, blockOf, describeBlock } from "../core/ots/block-header.js";
 import { type DetachedProof, decodeProof, encodeProof, looksLikeProof } from "../core/ots/codec.js";
@@ -17,6 +16,7 @@ import {
   type Timestamp,
 } from "../core/ots/timestamp.js";
 import { judgeClaims } from "../core/ots/verify.js";
+import { readFilingNote } from "../core/records/filing-note.js";
 import { replaceFile } from "../disk/durable.js";
 import { headerSource } from "../net/bitcoin.js";
 import { mayFollow } from "../net/calendars.js";

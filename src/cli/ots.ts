@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { reversed, toHex } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
+import type { ConfirmedBlock } from "../core/bundle/inputs.js";
 import { givenHeader, verifyProof } from "../core/bundle/plain-proof.js";
-import type { ConfirmedBlock } from "../core/bundle/time.js";
 import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
 import { type Claim, claimsOf } from "../core/ots/timestamp.js";
 import { summariseProof } from "../core/report/summary.js";

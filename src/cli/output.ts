@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
+import type { Check } from "../core/base/checks.js";
 import { printable, thousands } from "../core/base/display.js";
-import type { Check } from "../core/bundle/checks.js";
-import type { Section } from "../core/report/content.js";
+import type { Section } from "../core/records/description.js";
 import type { Summary } from "../core/report/summary.js";
 
 export const EXIT = { ok: 0, failed: 1, unchecked: 2 } as const;
@@ -44,7 +44,7 @@ export function report({ json }: JsonOption, value: object, ...lines: string[]):
 }
 
 export function saySummary(
-  { result, headline, checks, findings, limitsTitle, limits }: Summary,
+  { result, headline, checks, findings, unused, limitsTitle, limits }: Summary,
   about: string[] = [],
 ): void {
   const out = process.stdout;
@@ -57,6 +57,7 @@ export function saySummary(
     );
   }
   if (findings.length > 0) say("", "Worth knowing:", ...findings.map((finding) => `  - ${finding}`));
+  if (unused.length > 0) say("", "Given, but not used:", ...unused.map((input) => `  - ${input}`));
   if (limits.length > 0) say("", `${limitsTitle}:`, ...limits.map((limit) => `  - ${limit}`));
 }
 

@@ -1,11 +1,12 @@
 import { createInterface } from "node:readline/promises";
 import { naming } from "../core/base/errors.js";
+import { readJson } from "../core/base/json.js";
 import { signerFromPem } from "../core/base/private-key.js";
-import { readShape, valueOrThrow } from "../core/base/shape.js";
-import { KeySetShape } from "../core/records/agreement/key-set.js";
+import { describeAgreement } from "../core/records/agreement/describe.js";
+import { keySetOf } from "../core/records/agreement/format.js";
 import { readDraft, signAgreement } from "../core/records/agreement/sign.js";
-import { agreementContent } from "../core/report/content.js";
-import { findingsOf } from "../core/report/summary.js";
+import { sentencesOf } from "../core/records/format.js";
+import { keysFor, readKeyFile } from "../core/records/key-files.js";
 import { replaceFile } from "../disk/durable.js";
 import { asVerdict, DoesNotHold } from "./errors.js";
 import { fromFile, readInput } from "./input.js";
@@ -31,18 +32,25 @@ export async function sign(path: string, flags: SignFlags): Promise<Exit> {
   const signer = await fromFile(flags.key, signerFromPem);
   const input = await readInput(path);
   const { examined } = await asVerdict(() => naming(path, () => readDraft(input)));
-  const keys = {
-    ...(flags.online && (await (await import("./online-keys.js")).fetchKeySet(examined.parties))),
-    ...(flags.keys && (await fromFile(flags.keys, (bytes) => valueOrThrow(readShape(KeySetShape, bytes))))),
-  };
+  const publishers = examined.parties.map(({ domain = "", keyUrl = "" }) => ({
+    domain,
+    keyUrl,
+    isOnDomain: true,
+  }));
+  const keyFiles = [
+    ...(flags.online
+      ? [await (await import("./online-keys.js")).fetchServedKeys({ kind: "agreement", publishers })]
+      : []),
+    ...(flags.keys ? [await fromFile(flags.keys, readKeyFile)] : []),
+  ];
+  const keys = keySetOf(keysFor("agreement", keyFiles) ?? new Map());
   // The signature leaves this process only after the question below.
   const signed = await asVerdict(() =>
     naming(path, () => signAgreement(input, signer, { domain: flags.domain, keys })),
   );
 
-  const { parties, terms, rest } = agreementContent(signed.text);
-  mentionSections([...parties, rest, terms]);
-  mention("", ...findingsOf(signed).map((finding) => `warning: ${finding}`));
+  mentionSections(describeAgreement(readJson(signed.text))?.sections ?? []);
+  mention("", ...sentencesOf(signed.findings).map((finding) => `warning: ${finding}`));
   if (
     !flags.yes &&
     process.stdin.isTTY &&

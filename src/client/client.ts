@@ -11,12 +11,10 @@ import {
 import { fromUtf8, HEX_32_BYTES } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
-import { sha256Hex } from "../core/base/platform.js";
-import { kindOfFile } from "../core/bundle/file-kind.js";
+import { isBundle } from "../core/bundle/format.js";
 import { verifyBundle } from "../core/bundle/verify.js";
-import { canonicalAgreement } from "../core/records/agreement/sign.js";
-import { KINDS, type Kind } from "../core/records/filing-note.js";
-import { examineReceipt } from "../core/records/receipt/verify.js";
+import type { Kind } from "../core/records/format.js";
+import { formatOfFile, KINDS } from "../core/records/kinds.js";
 import { type Download, download, Unreachable, withoutTrailingSlash } from "../net/download.js";
 
 /** The service answered, but not with what was asked for. */
@@ -50,12 +48,10 @@ export interface WaitOptions {
 /** A record's kind, canonical text and address, however its file is laid out. */
 export function identify(input: string | Uint8Array): { kind: Kind; text: string; address: string } {
   const reading = readJson(input);
-  const kind = kindOfFile(reading);
-  if (kind === "bundle") throw new InputError("wrong_kind", "This is a bundle, not a record.");
-  const receipt = kind === "receipt" ? examineReceipt(reading) : undefined;
-  if (receipt && !receipt.examined) throw new InputError("bad_shape", receipt.fault.why);
-  const text = receipt?.examined.canonicalText ?? canonicalAgreement(input);
-  return { kind, text, address: sha256Hex(text) };
+  if (isBundle(reading)) throw new InputError("wrong_kind", "This is a bundle, not a record.");
+  const { facts, refusalToRead } = formatOfFile(reading).read(reading, {});
+  if (!facts) throw refusalToRead();
+  return facts;
 }
 
 const ENDINGS = ["expired", "refused"];

@@ -1,21 +1,17 @@
 import { isIP } from "node:net";
 import { buildConnector, Client, type Dispatcher } from "undici";
-import { readShape, type Shaped } from "../core/base/shape.js";
+import type { Shaped } from "../core/base/shape.js";
 import { trim } from "../core/records/agreement/definitions.js";
-import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
-import type { Kind } from "../core/records/filing-note.js";
-import { type IssuerKeys, IssuerKeysShape } from "../core/records/receipt/shapes.js";
+import type { Kind, PublishedKey } from "../core/records/format.js";
+import { formatOf } from "../core/records/kinds.js";
 import { guardedLookup, type Resolve, systemResolver } from "./address-guard.js";
 import { causeOf, readAtMost, Unreachable } from "./download.js";
 import type { ConnectTo } from "./settings.js";
 
-export const KEY_FETCH = { seconds: 5, bytes: 16 * 1024, sameOriginRedirects: 3 };
-
-/** What is served at a key URL: one key for an agreement, several named ones for a receipt. */
-export type ServedKeys = { kind: "agreement"; publicKey: string } | { kind: "receipt"; document: IssuerKeys };
+export const KEY_FETCH = { seconds: 5, bytes: 16 * 1024 };
 
 /** Throws Unreachable, with the cause, for anything but a well-formed key document. */
-export type FetchKeys = (kind: Kind, url: string, signal?: AbortSignal) => Promise<ServedKeys>;
+export type FetchKeys = (kind: Kind, url: string, signal?: AbortSignal) => Promise<PublishedKey[]>;
 
 export interface KeyFetcherOptions {
   connectTo: ConnectTo[];
@@ -45,9 +41,8 @@ export function keyFetcher({ connectTo, resolve = systemResolver(), ca }: KeyFet
     const timer = setTimeout(stop, timeout, `no answer in ${KEY_FETCH.seconds} seconds`);
     signal?.addEventListener("abort", () => stop("it was slow while the service was busy"));
     try {
-      const bytes = await get(client, url, kind === "receipt" ? KEY_FETCH.sameOriginRedirects : 0);
-      if (kind === "receipt") return { kind, document: wellFormed(readShape(IssuerKeysShape, bytes)) };
-      return { kind, publicKey: wellFormed(readShape(KeyDocumentShape, bytes)).public_key_ed25519_b64 };
+      const { redirects, read } = formatOf(kind).keyDocument;
+      return wellFormed(read(await get(client, url, redirects)));
     } catch (error) {
       throw new Unreachable(causeOf(error));
     } finally {

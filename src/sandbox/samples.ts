@@ -6,7 +6,8 @@ import { wholeSeconds } from "../core/base/instant.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { generatePrivateKey, signerFromPem } from "../core/base/private-key.js";
 import { V1 } from "../core/records/agreement/canonical.js";
-import { type AgreementDescription, defaultKeyUrl, draftAgreement } from "../core/records/agreement/draft.js";
+import { type AgreementDescription, draftAgreement } from "../core/records/agreement/draft.js";
+import { defaultKeyUrl } from "../core/records/agreement/key-set.js";
 import { signAgreement } from "../core/records/agreement/sign.js";
 import {
   addIssuerKey,

@@ -3,27 +3,12 @@ import { type Logger, pino } from "pino";
 import { runOnQueues } from "../../workers/queues.js";
 import { connectRedis } from "../../workers/redis.js";
 import { runOnTimers } from "../../workers/timers.js";
-import type { ServiceDocument } from "../core/api/documents.js";
-import { toHex, toUtf8 } from "../core/base/encoding.js";
-import { sha256 } from "../core/base/platform.js";
-import { V1, V1_1 } from "../core/records/agreement/canonical.js";
-import { VERIFIER_VERSION } from "../core/records/agreement/report.js";
-import { type KeyFetcherOptions, keyFetcher } from "../net/key-fetcher.js";
+import type { KeyFetcherOptions } from "../net/key-fetcher.js";
 import { healthApp, serviceApp } from "./http/app.js";
-import { Clients } from "./http/clients.js";
-import type { Context } from "./http/context.js";
-import { statedLimits } from "./http/limits.js";
-import { Metrics } from "./http/metrics.js";
 import { listen } from "./http/server.js";
-import { Intake } from "./intake/intake.js";
-import { KeyCache } from "./intake/key-cache.js";
+import { startIntake } from "./intake/start.js";
 import type { Job } from "./jobs/job.js";
-import { LastCheckpointFile } from "./jobs/last-checkpoint-file.js";
-import { retryJob } from "./jobs/retry.js";
-import { type Sealer, sealJob } from "./jobs/seal.js";
-import { stampJob } from "./jobs/stamp.js";
-import { upgradeJob } from "./jobs/upgrade.js";
-import { openLogKey } from "./log-key.js";
+import { startLog } from "./jobs/start.js";
 import type { Settings } from "./settings.js";
 import type { Database } from "./store/database.js";
 import { openDatabase } from "./store/open.js";
@@ -67,38 +52,12 @@ async function startOn(
   logger: Logger,
 ): Promise<Service> {
   const store = storeOn(database);
-  const sealer: Sealer = {
-    ...(await openLogKey(settings, store.log)),
-    noted: new LastCheckpointFile(settings.dataDir),
-  };
-  const intake = new Intake(
-    store.filings,
-    new KeyCache(keyFetcher({ ...options, connectTo: settings.connectTo })),
-  );
-  const jobs = [
-    retryJob(store.parking, intake, settings.retrySeconds),
-    sealJob(store, sealer, settings.batchSeconds, logger),
-    stampJob(store, settings, logger),
-    upgradeJob(store, settings, logger),
-  ];
-
+  const log = await startLog(store, settings, logger);
+  const { sealer, redisPrefix: prefix } = log;
   const { redisUrl } = settings;
-  const prefix = `chirograph-${toHex(sealer.key.id)}`;
-  // The same in every process, and known to nobody without the log key.
-  const clientSecret = sha256(await sealer.signer.sign(toUtf8("chirograph client names")));
   const redis = redisUrl ? connectRedis(redisUrl, logger) : undefined;
-  const contextAt = (url: string): Context => ({
-    publicUrl: settings.publicUrl ?? url,
-    retrySeconds: settings.retrySeconds,
-    description: describe(settings, sealer),
-    store,
-    intake,
-    sealer,
-    clients: new Clients(settings, clientSecret, redis && { redis, prefix }),
-    metrics: new Metrics(),
-    isRedisUp: redis && (() => redis.status === "ready"),
-    logger,
-  });
+  const { contextAt, jobs: intakeJobs } = startIntake({ store, log, redis, logger }, settings, options);
+  const jobs = [...intakeJobs, ...log.jobs];
 
   const port = options.intake ? settings.port : settings.workerPort;
   const listening =
@@ -138,15 +97,3 @@ async function startOn(
     },
   };
 }
-
-const describe = (settings: Settings, { key }: Sealer): ServiceDocument => ({
-  service: "chirograph",
-  verifier_version: VERIFIER_VERSION,
-  schemas: [V1, V1_1],
-  receipt_versions: ["0.1"],
-  log_key: key.text,
-  network: settings.bitcoin.network,
-  calendars: settings.calendars,
-  batch_seconds: settings.batchSeconds,
-  limits: statedLimits(settings.rateLimit),
-});

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { parseInstant } from "../../core/base/instant.js";
-import type { ConfirmedBlock } from "../../core/bundle/time.js";
+import type { ConfirmedBlock } from "../../core/bundle/inputs.js";
 
 export function blockArgument(text: string): ConfirmedBlock {
   const [, height, hash] = /^(\d{1,9}):([0-9a-f]{64})$/i.exec(text) ?? [];

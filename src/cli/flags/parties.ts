@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { countArgument } from "./arguments.js";
-import { lazily, server, withResult } from "./shared.js";
+import { lazily, withResult } from "./shared.js";
 
 export function addPartyCommands(program: Command): void {
   program.commandsGroup("Parties:");
@@ -20,17 +19,4 @@ export function addPartyCommands(program: Command): void {
     .option("-o, --out <file>", "write here, and not over the record; - for standard output")
     .option("-y, --yes", "do not ask, even on a terminal")
     .action(lazily(async () => (await import("../sign.js")).sign));
-  withResult(program, "submit <record>", "file an agreement or a receipt")
-    .addOption(server())
-    .option("--wait", "wait until there is a proof, which takes seconds")
-    .option("--wait-anchored", "wait until the proof reaches a block, which takes hours")
-    .option("--timeout <seconds>", "give up waiting after this long", countArgument)
-    .action(lazily(async () => (await import("../filing.js")).submit));
-  withResult(program, "status <record>", "where a record stands; give its file, address or URL")
-    .addOption(server())
-    .action(lazily(async () => (await import("../filing.js")).status));
-  withResult(program, "fetch <record>", "download and check a record, its .ots and its bundle")
-    .addOption(server())
-    .option("-o, --out <folder>", "where to put them", ".")
-    .action(lazily(async () => (await import("../filing.js")).fetchEvidence));
 }

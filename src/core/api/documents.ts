@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { Count, Sha256Hex, Time } from "../base/shape.js";
 import { NETWORKS } from "../ots/block-header.js";
-import { KINDS } from "../records/filing-note.js";
+import { KINDS } from "../records/kinds.js";
 
 const noted = <S extends v.GenericSchema>(shape: S, description: string) =>
   v.pipe(shape, v.description(description));

@@ -1,5 +1,7 @@
 // Every route, as data. OpenAPI and the reference page are both made from this list.
-import type { Kind } from "../records/filing-note.js";
+
+import type { Kind } from "../records/format.js";
+import { formatOf } from "../records/kinds.js";
 import {
   AgreementReportShape,
   EnvelopeShape,
@@ -72,7 +74,7 @@ const BODY_ERRORS = {
 const OCTETS = "application/octet-stream";
 
 function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation[] {
-  const mayBePrivate: Operation["answers"] = kind === "agreement" ? PRIVATE : {};
+  const mayBePrivate: Operation["answers"] = formatOf(kind).hasPublication ? PRIVATE : {};
   const bundleAnswers = {
     200: { means: "The bundle, as it stands now.", json: ["Bundle"] } satisfies Answer,
     404: error("not_found; or not_sealed_yet, with Retry-After."),

@@ -22,6 +22,7 @@ export type InputErrorCode =
   | "limit_reached"
   // The request cannot be carried out as it was made.
   | "bad_option"
+  | "missing_origin"
   | "bad_setting"
   | "unreadable_file"
   | "not_found"

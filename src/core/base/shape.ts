@@ -33,7 +33,8 @@ export const Time = v.pipe(
   v.check((text) => parseInstant(text) !== undefined, "must be a date that exists"),
 );
 
-export type Shaped<T> = { value: T; fault?: undefined } | { fault: { pointer: string; why: string } };
+export type Shaped<T> =
+  { value: T; fault?: undefined } | { value?: undefined; fault: { pointer: string; why: string } };
 
 /** The typed value, or where and why it first departs from the shape. */
 export function fitShape<S extends v.GenericSchema>(shape: S, input: unknown): Shaped<v.InferOutput<S>> {

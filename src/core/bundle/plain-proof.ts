@@ -1,5 +1,6 @@
 // Anyone's `.ots`, held against its file and a block header.
 
+import { type Check, failed, ok, unchecked, worstOf } from "../base/checks.js";
 import { counted } from "../base/display.js";
 import { reversed, sameBytes, toHex } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
@@ -15,8 +16,7 @@ import {
 import type { DetachedProof } from "../ots/codec.js";
 import { pendingClaimsOf, type Timestamp } from "../ots/timestamp.js";
 import { judgeClaims } from "../ots/verify.js";
-import { type Check, failed, ok, unchecked, worstOf } from "./checks.js";
-import type { ConfirmedBlock } from "./time.js";
+import type { ConfirmedBlock } from "./inputs.js";
 
 export interface ProofReport {
   verdict: Check["result"];

@@ -1,6 +1,9 @@
+import { type Check, failed, ok, unchecked } from "../base/checks.js";
 import { sameBytes, toHex, tryBase64 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
-import { type Checkpoint, stampedDigest } from "../log/checkpoint.js";
+import { sha256Hex } from "../base/platform.js";
+import { valueOrThrow } from "../base/shape.js";
+import { type Checkpoint, parseCheckpoint, stampedDigest } from "../log/checkpoint.js";
 import {
   type Block,
   blockOf,
@@ -11,13 +14,12 @@ import {
 } from "../ots/block-header.js";
 import { decodeProof } from "../ots/codec.js";
 import { bitcoinClaimsOf, nodeAt, type Timestamp } from "../ots/timestamp.js";
-import { type Check, failed, ok, unchecked } from "./checks.js";
-import type { Bundle } from "./format.js";
+import type { AuditorInputs, ConfirmedBlock } from "./inputs.js";
+import type { BundleParts } from "./parts.js";
 
-/** A block that the auditor looked up in a source of their own choosing. */
-export interface ConfirmedBlock {
-  height: number;
-  hash: string;
+export interface TimeCheck extends Check {
+  /** Set if the check is ok. */
+  block?: Block;
 }
 
 /** A bundle's whole proof, and its part from the stamped digest on. Throws if it is about anything else. */
@@ -30,7 +32,10 @@ export function readBundleProof(
   if (!bytes) throw new InputError("bad_shape", "/ots must be padded Base64.");
   const { hash, timestamp } = decodeProof(bytes);
   if (hash !== "sha256" || toHex(timestamp.message) !== sha256)
-    throw new InputError("mismatch", "The proof is for another record than the note names.");
+    throw new InputError(
+      "mismatch",
+      "The proof is for other bytes than this record, so it does not date it.",
+    );
   const batch = nodeAt(timestamp, stampedDigest(checkpoint));
   if (!batch)
     throw new InputError(
@@ -40,19 +45,16 @@ export function readBundleProof(
   return { whole: timestamp, batch };
 }
 
-export function checkTime(
-  { ots, bitcoin }: Pick<Bundle, "ots" | "bitcoin">,
-  sha256: string,
-  checkpoint: Checkpoint,
-  confirmed: ConfirmedBlock | undefined,
-  subject: string,
-): Check & { block?: Block } {
+/** The bytes of this record existed by a block that the auditor has confirmed. */
+export function checkTime({ anchor }: BundleParts, { blocks }: AuditorInputs): TimeCheck {
+  const { record, log, ots, bitcoin } = valueOrThrow(anchor);
   if (ots === null && bitcoin) return failed("The bundle names a block, but holds no proof that reaches it.");
   if (ots === null)
-    return unchecked("The record was not stamped yet. Fetch the bundle again from the service.");
-  const { batch } = readBundleProof(ots, sha256, checkpoint);
-  if (!bitcoin)
-    return unchecked("The bundle holds no block yet. Run `chirograph ots upgrade` on it, or fetch it again.");
+    return unchecked(
+      "The bundle has no time yet: it was fetched before the record was stamped. Fetch it again from the service.",
+    );
+  const { batch } = readBundleProof(ots, sha256Hex(record), parseCheckpoint(log.checkpoint));
+  if (!bitcoin) return unchecked("The bundle holds no block yet.", { input: "upgrade" });
 
   const { network, height } = bitcoin;
   const header = parseHeader(bitcoin.header);
@@ -62,24 +64,22 @@ export function checkTime(
     return failed("The proof does not reach the header's Merkle root.");
   if (!hasProofOfWork(header, network))
     return failed(`The header lacks the proof of work that ${network} demands.`);
-  return confirmBlock(blockOf(network, height, header), confirmed, subject);
+  return confirmBlock(blockOf(network, height, header), blocks);
 }
 
 /** A header does not hold its height, so only the auditor's own look-up can date anything by it. */
-function confirmBlock(
-  block: Block,
-  confirmed: ConfirmedBlock | undefined,
-  subject: string,
-): Check & { block?: Block } {
+function confirmBlock(block: Block, confirmed: readonly ConfirmedBlock[]): TimeCheck {
   const { height, hash, network } = block;
-  const sameHeight = confirmed?.height === height;
-  const sameHash = String(confirmed?.hash).toLowerCase() === hash;
-  if (sameHeight && sameHash) return { ...ok(`${subject} existed by ${describeBlock(block)}.`), block };
-  if (sameHeight) return failed(`Block ${height} has another hash than the header here, ${hash}.`);
-  if (sameHash)
-    return failed(`That hash is block ${confirmed?.height}, not block ${height} as claimed here.`);
+  if (confirmed.some((given) => given.height === height && given.hash !== hash))
+    return failed(`Block ${height} has another hash than the header here, ${hash}.`);
+  const elsewhere = confirmed.find((given) => given.hash === hash && given.height !== height);
+  if (elsewhere)
+    return failed(`That hash is block ${elsewhere.height}, not block ${height} as claimed here.`);
+  if (confirmed.some((given) => given.height === height))
+    return { ...ok(`The record existed by ${describeBlock(block)}.`), block };
   const where = network === "mainnet" ? "" : ` on a ${SIMULATED}`;
   return unchecked(
-    `The proof reaches a header that claims to be block ${height}${where}. Look up that block's hash in a source you trust, and give it as --block ${height}:HASH, or use --online.`,
+    `The proof reaches a header that claims to be block ${height}${where}. Look up that block's hash in a source you trust.`,
+    { input: "block", height },
   );
 }

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { concatBytes } from "../base/encoding.js";
+import { InputError } from "../base/errors.js";
 import { jcs } from "../base/jcs.js";
 import { sha256 } from "../base/platform.js";
 import {
@@ -9,12 +10,12 @@ import {
   matching,
   oneOf,
   openObject,
+  readShape,
   Sha256Hex,
   Time,
 } from "../base/shape.js";
-
-export const KINDS = ["agreement", "receipt"] as const;
-export type Kind = (typeof KINDS)[number];
+import type { Keyring, PublishedKey } from "./format.js";
+import { KINDS } from "./kinds.js";
 
 const SeenKeyShape = openObject({
   url: AnyString,
@@ -38,6 +39,19 @@ export type FilingNote = v.InferOutput<typeof FilingNoteShape>;
 
 export const writeFilingNote = (note: Omit<FilingNote, "schema">): string =>
   jcs({ schema: "chirograph-filing-v1", ...note });
+
+export function readFilingNote(text: string | Uint8Array): FilingNote {
+  const note = readShape(FilingNoteShape, text);
+  if (note.fault) throw new InputError("bad_shape", `The filing note is malformed: ${note.fault.why}`);
+  return note.value;
+}
+
+export function keyringOfNote({ keys }: FilingNote): Keyring {
+  const keyring = new Map<string, PublishedKey[]>();
+  for (const { url, kid, public_key } of keys)
+    keyring.set(url, [...(keyring.get(url) ?? []), { kid, publicKey: public_key }]);
+  return keyring;
+}
 
 /** What the log holds for one filing. The note's salt keeps it from revealing the record. */
 export const entryOf = (recordHash: Uint8Array, noteHash: Uint8Array): Uint8Array =>

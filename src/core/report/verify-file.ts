@@ -1,74 +1,102 @@
 // Verifying whatever file an auditor has. The command and the browser page both come here.
-
+import type { Check, Hints } from "../base/checks.js";
 import { InputError } from "../base/errors.js";
-import { type JsonReading, readJson } from "../base/json.js";
-import { fitShape, valueOrThrow } from "../base/shape.js";
-import { kindOfFile } from "../bundle/file-kind.js";
-import { type AuditorKeys, isLabelled } from "../bundle/filed-record.js";
-import type { ConfirmedBlock } from "../bundle/time.js";
-import { type BundleReport, verifyBundle } from "../bundle/verify.js";
-import { examineAgreement } from "../records/agreement/examine.js";
-import { type KeySet, KeySetShape } from "../records/agreement/key-set.js";
-import type { Report } from "../records/agreement/report.js";
-import { verifyAgreement } from "../records/agreement/verify.js";
-import type { ReceiptReport } from "../records/receipt/report.js";
-import { verifyReceipt } from "../records/receipt/verify.js";
+import type { JsonReading } from "../base/json.js";
+import { isBundle } from "../bundle/format.js";
+import { type AuditorInputs, unusedInputs } from "../bundle/inputs.js";
+import { type BundleParts, readParts } from "../bundle/parts.js";
+import { type BundleChecks, type BundleReport, checkBundle, reportOn } from "../bundle/verify.js";
+import type { RecordDescription } from "../records/description.js";
+import type { RecordFacts, RecordFormat, RecordReport } from "../records/format.js";
+import { keysFor } from "../records/key-files.js";
+import { formatOfFile } from "../records/kinds.js";
+import { type Summary, summariseBundle } from "./summary.js";
+import { whyUnreadable } from "./unreadable.js";
 
-export interface AuditorInputs {
-  keys?: AuditorKeys;
-  logKey?: string[];
-  block?: ConfirmedBlock;
-  now?: string;
-  recorderDomain?: string;
-  anchoredBlock?: number;
+export interface Verification {
+  /** For the exit status. A file that is no record at all is `failed` here, though its summary is `unchecked`. */
+  verdict: Check["result"];
+  /** For programs. */
+  report: BundleReport | (RecordReport & { unused: string[] });
+  /** For people. */
+  summary: Summary;
+  format: RecordFormat;
+  facts: RecordFacts | undefined;
+  description: RecordDescription | undefined;
+  /** False if the signatures were not checked, or do not hold: the description is then only what the file claims. */
+  signaturesHold: boolean;
+  /** Whether the file names a block of a simulated chain. */
+  isSimulated: boolean;
 }
 
-/** With an origin, an issuer's key document; without, a key set. */
-export function readAuditorKeys(document: string | Uint8Array, origin: string | undefined): AuditorKeys {
-  if (origin !== undefined) {
-    if (!origin.startsWith("https://") || !URL.canParse(origin))
-      throw new InputError(
-        "bad_option",
-        "The keys' origin must be an https origin, such as https://shop.example.",
-      );
-    return { origin, document };
-  }
-  const reading = readJson(document);
-  if (reading.fault) throw new InputError(reading.fault.code, reading.fault.why);
-  if ("spec_version" in reading.value)
-    throw new InputError(
-      "bad_option",
-      "This is an issuer's key document. Also give the origin that it came from (--keys-origin).",
-    );
-  return valueOrThrow(fitShape(KeySetShape, reading.value)) satisfies KeySet;
+export interface FrontEnd {
+  hints: Hints;
+  /** Makes a bundle's checks, for a front end that can also ask the network. */
+  checkBundle?: (parts: BundleParts, inputs: AuditorInputs) => Promise<BundleChecks>;
 }
 
+/** Throws an InputError if the auditor's inputs cannot apply to this file. */
 export async function verifyFile(
   reading: JsonReading,
-  { keys, ...inputs }: AuditorInputs,
-): Promise<Report | ReceiptReport | BundleReport> {
-  const kind = kindOfFile(reading);
-  if (kind === "bundle") return verifyBundle(reading.bytes, { ...inputs, keys });
-  if (kind === "receipt" || (reading.fault && keys && isLabelled(keys))) {
-    if (keys && !isLabelled(keys))
-      throw new InputError(
-        "wrong_kind",
-        "A receipt needs its issuer's key document and that document's origin, not a key set.",
-      );
-    return verifyReceipt(reading.bytes, { ...inputs, keys });
-  }
-  if (keys && isLabelled(keys))
+  inputs: AuditorInputs,
+  frontEnd: FrontEnd,
+): Promise<Verification> {
+  const verification = await (isBundle(reading) ? verifyAsBundle : verifyAsRecord)(reading, inputs, frontEnd);
+  const cause = whyUnreadable(reading);
+  if (!cause) return verification;
+  const summary: Summary = {
+    ...verification.summary,
+    result: "unchecked",
+    headline: "Nothing was checked: this file cannot be read as a record or a bundle",
+    checks: [{ name: "file", result: "unchecked", why: cause }],
+    findings: [],
+    unused: [],
+    limits: [],
+  };
+  return { ...verification, summary, description: undefined };
+}
+
+async function verifyAsBundle(
+  reading: JsonReading,
+  inputs: AuditorInputs,
+  frontEnd: FrontEnd,
+): Promise<Verification> {
+  const parts = await readParts(reading, inputs);
+  const checks = await (frontEnd.checkBundle ?? checkBundle)(parts, inputs);
+  const report = reportOn(parts, inputs, checks, frontEnd.hints);
+  const filed = parts.filed.value;
+  return {
+    verdict: report.verdict,
+    report,
+    summary: summariseBundle(report, checks.domains.judgement ?? filed?.judgement),
+    format: filed?.format ?? formatOfFile(reading),
+    facts: filed?.facts,
+    description: filed?.format.describe(filed.reading),
+    signaturesHold: checks.signatures.result === "ok",
+    isSimulated: parts.anchor.value?.bitcoin?.network === "regtest",
+  };
+}
+
+async function verifyAsRecord(reading: JsonReading, inputs: AuditorInputs): Promise<Verification> {
+  const format = formatOfFile(reading);
+  const { facts, judge } = format.read(reading, { ...inputs, filedAt: inputs.now });
+  const keys = keysFor(format.kind, inputs.keys);
+  if (!keys && inputs.keys.length > 0 && facts && !whyUnreadable(reading))
     throw new InputError(
       "wrong_kind",
-      "An agreement needs a key set, with no origin: an object from each key_url to its key.",
+      `The keys that you gave are for another kind of record. This one needs ${format.keysNeeded}.`,
     );
-  return verifyAgreement(reading.bytes, { ...inputs, keys });
+  const { report, signaturesHold } = await judge(keys, inputs);
+  const unused = unusedInputs(inputs, facts);
+  const summary = { ...format.summarise(report), unused };
+  return {
+    verdict: summary.result,
+    report: { ...report, unused },
+    summary,
+    format,
+    facts,
+    description: format.describe(reading),
+    signaturesHold,
+    isSimulated: false,
+  };
 }
-
-/** The record itself, whether the file is one or holds one. */
-export function recordIn(reading: JsonReading): JsonReading {
-  const record = kindOfFile(reading) === "bundle" ? reading.value?.record : undefined;
-  return typeof record === "string" ? readJson(record) : reading;
-}
-
-export const partiesIn = (reading: JsonReading) => examineAgreement(recordIn(reading)).record?.parties ?? [];

@@ -3,11 +3,11 @@ import * as v from "valibot";
 import { EnvelopeShape, type ErrorDocument } from "../../core/api/documents.js";
 import { printable } from "../../core/base/display.js";
 import { type JsonReading, readJson } from "../../core/base/json.js";
-import { KINDS, type Kind } from "../../core/records/filing-note.js";
-import { type Outcome, REQUEST_OVERHEAD_BYTES } from "../intake/intake.js";
+import type { Kind, ReadRecord } from "../../core/records/format.js";
+import { KINDS, recognisedFormat } from "../../core/records/kinds.js";
+import { type Outcome, REQUEST_OVERHEAD_BYTES, readForFiling, refusalCodes } from "../intake/intake.js";
 import { keyHostOf } from "../intake/key-cache.js";
 import { MemoryBudget } from "../intake/memory-budget.js";
-import { refusalCodes, type Submission, submissionOf } from "../intake/submission.js";
 import { PARKING } from "../store/parking.js";
 import { Admission } from "./admission.js";
 import { type App, badRequest, HttpError, json, type Request, retryAfter } from "./answers.js";
@@ -22,8 +22,7 @@ const MAX_BYTES_WAITING_TO_PARK = 6 * 1024 * 1024;
 
 function unwrap(reading: JsonReading): JsonReading {
   const { value } = reading;
-  if (!value || !("record_canonical" in value) || "schema" in value || "spec_version" in value)
-    return reading;
+  if (!value || !("record_canonical" in value) || recognisedFormat(reading)) return reading;
   if (!v.is(EnvelopeShape, value)) throw badRequest("record_canonical must be a string: the record's text.");
   return readJson(value.record_canonical);
 }
@@ -39,17 +38,13 @@ export function intakeRoutes(app: App, context: Context): void {
   async function withSubmission(
     request: Request,
     kind: Kind,
-    work: (submission: Submission, client: string, bytes: number) => Promise<Response>,
+    work: (submission: ReadRecord, client: string, bytes: number) => Promise<Response>,
   ) {
     const { incoming } = request.env;
     const client = await clients.admit(incoming);
     const body = await readBody(incoming, arriving);
     return inHand.admit(body.length + REQUEST_OVERHEAD_BYTES, () =>
-      work(
-        submissionOf(kind, unwrap(readJson(body)), new Date().toISOString(), recorderDomain),
-        client,
-        body.length,
-      ),
+      work(readForFiling(kind, unwrap(readJson(body)), recorderDomain), client, body.length),
     );
   }
 
@@ -86,17 +81,13 @@ export function intakeRoutes(app: App, context: Context): void {
   async function answerTo(outcome: Outcome, kind: Kind, client: string, bytes: number): Promise<Response> {
     if (outcome.result === "unreachable") return park(outcome, client, bytes);
     if (outcome.result === "refused") {
-      const { report } = outcome;
+      const { report, refusals } = outcome.judgement;
       metrics.outcomes.inc({ kind, outcome: "refused" });
-      for (const code of refusalCodes(report)) metrics.refusals.inc({ kind, code });
-      const why =
-        "refusals" in report
-          ? report.refusals.find(({ code }) => code !== "key_url_unreachable")?.why
-          : report.why;
+      for (const code of refusalCodes(outcome.judgement)) metrics.refusals.inc({ kind, code });
       return json(422, {
         error: "refused",
         status: "refused",
-        why: why ?? "",
+        why: refusals[0]?.why ?? "",
         report,
       } satisfies ErrorDocument);
     }
@@ -126,10 +117,10 @@ export function intakeRoutes(app: App, context: Context): void {
     app.post(`/${kind}/:file`, (request) => {
       const [, address, ending] = RECORD_FILE.exec(request.req.param("file")) ?? [];
       if (!address || ending !== ".bundle.json") return request.notFound();
-      return withSubmission(request, kind, async ({ readable }) => {
-        if (readable?.facts.address !== address.toLowerCase())
+      return withSubmission(request, kind, async ({ facts }) => {
+        if (facts?.address !== address.toLowerCase())
           throw new HttpError(403, "private", "The body is not the record with this address.");
-        return bundleAnswer(context, kind, readable.facts.address, { isHolder: true });
+        return bundleAnswer(context, kind, facts.address, { isHolder: true });
       });
     });
   }

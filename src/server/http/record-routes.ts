@@ -1,7 +1,8 @@
 import { accepts } from "hono/accepts";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { writeBundle } from "../../core/bundle/format.js";
-import { KINDS, type Kind } from "../../core/records/filing-note.js";
+import type { Kind } from "../../core/records/format.js";
+import { KINDS } from "../../core/records/kinds.js";
 import { bundleOf, evidenceFor, proofOf } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
 import { type App, answer, CACHE, HttpError, json, notFound, type Request, retryAfter } from "./answers.js";

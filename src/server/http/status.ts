@@ -1,10 +1,12 @@
 // The status document, for a record that is new, on file or parked.
+
 import type { StatusDocument } from "../../core/api/documents.js";
 import { fromUtf8 } from "../../core/base/encoding.js";
-import { readFiledRecord } from "../../core/bundle/filed-record.js";
-import { readFilingNote } from "../../core/bundle/verify.js";
+import { readJson } from "../../core/base/json.js";
 import { blockOf, parseHeader } from "../../core/ots/block-header.js";
-import type { Kind } from "../../core/records/filing-note.js";
+import { keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
+import type { Judgement, Kind, RecordFacts } from "../../core/records/format.js";
+import { formatOf } from "../../core/records/kinds.js";
 import type { Outcome } from "../intake/intake.js";
 import { fastSignatureCheck } from "../intake/signature-check.js";
 import { anchorOf, type Batch, BRANCH_STATES } from "../store/batches.js";
@@ -34,20 +36,20 @@ function unsealedStatus(context: Context, kind: Kind, address: string, filedAt: 
 async function withContent(
   { store }: Context,
   status: StatusDocument,
-  text: string,
-  report: NonNullable<StatusDocument["report"]>,
+  facts: RecordFacts,
+  { report, state }: Judgement,
 ): Promise<StatusDocument> {
-  const whole = { ...status, report, record_canonical: text };
-  if (!("steps" in report)) return whole;
+  const whole = { ...status, report, record_canonical: facts.text };
+  if (!facts.version) return whole;
   const { supersededBy, conflictsWith } = await store.filings.relativesOf(status.canonical_sha256);
-  return { ...whole, state: report.state, superseded_by: supersededBy, conflicts_with: conflictsWith };
+  return { ...whole, state, superseded_by: supersededBy, conflicts_with: conflictsWith };
 }
 
 export const statusOfNew = (
   context: Context,
-  { facts, text, filedAt, report }: Extract<Outcome, { result: "filed" }>,
+  { facts, filedAt, judgement }: Extract<Outcome, { result: "filed" }>,
 ): Promise<StatusDocument> =>
-  withContent(context, unsealedStatus(context, facts.kind, facts.address, filedAt), text, report);
+  withContent(context, unsealedStatus(context, facts.kind, facts.address, filedAt), facts, judgement);
 
 /** Reports are not stored: they follow from the record and its note. */
 export async function statusOfFiled(
@@ -63,13 +65,13 @@ export async function statusOfFiled(
     ...(batch && index !== null && { log: { index, size: batch.size }, ...anchoringOf(batch) }),
   };
   if (filing.visibility === "private" && !isHolder) return status;
-  const options = {
-    now: new Date().toISOString(),
-    recorderDomain: new URL(context.publicUrl).hostname,
-    check: fastSignatureCheck,
-  };
-  const { report } = await readFiledRecord(filing.record, note, options);
-  return withContent(context, status, fromUtf8(filing.record), report);
+  const recorderDomain = new URL(context.publicUrl).hostname;
+  const { facts, judge } = formatOf(kind).read(readJson(filing.record), {
+    filedAt: note.filed_at,
+    recorderDomain,
+  });
+  if (!facts) throw new Error(`The stored record ${address} cannot be read; run chirograph check.`);
+  return withContent(context, status, facts, await judge(keyringOfNote(note), { check: fastSignatureCheck }));
 }
 
 export function anchoringOf(

@@ -1,16 +1,19 @@
 import { fromHex, randomHex, toUtf8 } from "../../core/base/encoding.js";
+import type { JsonReading } from "../../core/base/json.js";
 import { sha256 } from "../../core/base/platform.js";
-import { VERIFIER_VERSION } from "../../core/records/agreement/report.js";
 import { entryOf, writeFilingNote } from "../../core/records/filing-note.js";
-import type { Filing, Filings, RecordFacts } from "../store/filings.js";
+import type { Judgement, Kind, ReadRecord, RecordFacts } from "../../core/records/format.js";
+import { formatOf } from "../../core/records/kinds.js";
+import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
+import type { Filing, Filings } from "../store/filings.js";
 import type { KeyAnswer, KeyCache, Sighting } from "./key-cache.js";
 import { MemoryBudget } from "./memory-budget.js";
-import type { Judgement, Submission } from "./submission.js";
+import { fastSignatureCheck } from "./signature-check.js";
 
 export type Outcome =
-  | { result: "filed"; facts: RecordFacts; text: string; filedAt: string; report: Judgement["report"] }
+  | { result: "filed"; facts: RecordFacts; filedAt: string; judgement: Judgement }
   | { result: "on_file"; first: Filing }
-  | { result: "refused"; report: Judgement["report"] }
+  | { result: "refused"; judgement: Judgement }
   | { result: "unreachable"; facts: RecordFacts; keyUrl: string; cause: string };
 
 /** A party may have just changed its key, so nothing is refused on a sighting older than this. */
@@ -19,11 +22,29 @@ export const MAX_BYTES_AWAITING_KEYS = 12 * 1024 * 1024;
 /** What a request holds besides its body: a socket, headers, promises. */
 export const REQUEST_OVERHEAD_BYTES = 8 * 1024;
 
-type Readable = NonNullable<Submission["readable"]>;
 type Answers = Map<string, KeyAnswer | undefined>;
 
 const sightingsIn = (answers: Answers) =>
   new Map([...answers].filter((pair): pair is [string, Sighting] => pair[1]?.served !== undefined));
+
+const keyUrlsOf = ({ publishers }: RecordFacts) => publishers.map(({ keyUrl }) => keyUrl);
+
+const judge = (record: ReadRecord, sightings: Map<string, Sighting>) =>
+  record.judge(
+    sightings.size > 0 ? new Map([...sightings].map(([url, { served }]) => [url, served])) : undefined,
+    {
+      check: fastSignatureCheck,
+    },
+  );
+
+export function readForFiling(kind: Kind, reading: JsonReading, recorderDomain?: string): ReadRecord {
+  const now = new Date().toISOString();
+  return formatOf(kind).read(reading, { filedAt: now, now, recorderDomain, isNewFiling: true });
+}
+
+export const refusalCodes = ({ refusals }: Judgement): string[] => [
+  ...new Set(refusals.map(({ code }) => code)),
+];
 
 /** Checks a record, fetches its keys, checks it again and files it. POST and the retry job both come here. */
 export class Intake {
@@ -34,18 +55,18 @@ export class Intake {
     private readonly keys: KeyCache,
   ) {}
 
-  async take(submission: Submission, client: string, bodyBytes: number): Promise<Outcome> {
-    const { readable } = submission;
-    if (!readable) return { result: "refused", report: (await submission.judge(new Map())).report };
-    const { facts, keyUrls } = readable;
+  async take(record: ReadRecord, client: string, bodyBytes: number): Promise<Outcome> {
+    const { facts } = record;
+    if (!facts) return { result: "refused", judgement: await judge(record, new Map()) };
+    const keyUrls = keyUrlsOf(facts);
 
     // The common path: both keys are cached, so there is no fetch and no read before the insert.
     let sightings = sightingsIn(new Map(keyUrls.map((url) => [url, this.keys.peek(facts.kind, url)])));
-    let judgement = await submission.judge(sightings);
-    if (judgement.verdict === "accepted") return this.#file(readable, judgement, sightings);
+    let judgement = await judge(record, sightings);
+    if (judgement.verdict === "accepted") return this.#file(facts, judgement, sightings);
 
-    const keyless = sightings.size === 0 ? judgement : await submission.judge(new Map());
-    if (keyless.verdict === "refused") return { result: "refused", report: keyless.report };
+    const keyless = sightings.size === 0 ? judgement : await judge(record, new Map());
+    if (keyless.verdict === "refused") return { result: "refused", judgement: keyless };
     // These very bytes were accepted once, whatever has become of the keys since.
     const first = await this.filings.byAddress(facts.address);
     if (first) return { result: "on_file", first };
@@ -53,14 +74,14 @@ export class Intake {
     const freshSince = Date.now() - FRESH_MS;
     let answers: Answers = new Map();
     for (const notBefore of [0, freshSince]) {
-      answers = await this.#fetch(readable, client, bodyBytes, notBefore);
+      answers = await this.#fetch(facts, client, bodyBytes, notBefore);
       sightings = sightingsIn(answers);
-      judgement = await submission.judge(sightings);
+      judgement = await judge(record, sightings);
       if (judgement.verdict !== "refused" || [...sightings.values()].every(({ at }) => at >= freshSince))
         break;
     }
-    if (judgement.verdict === "accepted") return this.#file(readable, judgement, sightings);
-    if (judgement.verdict === "refused") return { result: "refused", report: judgement.report };
+    if (judgement.verdict === "accepted") return this.#file(facts, judgement, sightings);
+    if (judgement.verdict === "refused") return { result: "refused", judgement };
 
     const keyUrl = keyUrls.find((url) => !sightings.has(url)) ?? "";
     const answer = answers.get(keyUrl);
@@ -73,12 +94,8 @@ export class Intake {
   }
 
   /** If the request is put out of the crowd, the keys that have not come yet are left out. */
-  async #fetch(
-    { facts, keyUrls }: Readable,
-    client: string,
-    bodyBytes: number,
-    notBefore: number,
-  ): Promise<Answers> {
+  async #fetch(facts: RecordFacts, client: string, bodyBytes: number, notBefore: number): Promise<Answers> {
+    const keyUrls = keyUrlsOf(facts);
     const answers: Answers = new Map();
     await new Promise<void>((done) => {
       const place = this.#awaitingKeys.join(bodyBytes + REQUEST_OVERHEAD_BYTES, done);
@@ -89,11 +106,7 @@ export class Intake {
     return new Map(keyUrls.map((url) => [url, answers.get(url)]));
   }
 
-  async #file(
-    { facts, text }: Readable,
-    { keys, report }: Judgement,
-    sightings: Map<string, Sighting>,
-  ): Promise<Outcome> {
+  async #file(facts: RecordFacts, judgement: Judgement, sightings: Map<string, Sighting>): Promise<Outcome> {
     const filedAt = new Date().toISOString();
     const note = toUtf8(
       writeFilingNote({
@@ -101,7 +114,12 @@ export class Intake {
         sha256: facts.address,
         filed_at: filedAt,
         rules: VERIFIER_VERSION,
-        keys,
+        keys: judgement.keysUsed.map(({ url, kid, publicKey }) => ({
+          url,
+          kid,
+          public_key: publicKey,
+          seen_at: new Date(sightings.get(url)?.at ?? 0).toISOString(),
+        })),
         salt: randomHex(16),
       }),
     );
@@ -113,7 +131,7 @@ export class Intake {
       entry: entryOf(fromHex(facts.address), sha256(note)),
     });
     // Durable from here. If the answer is lost, the sender's next try finds this filing.
-    if (isNew) return { result: "filed", facts, text, filedAt, report };
+    if (isNew) return { result: "filed", facts, filedAt, judgement };
     const first = await this.filings.byIdentity(facts.identity);
     if (!first) throw new Error("A filing was neither inserted nor found.");
     return { result: "on_file", first };

@@ -2,15 +2,15 @@ import { LRUCache } from "lru-cache";
 import { messageOf } from "../../core/base/display.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { hostOf } from "../../core/records/agreement/definitions.js";
-import type { Kind } from "../../core/records/filing-note.js";
-import type { FetchKeys, ServedKeys } from "../../net/key-fetcher.js";
+import type { Kind, PublishedKey } from "../../core/records/format.js";
+import type { FetchKeys } from "../../net/key-fetcher.js";
 import { FetchBudget } from "./fetch-budget.js";
 import { MemoryBudget } from "./memory-budget.js";
 
 export const KEY_CACHE = { successSeconds: 60, failureSeconds: 1, fetchesAtOnce: 512 };
 
 export interface Sighting {
-  served: ServedKeys;
+  served: PublishedKey[];
   at: number;
   /** Called when a filing relies on this sighting, which shows that the URL is a real party's. */
   vouch(): void;

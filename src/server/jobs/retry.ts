@@ -1,6 +1,6 @@
 import { readJson } from "../../core/base/json.js";
 import type { Intake } from "../intake/intake.js";
-import { refusalCodes, submissionOf } from "../intake/submission.js";
+import { readForFiling, refusalCodes } from "../intake/intake.js";
 import type { Parking } from "../store/parking.js";
 import { backOff, type Job, MAX_DUE } from "./job.js";
 
@@ -17,8 +17,8 @@ export function retryJob(parking: Parking, intake: Intake, retrySeconds: number)
       if (!parked) return;
       if (!parked.record) return parking.forgetEnding(address);
 
-      const submission = submissionOf(parked.kind, readJson(parked.record), new Date().toISOString());
-      const outcome = await intake.take(submission, AS_CLIENT, parked.record.length);
+      const record = readForFiling(parked.kind, readJson(parked.record));
+      const outcome = await intake.take(record, AS_CLIENT, parked.record.length);
       // A crash here leaves the row due, and the next try finds the record on file.
       switch (outcome.result) {
         case "filed":
@@ -27,7 +27,7 @@ export function retryJob(parking: Parking, intake: Intake, retrySeconds: number)
           if (outcome.first.address === address) return parking.release(address);
           return parking.end(address, { status: "duplicate", duplicateOf: outcome.first.address });
         case "refused":
-          return parking.end(address, { status: "refused", codes: refusalCodes(outcome.report) });
+          return parking.end(address, { status: "refused", codes: refusalCodes(outcome.judgement) });
         case "unreachable":
           if (parked.isExpired) return parking.end(address, { status: "expired" });
           return parking.postpone(address, backOff(retrySeconds, parked.attempts + 1));

@@ -1,20 +1,8 @@
 import { fromHex } from "../../core/base/encoding.js";
-import type { Visibility } from "../../core/records/agreement/examine.js";
-import type { Kind } from "../../core/records/filing-note.js";
+import type { Kind, Visibility } from "../../core/records/format.js";
+import { listedParties, type RecordFacts } from "../../core/records/format.js";
 import type { Fragment, Sql } from "./database.js";
 import { grouped, groupedLookUp } from "./grouped.js";
-
-/** The columns that follow from the record alone. Hashes are in hex. */
-export interface RecordFacts {
-  kind: Kind;
-  address: string;
-  identity: string;
-  visibility: Visibility;
-  /** Empty unless the record is public. */
-  parties: string[];
-  record: Uint8Array;
-  version?: { series: Uint8Array; history: Uint8Array };
-}
 
 export interface NewFiling extends RecordFacts {
   filedAt: string;
@@ -122,8 +110,8 @@ export class Filings {
         from cast(${bulk} as bytea) as bulk, unnest(
           ${starts}::int[], ${column((row) => row.note.length)}::int[], ${column((row) => row.record.length)}::int[],
           ${column((row) => row.filedAt)}::text[], ${column((row) => row.kind)}::text[],
-          ${column((row) => row.visibility)}::text[], ${column((row) => row.parties[0] ?? null)}::text[],
-          ${column((row) => row.parties[1] ?? null)}::text[],
+          ${column((row) => row.visibility)}::text[], ${column((row) => listedParties(row)[0] ?? null)}::text[],
+          ${column((row) => listedParties(row)[1] ?? null)}::text[],
           ${column((row) => row.version?.series ?? null)}::bytea[], ${column((row) => row.version?.history ?? null)}::bytea[]
         ) as g (start, note_length, record_length, filed_at, kind, visibility, party_a, party_b, series, history)
       ), filed as (

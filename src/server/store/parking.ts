@@ -1,5 +1,5 @@
 import { fromHex } from "../../core/base/encoding.js";
-import type { Kind } from "../../core/records/filing-note.js";
+import type { Kind } from "../../core/records/format.js";
 import { type Database, exclusively } from "./database.js";
 import { groupedLookUp } from "./grouped.js";
 

@@ -1,5 +1,5 @@
 // Whole-table reads for the operator's commands, a page at a time.
-import type { Visibility } from "../../core/records/agreement/examine.js";
+import type { Visibility } from "../../core/records/format.js";
 import type { Database, Fragment, Sql } from "./database.js";
 import type { Filing } from "./filings.js";
 

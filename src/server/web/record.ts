@@ -1,11 +1,9 @@
 import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { readJson } from "../../core/base/json.js";
-import { NEVER_ESTABLISHED } from "../../core/records/agreement/report.js";
-import { BOUNDARY, CAVEATS } from "../../core/records/receipt/report.js";
-import { examineReceipt } from "../../core/records/receipt/verify.js";
+import { sentencesOf } from "../../core/records/format.js";
+import { formatOf } from "../../core/records/kinds.js";
 import { verifyCommand } from "../../core/report/commands.js";
-import { agreementContent } from "../../core/report/content.js";
 import type { Page } from "../../core/report/html/layout.js";
 import {
   badge,
@@ -16,8 +14,7 @@ import {
   SIMULATED_NOTICE,
   time,
 } from "../../core/report/html/parts.js";
-import { partiesPart, receiptPart, termsPart } from "../../core/report/html/record-content.js";
-import { findingsOf } from "../../core/report/summary.js";
+import { contentPart } from "../../core/report/html/record-content.js";
 import { pathDrawing } from "./path-drawing.js";
 
 export interface RecordView {
@@ -85,24 +82,16 @@ interface Content {
   after?: Html;
 }
 
-const doesNotEstablish = (items: readonly string[]) =>
-  html`<h2>What this does not establish</h2>${bullets(items)}`;
-
 function contentOf(view: RecordView): Content {
   const { kind, record_canonical: text, report } = view.status;
-  if (text === undefined) {
-    const before = html`<p class="lede">Its parties did not publish it, so neither their names nor its terms are shown. Its anchoring is public.</p>`;
-    return { title: "A private record", before, after: doesNotEstablish(NEVER_ESTABLISHED) };
-  }
-  const examined = kind === "receipt" ? examineReceipt(readJson(text)).examined : undefined;
-  if (examined) {
-    const before = html`${versions(view)}<div class="notice">${BOUNDARY}${bullets(CAVEATS)}</div>${receiptPart(examined.receipt)}`;
-    return { title: `Issued by ${new URL(examined.origin).host}`, before };
-  }
-  const content = agreementContent(text);
-  const findings = report && "findings" in report ? findingsOf(report) : [];
-  const after = html`${findings.length > 0 && html`<h2>Findings</h2>${bullets(findings)}`}${doesNotEstablish(NEVER_ESTABLISHED)}${partiesPart(content)}`;
-  return { title: content.domains.join(" and "), before: termsPart(content), after };
+  const { describe, limits } = formatOf(kind);
+  const findings = report && "findings" in report ? sentencesOf(report.findings) : [];
+  const after = html`${findings.length > 0 && html`<h2>Findings</h2>${bullets(findings)}`}<h2>${limits.title}</h2>${bullets(limits.items)}`;
+  const description = text === undefined ? undefined : describe(readJson(text));
+  if (description)
+    return { title: description.title, before: html`${versions(view)}${contentPart(description)}`, after };
+  const before = html`<p class="lede">Its parties did not publish it, so neither their names nor its terms are shown. Its anchoring is public.</p>`;
+  return { title: "A private record", before, after };
 }
 
 export function recordPage(view: RecordView): Page {
@@ -111,7 +100,7 @@ export function recordPage(view: RecordView): Page {
   const { title, before, after } = contentOf(view);
   const fails = report && !["accepted", "valid"].includes(report.verdict);
   const body = html`
-    <p class="kicker">${kind === "receipt" ? "Commitment receipt" : "Agreement"}</p>
+    <p class="kicker">${formatOf(kind).title}</p>
     <h1>${foreign(title)}</h1>
     <p>${bitcoin ? badge("ok", "anchored") : badge("unchecked", "filed, not anchored yet")} ${state && badge(isStanding ? "ok" : "unchecked", state)}
       <code class="faint">${canonical_sha256}</code></p>

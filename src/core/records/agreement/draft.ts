@@ -15,6 +15,7 @@ import {
 } from "../../base/shape.js";
 import { canonicalJson, V1, V1_1 } from "./canonical.js";
 import { areRelated, domainOf, hostOf, isUnder } from "./definitions.js";
+import { defaultKeyUrl } from "./key-set.js";
 import { NEVER_ESTABLISHED } from "./report.js";
 import { canonicalAgreement, readDraft } from "./sign.js";
 
@@ -61,8 +62,6 @@ const ESTABLISHES = [
   "that both parties signed these same bytes",
   "that each party pinned a conduct record by its SHA-256",
 ];
-
-export const defaultKeyUrl = (domain: string): string => `https://${domain}/.well-known/agreement-key.json`;
 
 /** Returns the canonical text of an unsigned record, or throws if the intake would refuse it once signed. */
 export function draftAgreement(input: AgreementDescription): string {

@@ -3,6 +3,7 @@ import { toUtf8 } from "../../base/encoding.js";
 import { instantOf, isAfter, parseInstant } from "../../base/instant.js";
 import type { JsonReading } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
+import type { Visibility } from "../format.js";
 import { type AgreementSchema, canonicalForms, V1, V1_1 } from "./canonical.js";
 import { domainOf, isUnder, trim } from "./definitions.js";
 import { readMembers } from "./members.js";
@@ -18,9 +19,6 @@ import { RECORD_V1, RECORD_V1_1 } from "./shapes.js";
 
 export const MAX_RECORD_BYTES = { [V1]: 65_536, [V1_1]: 16_384 };
 
-/** Who may read a filed record, by its signed `publication` member. */
-export type Visibility = "public" | "unlisted" | "private";
-
 /** All that later steps need of a readable record. The parsed tree, which can be large, is let go. */
 export interface ExaminedRecord {
   schema: AgreementSchema | undefined;
@@ -33,7 +31,7 @@ export interface ExaminedRecord {
   visibility: Visibility;
   parties: Parties;
   entries: SignatureEntry[];
-  lowerBoundHeight: number | undefined;
+  lowerBound: { height: number; hash: string } | undefined;
 }
 
 export interface Examination {
@@ -81,8 +79,7 @@ export function examineAgreement(reading: JsonReading, options: ExamineOptions =
   if (!inputIsCanonical) {
     const why = "The text is not in canonical form (names sorted, no white space, no needless escapes)";
     if (scope.isV1) remarks.find("not_canonical", "", `${why}, so its own hash is not the record's.`);
-    else
-      remarks.refuse("not_canonical", "", `${why}; use the canonical bytes, as \`chirograph submit\` does.`);
+    else remarks.refuse("not_canonical", "", `${why}; use the canonical bytes.`);
   }
 
   const parties = checkParties(scope);
@@ -112,7 +109,7 @@ export function examineAgreement(reading: JsonReading, options: ExamineOptions =
       visibility: publication === null ? "unlisted" : publication === "public" ? "public" : "private",
       parties,
       entries,
-      lowerBoundHeight: top.lower_bound?.height,
+      lowerBound: top.lower_bound ?? undefined,
     },
   };
 }

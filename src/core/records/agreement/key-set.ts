@@ -7,6 +7,8 @@ export type KeyDocument = v.InferOutput<typeof KeyDocumentShape>;
 
 export const keyDocument = (publicKey: string): KeyDocument => ({ public_key_ed25519_b64: publicKey });
 
+export const defaultKeyUrl = (domain: string): string => `https://${domain}/.well-known/agreement-key.json`;
+
 /** From each exact `key_url` to the key served there, with its chain of handovers if it has one. */
 export type KeySet = Readonly<
   Record<string, string | { public_key_ed25519_b64: string; succession?: unknown }>

@@ -1,3 +1,5 @@
+import { InputError } from "../../base/errors.js";
+
 export const REFUSAL_CODES = [
   "too_deep",
   "bad_json",
@@ -87,6 +89,14 @@ export interface Finding {
   code: FindingCode;
   pointer: string;
   why: string;
+}
+
+/** The intake would refuse this record. */
+export class RefusedError extends InputError {
+  override name = "RefusedError";
+  constructor(readonly refusals: Refusal[]) {
+    super("refused", refusals.map(({ code, why }) => `${code}: ${why}`).join("\n"));
+  }
 }
 
 const IN_DRAFT: ReadonlySet<RefusalCode> = new Set([

@@ -1,10 +1,8 @@
+import { VERIFIER_VERSION } from "../rules-version.js";
 import { type AgreementSchema, V1, V1_1 } from "./canonical.js";
 import type { Examination } from "./examine.js";
 import type { Finding, Refusal, Remarks } from "./remarks.js";
 import type { SignatureResult } from "./signatures.js";
-
-/** Raised whenever a verdict could change. Filing notes record it as `rules`. */
-export const VERIFIER_VERSION = "0.1.0";
 
 export interface Report {
   schema: "a2a-agreement-verify-v0";
@@ -37,6 +35,8 @@ export const NEVER_ESTABLISHED = [
   "that either party is solvent, competent or honest",
 ];
 
+export const LIMITS = { title: "It does not establish", items: NEVER_ESTABLISHED };
+
 export function writeReport(
   { record, inputSha256 }: Examination,
   remarks: Remarks,
@@ -60,9 +60,12 @@ export function writeReport(
     "when it was signed: agreed_at is the parties' claim, and only an anchor bounds it",
   ];
   (attributed ? establishes : doesNot).push("that each key is one its party published on its own domain");
-  (measuredByOthers ? establishes : doesNot).push(
-    "that each conduct record names a measurer other than the parties",
-  );
+  if (measuredByOthers) {
+    establishes.push(
+      "that the record names a measurer other than the parties for each conduct record. Only the record's own claim was checked: nobody asked the measurer",
+    );
+  }
+  doesNot.push("that anyone other than the parties measured their conduct");
 
   return {
     schema: "a2a-agreement-verify-v0",

@@ -19,7 +19,7 @@ export async function checkServedKeys(
       refuseUnlisted(pointer, remarks);
       continue;
     }
-    const signing = { pointer, domain, publicKey, notBefore: record.lowerBoundHeight, anchoredBlock };
+    const signing = { pointer, domain, publicKey, notBefore: record.lowerBound?.height, anchoredBlock };
     const wasTheirs = served.publicKey === publicKey || (await checkChangedKey(signing, served, remarks));
     if (wasTheirs && keyUrlOnDomain) attributed++;
   }

@@ -7,17 +7,10 @@ import { canonicalJson, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
 import { type ExaminedRecord, examineAgreement, examineForFiling } from "./examine.js";
 import { type KeySet, lookUp } from "./key-set.js";
-import type { Finding, Refusal } from "./remarks.js";
+import type { Finding } from "./remarks.js";
+import { RefusedError } from "./remarks.js";
 import type { Party } from "./rules/parties.js";
 import { judgeAgreement } from "./verify.js";
-
-/** The intake would refuse this record. */
-export class RefusedError extends InputError {
-  override name = "RefusedError";
-  constructor(readonly refusals: Refusal[]) {
-    super("refused", refusals.map(({ code, why }) => `${code}: ${why}`).join("\n"));
-  }
-}
 
 export interface SignOptions {
   /** The party to sign as. Needed only if neither the record nor `keys` shows whose key the signer has. */

@@ -52,7 +52,11 @@ function listedKey(
 
 export function refuseUnlisted(partyPointer: string, remarks: Remarks): void {
   const at = `${partyPointer}/key_url`;
-  remarks.refuse("key_url_unreachable", at, `No key was had for ${at}; supply the key that is served there.`);
+  remarks.refuse(
+    "key_url_unreachable",
+    at,
+    `The key at ${at} is missing; supply the key that is served there.`,
+  );
 }
 
 async function verifyEntry(

@@ -14,6 +14,8 @@ export const CAVEATS = [
   "Later events may exist: a receipt that was cut short is still valid.",
 ];
 
+export const LIMITS = { title: "Bear in mind", items: [BOUNDARY, ...CAVEATS] };
+
 export interface ReceiptReport {
   schema: "chirograph-receipt-verify-v1";
   verifier_version: string;

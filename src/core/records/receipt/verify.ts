@@ -6,7 +6,7 @@ import { jcs } from "../../base/jcs.js";
 import { type JsonReading, readJson } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
 import { fitShape, readShape, type Shaped } from "../../base/shape.js";
-import { VERIFIER_VERSION } from "../agreement/report.js";
+import { VERIFIER_VERSION } from "../rules-version.js";
 import { chainFault, SIGNATURE_PREFIX, signedBytes } from "./chain.js";
 import { effectiveState, type Fault, lifecycleFault, stateAfter } from "./lifecycle.js";
 import { BOUNDARY, CAVEATS, type ReceiptReport, type Step, type StepFault } from "./report.js";
@@ -83,18 +83,13 @@ function keyUrlFault({ issuer }: Receipt): Fault | undefined {
     : { pointer: "/issuer/key_url", why: `/issuer/key_url must be exactly ${expected}.` };
 }
 
-export function readLabelledKeys(
-  { origin, document }: LabelledKeys,
-  issuerOrigin: string,
-): Shaped<IssuerKeys> {
-  if (originOf(origin) !== issuerOrigin) {
-    return {
-      fault: {
-        pointer: "/issuer/id",
-        why: `The keys are from ${quoted(String(origin))}, but the issuer is ${issuerOrigin}.`,
-      },
-    };
-  }
+export function foreignKeysFault(keysFrom: string, issuerOrigin: string): { fault: Fault } {
+  const why = `The keys are from ${quoted(originOf(keysFrom) ?? String(keysFrom))}, but the issuer is ${issuerOrigin}.`;
+  return { fault: { pointer: "/issuer/id", why } };
+}
+
+function readLabelledKeys({ origin, document }: LabelledKeys, issuerOrigin: string): Shaped<IssuerKeys> {
+  if (originOf(origin) !== issuerOrigin) return foreignKeysFault(origin, issuerOrigin);
   const keys = readShape(IssuerKeysShape, document);
   return keys.fault
     ? { fault: { pointer: "", why: `The key document is invalid: ${keys.fault.why}` } }

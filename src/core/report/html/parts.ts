@@ -1,8 +1,8 @@
 // The html tag escapes all that it is given. These parts also keep a stranger's text from disguising itself.
 import { html } from "hono/html";
+import type { Check } from "../../base/checks.js";
 import { printable } from "../../base/display.js";
-import type { Check } from "../../bundle/checks.js";
-import type { Row, Section } from "../content.js";
+import type { Row, Section } from "../../records/description.js";
 import type { Summary } from "../summary.js";
 
 export type Html = ReturnType<typeof html>;
@@ -46,6 +46,7 @@ export const summaryPart = ({
   headline,
   checks,
   findings,
+  unused,
   limitsTitle,
   limits,
 }: Summary): Html => html`
@@ -54,4 +55,5 @@ export const summaryPart = ({
     ${checks.map((check) => html`<li>${badge(check.result, RESULT_WORDS[check.result])}<span><strong>${check.name}</strong>${foreign(check.why)}</span></li>`)}
   </ul>
   ${findings.length > 0 && html`<h3>Worth knowing</h3>${bullets(findings)}`}
+  ${unused.length > 0 && html`<h3>Given, but not used</h3>${bullets(unused)}`}
   ${limits.length > 0 && html`<h3>${limitsTitle}</h3>${bullets(limits)}`}`;

@@ -1,23 +1,15 @@
 // What the record itself says.
 import { html } from "hono/html";
-import type { Receipt } from "../../records/receipt/shapes.js";
-import { type AgreementContent, receiptContent, rowsOf } from "../content.js";
+import type { RecordDescription } from "../../records/description.js";
 import { definitions, foreign, type Html, subsection } from "./parts.js";
 
-export const termsPart = ({ terms }: AgreementContent): Html =>
-  html`<h2>${terms.title}</h2>${definitions(terms.rows)}`;
-
-export const partiesPart = ({ parties, rest }: AgreementContent): Html =>
-  html`<h2>Parties</h2>${parties.map(subsection)}<h2>${rest.title}</h2>${definitions(rest.rows)}`;
-
-export const receiptPart = (receipt: Receipt): Html => html`
+const lifecycle = (events: RecordDescription["events"]) => html`
   <h2>Lifecycle</h2>
   <p class="faint">As the issuer attests it. These times are the issuer's own.</p>
-  <ol class="timeline">${receipt.events.map(
-    ({ type, at, actor, detail, kid }) => html`<li class="done">
-      <strong>${type}</strong>${at}, by the ${actor}; signed with the key <code>${foreign(kid)}</code>
-      ${detail && Object.keys(detail).length > 0 && definitions(rowsOf(detail))}
-    </li>`,
-  )}</ol>
-  <h2>The receipt</h2>
-  ${receiptContent(receipt).map(subsection)}`;
+  <ol class="timeline">${events.map(
+    ({ title, text, rows }) =>
+      html`<li class="done"><strong>${title}</strong>${foreign(text)}${rows.length > 0 && definitions(rows)}</li>`,
+  )}</ol>`;
+
+export const contentPart = ({ events, sections }: RecordDescription): Html =>
+  html`${events.length > 0 && lifecycle(events)}<h2>What was signed</h2>${sections.map(subsection)}`;

@@ -13,6 +13,7 @@ export interface Party {
   keyUrlOnDomain?: boolean;
   /** v1.1 only. */
   publicKey?: string;
+  cardHash?: string;
   conductHash?: string;
   conduct?: { subject?: string; measuredBy?: string; selfMeasured: boolean };
 }
@@ -69,6 +70,7 @@ function readParty(object: JsonObject[string], pointer: string, scope: Scope): P
   }
   const added = readMembers(PARTY_V1_1, object, pointer, remarks);
   party.publicKey = added.public_key_ed25519_b64;
+  party.cardHash = added.agent_card_sha256;
   if (added.conduct_record) {
     const at = `${pointer}/conduct_record`;
     const conduct = readMembers(CONDUCT_RECORD, added.conduct_record, at, remarks);

@@ -80,8 +80,9 @@ function textFault(text: string, isV1: boolean): string | undefined {
 function numberKind(number: WrittenNumber, path: JsonPath, isV1: boolean) {
   if (!number.isFraction || !Number.isFinite(number.value)) return "out of range";
   const top = String(path[0]);
-  if (isV1 && (top === "terms" || top === "recorder_fee")) return "v1 price";
-  return top.startsWith("terms") || top.startsWith("recorder") ? "price" : "elsewhere";
+  if (!top.startsWith("terms") && !top.startsWith("recorder")) return "elsewhere";
+  // Rule book, section 4: under v1, the text wins over the reference verifier.
+  return isV1 ? "v1 price" : "price";
 }
 
 function remarkOnNumber(kind: ReturnType<typeof numberKind>, pointer: string, remarks: Remarks): void {

@@ -1,0 +1,31 @@
+import { type Check, failed, ok, unchecked } from "../base/checks.js";
+import { quoted } from "../base/display.js";
+import { valueOrThrow } from "../base/shape.js";
+import { sentencesOf } from "../records/format.js";
+import { knowsRules, VERIFIER_VERSION } from "../records/rules-version.js";
+import type { BundleParts } from "./parts.js";
+
+/** The record passes its rules, under the keys that the operator says it saw. */
+export function checkSignatures({ filed }: BundleParts): Check {
+  const { note, sha256, facts, judgement } = valueOrThrow(filed);
+  if (note.sha256 !== sha256)
+    return failed("The filing note names another record: one of the two was changed.");
+  if (facts && facts.address !== sha256) return failed("The record is not in its canonical form.");
+  if (new Set(note.keys.map(({ url, kid }) => `${kid} ${url}`)).size < note.keys.length)
+    return failed("The filing note gives two keys under one name.");
+
+  const [refusal] = sentencesOf(judgement.refusals);
+  if (refusal && judgement.signaturesHold && !knowsRules(note.rules)) {
+    return unchecked(
+      `Every signature holds, but the record was filed under rules ${quoted(note.rules)}, and this verifier's rules (${VERIFIER_VERSION}) refuse it. Check it with a later release. ${refusal}`,
+    );
+  }
+  if (refusal)
+    return failed(`The record does not pass its rules with the keys in the filing note. ${refusal}`);
+  if (
+    !judgement.signaturesHold ||
+    facts?.publishers.some(({ keyUrl }) => !note.keys.some(({ url }) => url === keyUrl))
+  )
+    return failed("The filing note lacks a party's key.");
+  return ok("The record passes its rules, and every signature holds under the keys in the filing note.");
+}

@@ -1,0 +1,91 @@
+import { readShape } from "../../base/shape.js";
+import type { Judgement, Keyring, Pin, RecordFacts, RecordFormat } from "../format.js";
+import { describeAgreement } from "./describe.js";
+import { type ExaminedRecord, examineAgreement, examineForFiling } from "./examine.js";
+import { KeyDocumentShape, type KeySet } from "./key-set.js";
+import { RefusedError } from "./remarks.js";
+import { LIMITS, type Report } from "./report.js";
+import { summariseAgreement } from "./summary.js";
+import { judgeAgreement } from "./verify.js";
+
+export const agreementFormat: RecordFormat<Report> = {
+  kind: "agreement",
+  title: "Agreement",
+  hasPublication: true,
+  recognises: (value) =>
+    (typeof value.schema === "string" && value.schema.startsWith("a2a-agreement")) || "parties" in value,
+  trace: /"(a2a-agreement-v[\d.]+|agreed_at)"/,
+  keysNeeded: "a key set, with no origin: an object from each key_url to its key",
+  keyDocument: {
+    redirects: 0,
+    read(bytes) {
+      const document = readShape(KeyDocumentShape, bytes);
+      return document.fault ? document : { value: [{ publicKey: document.value.public_key_ed25519_b64 }] };
+    },
+  },
+  read(reading, { filedAt, recorderDomain, isNewFiling }) {
+    const examine = isNewFiling ? examineForFiling : examineAgreement;
+    const examination = examine(reading, { now: filedAt, recorderDomain });
+    const facts = examination.record && factsOf(examination.record);
+    return {
+      facts,
+      refusalToRead: () => new RefusedError(examination.remarks.refusals),
+      async judge(keys, { check, anchoredBlock } = {}) {
+        const report = await judgeAgreement(
+          examination,
+          { keys: keys && keySetOf(keys), anchoredBlock },
+          check,
+        );
+        const keysUsed = (facts?.publishers ?? []).flatMap(({ keyUrl: url }) =>
+          (keys?.get(url) ?? []).map(({ publicKey }) => ({ url, publicKey })),
+        );
+        return judgementOf(report, keysUsed);
+      },
+    };
+  },
+  summarise: summariseAgreement,
+  describe: describeAgreement,
+  limits: LIMITS,
+};
+
+function factsOf(record: ExaminedRecord): RecordFacts {
+  const { parties } = record;
+  const pin = (what: Pin["what"], sha256?: string, by?: string): Pin[] =>
+    sha256 && by ? [{ sha256, what, by }] : [];
+  return {
+    kind: "agreement",
+    address: record.canonicalSha256,
+    identity: record.signingSha256,
+    text: record.canonicalText,
+    record: record.canonicalBytes,
+    visibility: record.visibility,
+    publishers: parties.flatMap(({ domain, keyUrl, keyUrlOnDomain }) =>
+      domain && keyUrl ? [{ domain, keyUrl, isOnDomain: keyUrlOnDomain === true }] : [],
+    ),
+    pins: parties.flatMap(({ domain, conductHash, cardHash }) => [
+      ...pin("conduct_record", conductHash, domain),
+      ...pin("agent_card", cardHash, domain),
+    ]),
+    lowerBound: record.lowerBound,
+  };
+}
+
+export const keySetOf = (keys: Keyring): KeySet =>
+  Object.fromEntries(
+    [...keys].map(([url, [key]]) => [
+      url,
+      { public_key_ed25519_b64: key?.publicKey ?? "", succession: key?.succession },
+    ]),
+  );
+
+function judgementOf(report: Report, keysUsed: Judgement["keysUsed"]): Judgement<Report> {
+  return {
+    // The rule book accepts v1.1 on its embedded keys alone. A filing also needs them seen on their domains.
+    verdict: report.verdict === "accepted" && !report.key_urls_checked ? "incomplete" : report.verdict,
+    report,
+    refusals: report.refusals.filter(({ code }) => code !== "key_url_unreachable"),
+    findings: report.findings,
+    signaturesHold: report.signatures_checked,
+    keysUsed,
+  };
+}

@@ -1,0 +1,146 @@
+// All that the rest of the product knows about a kind of record. Code outside this folder never asks which kind it holds.
+
+import type { Check } from "../base/checks.js";
+import type { SignatureCheck } from "../base/ed25519.js";
+import type { InputError } from "../base/errors.js";
+import type { JsonReading } from "../base/json.js";
+import type { JsonObject } from "../base/json-value.js";
+import type { Shaped } from "../base/shape.js";
+import type { Report } from "./agreement/report.js";
+import type { RecordDescription } from "./description.js";
+import type { ReceiptReport } from "./receipt/report.js";
+
+export type Kind = "agreement" | "receipt";
+export type RecordReport = Report | ReceiptReport;
+
+export interface RecordFormat<R extends RecordReport = RecordReport> {
+  /** Its name in a filing note and in its routes, as in POST /agreement. */
+  kind: Kind;
+  /** Its name for people. */
+  title: string;
+  /** Whether its parties can choose to publish a record, or to keep it private. */
+  hasPublication: boolean;
+  recognises(value: JsonObject): boolean;
+  /** Matches the text of a record that is too damaged to parse. */
+  trace: RegExp;
+  /** The keys that an auditor must bring, in words. */
+  keysNeeded: string;
+  /** How to get the keys that are served at a publisher's key URL. */
+  keyDocument: { redirects: number; read(bytes: Uint8Array): Shaped<PublishedKey[]> };
+  /** Applies the rules that need no key. */
+  read(reading: JsonReading, context: ReadContext): ReadRecord<R>;
+  summarise(report: R): ReportSummary;
+  /** Undefined if the text is too damaged to show. */
+  describe(reading: JsonReading): RecordDescription | undefined;
+  /** What even a record that passes does not show. */
+  limits: { title: string; items: readonly string[] };
+}
+
+export interface ReadContext {
+  /** RFC 3339. The time by which the record's own dates are judged; with none, they are not. */
+  filedAt?: string;
+  /** RFC 3339. The time at which a state that can expire is wanted; the present by default. */
+  now?: string;
+  recorderDomain?: string;
+  /** Adds the rules that only a new filing must meet. */
+  isNewFiling?: boolean;
+}
+
+export interface ReadRecord<R extends RecordReport = RecordReport> {
+  /** Undefined if the text is too damaged to have an address. */
+  facts: RecordFacts | undefined;
+  /** The error that says why there are no facts. */
+  refusalToRead(): InputError;
+  /** A pure function of the record and the keys. */
+  judge(keys: Keyring | undefined, options?: JudgeOptions): Promise<Judgement<R>>;
+}
+
+export interface JudgeOptions {
+  check?: SignatureCheck;
+  /** The height of a block that the caller has confirmed the record is in. */
+  anchoredBlock?: number;
+}
+
+/** Who may read a filed record. */
+export type Visibility = "public" | "unlisted" | "private";
+
+/** What follows from the record alone. Hashes are in hex. */
+export interface RecordFacts {
+  kind: Kind;
+  /** The SHA-256 of the canonical form. */
+  address: string;
+  /** Two records with the same identity are filed once. */
+  identity: string;
+  text: string;
+  record: Uint8Array;
+  visibility: Visibility;
+  publishers: Publisher[];
+  pins: Pin[];
+  /** A block whose hash the record holds, so that it cannot have been signed before it. */
+  lowerBound?: { height: number; hash: string };
+  /** For a record that grows: one version extends another of its series if its history starts with the other's. */
+  version?: { series: Uint8Array; history: Uint8Array };
+}
+
+/** A party that signs the record, and where it publishes its keys. */
+export interface Publisher {
+  domain: string;
+  keyUrl: string;
+  isOnDomain: boolean;
+}
+
+/** A file that the record names by its hash. */
+export interface Pin {
+  sha256: string;
+  what: "conduct_record" | "agent_card" | "terms";
+  /** The domain of the party whose part of the record pins it. */
+  by: string;
+}
+
+export interface PublishedKey {
+  /** Its name, in a format whose publishers have several keys. */
+  kid?: string;
+  /** Base64. */
+  publicKey: string;
+  /** The chain of handovers that ends at this key, unchecked. */
+  succession?: unknown;
+}
+
+/** The keys at each key URL, whether they were fetched, read from a filing note or given by an auditor. */
+export type Keyring = ReadonlyMap<string, readonly PublishedKey[]>;
+
+export interface Reason {
+  code: string;
+  why: string;
+}
+
+/** Plain data, so that it can pass between threads. */
+export interface Judgement<R extends RecordReport = RecordReport> {
+  /** `accepted`: the rules hold, and so does every signature, under keys from the publishers' own domains. */
+  verdict: "accepted" | "refused" | "incomplete";
+  report: R;
+  refusals: Reason[];
+  findings: Reason[];
+  signaturesHold: boolean;
+  /** The keys that the verdict rests on, for the filing note. */
+  keysUsed: (PublishedKey & { url: string })[];
+  /** Of a record that has a lifecycle. */
+  state?: string;
+}
+
+/** A record's own report, as people read it. */
+export interface ReportSummary {
+  result: Check["result"];
+  headline: string;
+  checks: (Check & { name: string })[];
+  findings: string[];
+  limitsTitle: string;
+  limits: readonly string[];
+}
+
+/** The domains under which a filing is listed. Only a public record has any. */
+export const listedParties = ({ visibility, publishers }: RecordFacts): string[] =>
+  visibility === "public" ? publishers.map(({ domain }) => domain) : [];
+
+export const sentencesOf = (reasons: readonly Reason[]): string[] =>
+  reasons.map(({ code, why }) => `${code}: ${why}`);

@@ -1,0 +1,54 @@
+import type { Redis } from "ioredis";
+import type { Logger } from "pino";
+import type { ServiceDocument } from "../../core/api/documents.js";
+import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
+import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
+import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
+import { Clients } from "../http/clients.js";
+import type { Context } from "../http/context.js";
+import { statedLimits } from "../http/limits.js";
+import { Metrics } from "../http/metrics.js";
+import { retryJob } from "../jobs/retry.js";
+import type { Sealer } from "../jobs/seal.js";
+import type { RunningLog } from "../jobs/start.js";
+import type { Settings } from "../settings.js";
+import type { Store } from "../store/store.js";
+import { Intake } from "./intake.js";
+import { KeyCache } from "./key-cache.js";
+
+/** Makes the intake, its jobs, and what the routes work with. */
+export function startIntake(
+  { store, log, redis, logger }: { store: Store; log: RunningLog; redis: Redis | undefined; logger: Logger },
+  settings: Settings,
+  network: Pick<KeyFetcherOptions, "ca" | "resolve">,
+) {
+  const intake = new Intake(
+    store.filings,
+    new KeyCache(keyFetcher({ ...network, connectTo: settings.connectTo })),
+  );
+  const contextAt = (url: string): Context => ({
+    publicUrl: settings.publicUrl ?? url,
+    retrySeconds: settings.retrySeconds,
+    description: describe(settings, log.sealer),
+    store,
+    intake,
+    sealer: log.sealer,
+    clients: new Clients(settings, log.clientSecret, redis && { redis, prefix: log.redisPrefix }),
+    metrics: new Metrics(),
+    isRedisUp: redis && (() => redis.status === "ready"),
+    logger,
+  });
+  return { contextAt, jobs: [retryJob(store.parking, intake, settings.retrySeconds)] };
+}
+
+const describe = (settings: Settings, { key }: Sealer): ServiceDocument => ({
+  service: "chirograph",
+  verifier_version: VERIFIER_VERSION,
+  schemas: [V1, V1_1],
+  receipt_versions: ["0.1"],
+  log_key: key.text,
+  network: settings.bitcoin.network,
+  calendars: settings.calendars,
+  batch_seconds: settings.batchSeconds,
+  limits: statedLimits(settings.rateLimit),
+});
