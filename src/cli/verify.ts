@@ -38,9 +38,7 @@ const FLAG_HINTS: Hints = ({ input, height }) =>
 export async function verify(path: string, flags: VerifyFlags): Promise<Exit> {
   const reading = readJson(await readInput(path));
   refuseMisuse(path, reading, flags);
-  const given = flags.keys
-    ? [await fromFile(flags.keys, (bytes) => readKeyFile(bytes, flags.keysOrigin))]
-    : [];
+  const given = flags.keys ? [await keysIn(flags.keys, flags.keysOrigin)] : [];
   const inputs: AuditorInputs = {
     ...flags,
     keys: flags.online && !isBundle(reading) ? await withServedKeys(reading, given) : given,
@@ -78,6 +76,13 @@ function refuseMisuse(path: string, reading: JsonReading, flags: VerifyFlags): v
     );
   }
 }
+
+const keysIn = (path: string, origin: string | undefined) =>
+  fromFile(path, (bytes) => readKeyFile(bytes, origin)).catch((error) => {
+    if (error instanceof InputError && error.code === "missing_origin")
+      error.message += " Use --keys-origin.";
+    throw error;
+  });
 
 async function withServedKeys(reading: JsonReading, given: KeyFile[]): Promise<KeyFile[]> {
   const { facts } = formatOfFile(reading).read(reading, {});

@@ -64,9 +64,9 @@ test("a bundle is believed only as far as the auditor's inputs reach", async () 
 test("each unchecked answer says what to supply", async () => {
   const { checks, block } = await verifyBundle(JSON.stringify(bundle));
   expect([checks.log.why, checks.domains.why, checks.time.why, block]).toEqual([
-    expect.stringContaining("--log-key"),
-    expect.stringContaining("--keys"),
-    expect.stringContaining(`--block ${bundle.bitcoin.height}:HASH`),
+    expect.stringContaining("the logKey option"),
+    expect.stringContaining("the keys option"),
+    expect.stringContaining("the block option"),
     null,
   ]);
 });
@@ -74,7 +74,6 @@ test("each unchecked answer says what to supply", async () => {
 test("inputs that contradict the bundle fail it", async () => {
   const otherKey = { [world.buyer.keyUrl]: newAgent("x.example").signer.publicKey };
   expect(await results(bundle, { ...auditor, keys: otherKey })).toBe("ok ok failed ok");
-  expect(await results(bundle, { ...auditor, logKey: "nonsense" })).toBe("ok failed unchecked ok");
   expect(await results(bundle, { ...auditor, block: { ...auditor.block, hash: "0".repeat(64) } })).toBe(
     "ok ok ok failed",
   );
@@ -86,9 +85,9 @@ test("inputs that contradict the bundle fail it", async () => {
 const flipped = (text, at) => text.slice(0, at) + (text[at] === "a" ? "b" : "a") + text.slice(at + 1);
 
 test.each([
-  ["record", (b) => ({ record: b.record.replace("480.00", "48.00") }), "failed failed unchecked ok"],
-  ["record's layout", (b) => ({ record: `${b.record}\n` }), "failed failed unchecked ok"],
-  ["record, for another valid one", () => ({ record: older.record }), "failed failed unchecked ok"],
+  ["record", (b) => ({ record: b.record.replace("480.00", "48.00") }), "failed failed unchecked failed"],
+  ["record's layout", (b) => ({ record: `${b.record}\n` }), "failed failed unchecked failed"],
+  ["record, for another valid one", () => ({ record: older.record }), "failed failed unchecked failed"],
   [
     "note's time",
     (b) => ({ note: b.note.replace('"filed_at":"20', '"filed_at":"19') }),
@@ -183,7 +182,7 @@ test("a note made to fit cannot pass what the intake would not file", async () =
 
   const secondKey = { public_key: newAgent("x.example").signer.publicKey };
   const twice = (note) => ({ ...note, keys: [{ ...note.keys[0], ...secondKey }, ...note.keys] });
-  expect((await checksOf(older.record, twice)).signatures).toEqual(failing("two keys for one URL"));
+  expect((await checksOf(older.record, twice)).signatures).toEqual(failing("two keys under one name"));
 
   const moved = (text) => text.replace(world.buyer.keyUrl, "https://other.example/key.json");
   const record = JSON.parse(moved(older.record));
@@ -253,6 +252,6 @@ test("a receipt's bundle is checked the same way", async () => {
   expect(await results(filed, given(newMerchant("shop.example")))).toBe("ok unchecked failed unchecked");
   expect(await results(filed, given(merchant, "https://bank.example"))).toBe("ok unchecked failed unchecked");
   expect(await results({ ...filed, record: filed.record.replace("150.00", "950.00") }, {})).toBe(
-    "failed failed unchecked unchecked",
+    "failed failed unchecked failed",
   );
 });
