@@ -1,6 +1,6 @@
 // RFC 6962 tree arithmetic. It knows nothing of storage: hashes come from a NodeSource.
 
-import { sameBytes } from "../base/encoding.js";
+import { concatBytes, sameBytes } from "../base/encoding.js";
 import { sha256 } from "../base/platform.js";
 
 export const HASH_BYTES = 32;
@@ -23,17 +23,22 @@ export interface TreeHead {
 /** Leaves from `start` up to, and not including, `end`. */
 type Span = readonly [start: number, end: number];
 
-// One buffer serves every hash: a large seal would otherwise allocate millions.
+// One buffer serves all input of the usual length: a large seal would otherwise allocate millions.
 const preimage = new Uint8Array(1 + 2 * HASH_BYTES);
 const leafPreimage = preimage.subarray(0, 1 + HASH_BYTES);
 
+const isHash = (bytes: Uint8Array) => bytes.length === HASH_BYTES;
+
+/** RFC 6962 section 2.1. */
 export function leafHash(entry: Uint8Array): Uint8Array {
+  if (!isHash(entry)) return sha256(concatBytes(Uint8Array.of(0), entry));
   preimage[0] = 0;
   preimage.set(entry, 1);
   return sha256(leafPreimage);
 }
 
 export function nodeHash(left: Uint8Array, right: Uint8Array): Uint8Array {
+  if (!isHash(left) || !isHash(right)) return sha256(concatBytes(Uint8Array.of(1), left, right));
   preimage[0] = 1;
   preimage.set(left, 1);
   preimage.set(right, 1 + HASH_BYTES);
@@ -86,7 +91,6 @@ export const siblingSides = (index: number, size: number): boolean[] =>
 export const proveInclusion = (index: number, size: number, source: NodeSource): Promise<Uint8Array[]> =>
   hashSpans(siblingsOf(index, size), source);
 
-const isHash = (bytes: Uint8Array) => bytes.length === HASH_BYTES;
 const isWithin = (value: number, least: number, most: number) =>
   Number.isSafeInteger(value) && Number.isSafeInteger(most) && value >= least && value <= most;
 

@@ -15,6 +15,7 @@ import {
   checkConsistency,
   checkInclusion,
   leafHash,
+  nodeHash,
   proveConsistency,
   proveInclusion,
 } from "../../../src/core/log/tree.js";
@@ -71,6 +72,18 @@ test("every leaf and every older tree is proven at every size, and no damaged pr
   }
 });
 
+test("a hash depends on its own input alone, whatever its length", () => {
+  for (const length of [0, 1, 31, 32, 33, 64, 65, 1000]) {
+    const [entry, other] = [Buffer.alloc(length, 7), hash()];
+    leafHash(other);
+    expect([leafHash(entry), nodeHash(other, entry), nodeHash(entry, other)]).toEqual([
+      hash(Buffer.of(0), entry),
+      hash(Buffer.of(1), other, entry),
+      hash(Buffer.of(1), entry, other),
+    ]);
+  }
+});
+
 test("an audit passes a log that grew, and catches one that shrank, forked or serves a wrong tile", async () => {
   const entries = entriesOf(600);
   const [head, read] = [headOf(entries), tilesFrom(entries)];
@@ -121,4 +134,33 @@ test("a checkpoint is its log's alone, and a witness's line changes nothing", as
   const ofAnotherLog = await signCheckpoint(head, { ...key, origin: "log.example/2" }, signer);
   const relabelled = ofAnotherLog.replace("— log.example/2", `— ${key.origin}`);
   expect(await isSignedBy(parseCheckpoint(relabelled), key)).toBe(false);
+});
+
+test("a checkpoint's lines are read in any order, and only a wrong line of the log's own key rejects it", async () => {
+  const { signer } = newAgent("log.example");
+  const key = logKeyOf("log.example/1", signer.publicKey);
+  const head = headOf(entriesOf(3));
+  const text = await signCheckpoint(head, key, signer);
+  const [body, own] = text.split("\n\n");
+  const withLines = (...lines) => parseCheckpoint(`${body}\n\n${lines.join("")}`);
+  const lineOf = (name, id) => `— ${name} ${Buffer.concat([id, Buffer.alloc(64)]).toString("base64")}\n`;
+  const [sameId, sameName] = [lineOf("witness.example", key.id), lineOf(key.origin, Buffer.alloc(4))];
+
+  for (const lines of [
+    [sameId, own],
+    [sameName, own, sameId],
+    [...Array(40).fill(sameName), own, own],
+  ]) {
+    expect(await isSignedBy(withLines(...lines), key)).toBe(true);
+    expect(Buffer.from(stampedDigest(withLines(...lines), key))).toEqual(
+      hash(head.root, hash(Buffer.from(text))),
+    );
+  }
+  const forged = lineOf(key.origin, key.id);
+  for (const lines of [
+    [sameId, sameName],
+    [forged, own],
+    [own, forged],
+  ])
+    expect(await isSignedBy(withLines(...lines), key)).toBe(false);
 });
