@@ -18,5 +18,7 @@ export interface Context {
   metrics: Metrics;
   /** Undefined if there is no Redis. */
   isRedisUp?: () => boolean;
+  /** Why a thread that checks records is missing. Records are still checked, but more slowly. */
+  threadProblem(): string | undefined;
   logger: Logger;
 }

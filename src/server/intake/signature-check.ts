@@ -1,37 +1,25 @@
-import { Worker } from "node:worker_threads";
 import type { SignedMessage } from "../../../workers/signature-thread.js";
 import type { SignatureCheck } from "../../core/base/ed25519.js";
 import { packageFile } from "../../disk/package-files.js";
+import { ThreadPool } from "./thread-pool.js";
 
-const THREAD_FILE = packageFile("dist/workers/signature-thread.js");
-/** Small, so that the thread works on some signatures while more are being read. */
-const SIGNATURES_PER_MESSAGE = 16;
+let pool: ThreadPool<SignedMessage, boolean> | undefined;
 
-let thread: Worker | undefined;
-const unsent: SignedMessage[] = [];
-/** The thread answers in the order asked. */
-const waiting: ((holds: boolean) => void)[] = [];
-
-function send(): void {
-  if (unsent.length === 0) return;
-  thread ??= new Worker(THREAD_FILE, { execArgv: [] }).on("message", (verdicts: boolean[]) => {
-    for (const holds of verdicts) waiting.shift()?.(holds);
-    if (waiting.length === 0) thread?.unref();
+/** The process has one such thread, which the first call starts. */
+export function signatureThread(onFailure?: (why: string) => void): ThreadPool<SignedMessage, boolean> {
+  pool ??= new ThreadPool({
+    file: packageFile("dist/workers/signature-thread.js"),
+    size: 1,
+    // With no thread, every signature is left to OpenSSL.
+    runHere: async (): Promise<boolean> => false,
+    onFailure,
   });
-  thread.ref();
-  thread.postMessage(unsent.splice(0));
+  return pool;
 }
 
-const askSodium = (signed: SignedMessage) =>
-  new Promise<boolean>((resolve) => {
-    waiting.push(resolve);
-    if (unsent.push(signed) === SIGNATURES_PER_MESSAGE) send();
-    else if (unsent.length === 1) setImmediate(send);
-  });
-
 /**
- * libsodium is about twice as fast as OpenSSL, and checks the same cofactorless equation, but also turns
- * down a neutral R, which the rule allows. So its yes stands, and OpenSSL has the last word on its no.
+ * libsodium is about twice as fast as OpenSSL and checks the same cofactorless equation, but it also rejects
+ * a neutral R, which the rule book allows (section 2). So OpenSSL checks again whatever libsodium rejects.
  */
 export const fastSignatureCheck: SignatureCheck = async (key, message, signature) =>
-  (await askSodium([signature, message, key.bytes])) || key.verify(message, signature);
+  (await signatureThread().run([signature, message, key.bytes])) || key.verify(message, signature);

@@ -15,6 +15,7 @@ import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
 import { Intake } from "./intake.js";
 import { KeyCache } from "./key-cache.js";
+import { signatureThread } from "./signature-check.js";
 
 /** Makes the intake, its jobs, and what the routes work with. */
 export function startIntake(
@@ -26,6 +27,9 @@ export function startIntake(
     store.filings,
     new KeyCache(keyFetcher({ ...network, connectTo: settings.connectTo })),
   );
+  const thread = signatureThread((why) =>
+    logger.error({ why }, "the signature thread failed; the main thread does its work until it is replaced"),
+  );
   const contextAt = (url: string): Context => ({
     publicUrl: settings.publicUrl ?? url,
     retrySeconds: settings.retrySeconds,
@@ -36,6 +40,7 @@ export function startIntake(
     clients: new Clients(settings, log.clientSecret, redis && { redis, prefix: log.redisPrefix }),
     metrics: new Metrics(),
     isRedisUp: redis && (() => redis.status === "ready"),
+    threadProblem: () => thread.problem,
     logger,
   });
   return { contextAt, jobs: [retryJob(store.parking, intake, settings.retrySeconds)] };

@@ -1,0 +1,100 @@
+import { Worker } from "node:worker_threads";
+import { messageOf } from "../../core/base/display.js";
+
+/** A thread first sends this, and then one list of results for each list of tasks, in order. */
+export const LOADED = "loaded";
+
+/** Small, so that a thread works on some tasks while more are being read. */
+const TASKS_PER_MESSAGE = 16;
+const RESTART_MS = 1000;
+const MAX_RESTART_MS = 60_000;
+
+interface Call<Task, Result> {
+  task: Task;
+  resolve(result: Result | Promise<Result>): void;
+}
+
+interface Thread<Task, Result> {
+  worker: Worker;
+  /** Sent, and not answered yet. */
+  calls: Call<Task, Result>[];
+}
+
+export interface PoolOptions<Task, Result> {
+  file: string;
+  size: number;
+  /** Gives the same result on the calling thread. It does the tasks of a thread that has died or does not load. */
+  runHere(task: Task): Promise<Result>;
+  onFailure?(why: string): void;
+}
+
+/** Runs tasks on other threads. A thread that fails is replaced, and no task is lost with it. */
+export class ThreadPool<Task, Result> {
+  readonly #threads = new Set<Thread<Task, Result>>();
+  readonly #unsent: Call<Task, Result>[] = [];
+  #lastFailure: string | undefined;
+
+  constructor(private readonly options: PoolOptions<Task, Result>) {
+    for (let i = 0; i < options.size; i++) this.#start(0);
+  }
+
+  /** Why some threads are missing. Tasks are still done, but more slowly. */
+  get problem(): string | undefined {
+    return this.#threads.size < this.options.size ? this.#lastFailure : undefined;
+  }
+
+  run(task: Task): Promise<Result> {
+    return new Promise((resolve) => {
+      const count = this.#unsent.push({ task, resolve });
+      if (count === TASKS_PER_MESSAGE) this.#send();
+      else if (count === 1) setImmediate(() => this.#send());
+    });
+  }
+
+  #send(): void {
+    const calls = this.#unsent.splice(0);
+    if (calls.length === 0) return;
+    const [thread] = [...this.#threads].sort((a, b) => a.calls.length - b.calls.length);
+    if (!thread) {
+      this.#runHere(calls);
+      return;
+    }
+    thread.calls.push(...calls);
+    thread.worker.ref();
+    thread.worker.postMessage(calls.map(({ task }) => task));
+  }
+
+  #runHere(calls: Call<Task, Result>[]): void {
+    for (const { task, resolve } of calls) resolve(this.options.runHere(task));
+  }
+
+  #start(failedStarts: number): void {
+    const worker = new Worker(this.options.file, { execArgv: [] });
+    const thread: Thread<Task, Result> = { worker, calls: [] };
+    let failures = failedStarts;
+    let cause: string | undefined;
+    // A first thread gets tasks while it loads. A replacement must first show that it can.
+    if (failures === 0) this.#threads.add(thread);
+
+    worker.on("message", (message: Result[] | typeof LOADED) => {
+      if (message === LOADED) this.#threads.add(thread);
+      else for (const result of message) thread.calls.shift()?.resolve(result);
+      failures = 0;
+      if (thread.calls.length === 0) worker.unref();
+    });
+    worker.on("error", (error) => {
+      cause = messageOf(error);
+    });
+    worker.on("exit", (status) => {
+      this.#threads.delete(thread);
+      this.#lastFailure = cause ?? `it ended with status ${status}`;
+      this.options.onFailure?.(this.#lastFailure);
+      this.#runHere(thread.calls);
+      setTimeout(
+        () => this.#start(failures + 1),
+        Math.min(RESTART_MS * 2 ** failures, MAX_RESTART_MS),
+      ).unref();
+    });
+    worker.unref();
+  }
+}
