@@ -155,10 +155,15 @@ export class ChirographClient {
     };
     for (;;) {
       signal?.throwIfAborted();
-      const reply = await download(this.#url + path, { ...request, limit: MAX_JSON_BYTES, seconds: 30 });
+      const reply = await download(this.#url + path, {
+        ...request,
+        limit: MAX_JSON_BYTES,
+        seconds: 30,
+        signal,
+      });
       if (reply.status < 300) return reply;
       const document = errorIn(reply);
-      const seconds = secondsToWait(reply.headers.get("retry-after"));
+      const seconds = secondsToWait(reply.headers["retry-after"]);
       if (seconds === undefined || isParked(document) || Date.now() + seconds * 1000 > deadline)
         throw new ServiceError(reply.status, document);
       onRetry?.(document.why, seconds);
@@ -169,7 +174,7 @@ export class ChirographClient {
 
 const isParked = ({ status }: ErrorDocument) => status === "waiting_for_key";
 
-function secondsToWait(retryAfter: string | null): number | undefined {
+function secondsToWait(retryAfter: string | undefined): number | undefined {
   const seconds = /^\d+$/.test(retryAfter ?? "")
     ? Number(retryAfter)
     : (Date.parse(retryAfter ?? "") - Date.now()) / 1000;

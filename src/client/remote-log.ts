@@ -42,7 +42,11 @@ export class RemoteLog {
   };
 
   #get(path: string) {
-    return download(`${this.#url}/${path}`, { limit: MAX_CHECKPOINT_BYTES, seconds: 30, redirect: "follow" });
+    return download(`${this.#url}/${path}`, {
+      limit: MAX_CHECKPOINT_BYTES,
+      seconds: 30,
+      redirects: { atMost: 10 },
+    });
   }
 
   async #text(path: string): Promise<string> {

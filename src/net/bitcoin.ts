@@ -1,4 +1,6 @@
+import { readFile } from "node:fs/promises";
 import * as v from "valibot";
+import { messageOf, quoted } from "../core/base/display.js";
 import { HEX_32_BYTES } from "../core/base/encoding.js";
 import { readShape } from "../core/base/shape.js";
 import {
@@ -8,51 +10,84 @@ import {
   type Network,
   parseHeader,
 } from "../core/ots/block-header.js";
-import { bodyOf, download, Unreachable } from "./download.js";
+import { download, textOf } from "./download.js";
+import { looksLikeWebPage } from "./response-body.js";
+import { Unreachable } from "./unreachable.js";
+import { basicAuthorization } from "./urls.js";
 
-export type BitcoinSource = { network: Network } & ({ esploraUrl: string } | { rpcUrl: string });
+interface NodeAddress {
+  rpcUrl: string;
+  /** Bitcoin Core's `.cookie`, in place of a user name and password in the URL. */
+  cookieFile?: string;
+}
+
+export type BitcoinSource = { network: Network } & ({ esploraUrl: string } | NodeAddress);
 
 interface Chain {
   hashAt(height: number): Promise<string>;
   headerOf(hash: string): Promise<string>;
 }
 
+/** The source works, but does not have the block. */
+class UnknownBlock extends Unreachable {}
+
 const SOURCE = "The Bitcoin source";
 const LIMIT = 16 * 1024;
 
-function esplora(url: string): Chain {
-  const get = async (path: string) =>
-    Buffer.from(bodyOf(await download(url + path, { limit: LIMIT }), SOURCE))
-      .toString()
-      .trim();
+function esplora(url: string, signal?: AbortSignal): Chain {
+  const get = async (path: string) => {
+    const reply = await download(url + path, { limit: LIMIT, signal });
+    const isPage = looksLikeWebPage(reply.body);
+    if (reply.status === 200 && !isPage) return textOf(reply);
+    const detail = isPage ? " with a web page" : textOf(reply) && `: ${quoted(textOf(reply))}`;
+    const Failure = reply.status === 404 && !isPage ? UnknownBlock : Unreachable;
+    throw new Failure(`${SOURCE} answered ${reply.status}${detail}`);
+  };
   return {
     hashAt: (height) => get(`/block-height/${height}`),
     headerOf: (hash) => get(`/block/${hash}/header`),
   };
 }
 
-const RpcReply = v.object({ result: v.string() });
+const RpcReply = v.object({
+  result: v.nullish(v.string()),
+  error: v.nullish(v.object({ code: v.number(), message: v.string() })),
+});
+const HEIGHT_OUT_OF_RANGE = -8;
 
-function bitcoinCore(rpcUrl: string): Chain {
-  const { username, password, origin, pathname, search } = new URL(rpcUrl);
-  const login = Buffer.from(`${decodeURIComponent(username)}:${decodeURIComponent(password)}`).toString(
-    "base64",
-  );
-  const headers = {
-    "content-type": "application/json",
-    ...(username && { authorization: `Basic ${login}` }),
-  };
+/** The node writes a new cookie each time it starts, so the file is read for every call. */
+async function cookieAuthorization(path: string): Promise<string> {
+  try {
+    return basicAuthorization((await readFile(path, "utf8")).trim());
+  } catch (error) {
+    throw new Unreachable(`The Bitcoin node's cookie file could not be read (${messageOf(error)})`);
+  }
+}
+
+function bitcoinCore({ rpcUrl, cookieFile }: NodeAddress, signal?: AbortSignal): Chain {
   const call = async (method: string, ...params: (string | number | boolean)[]) => {
+    const headers = {
+      "content-type": "application/json",
+      ...(cookieFile && { authorization: await cookieAuthorization(cookieFile) }),
+    };
     const body = JSON.stringify({ jsonrpc: "1.0", id: 1, method, params });
-    const reply = readShape(
-      RpcReply,
-      bodyOf(
-        await download(origin + pathname + search, { limit: LIMIT, method: "POST", headers, body }),
-        SOURCE,
-      ),
-    );
-    if (reply.fault) throw new Unreachable(`${SOURCE} gave no result for ${method}`);
-    return reply.value.result;
+    const reply = await download(rpcUrl, { limit: LIMIT, method: "POST", headers, body, signal });
+    if (reply.status === 401) {
+      const login = cookieFile ? `cookie in ${cookieFile}` : "user name and password in BITCOIN_RPC_URL";
+      throw new Unreachable(`The Bitcoin node answered 401: it does not accept the ${login}`);
+    }
+    // The node sends its own errors with the status 404 or 500.
+    const shaped = readShape(RpcReply, reply.body);
+    const { result, error } = shaped.fault ? { result: null, error: null } : shaped.value;
+    if (error) {
+      const Failure = error.code === HEIGHT_OUT_OF_RANGE ? UnknownBlock : Unreachable;
+      throw new Failure(
+        `The Bitcoin node answered ${method} with error ${error.code}, ${quoted(error.message)}`,
+      );
+    }
+    if (!result)
+      throw new Unreachable(`The Bitcoin node answered ${reply.status}, with no result for ${method}`);
+    return result;
   };
   return {
     hashAt: (height) => call("getblockhash", height),
@@ -60,9 +95,12 @@ function bitcoinCore(rpcUrl: string): Chain {
   };
 }
 
+const chainOf = (source: BitcoinSource, signal?: AbortSignal) =>
+  "rpcUrl" in source ? bitcoinCore(source, signal) : esplora(source.esploraUrl, signal);
+
 /** Headers from Esplora or Bitcoin Core, each checked against its hash and its proof of work. */
-export function headerSource(source: BitcoinSource): HeaderSource {
-  const chain = "rpcUrl" in source ? bitcoinCore(source.rpcUrl) : esplora(source.esploraUrl);
+export function headerSource(source: BitcoinSource, signal?: AbortSignal): HeaderSource {
+  const chain = chainOf(source, signal);
   return async (height) => {
     const hash = await chain.hashAt(height);
     if (!HEX_32_BYTES.test(hash)) throw new Unreachable(`${SOURCE} gave no hash for block ${height}`);
@@ -74,4 +112,29 @@ export function headerSource(source: BitcoinSource): HeaderSource {
       throw new Unreachable(`${SOURCE} gave a header without ${source.network}'s proof of work`);
     return header;
   };
+}
+
+/** For one run of a command: each block is asked for once, however many files name it. */
+export function askingOnce(headerAt: HeaderSource): HeaderSource {
+  const headers = new Map<number, ReturnType<HeaderSource>>();
+  return (height) => {
+    const header = headers.get(height) ?? headerAt(height);
+    headers.set(height, header);
+    return header;
+  };
+}
+
+const MAINNET_GENESIS = "000000000019d6689c085ae165831e934ff763ae46a2a6c172b3f1b60a8ce26f";
+
+/** Asks for the first block, and throws Unreachable if the source is down, refuses us or is on another chain. */
+export async function tryBitcoinSource(source: BitcoinSource, signal?: AbortSignal): Promise<void> {
+  const isMainnet = source.network === "mainnet";
+  const genesis = await chainOf(source, signal)
+    .hashAt(0)
+    .catch((error) => {
+      // A simulated chain need not start at height 0.
+      if (isMainnet || !(error instanceof UnknownBlock)) throw error;
+    });
+  if ((genesis === MAINNET_GENESIS) !== isMainnet)
+    throw new Unreachable(`${SOURCE} is not on ${source.network}, which BITCOIN_NETWORK names`);
 }

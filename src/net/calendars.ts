@@ -1,7 +1,8 @@
 import { toHex } from "../core/base/encoding.js";
 import { decodeTimestamp } from "../core/ots/codec.js";
 import type { PendingClaim, Timestamp } from "../core/ots/timestamp.js";
-import { bodyOf, download, withoutTrailingSlash } from "./download.js";
+import { bodyOf, download, textOf } from "./download.js";
+import { withoutTrailingSlash } from "./urls.js";
 
 export const DEFAULT_CALENDARS = [
   "https://a.pool.opentimestamps.org",
@@ -14,7 +15,7 @@ const PUBLIC_CALENDAR =
   /^https:\/\/([a-z0-9-]+\.)+calendar\.(opentimestamps\.org|eternitywall\.com|catallaxy\.com)$/;
 const REQUEST = { limit: 10_000, headers: { accept: "application/vnd.opentimestamps.v1" } };
 
-/** A pending URI is a stranger's text, so it may lead only to a known calendar. */
+/** A pending URI is text that anyone can write, so it may lead only to a known calendar. */
 export function mayFollow(uri: string, configured: readonly string[]): boolean {
   if (!URL.canParse(uri)) return false;
   const { origin } = new URL(uri);
@@ -30,11 +31,15 @@ export async function submitDigest(calendar: string, digest: Uint8Array): Promis
   return decodeTimestamp(bodyOf(reply, calendar), digest);
 }
 
-/** Undefined while the calendar has nothing more. */
+/**
+ * The rest of a branch, or why there is none yet. A calendar answers 404 either way, with `Not found` if it does
+ * not know the commitment, and otherwise with a sentence about its progress.
+ */
 export async function collectBranch({
   uri,
   message,
-}: Pick<PendingClaim, "uri" | "message">): Promise<Timestamp | undefined> {
+}: Pick<PendingClaim, "uri" | "message">): Promise<Timestamp | "pending" | "lost"> {
   const reply = await download(`${withoutTrailingSlash(uri)}/timestamp/${toHex(message)}`, REQUEST);
-  return reply.status === 404 ? undefined : decodeTimestamp(bodyOf(reply, uri), message);
+  if (reply.status === 404) return /^not found\.?$/i.test(textOf(reply)) ? "lost" : "pending";
+  return decodeTimestamp(bodyOf(reply, uri), message);
 }

@@ -5,7 +5,7 @@ import { oneOf } from "../core/base/shape.js";
 import { NETWORKS } from "../core/ots/block-header.js";
 import type { BitcoinSource } from "./bitcoin.js";
 import { DEFAULT_CALENDARS } from "./calendars.js";
-import { withoutTrailingSlash } from "./download.js";
+import { parseEndpoint, withoutTrailingSlash } from "./urls.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -28,6 +28,13 @@ export const BaseUrl = v.pipe(
   urlOf("https", "http"),
   v.regex(/^[^?#@]*$/, "must have no user part, query or fragment"),
   v.transform((url) => withoutTrailingSlash(new URL(url).href)),
+);
+const UrlWithLogin = v.pipe(
+  v.string(),
+  v.check(
+    (url) => parseEndpoint(url) !== undefined,
+    "must be a URL like http://USER:PASSWORD@127.0.0.1:8332",
+  ),
 );
 
 const commaSeparated = <S extends v.GenericSchema<string, unknown>>(item: S) =>
@@ -84,7 +91,8 @@ export function readNetworkSettings(environment: Environment): NetworkSettings {
         DEFAULT_CALENDARS.join(),
       ),
       BITCOIN_ESPLORA_URL: v.optional(BaseUrl),
-      BITCOIN_RPC_URL: v.optional(urlOf("http", "https")),
+      BITCOIN_RPC_URL: v.optional(UrlWithLogin),
+      BITCOIN_RPC_COOKIE_FILE: v.optional(v.string()),
       BITCOIN_NETWORK: v.optional(oneOf(...NETWORKS), "mainnet"),
       KEY_CONNECT_TO: v.optional(commaSeparated(ConnectToShape), ""),
     },
@@ -93,10 +101,16 @@ export function readNetworkSettings(environment: Environment): NetworkSettings {
   const { BITCOIN_ESPLORA_URL: esploraUrl, BITCOIN_RPC_URL: rpcUrl, BITCOIN_NETWORK: network } = read;
   if (esploraUrl && rpcUrl)
     throw new InputError("bad_setting", "Set BITCOIN_ESPLORA_URL or BITCOIN_RPC_URL, not both.");
+  const cookieFile = read.BITCOIN_RPC_COOKIE_FILE;
+  if (cookieFile && (!rpcUrl || parseEndpoint(rpcUrl)?.authorization))
+    throw new InputError(
+      "bad_setting",
+      "BITCOIN_RPC_COOKIE_FILE needs a BITCOIN_RPC_URL with no user name or password.",
+    );
   return {
     calendars: [...new Set(read.OTS_CALENDARS)],
     bitcoin: rpcUrl
-      ? { network, rpcUrl }
+      ? { network, rpcUrl, cookieFile }
       : { network, esploraUrl: esploraUrl ?? "https://blockstream.info/api" },
     connectTo: read.KEY_CONNECT_TO,
   };

@@ -8,9 +8,11 @@ export type Upgrade =
   /** `branch` holds only the path to the lowest block whose header it matches. */
   | { result: "anchored"; branch: Timestamp; height: number; header: BlockHeader; wrong: number }
   | { result: "pending" }
+  /** The calendar does not know the commitment. That is normal for a few minutes after stamping. */
+  | { result: "lost" }
   /** The calendar named a block whose header says otherwise. */
   | { result: "wrong"; wrong: number }
-  /** The calendar named a block, and the header could not be had. */
+  /** The calendar named a block, and the header could not be fetched. */
   | { result: "unchecked"; why: string }
   | { result: "error"; why: string };
 
@@ -19,13 +21,13 @@ export async function upgradeBranch(
   pending: Pick<PendingClaim, "uri" | "message">,
   headerAt: HeaderSource,
 ): Promise<Upgrade> {
-  let reply: Timestamp | undefined;
+  let reply: Timestamp | "pending" | "lost";
   try {
     reply = await collectBranch(pending);
   } catch (error) {
     return { result: "error", why: messageOf(error) };
   }
-  if (!reply) return { result: "pending" };
+  if (typeof reply === "string") return { result: reply };
   const { confirmed, wrong, unchecked } = await judgeClaims(reply, headerAt);
   const [lowest] = confirmed;
   const branch = lowest && prune(reply, (claim) => isSameClaim(claim, lowest.claim));

@@ -1,0 +1,88 @@
+// Calls to URLs that a stranger chose: key documents, webhooks and other agents.
+import { isIP } from "node:net";
+import { guardedLookup, type Resolve, systemResolver } from "./address-guard.js";
+import { Connections, type Route } from "./connections.js";
+import { proxyFor } from "./proxy.js";
+import { type Download, type RequestOptions, request } from "./request.js";
+import type { ConnectTo } from "./settings.js";
+import { Unreachable } from "./unreachable.js";
+import { hostnameOf } from "./urls.js";
+
+export interface DiallerOptions {
+  connectTo: readonly ConnectTo[];
+  resolve?: Resolve;
+  /** Trusted in place of the system's authorities. */
+  ca?: string;
+}
+
+export interface DialOptions extends RequestOptions {
+  /** Keeps the connection for the next request. Only for hosts that are known to be a real party's. */
+  keepAlive?: boolean;
+}
+
+export interface Dialler {
+  /** Throws Unreachable, with the cause as a clause, or the reason of an aborted signal. */
+  request(url: string, options: DialOptions): Promise<Download>;
+  /** The same as a standard `fetch`, for libraries that take one. */
+  fetcher(limits: Pick<DialOptions, "limit" | "seconds">): typeof fetch;
+  /** Closes every connection. An idle one never keeps a process running. */
+  close(): void;
+}
+
+const MAX_HOST_LENGTH = 253;
+const STATUSES_WITHOUT_BODY = [204, 205, 304];
+
+export function guardedDialler({ connectTo, resolve = systemResolver(), ca }: DiallerOptions): Dialler {
+  const lookup = guardedLookup(resolve);
+  const kept = new Connections({ keepAlive: true, ca });
+  const singleUse = new Connections({ keepAlive: false, ca });
+
+  function routeTo(url: URL): Route {
+    const name = hostnameOf(url);
+    if (url.protocol !== "https:" || name.length > MAX_HOST_LENGTH) throw notDiallable();
+    // An address needs no look-up, and so would pass the guard unseen.
+    if (isIP(name)) throw new Unreachable("it names an address rather than a host");
+    const rule = connectTo.find(({ pattern }) =>
+      pattern.startsWith("*.") ? name.endsWith(pattern.slice(1)) : name === pattern,
+    );
+    if (rule) return { address: { host: rule.host, port: rule.port } };
+    const proxy = proxyFor(url);
+    if (!proxy) return { lookup };
+    // The proxy resolves the name, so all that we can refuse is a name that is never public.
+    if (!name.includes(".") || /\.(localhost|local|internal)$/.test(name))
+      throw new Unreachable("its host name is not public");
+    return { proxy };
+  }
+
+  async function dial(text: string, options: DialOptions): Promise<Download> {
+    const url = URL.parse(text);
+    if (!url) throw notDiallable();
+    return request(options.keepAlive ? kept : singleUse, routeTo, url, options);
+  }
+
+  return {
+    request: dial,
+    fetcher: (limits) => async (input, init) => {
+      const asked = new Request(input, init);
+      const { status, headers, body } = await dial(asked.url, {
+        ...limits,
+        method: asked.method,
+        headers: Object.fromEntries(asked.headers),
+        body: asked.body ? new Uint8Array(await asked.arrayBuffer()) : undefined,
+        signal: init?.signal ?? asked.signal,
+      });
+      // These two describe the body before it was decompressed.
+      const { "content-encoding": _encoding, "content-length": _length, ...others } = headers;
+      return new Response(STATUSES_WITHOUT_BODY.includes(status) ? null : Uint8Array.from(body), {
+        status,
+        headers: Object.entries(others).map(([name, value]): [string, string] => [name, String(value)]),
+      });
+    },
+    close() {
+      kept.close();
+      singleUse.close();
+    },
+  };
+}
+
+const notDiallable = () => new Unreachable("it is not an https URL that can be dialled");

@@ -1,0 +1,16 @@
+import { messageOf } from "../core/base/display.js";
+
+/** Another server could not be reached, or gave no usable answer. That is never a verdict. */
+export class Unreachable extends Error {
+  override name = "Unreachable";
+}
+
+/** The useful part of a network error, which is often wrapped in others. */
+export function causeOf(error: unknown): string {
+  if (error instanceof Unreachable) return error.message;
+  if (error instanceof AggregateError) return causeOf(error.errors[0]);
+  if (error instanceof Error && error.cause) return causeOf(error.cause);
+  // OpenSSL's own message is a line of thread ids and source paths.
+  const [, tlsReason] = /:SSL routines:[^:]*:([^:]+)/.exec(messageOf(error)) ?? [];
+  return tlsReason ? `TLS failed (${tlsReason})` : messageOf(error);
+}

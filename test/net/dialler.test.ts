@@ -1,0 +1,213 @@
+import { once } from "node:events";
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
+import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { guardedDialler } from "../../src/net/dialler.js";
+import { download } from "../../src/net/download.js";
+import { proxyFor } from "../../src/net/proxy.js";
+import { withoutPasswords } from "../../src/net/urls.js";
+import { KeyHost } from "../../src/sandbox/key-host.js";
+import { serverForTest, silentServerForTest } from "../support/loopback.js";
+import { proxyForTest } from "../support/proxy.js";
+
+const URL_ASKED = "https://party.example/document";
+let host;
+const diallerTo = (port) =>
+  guardedDialler({
+    connectTo: port ? [{ pattern: "*.example", host: "127.0.0.1", port: String(port) }] : [],
+    resolve: async () => [],
+    ca: host.certificate,
+  });
+const textIn = ({ body }) => Buffer.from(body).toString();
+const answeredWith = async (handler, options = {}) => {
+  host.routes.set(URL_ASKED, handler);
+  return diallerTo(host.port).request(URL_ASKED, { limit: 1000, ...options });
+};
+const encoded = (encoding, bytes) => (_, response) =>
+  response.setHeader("content-encoding", encoding).end(bytes);
+
+beforeAll(async () => {
+  host = await KeyHost.start();
+});
+afterEach(() => vi.unstubAllEnvs());
+afterAll(() => host.close());
+
+describe("the body", () => {
+  test.each([
+    ["gzip", gzipSync],
+    ["GZIP", gzipSync],
+    ["br", brotliCompressSync],
+    ["deflate", deflateSync],
+    ["deflate", deflateRawSync],
+  ])("in %s is decompressed up to the limit, and no further", async (encoding, compress) => {
+    const text = "a".repeat(1000);
+    expect(textIn(await answeredWith(encoded(encoding, compress(text))))).toBe(text);
+    await expect(answeredWith(encoded(encoding, compress(`${text}a`)))).rejects.toThrow("over 1,000 bytes");
+    await expect(answeredWith(encoded(encoding, compress(text).subarray(0, 6)))).rejects.toThrow(
+      "cannot be decompressed",
+    );
+  });
+
+  test("in an unknown encoding is refused by name", async () => {
+    await expect(answeredWith(encoded("zstd", "x"))).rejects.toThrow('unknown Content-Encoding, "zstd"');
+  });
+
+  test("of a long error page gives way to its status, and a long web page is called one", async () => {
+    const page = (status) => (_, response) =>
+      response.writeHead(status, { "content-type": "text/html" }).end("x".repeat(2000));
+    expect((await answeredWith(page(404))).status).toBe(404);
+    await expect(answeredWith(page(200))).rejects.toThrow("a web page of over 1,000 bytes");
+  });
+
+  test("is not waited for with a limit of 0, and is never taken when cut short", async () => {
+    expect((await answeredWith((_, response) => response.write("x"), { limit: 0 })).status).toBe(200);
+    const cut = (request, response) =>
+      response.setHeader("content-length", 9).write("x", () => request.socket.destroy());
+    await expect(answeredWith(cut)).rejects.toThrow("cut short");
+  });
+});
+
+describe("aborting closes the socket", () => {
+  const abortOnce = async (spokenTo, call) => {
+    const controller = new AbortController();
+    const outcome = call(controller.signal).catch((error) => error);
+    const socket = await spokenTo;
+    const closed = new Promise((resolve) => socket.once("close", resolve));
+    controller.abort(new Error("enough"));
+    expect((await outcome).message).toBe("enough");
+    await closed;
+  };
+  const patient = (signal) => ({ limit: 1000, seconds: 3600, signal });
+
+  test("during the TLS handshake", async () => {
+    const { port, spokenTo } = await silentServerForTest();
+    await abortOnce(spokenTo, (signal) => diallerTo(port).request(URL_ASKED, patient(signal)));
+  });
+
+  test("while a proxy is silent", async () => {
+    const { port, spokenTo } = await silentServerForTest();
+    vi.stubEnv("HTTPS_PROXY", `127.0.0.1:${port}`);
+    await abortOnce(spokenTo, (signal) => diallerTo().request(URL_ASKED, patient(signal)));
+  });
+
+  test("before the answer, and in the middle of it", async () => {
+    const { port, spokenTo } = await silentServerForTest();
+    await abortOnce(spokenTo, (signal) => download(`http://127.0.0.1:${port}`, patient(signal)));
+    const halfAnswered = new Promise((resolve) =>
+      host.routes.set(URL_ASKED, ({ socket }, response) => response.write("{", () => resolve(socket))),
+    );
+    await abortOnce(halfAnswered, (signal) => diallerTo(host.port).request(URL_ASKED, patient(signal)));
+  });
+});
+
+test("a connection is kept only on request, and one that the server drops is replaced", async () => {
+  const sockets = [];
+  let dropsNext = false;
+  host.routes.set(URL_ASKED, ({ socket }, response) => {
+    sockets.push(socket);
+    if (dropsNext) socket.destroy();
+    else response.end("ok");
+    dropsNext = false;
+  });
+  const dialler = diallerTo(host.port);
+  const ask = (keepAlive) => dialler.request(URL_ASKED, { limit: 10, keepAlive });
+  for (const keepAlive of [false, false, true, true]) await ask(keepAlive);
+  dropsNext = true;
+  expect(textIn(await ask(true))).toBe("ok");
+  expect(sockets.map((socket) => sockets.indexOf(socket))).toEqual([0, 1, 2, 2, 2, 5]);
+  const closed = once(sockets[5], "close");
+  dialler.close();
+  await closed;
+});
+
+test("the fetch-shaped call sends a request whole, and is guarded too", async () => {
+  host.routes.set(URL_ASKED, ({ method, headers }, response, body) =>
+    encoded("gzip", gzipSync(JSON.stringify([method, headers["a2a-version"], `${body}`])))(null, response),
+  );
+  const fetch = diallerTo(host.port).fetcher({ limit: 1000 });
+  const response = await fetch(URL_ASKED, { method: "POST", headers: { "A2A-Version": "1.0" }, body: "é" });
+  expect(await response.json()).toEqual(["POST", "1.0", "é"]);
+  await expect(fetch(`https://127.0.0.1:${host.port}/`)).rejects.toThrow("names an address");
+  await expect(fetch("http://party.example/")).rejects.toThrow("not an https URL");
+});
+
+describe("a proxy", () => {
+  test.each(["HTTPS_PROXY", "https_proxy"])("in %s carries guarded calls, with its login", async (name) => {
+    const proxy = await proxyForTest({ "party.example": host.port }, { login: "me:50%/off" });
+    host.publish(URL_ASKED, "through");
+    vi.stubEnv(name, proxy.url.replace("//", "//me:50%/off@"));
+    expect(textIn(await diallerTo().request(URL_ASKED, { limit: 10 }))).toBe("through");
+    for (const local of ["localhost", "a.localhost", "127.0.0.1", "[::1]"])
+      await expect(diallerTo().request(`https://${local}/`, { limit: 10 })).rejects.toThrow(/public|address/);
+    await diallerTo(host.port).request(URL_ASKED, { limit: 10 });
+    expect(proxy.asked).toEqual(["CONNECT party.example:443"]);
+
+    vi.stubEnv(name, proxy.url.replace("//", "//me:secret@"));
+    await expect(diallerTo().request(URL_ASKED, { limit: 10 })).rejects.toThrow(
+      /answered with 407, through the proxy 127\.0\.0\.1:\d+$/,
+    );
+  });
+
+  test("cannot stand in for the host, whose certificate is still checked", async () => {
+    vi.stubEnv("HTTPS_PROXY", (await proxyForTest({ "party.example": host.port })).url);
+    await expect(download(URL_ASKED, { limit: 10 })).rejects.toThrow("certificate");
+  });
+
+  test.each(["HTTP_PROXY", "http_proxy"])(
+    "in %s carries plain calls, unless NO_PROXY names the host",
+    async (name) => {
+      const url = await serverForTest((request, response) => response.end(request.headers.host));
+      const proxy = await proxyForTest({ "log.example": new URL(url).port });
+      vi.stubEnv(name, proxy.url);
+      vi.stubEnv("no_proxy", "127.0.0.1");
+      expect(textIn(await download("http://log.example/a?b", { limit: 100 }))).toBe("log.example");
+      await download(url, { limit: 100 });
+      expect(proxy.asked).toEqual(["GET http://log.example/a?b"]);
+    },
+  );
+
+  test.each([
+    ["*", "https://a.example", true],
+    ["x.test, .Example", "https://a.example.", true],
+    ["*.example x.test", "https://a.b.example", true],
+    ["a.example", "https://ba.example", false],
+    ["a.example:443", "https://a.example", true],
+    ["a.example:8443", "https://a.example", false],
+    ["10.0.0.0/8", "https://10.1.2.3", true],
+    ["10.0.0.0/8,10.0.0.0/99,/", "https://11.1.2.3", false],
+    ["2.3", "https://10.1.2.3", false],
+    ["::1", "https://[::1]:8080", true],
+    ["[::1]:8080", "https://[::1]:8080", true],
+  ])("with NO_PROXY=%s, %s is reached directly: %s", (exemptions, url, isDirect) => {
+    vi.stubEnv("HTTPS_PROXY", "proxy.example:3128");
+    vi.stubEnv("NO_PROXY", exemptions);
+    expect(proxyFor(new URL(url))?.url.href).toBe(isDirect ? undefined : "http://proxy.example:3128/");
+  });
+});
+
+describe("a password in a URL", () => {
+  test.each(["hunter2", "a/b", "50%", "1234/x#y?z", "p@ss"])(
+    "such as %s is sent, and never shown",
+    async (password) => {
+      const url = await serverForTest(({ headers, url, socket }, response) =>
+        url === "/drop" ? socket.destroy() : response.end(atob(headers.authorization.slice(6))),
+      );
+      const withLogin = url.replace("//", `//me:${password}@`);
+      expect(textIn(await download(withLogin, { limit: 100 }))).toBe(`me:${password}`);
+      await expect(download(`${withLogin}/drop`, { limit: 100 })).rejects.toThrow(new RegExp(`^${url}: `));
+      expect(withoutPasswords(`Bad: ${withLogin}/x.`)).toBe(`Bad: ${url.replace("//", "//me:***@")}/x.`);
+      for (const mistyped of [withLogin.replace("http", "htp"), withLogin.slice("http://".length)])
+        await expect(download(mistyped, { limit: 1 })).rejects.toThrow(
+          /^(htp:\/\/)?me:\*\*\*@127\S+ is not an http/,
+        );
+    },
+  );
+
+  test("does not follow a redirect to another origin", async () => {
+    const other = await serverForTest(({ headers }, response) =>
+      response.end(headers.authorization ?? "none"),
+    );
+    const url = await serverForTest((_, response) => response.writeHead(302, { location: other }).end());
+    const options = { limit: 100, redirects: { atMost: 1 } };
+    expect(textIn(await download(url.replace("//", "//me:hunter2@"), options))).toBe("none");
+  });
+});
