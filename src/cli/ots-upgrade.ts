@@ -84,6 +84,8 @@ async function follow(
     return { uri, result, why: `reaches block ${upgrade.height}`, branch: upgrade.branch };
   if (result === "wrong")
     return { uri, result, why: "its attestation does not match the block's header, and was dropped" };
+  if (result === "lost")
+    return { uri, result, why: "it does not know this commitment; if that lasts an hour, it has lost it" };
   return { uri, result, why: result === "pending" ? "not in a block yet" : upgrade.why };
 }
 

@@ -1,10 +1,13 @@
 // A simulated chain with real header bytes and trivial proof of work. It answers as Esplora and as Bitcoin Core.
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomInt } from "node:crypto";
 import { createServer } from "node:http";
-import { fromHex, reversed, toHex } from "../core/base/encoding.js";
+import * as v from "valibot";
+import { fromHex, reversed, sameBytes, toHex } from "../core/base/encoding.js";
+import { readShape } from "../core/base/shape.js";
 import { type BlockHeader, hasProofOfWork, parseHeader } from "../core/ots/block-header.js";
 import { append, applyOperation, type Operation, prepend, SHA256 } from "../core/ots/operations.js";
-import { pathOf, type Timestamp, timestampOf } from "../core/ots/timestamp.js";
+import { bitcoinClaimsOf, pathOf, type Timestamp, timestampOf } from "../core/ots/timestamp.js";
+import { basicAuthorization } from "../net/urls.js";
 import { type Handler, serveOnLoopback } from "./loopback.js";
 
 export type ChainFault = "down" | "hang" | "rate_limit" | "behind" | "truncate" | "wrong_header";
@@ -12,9 +15,19 @@ export type ChainFault = "down" | "hang" | "rate_limit" | "behind" | "truncate" 
 const FIRST_HEIGHT = 101;
 const REGTEST_BITS = 0x207fffff;
 
+const RpcCall = v.partial(v.object({ method: v.string(), params: v.array(v.unknown()), id: v.unknown() }));
+/** The calls that the node knows, each with its error for a block that it lacks. */
+const RPC_ERRORS = new Map([
+  ["getblockhash", { code: -8, message: "Block height out of range" }],
+  ["getblockheader", { code: -5, message: "Block not found" }],
+]);
+
 export class SimulatedChain {
   url = "";
   fault: ChainFault | undefined;
+  /** If set, the node wants this `user:password`. */
+  rpcLogin: string | undefined;
+  requests = 0;
   readonly headers = new Map<number, BlockHeader>();
   close = async () => {};
 
@@ -39,17 +52,46 @@ export class SimulatedChain {
       );
   }
 
+  /**
+   * A reorganisation: another block takes this height, with other transactions unless `keepTransactions`.
+   * The blocks above it keep theirs, and get new hashes.
+   */
+  replaceBlock(height: number, { keepTransactions = false } = {}): void {
+    for (const [at, old] of this.headers) {
+      if (at < height) continue;
+      const merkleRoot = at === height && !keepTransactions ? randomBytes(32) : old.merkleRoot;
+      this.headers.set(at, mineHeader(this.headers.get(at - 1), merkleRoot));
+    }
+  }
+
+  /** Whether a path reaches one of the blocks as they are now. */
+  attests(path: Timestamp): boolean {
+    return bitcoinClaimsOf(path).some(({ height, message }) => {
+      const header = this.headers.get(height);
+      return header && sameBytes(header.merkleRoot, message);
+    });
+  }
+
   readonly #handle: Handler = (request, response, body) => {
+    this.requests++;
     if (this.fault === "hang") return;
     if (this.fault === "down") return void request.socket.destroy();
     if (this.fault === "rate_limit") return void response.writeHead(429).end();
-    const isRpc = request.method === "POST";
-    const subject = isRpc
-      ? /"params":\["?(\w+)/.exec(body.toString())?.[1]
-      : /^\/block(?:-height)?\/(\w+)/.exec(request.url ?? "")?.[1];
-    const result = this.#lookUp(subject ?? "");
-    if (result === undefined) return void response.writeHead(isRpc ? 500 : 404).end();
-    response.end(isRpc ? JSON.stringify({ result, error: null, id: 1 }) : result);
+    if (request.method === "POST") return this.#answerAsNode(request, response, body);
+    const result = this.#lookUp(/^\/block(?:-height)?\/(\w+)/.exec(request.url ?? "")?.[1] ?? "");
+    response.writeHead(result ? 200 : 404, { "content-type": "text/plain" }).end(result ?? "Block not found");
+  };
+
+  readonly #answerAsNode: Handler = ({ headers }, response, body) => {
+    if (this.rpcLogin && headers.authorization !== basicAuthorization(this.rpcLogin))
+      return void response.writeHead(401, { "www-authenticate": 'Basic realm="jsonrpc"' }).end();
+    const call = readShape(RpcCall, body);
+    const { method = "", params = [], id = null } = call.fault ? {} : call.value;
+    const notFound = RPC_ERRORS.get(method);
+    const result = (notFound && this.#lookUp(String(params[0]))) ?? null;
+    const error = result ? null : (notFound ?? { code: -32601, message: "Method not found" });
+    response.writeHead(result ? 200 : notFound ? 500 : 404, { "content-type": "application/json" });
+    response.end(`${JSON.stringify({ result, error, id })}\n`);
   };
 
   /** A height gives a hash, and a hash a header. */
@@ -86,7 +128,8 @@ function mineHeader(previous: BlockHeader | undefined, merkleRoot: Uint8Array): 
   bytes.set(merkleRoot, 36);
   bytes.writeUInt32LE(Math.floor(Date.now() / 1000), 68);
   bytes.writeUInt32LE(REGTEST_BITS, 72);
-  for (let nonce = 0; ; nonce++) {
+  // From a random nonce, so that a block mined again gets another hash.
+  for (let nonce = randomInt(2 ** 31); ; nonce++) {
     bytes.writeUInt32LE(nonce, 76);
     const header = parseHeader(toHex(bytes));
     if (hasProofOfWork(header, "regtest")) return header;
