@@ -4,17 +4,17 @@ import type { Signer } from "../core/base/ed25519.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { generatePrivateKey, signerFromPem } from "../core/base/private-key.js";
-import { type LogKey, logKeyOf, parseLogKey } from "../core/log/checkpoint.js";
+import { logKeyOf } from "../core/log/checkpoint.js";
 import { createFile, readIfPresent } from "../disk/durable.js";
 import type { Settings } from "./settings.js";
-import type { Log } from "./store/log.js";
+import type { LogKeys, NumberedKey } from "./store/keys.js";
 
 /** Makes the key on first start. After that, refuses any key or origin but the log's own. */
 export async function openLogKey(
   { logKeyFile, logOrigin, publicUrl }: Settings,
-  log: Log,
-): Promise<{ key: LogKey; signer: Signer }> {
-  const isNamed = (await log.key()) !== undefined;
+  keys: LogKeys,
+): Promise<{ key: NumberedKey; signer: Signer }> {
+  const isNamed = (await keys.all()).length > 0;
   if (!(await readIfPresent(logKeyFile))) {
     if (isNamed)
       throw new InputError(
@@ -27,10 +27,10 @@ export async function openLogKey(
   const signer = await naming(logKeyFile, async () => signerFromPem(await readFile(logKeyFile)));
 
   const host = publicUrl ? new URL(publicUrl).hostname : "chirograph.invalid";
-  await log.nameOnce(
-    logKeyOf(logOrigin ?? `${host}/${sha256Hex(signer.publicKey).slice(0, 8)}`, signer.publicKey).text,
+  await keys.nameOnce(
+    logKeyOf(logOrigin ?? `${host}/${sha256Hex(signer.publicKey).slice(0, 8)}`, signer.publicKey),
   );
-  const key = parseLogKey((await log.key()) ?? "");
+  const key = await keys.current();
   if (key.publicKey.base64 !== signer.publicKey)
     throw new InputError(
       "wrong_key",

@@ -1,4 +1,3 @@
-import { signCheckpoint } from "../../core/log/checkpoint.js";
 import { encodeTile, parseTilePath, tileAt } from "../../core/log/tiles.js";
 import { EMPTY_ROOT } from "../../core/log/tree.js";
 import { type App, answer, CACHE, notFound } from "./answers.js";
@@ -14,8 +13,7 @@ export function logRoutes(app: App, { store, sealer }: Context): void {
   app.get("/log/checkpoint", async () => {
     // The empty tree has only one root, so signing it commits the log to nothing.
     const checkpoint =
-      (await store.log.latestCheckpoint())?.text ??
-      (await signCheckpoint({ size: 0, root: EMPTY_ROOT }, sealer.key, sealer.signer));
+      (await store.checkpoints.latest())?.text ?? (await sealer.sign({ size: 0, root: EMPTY_ROOT }));
     return answer(200, PLAIN_TEXT, checkpoint, { "cache-control": CACHE.revalidate });
   });
 

@@ -1,6 +1,6 @@
 /** The database says what is due. Doing one id twice, or on two machines at once, is harmless. */
 export interface Job {
-  name: "retry" | "seal" | "stamp" | "upgrade";
+  name: "retry" | "seal" | "stamp" | "upgrade" | "witness" | "deliver";
   concurrency: number;
   due(): Promise<string[]>;
   /** `stopping` asks a long job to end at its next safe point. */

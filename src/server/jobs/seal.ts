@@ -1,47 +1,64 @@
+// Sealing moves filings into the tree and signs a checkpoint. Now and then it closes a batch, for one stamp to cover.
 import type { Logger } from "pino";
-import type { Signer } from "../../core/base/ed25519.js";
 import { concatBytes } from "../../core/base/encoding.js";
-import { type LogKey, parseCheckpoint, signCheckpoint } from "../../core/log/checkpoint.js";
 import { Frontier } from "../../core/log/frontier.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { leafHash, rootAt } from "../../core/log/tree.js";
-import type { Log } from "../store/log.js";
+import type { Log, Progress } from "../store/log.js";
+import type { LogHistory } from "../store/log-store.js";
 import type { Store } from "../store/store.js";
 import type { Job } from "./job.js";
-import type { LastCheckpointFile } from "./last-checkpoint-file.js";
+import type { Sealer } from "./sealer.js";
 
-export interface Sealer {
-  key: LogKey;
-  signer: Signer;
-  noted: LastCheckpointFile;
-}
+export type { Sealer };
 
 /** A few milliseconds of hashing, so that memory is flat and requests in the same process hardly wait. */
 const ENTRIES_PER_TRANSACTION = 1000;
+const CHECKPOINT_SECONDS = 1;
 
-export function sealJob(
-  store: Store,
-  { key, signer, noted }: Sealer,
-  batchSeconds: number,
-  logger: Logger,
-): Job {
-  const isTime = (secondsSinceSeal: number | null) =>
-    secondsSinceSeal === null || secondsSinceSeal >= batchSeconds;
-  let lastObjection: string | undefined;
+const hasPassed = (wait: number, secondsSince: number | null) =>
+  secondsSince === null || secondsSince >= wait;
 
-  const asTrustedSealer = <T>(work: (log: Log) => Promise<T>) =>
-    store.asOnlySealer(async (log) => {
-      const objection = await noted.objectionTo(log);
-      if (objection) throw new LogFault(objection);
-      return work(log);
-    });
+export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logger: Logger): Job {
+  const isCheckpointDue = ({ entries, sealed, lastUnsealedId, secondsSinceCheckpoint }: Progress) =>
+    (lastUnsealedId !== null || entries > sealed) &&
+    hasPassed(Math.min(CHECKPOINT_SECONDS, batchSeconds), secondsSinceCheckpoint);
+  const isBatchDue = ({ sealed, batched, secondsSinceBatch }: Progress) =>
+    sealed > batched && hasPassed(batchSeconds, secondsSinceBatch);
+  let savedSize: number | undefined;
 
-  async function signWhatIsAppended(log: Log): Promise<string | undefined> {
-    const { entries: size, sealed, secondsSinceSeal } = await log.progress();
-    if (size === sealed || !isTime(secondsSinceSeal)) return undefined;
-    const checkpoint = await signCheckpoint({ size, root: await rootAt(size, log.nodes) }, key, signer);
-    await log.addBatch(sealed, size, checkpoint);
-    return checkpoint;
+  async function saveLatestCheckpoint(): Promise<void> {
+    const latest = await store.checkpoints.latest();
+    if (latest) await sealer.noted.advanceTo(latest);
+    savedSize = latest?.size ?? 0;
+  }
+
+  /** Returns why nothing was signed, if signing is forbidden. */
+  async function signAndBatch(history: LogHistory): Promise<string | undefined> {
+    const { log, checkpoints, batches } = history;
+    const objection = await sealer.objection(history);
+    if (objection) return objection;
+    const progress = await log.progress();
+    const size = isCheckpointDue(progress) ? progress.entries : progress.sealed;
+    if (size > progress.sealed) {
+      await checkpoints.add(
+        size,
+        sealer.key.number,
+        await sealer.sign({ size, root: await rootAt(size, log.nodes) }),
+      );
+      logger.debug({ size }, "signed a checkpoint");
+    }
+    if (isBatchDue({ ...progress, sealed: size })) {
+      // Its row in `proofs` makes it due for stamping.
+      await batches.closeAtLatestCheckpoint();
+      logger.info({ size }, "sealed");
+    }
+    return undefined;
+  }
+
+  async function publish(): Promise<void> {
+    refuseIf(await store.asOnlySealer(signAndBatch));
+    await saveLatestCheckpoint();
   }
 
   return {
@@ -49,40 +66,41 @@ export function sealJob(
     concurrency: 1,
 
     async due() {
-      const objection = await noted.objectionTo(store.log);
-      if (objection && objection !== lastObjection) logger.error({ why: objection }, "sealing is halted");
-      lastObjection = objection;
-      if (objection) return [];
-      // Covers a crash between commit and note, and checkpoints signed on other machines.
-      const latest = await store.log.latestCheckpoint();
-      if (latest) await noted.advanceTo(latest);
-      const { entries, sealed, lastUnsealedId, secondsSinceSeal } = await store.log.progress();
-      return (lastUnsealedId !== null || entries > sealed) && isTime(secondsSinceSeal) ? ["next"] : [];
+      const progress = await store.log.progress();
+      const hasWork = isCheckpointDue(progress) || isBatchDue(progress);
+      if ((!hasWork && progress.sealed === savedSize) || (await sealer.objection())) return [];
+      // Covers a crash between a commit and the file, and checkpoints signed on other machines.
+      if (progress.sealed !== savedSize) await saveLatestCheckpoint();
+      return hasWork ? ["next"] : [];
     },
 
     async run(_id, stopping) {
-      const { lastUnsealedId, secondsSinceSeal } = await store.log.progress();
-      if (!isTime(secondsSinceSeal)) return;
-      // A filing that commits behind this cursor stays in the queue for the next batch.
-      for (let afterId: number | undefined = 0; afterId !== undefined && !stopping?.aborted; ) {
-        const from: number = afterId;
-        afterId = await asTrustedSealer((log) => appendSome(log, from, lastUnsealedId ?? 0));
+      refuseIf(await sealer.objection());
+      const progress = await store.log.progress();
+      const lastId = progress.lastUnsealedId ?? 0;
+      let publishedAt = performance.now();
+      // A filing that commits behind this cursor stays in the queue for the next checkpoint.
+      for (let afterId = isCheckpointDue(progress) ? 0 : lastId; afterId < lastId && !stopping?.aborted; ) {
+        const from = afterId;
+        afterId = await store.asOnlySealer(({ log }) => appendSome(log, from, lastId));
+        if (performance.now() - publishedAt < CHECKPOINT_SECONDS * 1000) continue;
+        await publish();
+        publishedAt = performance.now();
       }
-      // The entries are durable but unpublished. After a crash here, the next seal signs for them.
-      const checkpoint = await asTrustedSealer(signWhatIsAppended);
-      if (!checkpoint) return;
-      // Committed, so it may now leave the process. Its row in `proofs` makes it due for stamping.
-      const signed = parseCheckpoint(checkpoint);
-      await noted.advanceTo(signed);
-      logger.info({ size: signed.size }, "sealed");
+      // The entries are durable but unpublished. After a crash here, the next run signs for them.
+      await publish();
     },
   };
 }
 
-/** Returns the last id taken, or undefined when none is left. */
-async function appendSome(log: Log, afterId: number, lastId: number): Promise<number | undefined> {
+function refuseIf(objection: string | undefined): void {
+  if (objection) throw new LogFault(objection);
+}
+
+/** Returns the id up to which the queue has been taken. */
+async function appendSome(log: Log, afterId: number, lastId: number): Promise<number> {
   const filings = await log.unsealed(afterId, lastId, ENTRIES_PER_TRANSACTION);
-  if (filings.length === 0) return undefined;
+  if (filings.length === 0) return lastId;
   const tree = await Frontier.at((await log.progress()).entries, log.nodes);
   await log.append(
     filings.map(({ filingId, entry }) => ({
@@ -92,5 +110,5 @@ async function appendSome(log: Log, afterId: number, lastId: number): Promise<nu
       nodes: concatBytes(...tree.append(leafHash(entry))),
     })),
   );
-  return filings.length < ENTRIES_PER_TRANSACTION ? undefined : filings.at(-1)?.filingId;
+  return filings.at(-1)?.filingId ?? lastId;
 }

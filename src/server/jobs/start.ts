@@ -5,16 +5,15 @@ import { openLogKey } from "../log-key.js";
 import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
 import { LastCheckpointFile } from "./last-checkpoint-file.js";
-import { type Sealer, sealJob } from "./seal.js";
+import { sealJob } from "./seal.js";
+import { Sealer } from "./sealer.js";
 import { stampJob } from "./stamp.js";
 import { upgradeJob } from "./upgrade.js";
 
 /** Opens the log's key, and makes the jobs that seal and anchor the log. */
 export async function startLog(store: Store, settings: Settings, logger: Logger) {
-  const sealer: Sealer = {
-    ...(await openLogKey(settings, store.log)),
-    noted: new LastCheckpointFile(settings.dataDir),
-  };
+  const { key, signer } = await openLogKey(settings, store.keys);
+  const sealer = new Sealer(store, key, signer, new LastCheckpointFile(settings.dataDir), logger);
   return {
     sealer,
     jobs: [
@@ -24,7 +23,7 @@ export async function startLog(store: Store, settings: Settings, logger: Logger)
     ],
     redisPrefix: `chirograph-${toHex(sealer.key.id)}`,
     // The same in every process, and known to nobody without the log key.
-    clientSecret: sha256(await sealer.signer.sign(toUtf8("chirograph client names"))),
+    clientSecret: sha256(await signer.sign(toUtf8("chirograph client names"))),
   };
 }
 

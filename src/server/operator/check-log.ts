@@ -1,38 +1,47 @@
 import { concatBytes, fromUtf8, sameBytes, toHex } from "../../core/base/encoding.js";
 import { depthLeftForCalendars } from "../../core/bundle/record-proof.js";
-import {
-  isSignedBy,
-  type LogKey,
-  parseCheckpoint,
-  parseLogKey,
-  stampedDigest,
-} from "../../core/log/checkpoint.js";
+import { isSignedBy, parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
 import { Frontier } from "../../core/log/frontier.js";
-import { leafHash } from "../../core/log/tree.js";
+import { leafHash, type TreeHead } from "../../core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { claimsOf, depthOf } from "../../core/ots/timestamp.js";
 import type { Batch } from "../store/batches.js";
 import type { Sql } from "../store/database.js";
+import { type LogHistory, logHistoryOn } from "../store/log-store.js";
 import { scanEntries } from "../store/scan.js";
-import { historyOn } from "../store/store.js";
 import type { CheckResult } from "./check.js";
 
 export type Fault = string | undefined;
 export type Inspect = (row: string, find: () => Fault | Promise<Fault>) => Promise<void>;
 
+/** Rebuilds the tree from its entries, and compares each checkpoint and batch with it on the way. */
 export async function checkTree(
   sql: Sql,
   result: CheckResult,
   inspect: Inspect,
   advance: (rows: number) => void,
 ): Promise<void> {
-  const history = historyOn(sql);
-  const keyText = (await history.log.key()) ?? "";
-  const batches = history.batches.all();
+  const history = logHistoryOn(sql);
   const tree = new Frontier();
-  let batch = (await batches.next()).value;
-  let sealed = 0;
+  let batched = 0;
+  const tables = await Promise.all([
+    bySize("checkpoints", history.checkpoints.all(), (row) =>
+      inspect(`checkpoints size ${row.size}`, () => checkpointFault(history, row, tree)),
+    ),
+    bySize("batches", history.batches.all(), async (batch) => {
+      const { size, firstIndex } = batch;
+      await inspect(`batches size ${size}`, () =>
+        firstIndex === batched
+          ? checkpointFault(history, batch, tree)
+          : `It starts at ${firstIndex}, but the batch before it ends at ${batched}.`,
+      );
+      await inspect(`proofs size ${size}`, () => proofFault(batch));
+      result.batches++;
+      if (batch.anchored) result.anchored_batches++;
+      batched = size;
+    }),
+  ]);
   // One damaged entry spoils every node above it and every later root. Only the first row is the one to repair.
   let isSpoilt = false;
 
@@ -49,37 +58,47 @@ export async function checkTree(
         isSpoilt = true;
         await inspect(row, () => "Its tree nodes do not follow from the entries up to it.");
       }
-      if (batch?.size !== tree.size) continue;
-      const [current, firstIndex] = [batch, sealed];
-      await inspect(`batches size ${current.size}`, () =>
-        checkpointFault(current, firstIndex, tree.root, parseLogKey(keyText)),
-      );
-      await inspect(`proofs size ${current.size}`, () => proofFault(current));
-      result.batches++;
-      if (current.anchored) result.anchored_batches++;
-      sealed = current.size;
-      batch = (await batches.next()).value;
+      for (const table of tables) while (table.nextSize() <= tree.size) await table.checkNext();
     }
     advance(page.length);
   }
-  if (batch) await inspect(`batches size ${batch.size}`, () => `The log has only ${tree.size} entries.`);
+  for (const { name, nextSize } of tables) {
+    if (nextSize() < Infinity)
+      await inspect(`${name} size ${nextSize()}`, () => `The log has only ${tree.size} entries.`);
+  }
+}
+
+/** Steps through a table whose rows come in order of size. */
+async function bySize<Row extends { size: number }>(
+  name: string,
+  rows: AsyncGenerator<Row>,
+  check: (row: Row) => Promise<void>,
+) {
+  let next = await rows.next();
+  return {
+    name,
+    nextSize: () => (next.done ? Infinity : next.value.size),
+    async checkNext() {
+      if (!next.done) await check(next.value);
+      next = await rows.next();
+    },
+  };
 }
 
 async function checkpointFault(
-  batch: Batch,
-  firstIndex: number,
-  root: Uint8Array,
-  key: LogKey,
+  { keys }: LogHistory,
+  row: { size: number; checkpoint: Uint8Array; keyNumber?: number },
+  tree: TreeHead,
 ): Promise<Fault> {
-  const text = fromUtf8(batch.checkpoint);
-  const checkpoint = parseCheckpoint(text);
-  if (checkpoint.text !== text || !(await isSignedBy(checkpoint, key)))
+  const checkpoint = parseCheckpoint(fromUtf8(row.checkpoint));
+  const key = await keys.signerOf(checkpoint);
+  if (checkpoint.signatures.length > 1 || !(await isSignedBy(checkpoint, key)))
     return "The checkpoint is not as the log's key signed it.";
-  if (checkpoint.size !== batch.size || !sameBytes(checkpoint.root, root))
-    return "The entries do not give the checkpoint's root.";
-  return batch.firstIndex === firstIndex
-    ? undefined
-    : `It starts at ${batch.firstIndex}, but the batch before it ends at ${firstIndex}.`;
+  if (key.number !== (row.keyNumber ?? key.number))
+    return "It names another key than the one that signed it.";
+  const isTreeHead =
+    row.size === tree.size && checkpoint.size === tree.size && sameBytes(checkpoint.root, tree.root);
+  return isTreeHead ? undefined : "The entries do not give the checkpoint's root.";
 }
 
 function proofFault({ size, checkpoint, proof, anchored, branches }: Batch): Fault {

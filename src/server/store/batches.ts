@@ -22,6 +22,7 @@ export interface Branch {
   anchor: Anchor | null;
 }
 
+/** The run of entries that one stamp covers. */
 export interface Batch {
   size: number;
   firstIndex: number;
@@ -37,7 +38,14 @@ export interface Batch {
 export const anchorOf = ({ branches }: Batch): Anchor | undefined =>
   branches.flatMap(({ anchor }) => anchor ?? []).sort((a, b) => a.height - b.height)[0];
 
-/** Reads batches. One statement gives a proof and its branches, so the two always agree. */
+/** Each calendar that has answered, with the best state among its branches. */
+export function calendarsOf({ branches }: Batch): { url: string; state: BranchState }[] {
+  const urls = [...new Set(branches.map(({ calendar }) => calendar))].sort();
+  const bestStateOf = (url: string) =>
+    BRANCH_STATES.find((best) => branches.some(({ calendar, state }) => calendar === url && state === best));
+  return urls.map((url) => ({ url, state: bestStateOf(url) ?? "pending" }));
+}
+
 export class Batches {
   constructor(private readonly sql: Sql) {}
 
@@ -58,6 +66,19 @@ export class Batches {
     }
   }
 
+  /** Makes a batch of the entries between the last batch and the latest checkpoint, if there are any. */
+  async closeAtLatestCheckpoint(): Promise<void> {
+    await this.sql`
+      with batch as (
+        insert into batches (size, first_index, sealed_at, checkpoint)
+        select size, first_index, clock_timestamp(), checkpoint
+        from (select size, checkpoint from checkpoints order by size desc, key_number desc limit 1) as latest,
+          (select coalesce(max(size), 0) as first_index from batches) as earlier
+        where size > first_index returning size)
+      insert into proofs (size) select size from batch`;
+  }
+
+  /** One statement gives a proof and its branches, so the two always agree. */
   #select(which: Fragment): Promise<Batch[]> {
     return this.sql<Batch[]>`
       select size, first_index, sealed_at, checkpoint, proof, anchored, stamp_attempts, coalesce((

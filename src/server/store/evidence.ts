@@ -3,67 +3,89 @@
 import { fromHex, fromUtf8, toBase64 } from "../../core/base/encoding.js";
 import { sha256 } from "../../core/base/platform.js";
 import { BUNDLE_SCHEMA, type Bundle } from "../../core/bundle/format.js";
-import { type LogPath, recordProof } from "../../core/bundle/record-proof.js";
-import { parseCheckpoint } from "../../core/log/checkpoint.js";
+import { recordProof } from "../../core/bundle/record-proof.js";
+import { type Checkpoint, parseCheckpoint } from "../../core/log/checkpoint.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { checkInclusion, leafHash, proveInclusion } from "../../core/log/tree.js";
 import { entryOf } from "../../core/records/filing-note.js";
 import { anchorOf, type Batch } from "./batches.js";
 import type { Filing, Placement } from "./filings.js";
-import type { History } from "./store.js";
+import type { LogHistory } from "./log-store.js";
 
-export interface Evidence {
-  path: LogPath;
-  batch: Batch;
+type Position = Pick<Placement, "index" | "batchSize">;
+/** An erased record still has these. */
+type Entry = Position & Pick<Placement, "address" | "noteHash">;
+
+/** The checkpoint that a filing's evidence rests on. */
+export interface Seal {
+  index: number;
+  size: number;
+  checkpoint: Uint8Array;
+  /** Undefined while the filing is only under a checkpoint that will not be stamped. */
+  batch?: Batch;
+}
+
+/** The checkpoint of the filing's batch, or until it has one, the first that covered it. Undefined if none does. */
+export async function sealOf(
+  { batches, checkpoints }: LogHistory,
+  { index, batchSize }: Position,
+): Promise<Seal | undefined> {
+  if (index === null) return undefined;
+  const batch = batchSize === null ? undefined : await batches.bySize(batchSize);
+  const signed = batch ?? (await checkpoints.firstCovering(index));
+  return signed && { index, size: signed.size, checkpoint: signed.checkpoint, batch };
+}
+
+/** A damaged row must end in an error here, rather than in a proof that fails years later. */
+async function checkedInclusion(
+  { log }: LogHistory,
+  { address, noteHash }: Entry,
+  index: number,
+  checkpoint: Checkpoint,
+): Promise<Uint8Array[]> {
+  const inclusion = await proveInclusion(index, checkpoint.size, log.sealedNodes);
+  if (!checkInclusion(leafHash(entryOf(fromHex(address), noteHash)), index, inclusion, checkpoint))
+    throw new LogFault(`Entry ${index} does not lead to its checkpoint; run chirograph check.`);
+  return inclusion;
+}
+
+export async function evidenceFor(history: LogHistory, entry: Entry) {
+  const seal = await sealOf(history, entry);
+  if (!seal) return undefined;
+  const { index, size, batch } = seal;
+  const checkpoint = parseCheckpoint(fromUtf8(seal.checkpoint));
+  const inclusion = await checkedInclusion(history, entry, index, checkpoint);
+  const hashes = {
+    recordHash: fromHex(entry.address),
+    noteHash: entry.noteHash,
+    checkpointHash: sha256(seal.checkpoint),
+  };
+  const proof = batch?.proof ? recordProof({ ...hashes, index, size, inclusion }, batch.proof) : undefined;
+  return { index, checkpoint, inclusion, proof, anchor: batch && anchorOf(batch) };
+}
+
+/** The filing's `.ots`. Undefined until its batch is stamped. */
+export async function proofFor(history: LogHistory, entry: Entry): Promise<Uint8Array | undefined> {
+  return (await evidenceFor(history, entry))?.proof;
 }
 
 /** Undefined until the filing is sealed. */
-export async function evidenceFor(
-  { log, batches }: History,
-  { address, noteHash, index, batchSize: size }: Placement,
-): Promise<Evidence | undefined> {
-  if (index === null || size === null) return undefined;
-  const [batch, inclusion] = await Promise.all([
-    batches.bySize(size),
-    proveInclusion(index, size, log.sealedNodes),
-  ]);
-  const recordHash = fromHex(address);
-  // A damaged row must end in an error here, rather than in a proof that fails years later.
-  if (
-    !batch ||
-    !checkInclusion(
-      leafHash(entryOf(recordHash, noteHash)),
-      index,
-      inclusion,
-      parseCheckpoint(fromUtf8(batch.checkpoint)),
-    )
-  ) {
-    throw new LogFault(`Entry ${index} does not lead to its checkpoint; run chirograph check.`);
-  }
-  return {
-    batch,
-    path: { recordHash, noteHash, index, size, inclusion, checkpointHash: sha256(batch.checkpoint) },
-  };
+export async function bundleFor(history: LogHistory, filing: Filing): Promise<Bundle | undefined> {
+  const evidence = await evidenceFor(history, filing);
+  return evidence && bundleOf(filing, evidence, (await history.keys.signerOf(evidence.checkpoint)).text);
 }
 
-/** Undefined until the batch is stamped. */
-export const proofOf = ({ path, batch }: Evidence): Uint8Array | undefined =>
-  batch.proof ? recordProof(path, batch.proof) : undefined;
+type Evidence = NonNullable<Awaited<ReturnType<typeof evidenceFor>>>;
+export const proofOf = ({ proof }: Evidence) => proof;
 
 export function bundleOf(filing: Filing, evidence: Evidence, logKey: string): Bundle {
-  const { path, batch } = evidence;
-  const proof = proofOf(evidence);
+  const { index, checkpoint, inclusion, proof, anchor } = evidence;
   return {
     schema: BUNDLE_SCHEMA,
     record: fromUtf8(filing.record),
     note: fromUtf8(filing.note),
-    log: {
-      index: path.index,
-      checkpoint: fromUtf8(batch.checkpoint),
-      inclusion: path.inclusion.map(toBase64),
-      key: logKey,
-    },
+    log: { index, checkpoint: checkpoint.text, inclusion: inclusion.map(toBase64), key: logKey },
     ots: proof ? toBase64(proof) : null,
-    bitcoin: anchorOf(batch) ?? null,
+    bitcoin: anchor ?? null,
   };
 }

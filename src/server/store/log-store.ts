@@ -1,14 +1,24 @@
 import { Anchoring } from "./anchoring.js";
 import { Batches } from "./batches.js";
+import { Checkpoints } from "./checkpoints.js";
 import { type Database, exclusively, type Sql } from "./database.js";
+import { LogKeys } from "./keys.js";
 import { Log } from "./log.js";
+import { SealWatch } from "./seal-watch.js";
 
-/** The log's tables that can also be read inside one snapshot. */
-export const logHistoryOn = (sql: Sql) => ({ log: new Log(sql), batches: new Batches(sql) });
+/** The log's tables, on a pool or inside one transaction. */
+export const logHistoryOn = (sql: Sql) => ({
+  log: new Log(sql),
+  checkpoints: new Checkpoints(sql),
+  batches: new Batches(sql),
+  keys: new LogKeys(sql),
+});
+export type LogHistory = ReturnType<typeof logHistoryOn>;
 
 export const logWritersOn = ({ sql }: Database) => ({
   anchoring: new Anchoring(sql),
+  seals: new SealWatch(sql),
   /** One transaction, in which no other process can add to the log. */
-  asOnlySealer: <T>(work: (log: Log) => Promise<T>) =>
-    exclusively(sql, "seal", (locked) => work(new Log(locked))),
+  asOnlySealer: <T>(work: (history: LogHistory) => Promise<T>) =>
+    exclusively(sql, "seal", (locked) => work(logHistoryOn(locked))),
 });

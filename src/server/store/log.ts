@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
-import { fromUtf8, toUtf8 } from "../../core/base/encoding.js";
-import { type Checkpoint, parseCheckpoint } from "../../core/log/checkpoint.js";
+import type { Checkpoint } from "../../core/log/checkpoint.js";
 import { LogFault, positionsIn, TILE_HEIGHT, TILE_WIDTH, type TileReader } from "../../core/log/tiles.js";
 import { HASH_BYTES, leafHash, type NodePosition, type NodeSource } from "../../core/log/tree.js";
+import { Checkpoints } from "./checkpoints.js";
 import type { Sql } from "./database.js";
 import { grouped } from "./grouped.js";
 
@@ -17,6 +17,18 @@ export interface Unsealed {
   entry: Uint8Array;
 }
 
+export interface Progress {
+  /** Entries past `sealed` have their place, but no checkpoint yet, and are shown to nobody. */
+  entries: number;
+  /** The size of the latest checkpoint. */
+  sealed: number;
+  /** The size at which the latest batch ends. */
+  batched: number;
+  secondsSinceCheckpoint: number | null;
+  secondsSinceBatch: number | null;
+  lastUnsealedId: number | null;
+}
+
 /** A node is stored with the last leaf beneath it, which completes it. */
 const rowOf = ({ level, index }: NodePosition) => (index + 1) * 2 ** level - 1;
 
@@ -28,30 +40,20 @@ export class Log {
     return row?.logKey;
   }
 
-  /** The first process to arrive names the log. */
-  async nameOnce(logKey: string): Promise<void> {
-    await this.sql`insert into log_identity (log_key) values (${logKey}) on conflict do nothing`;
+  latestCheckpoint(): Promise<Checkpoint | undefined> {
+    return new Checkpoints(this.sql).latest();
   }
 
-  async latestCheckpoint(): Promise<Checkpoint | undefined> {
-    const [row] = await this.sql<
-      { checkpoint: Uint8Array }[]
-    >`select checkpoint from batches order by size desc limit 1`;
-    return row && parseCheckpoint(fromUtf8(row.checkpoint));
-  }
-
-  /** Entries past `sealed` have their place, but no checkpoint yet, and are shown to nobody. */
-  async progress(): Promise<{
-    entries: number;
-    sealed: number;
-    secondsSinceSeal: number | null;
-    lastUnsealedId: number | null;
-  }> {
-    const [row] = await this.sql<[Awaited<ReturnType<Log["progress"]>>]>`
+  async progress(): Promise<Progress> {
+    const [row] = await this.sql<[Progress]>`
       select coalesce((select max(index) + 1 from log_entries), 0) as entries,
-        coalesce((select max(size) from batches), 0) as sealed,
-        (select extract(epoch from clock_timestamp() - sealed_at)::float8 from batches order by size desc limit 1) as seconds_since_seal,
-        (select max(filing_id) from unsealed) as last_unsealed_id`;
+        coalesce(c.size, 0) as sealed, coalesce(b.size, 0) as batched,
+        extract(epoch from clock_timestamp() - c.signed_at)::float8 as seconds_since_checkpoint,
+        extract(epoch from clock_timestamp() - b.sealed_at)::float8 as seconds_since_batch,
+        (select max(filing_id) from unsealed) as last_unsealed_id
+      from (select) as always
+        left join (select size, signed_at from checkpoints order by size desc, key_number desc limit 1) as c on true
+        left join (select size, sealed_at from batches order by size desc limit 1) as b on true`;
     return row;
   }
 
@@ -69,14 +71,6 @@ export class Log {
       insert into log_entries (index, filing_id, entry, nodes) select * from unnest(
         ${rows.map(({ index }) => index)}::bigint[], ${ids}::bigint[],
         ${rows.map(({ entry }) => entry)}::bytea[], ${rows.map(({ nodes }) => nodes)}::bytea[])`;
-  }
-
-  async addBatch(firstIndex: number, size: number, checkpoint: string): Promise<void> {
-    await this.sql`
-      with batch as (
-        insert into batches (size, first_index, sealed_at, checkpoint)
-        values (${size}, ${firstIndex}, clock_timestamp(), ${toUtf8(checkpoint)}) returning size)
-      insert into proofs (size) select size from batch`;
   }
 
   readonly nodes: NodeSource = async (positions) => {

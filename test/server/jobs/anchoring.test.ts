@@ -52,17 +52,6 @@ test("until it is sealed and stamped, a record says so", async () => {
   ]);
 });
 
-test("seals keep BATCH_SECONDS apart, and a batch costs each calendar one request", async () => {
-  const world = await worldForTest({ workers: false, env: { BATCH_SECONDS: "3600" } });
-  const make = recordMaker(world.buyer, world.seller);
-  await Promise.all(Array.from({ length: 40 }, () => world.file(make())));
-  await world.work("seal", "stamp", "stamp");
-  const late = await world.file(make());
-  await world.jobs.seal.run("next");
-  expect([await world.jobs.seal.due(), (await world.statusOf(late)).log]).toEqual([[], null]);
-  expect(world.sandbox.calendars.map(({ requests }) => requests.digest)).toEqual([1, 1]);
-});
-
 test("a bad reply to a stamp is never served, and the calendar is asked again", async () => {
   const it = await sealedRecord();
   const foreign = await SandboxCalendar.start();

@@ -1,0 +1,72 @@
+import { describe, expect, test } from "vitest";
+import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
+import { verifyBundle } from "../../../src/index.js";
+import { SealWatch } from "../../../src/server/store/seal-watch.js";
+import { passTime } from "../../support/clock.js";
+import { recordMaker } from "../../support/records.js";
+import { verifyAsReleased } from "../../support/released-verifier.js";
+import { BACKENDS, worldForTest } from "../../support/world.js";
+
+const HOUR = 3600;
+const hourlyWorld = (options) =>
+  worldForTest({ workers: false, env: { BATCH_SECONDS: String(HOUR) }, ...options });
+const sizeOf = (checkpoint) => parseCheckpoint(checkpoint).size;
+
+describe.each(BACKENDS)("on %s", (backend) => {
+  test("checkpoints come each second and stamps each BATCH_SECONDS, and both bundles verify", async () => {
+    const world = await hourlyWorld({ backend });
+    const make = recordMaker(world.buyer, world.seller);
+    const fileAndSeal = async () => {
+      const address = await world.file(make());
+      await passTime(world, 1);
+      await world.work("seal", "stamp");
+      return address;
+    };
+    const stamps = () => world.sandbox.calendars.map(({ requests }) => requests.digest);
+    async function bundleOf(address, block) {
+      const { text, json } = await world.get(`/agreement/${address}.bundle.json`);
+      const results = [verifyBundle, verifyAsReleased].map(async (verify) => {
+        const { checks } = await verify(text, { logKey: world.logKey, block });
+        return [checks.log.result, checks.time.result];
+      });
+      const [ours, released] = await Promise.all(results);
+      expect(released).toEqual(ours);
+      return [sizeOf(json.log.checkpoint), json.ots !== null, ...ours];
+    }
+
+    await Promise.all(Array.from({ length: 39 }, () => world.file(make())));
+    await fileAndSeal();
+    const [early, late] = [await fileAndSeal(), await fileAndSeal()];
+    expect([sizeOf((await world.get("/log/checkpoint")).text), stamps()]).toEqual([42, [1, 1]]);
+    expect([await bundleOf(early), await bundleOf(late)]).toEqual([
+      [41, false, "ok", "unchecked"],
+      [42, false, "ok", "unchecked"],
+    ]);
+    expect((await world.get("/log/tile/entries/000.p/42")).status).toBe(200);
+
+    await passTime(world, HOUR);
+    await world.work("seal", "stamp");
+    world.sandbox.mine();
+    await world.hurry();
+    await world.work("upgrade");
+    const { bitcoin } = await world.statusOf(early);
+    expect([await bundleOf(early, bitcoin), stamps()]).toEqual([
+      [42, true, "ok", "ok"],
+      [2, 2],
+    ]);
+    expect(await world.check()).toMatchObject({ batches: 2, faults: [] });
+  });
+});
+
+test("a wait ends when its own filing is under a checkpoint, or when it is given up", async () => {
+  const world = await worldForTest({ workers: false });
+  const watch = new SealWatch(world.sql);
+  const patience = new AbortController();
+  const first = await world.file(await world.agreement());
+  const waiting = watch.whenSealed(first, patience.signal);
+  await world.work("seal");
+  const second = watch.whenSealed(await world.file(await world.agreement()), patience.signal);
+  expect([await waiting, await watch.whenSealed(first, patience.signal)]).toEqual([true, true]);
+  patience.abort();
+  expect([await second, await watch.whenSealed(first, patience.signal)]).toEqual([false, false]);
+});
