@@ -1,8 +1,10 @@
 // A reader sees the old file or the new one, never a part, and the new one survives a power cut.
-import { link, open, readFile, rm, writeFile } from "node:fs/promises";
+import { rmSync } from "node:fs";
+import { chmod, chown, link, open, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { randomHex } from "../core/base/encoding.js";
+
+type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
 
 export const hasCode = (error: unknown, code: string): boolean =>
   error instanceof Error && "code" in error && error.code === code;
@@ -13,28 +15,50 @@ export async function flush(path: string): Promise<void> {
   await handle.sync().finally(() => handle.close());
 }
 
-export async function replaceFile(path: string, content: string | Uint8Array): Promise<void> {
-  await writeFileAtomic(path, Buffer.from(content)).catch((error) => {
-    throw Object.assign(error, { path });
+/** A file that exists keeps its owner, and its mode unless one is given. A symbolic link stays a link. */
+export async function replaceFile(path: string, content: Content, mode?: number): Promise<void> {
+  const target = await realpath(path).catch(() => path);
+  const before = await stat(target).catch(() => undefined);
+  await writeAside(target, content, mode ?? before?.mode, async (aside) => {
+    if (before) {
+      await chmod(aside, mode ?? before.mode);
+      // Only root may give a file away.
+      await chown(aside, before.uid, before.gid).catch(() => {});
+    }
+    await rename(aside, target);
   });
-  await flush(dirname(path));
 }
 
-/** False if the file exists, in which case it is left alone. */
-export async function createFile(path: string, content: string | Uint8Array, mode = 0o666): Promise<boolean> {
-  const aside = `${path}.${randomHex(6)}`;
+/** Returns false if the file exists, and leaves it alone. */
+export async function createFile(path: string, content: Content, mode?: number): Promise<boolean> {
   try {
-    await writeFile(aside, content, { flag: "wx", mode, flush: true });
     // Unlike a rename, a link never replaces.
-    await link(aside, path);
-    await flush(dirname(path));
+    await writeAside(path, content, mode, link);
     return true;
   } catch (error) {
     if (hasCode(error, "EEXIST")) return false;
-    // The caller knows nothing of the name aside.
-    throw error instanceof Error ? Object.assign(error, { path }) : error;
+    throw error;
+  }
+}
+
+const unfinished = new Set<string>();
+process.on("exit", () => {
+  for (const path of unfinished) rmSync(path, { force: true });
+});
+
+async function writeAside(path: string, content: Content, mode: number | undefined, putInPlace: typeof link) {
+  const aside = `${path}.${randomHex(6)}`;
+  unfinished.add(aside);
+  try {
+    await writeFile(aside, content, { flag: "wx", mode, flush: true });
+    await putInPlace(aside, path);
+    await flush(dirname(path));
+  } catch (error) {
+    // The caller knows nothing of the temporary name.
+    throw error instanceof Error && "syscall" in error ? Object.assign(error, { path }) : error;
   } finally {
-    await rm(aside, { force: true });
+    unfinished.delete(aside);
+    await rm(aside, { force: true }).catch(() => {});
   }
 }
 
