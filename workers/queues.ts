@@ -1,24 +1,32 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Queue, Worker } from "bullmq";
-import { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { Job } from "../src/server/jobs/job.js";
-import { RECONNECT } from "./redis.js";
-import { type Runner, Sweeper } from "./runner.js";
+import { PrimaryConnection } from "./redis.js";
+import { JobLoop, type Runner } from "./runner.js";
 
 /** A killed worker's job runs elsewhere within the lock and two checks: ten seconds. BullMQ's defaults take a minute. */
 const TAKE_OVER = { lockDuration: 5000, stalledInterval: 2500 };
-const REDIS_PATIENCE_MS = 2000;
+const REDIS_TIMEOUT_MS = 2000;
 
-/** Spreads the jobs over all workers. Redis holds only hints: whatever it loses is still due, and is queued again. */
+/** Whether `work` succeeded before Redis's time was up. */
+async function succeedsInTime(work: Promise<unknown>): Promise<boolean> {
+  const timer = new AbortController();
+  const late = sleep(REDIS_TIMEOUT_MS, false, { signal: timer.signal });
+  return Promise.race([work.then(() => true), late])
+    .catch(() => false)
+    .finally(() => timer.abort());
+}
+
+/**
+ * Spreads the jobs over all workers. The database says what is due and Redis only shares it out, so whatever
+ * Redis loses is queued again, and whatever it cannot take is done in this process.
+ */
 export function runOnQueues(jobs: Job[], redisUrl: string, prefix: string, logger: Logger): Runner {
-  const sweeper = new Sweeper(logger);
-  const connection = new Redis(redisUrl, { ...RECONNECT, maxRetriesPerRequest: null });
-  // The service's other connection reports an outage once. These would repeat it twice a second.
+  const loop = new JobLoop(logger);
+  const connection = new PrimaryConnection(redisUrl, { maxRetriesPerRequest: null });
+  // The health check reports an outage once. These would repeat it twice a second.
   const onError = (error: Error) => logger.debug({ why: error.message }, "queue error");
-  connection.on("error", onError);
-  const patiently = (work: Promise<unknown>) =>
-    Promise.race([work, sleep(REDIS_PATIENCE_MS, undefined, { ref: false })]);
 
   const parts = jobs.flatMap((job) => {
     const queue = new Queue<string>(job.name, {
@@ -27,28 +35,32 @@ export function runOnQueues(jobs: Job[], redisUrl: string, prefix: string, logge
       defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
       streams: { events: { maxLen: 100 } },
     });
-    const worker = new Worker<string>(job.name, ({ data }) => sweeper.run(job, data), {
+    const worker = new Worker<string>(job.name, ({ data }) => loop.run(job, data), {
       connection,
       prefix,
       concurrency: job.concurrency,
       runRetryDelay: 1000,
       ...TAKE_OVER,
     });
-    sweeper.sweep(job, async (ids) => {
-      if (ids.length === 0 || connection.status !== "ready") return;
-      // An id that is already queued or running is not added twice.
-      await patiently(
-        queue.addBulk(ids.map((id) => ({ name: job.name, data: id, opts: { jobId: `due-${id}` } }))),
-      );
+    const runHere = loop.localDispatcher(job);
+    loop.poll(job, async (ids) => {
+      // An id that is already queued or running is not added twice. BullMQ allows no colon in one.
+      const entries = ids.map((id) => ({
+        name: job.name,
+        data: id,
+        opts: { jobId: `due-${encodeURIComponent(id)}` },
+      }));
+      if (connection.status !== "ready" || !(await succeedsInTime(queue.addBulk(entries)))) runHere(ids);
     });
     return [worker.on("error", onError), queue.on("error", onError)];
   });
 
   return {
+    failureOf: (name) => loop.failureOf(name),
     async stop() {
       const closed = Promise.allSettled(parts.map((part) => part.close()));
-      await sweeper.stop();
-      await patiently(closed);
+      await loop.stop();
+      await succeedsInTime(closed);
       connection.disconnect();
     },
   };

@@ -1,37 +1,63 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
 import type { Logger } from "pino";
-import { messageOf } from "../src/core/base/display.js";
+import { causeOf } from "../src/net/download.js";
 import type { Job } from "../src/server/jobs/job.js";
 
 export interface Runner {
+  /** Why this job failed when this process last tried it. Undefined if it did not. */
+  failureOf(name: Job["name"]): string | undefined;
   /** Starts nothing new, and resolves when the jobs in flight have ended. */
   stop(): Promise<void>;
 }
 
-const SWEEP_MS = 250;
+/** Sealing is asked more often, since a client may be waiting for its checkpoint. */
+const pollMs = ({ name }: Job) => (name === "seal" ? 100 : 250);
 const PAUSE_AFTER_FAILURE_MS = 1000;
 
 /** What both runners share: asking each job what is due, and doing one id without ever throwing. */
-export class Sweeper {
+export class JobLoop implements Runner {
   readonly #stopping = new AbortController();
   readonly #inFlight = new Set<Promise<void>>();
+  readonly #failures = new Map<Job["name"], { why: string; step: "due" | "run" }>();
 
   constructor(private readonly logger: Logger) {}
 
-  sweep(job: Job, hand: (ids: string[]) => unknown): void {
+  poll(job: Job, dispatch: (ids: string[]) => unknown): void {
     const loop = async () => {
       while (!this.#stopping.signal.aborted) {
-        await this.#logFailure(job, async () => hand(await job.due()));
-        await this.#pause(SWEEP_MS);
+        await this.#attempt(job, "due", async () => {
+          const ids = await job.due();
+          // With nothing left to do, another worker has done what failed here.
+          if (ids.length === 0) this.#succeeded(job, "run");
+          else await dispatch(ids);
+        });
+        await this.#pause(pollMs(job));
       }
     };
     void this.#track(loop());
   }
 
-  /** A job that fails is still due, so the next sweep is its retry. */
+  /** A job that fails is still due, so the next poll is its retry. */
   async run(job: Job, id: string): Promise<void> {
     const { signal } = this.#stopping;
-    if (!signal.aborted) await this.#track(this.#logFailure(job, () => job.run(id, signal)));
+    if (!signal.aborted) await this.#track(this.#attempt(job, "run", () => job.run(id, signal)));
+  }
+
+  /** Gives a function that runs ids in this process, except those that it is running already. */
+  localDispatcher(job: Job): (ids: string[]) => void {
+    const limit = pLimit(job.concurrency);
+    const taken = new Set<string>();
+    return (ids) => {
+      for (const id of ids.filter((each) => !taken.has(each))) {
+        taken.add(id);
+        void limit(() => this.run(job, id)).finally(() => taken.delete(id));
+      }
+    };
+  }
+
+  failureOf(name: Job["name"]): string | undefined {
+    return this.#failures.get(name)?.why;
   }
 
   async stop(): Promise<void> {
@@ -39,13 +65,24 @@ export class Sweeper {
     await Promise.all(this.#inFlight);
   }
 
-  async #logFailure(job: Job, work: () => Promise<unknown>): Promise<void> {
+  async #attempt(job: Job, step: "due" | "run", work: () => Promise<void>): Promise<void> {
     try {
       await work();
+      this.#succeeded(job, step);
     } catch (error) {
-      this.logger.warn({ job: job.name, why: messageOf(error) }, "job failed, and stays due");
+      if (error === this.#stopping.signal.reason) return;
+      const why = causeOf(error);
+      if (why !== this.failureOf(job.name))
+        this.logger.warn({ job: job.name, why }, "job failed, and stays due");
+      this.#failures.set(job.name, { why, step });
       await this.#pause(PAUSE_AFTER_FAILURE_MS);
     }
+  }
+
+  #succeeded({ name }: Job, step: "due" | "run"): void {
+    if (this.#failures.get(name)?.step !== step) return;
+    this.#failures.delete(name);
+    this.logger.info({ job: name }, "job works again");
   }
 
   async #pause(ms: number): Promise<void> {
