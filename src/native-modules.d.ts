@@ -1,6 +1,6 @@
 // These two packages ship no types. Only what we call is declared.
 declare module "fs-native-extensions" {
-  const locks: { tryLock(fd: number): boolean };
+  const locks: { tryLock(fd: number, options: { shared: boolean }): boolean };
   export default locks;
 }
 

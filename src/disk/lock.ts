@@ -6,23 +6,29 @@ import { InputError } from "../core/base/errors.js";
 
 export type Unlock = () => Promise<void>;
 
-/** The holder may replace it: the lock is on whichever file has the name. */
-export async function tryLock(path: string, { mustExist = false } = {}): Promise<Unlock | undefined> {
-  const file = await open(path, mustExist ? "r+" : "a");
-  if (locks.tryLock(file.fd) && (await file.stat()).ino === (await stat(path)).ino) return () => file.close();
+export interface LockOptions {
+  mustExist?: boolean;
+  /** Others may share the lock. The file must exist, and is only read. */
+  shared?: boolean;
+}
+
+/** The holder may replace the file: the lock is on whichever file has the name. */
+export async function tryLock(
+  path: string,
+  { mustExist = false, shared = false }: LockOptions = {},
+): Promise<Unlock | undefined> {
+  const file = await open(path, shared ? "r" : mustExist ? "r+" : "a");
+  if (locks.tryLock(file.fd, { shared }) && (await file.stat()).ino === (await stat(path)).ino)
+    return () => file.close();
   await file.close();
   return undefined;
 }
 
-const PATIENCE_MS = 60_000;
+const WAIT_MS = 60_000;
 
-export async function withLock<T>(
-  path: string,
-  work: () => Promise<T>,
-  options?: { mustExist: boolean },
-): Promise<T> {
+export async function withLock<T>(path: string, work: () => Promise<T>, options?: LockOptions): Promise<T> {
   // Polled, since a blocking wait would take a thread from the file work that the holder needs.
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(10)) {
+  for (const deadline = performance.now() + WAIT_MS; performance.now() < deadline; await sleep(10)) {
     const unlock = await tryLock(path, options);
     if (unlock) return work().finally(unlock);
   }

@@ -1,14 +1,16 @@
 import { mkdir } from "node:fs/promises";
 import { type Logger, pino } from "pino";
 import { runOnQueues } from "../../workers/queues.js";
-import { connectRedis } from "../../workers/redis.js";
+import { SharedRedis } from "../../workers/redis.js";
 import { runOnTimers } from "../../workers/timers.js";
 import type { KeyFetcherOptions } from "../net/key-fetcher.js";
+import { HealthMonitor } from "./health-monitor.js";
 import { healthApp, serviceApp } from "./http/app.js";
 import { listen } from "./http/server.js";
 import { startIntake } from "./intake/start.js";
 import type { Job } from "./jobs/job.js";
 import { startLog } from "./jobs/start.js";
+import { reconcileErasures } from "./operator/erase.js";
 import type { Settings } from "./settings.js";
 import type { Database } from "./store/database.js";
 import { openDatabase } from "./store/open.js";
@@ -52,11 +54,17 @@ async function startOn(
   logger: Logger,
 ): Promise<Service> {
   const store = storeOn(database);
+  await reconcileErasures(database, settings.dataDir);
   const log = await startLog(store, settings, logger);
-  const { sealer, redisPrefix: prefix } = log;
+  const { sealer } = log;
   const { redisUrl } = settings;
-  const redis = redisUrl ? connectRedis(redisUrl, logger) : undefined;
-  const { contextAt, jobs: intakeJobs } = startIntake({ store, log, redis, logger }, settings, options);
+  // The braces are a hash tag, which keeps every key in one slot of a Redis cluster.
+  const prefix = `{${log.redisPrefix}}`;
+  const shared = redisUrl ? new SharedRedis(redisUrl, prefix) : undefined;
+  const redis = shared?.redis;
+  const health = new HealthMonitor(logger);
+  const parts = { store, log: { ...log, redisPrefix: prefix }, redis, logger, health };
+  const { contextAt, jobs: intakeJobs } = startIntake(parts, settings, options);
   const jobs = [...intakeJobs, ...log.jobs];
 
   const port = options.intake ? settings.port : settings.workerPort;

@@ -6,14 +6,28 @@ import { readIntakeSettings } from "./intake/settings.js";
 import { readLogSettings } from "./jobs/settings.js";
 import { seconds, wholeNumber } from "./setting-shapes.js";
 
+/**
+ * A `/`, `?` or `#` ends a URL's host, so a driver would take part of such a password for the host or the
+ * database, and print it in its errors. After the host, only a parameter's value may hold an `@`.
+ */
+const escapedPassword = v.check(
+  (url: string) =>
+    !/^\w+:\/\/[^/?#]*[/?#].*@/s.test(url.replace(/[?&](user|password|sslpassword)=[^&]*/g, "")),
+  "has a password with a /, ? or # in it. Write those as %2F, %3F and %23",
+);
+
 const VARIABLES = {
   HOST: v.optional(v.string(), "127.0.0.1"),
   PORT: v.optional(wholeNumber(65_535), "8080"),
   WORKER_PORT: v.optional(wholeNumber(65_535)),
+  METRICS_PORT: v.optional(wholeNumber(65_535)),
+  METRICS_HOST: v.optional(v.string()),
   PUBLIC_URL: v.optional(BaseUrl),
   DATA_DIR: v.optional(v.string(), "./data"),
-  DATABASE_URL: v.optional(matching(/^postgres(ql)?:\/\//, "a URL that starts with postgres://")),
-  REDIS_URL: v.optional(urlOf("redis", "rediss")),
+  DATABASE_URL: v.optional(
+    v.pipe(matching(/^postgres(ql)?:\/\//, "a URL that starts with postgres://"), escapedPassword),
+  ),
+  REDIS_URL: v.optional(v.pipe(v.string(), escapedPassword, urlOf("redis", "rediss"))),
   RETRY_SECONDS: v.optional(seconds(0.01), "30"),
   LOG_LEVEL: v.optional(oneOf("debug", "info", "warn", "error", "silent"), "info"),
 };
@@ -32,6 +46,8 @@ export function readSettings(environment: Environment) {
     host: read.HOST,
     port: read.PORT,
     workerPort: read.WORKER_PORT,
+    metricsPort: read.METRICS_PORT,
+    metricsHost: read.METRICS_HOST ?? read.HOST,
     publicUrl: read.PUBLIC_URL,
     dataDir: read.DATA_DIR,
     databaseUrl: read.DATABASE_URL,

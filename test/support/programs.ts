@@ -4,12 +4,21 @@ import { delimiter, join } from "node:path";
 const DEBIAN_POSTGRES = "/usr/lib/postgresql";
 const folders = [
   ...(process.env.PATH ?? "").split(delimiter),
+  "/usr/sbin",
   ...(existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).sort().reverse() : []).map((version) =>
     join(DEBIAN_POSTGRES, version, "bin"),
   ),
 ];
 
-const PACKAGES = { initdb: "postgresql", "redis-server": "redis-server", chromium: "chromium" };
+const PACKAGES = {
+  initdb: "postgresql",
+  "redis-server": "redis-server",
+  chromium: "chromium",
+  "firefox-esr": "firefox-esr",
+  pgbouncer: "pgbouncer",
+  nginx: "nginx",
+  promtool: "prometheus",
+};
 
 export const findProgram = (name) => folders.map((folder) => join(folder, name)).find(existsSync);
 

@@ -6,10 +6,10 @@ import { sha256Hex } from "../../src/core/base/platform.js";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
 import { startSandbox } from "../../src/sandbox/sandbox.js";
 import { spawnService } from "../../src/sandbox/service-process.js";
-import { LastCheckpointFile } from "../../src/server/jobs/last-checkpoint-file.js";
 import { checkStore } from "../../src/server/operator/check.js";
 import { startService } from "../../src/server/service.js";
 import { readSettings } from "../../src/server/settings.js";
+import { inSnapshot } from "../../src/server/store/scan.js";
 import { callsTo } from "./http.js";
 import { lacks } from "./programs.js";
 import { newDatabase, newFolder, removeFolder } from "./servers.js";
@@ -119,7 +119,7 @@ export async function startWorld({ workers = true, resolve = async () => [], ...
         const status = await statusOf(address, kind);
         return status.status === "anchored" && status;
       }, `${address} to be anchored`),
-    check: () => checkStore(service.database, new LastCheckpointFile(settings.dataDir)),
+    check: () => checkStore((read) => inSnapshot(service.database, read), settings.dataDir),
     async close() {
       await stop();
       await site.close();

@@ -21,6 +21,16 @@ export function addOperatorCommands(program: Command): void {
       "also write every record here, private ones too, to send to another log",
     )
     .action(lazily(async () => (await import("../operator.js")).exportTo));
+  withResult(program, "backup <file>", "write one consistent snapshot of the database").action(
+    lazily(async () => (await import("../backup.js")).backup),
+  );
+  withResult(program, "restore <file>", "load a backup into an empty store, and check it").action(
+    lazily(async () => (await import("../backup.js")).restore),
+  );
+  withResult(program, "erase <sha256>", "remove a record for good, and leave a public tombstone")
+    .requiredOption("--reason <text>", "why, for the tombstone; anyone can read it")
+    .option("--yes", "confirm the erasure, which cannot be undone")
+    .action(lazily(async () => (await import("../erase.js")).erase));
   withResult(program, "demo", "the whole story on this machine, with a simulated chain")
     .option("-o, --out <folder>", "where to leave the evidence", "chirograph-demo")
     .option("--keep", "leave the service up, with records to browse")

@@ -4,18 +4,20 @@ import { messageOf } from "../../core/base/display.js";
 import { concatBytes, fromHex, fromUtf8, sameBytes } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
 import { sha256Hex } from "../../core/base/platform.js";
-import { entryOf, keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
+import { entryOf, type FilingNote, keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
 import { listedParties, sentencesOf } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { fastSignatureCheck } from "../intake/signature-check.js";
-import type { LastCheckpointFile } from "../jobs/last-checkpoint-file.js";
-import type { Database, Sql } from "../store/database.js";
-import { census, inSnapshot, type StoredFiling, scanFilings } from "../store/scan.js";
+import { LastCheckpointFile } from "../jobs/last-checkpoint-file.js";
+import type { Sql } from "../store/database.js";
+import { census, type StoredFiling, scanFilings } from "../store/scan.js";
 import { historyOn } from "../store/store.js";
 import { checkTree, type Fault, type Inspect } from "./check-log.js";
 
 export interface CheckResult {
+  /** Erased ones included. */
   filings: number;
+  erasures: number;
   entries: number;
   batches: number;
   anchored_batches: number;
@@ -27,27 +29,48 @@ export interface CheckResult {
 const MAX_FAULTS_NAMED = 100;
 type OnProgress = (done: number, total: number) => void;
 
+/** Runs `read` on one moment of the database. */
+export type Snapshot = <T>(read: (sql: Sql) => Promise<T>) => Promise<T>;
+
 export async function checkStore(
-  database: Database,
-  noted: LastCheckpointFile,
+  snapshot: Snapshot,
+  dataDir: string,
   onProgress: OnProgress = () => {},
 ): Promise<CheckResult> {
-  // Outside the snapshot, which a running sealer's note would soon be ahead of.
-  const objection = await noted.objectionTo(historyOn(database.sql).log).catch(messageOf);
-  const result = await inSnapshot(database, (sql) => checkRows(sql, onProgress));
-  if (!objection) return result;
-  return {
-    ...result,
-    fault_count: result.fault_count + 1,
-    faults: [...result.faults, { row: noted.path, why: objection }],
+  // Before the snapshot, since a running service would soon have signed a later checkpoint.
+  const findHalt = await haltCheck(dataDir);
+  return snapshot(async (sql) => {
+    const halt = await findHalt(sql);
+    return withFaults(await checkRows(sql, onProgress), halt ? [halt] : []);
+  });
+}
+
+export const withFaults = (result: CheckResult, more: CheckResult["faults"]): CheckResult => ({
+  ...result,
+  fault_count: result.fault_count + more.length,
+  faults: [...result.faults, ...more.slice(0, MAX_FAULTS_NAMED)],
+});
+
+async function haltCheck(dataDir: string) {
+  const file = new LastCheckpointFile(dataDir);
+  const read = file.read();
+  await read.catch(() => {});
+  file.read = () => read;
+  return async (sql: Sql) => {
+    const why = await file.objectionTo(historyOn(sql).log).catch(messageOf);
+    return why && { row: file.path, why };
   };
 }
 
 async function checkRows(sql: Sql, onProgress: OnProgress): Promise<CheckResult> {
   const { log } = historyOn(sql);
-  const [{ filings, queuedWithoutFiling }, { entries }] = await Promise.all([census(sql), log.progress()]);
+  const [{ filings, erasures, queuedWithoutFiling }, { entries }] = await Promise.all([
+    census(sql),
+    log.progress(),
+  ]);
   const result: CheckResult = {
     filings,
+    erasures,
     entries,
     batches: 0,
     anchored_batches: 0,
@@ -67,8 +90,9 @@ async function checkRows(sql: Sql, onProgress: OnProgress): Promise<CheckResult>
   for (const id of queuedWithoutFiling)
     await inspect(`unsealed filing_id ${id}`, () => "Its filing is missing.");
   for await (const page of scanFilings(sql, "all")) {
-    for (const filing of page)
-      await inspect(`filings id ${filing.id} (${filing.address})`, () => filingFault(filing));
+    const faults = await Promise.all(page.map((filing) => filingFault(filing).catch(messageOf)));
+    for (const [i, { id, address }] of page.entries())
+      await inspect(`filings id ${id} (${address})`, () => faults[i]);
     advance(page.length);
   }
   await checkTree(sql, result, inspect, advance);
@@ -76,15 +100,29 @@ async function checkRows(sql: Sql, onProgress: OnProgress): Promise<CheckResult>
 }
 
 async function filingFault(filing: StoredFiling): Promise<Fault> {
+  if (filing.isErased) return remnantFault(filing) ?? entryFault(filing);
   if (sha256Hex(filing.record) !== filing.address) return "The record does not hash to its address.";
   const note = readFilingNote(fromUtf8(filing.note));
-  if (note.sha256 !== filing.address || note.kind !== filing.kind) return "The note names another record.";
+  if (note.sha256 !== filing.address || note.kind !== filing.kind)
+    return "The filing note names another record.";
+  return entryFault(filing) ?? recordFault(filing, note);
+}
+
+const remnantFault = ({ record, note, parties }: StoredFiling): Fault =>
+  record.length + note.length + parties.length > 0
+    ? "It is erased, but part of it is still stored."
+    : undefined;
+
+function entryFault(filing: StoredFiling): Fault {
   const [entry, second] = [filing.entry, filing.queuedEntry].filter((stored) => stored !== null);
   if (!entry) return "It is neither in the log nor queued for it.";
   if (second) return "It is in the log, and queued for it again.";
-  if (!sameBytes(entry, entryOf(fromHex(filing.address), filing.noteHash)))
-    return `The record and note do not give their entry (index ${filing.index}).`;
+  return sameBytes(entry, entryOf(fromHex(filing.address), filing.noteHash))
+    ? undefined
+    : `The record and its filing note do not give their entry (index ${filing.index}).`;
+}
 
+async function recordFault(filing: StoredFiling, note: FilingNote): Promise<Fault> {
   const { facts, judge } = formatOf(note.kind).read(readJson(filing.record), { now: note.filed_at });
   const { verdict, refusals } = await judge(keyringOfNote(note), { check: fastSignatureCheck });
   if (!facts || verdict !== "accepted")

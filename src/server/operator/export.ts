@@ -1,9 +1,8 @@
 // The log and the public records as static files, at the paths where the service serves them.
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { InputError } from "../../core/base/errors.js";
 import { writeBundle } from "../../core/bundle/format.js";
-import { encodeTile, tilePath, tilesOf } from "../../core/log/tiles.js";
+import { encodeTile, TILE_WIDTH, tilePath, tilesOf } from "../../core/log/tiles.js";
 import { assembleProof } from "../../core/ots/codec.js";
 import { replaceFile } from "../../disk/durable.js";
 import { digestOf } from "../jobs/batch-proof.js";
@@ -27,11 +26,10 @@ export async function exportStore(
   onProgress: (index: number, size: number) => void,
 ): Promise<ExportResult> {
   const history = historyOn(sql);
-  const [logKey, checkpoint] = await Promise.all([history.log.key(), history.log.latestCheckpoint()]);
-  if (!logKey || !checkpoint)
-    throw new InputError("not_ready", "The log is empty: there is nothing to export.");
+  const [logKey = "", checkpoint] = await Promise.all([history.log.key(), history.log.latestCheckpoint()]);
+  const size = checkpoint?.size ?? 0;
   const result: ExportResult = {
-    log_size: checkpoint.size,
+    log_size: size,
     batches: 0,
     unanchored_batches: 0,
     records: 0,
@@ -42,8 +40,12 @@ export async function exportStore(
     await writeFile(join(folder, path), content);
   };
 
-  for (const tile of tilesOf(checkpoint.size))
-    await write(`log/${tilePath(tile)}`, encodeTile(tile, await history.log.tile(tile)));
+  for (const tile of tilesOf(size)) {
+    const hashes = await history.log.tile(tile);
+    // C2SP tlog-tiles, "Partial Tiles": those of earlier checkpoints must be served until the full tile exists.
+    for (let width = tile.width < TILE_WIDTH ? 1 : TILE_WIDTH; width <= tile.width; width++)
+      await write(`log/${tilePath({ ...tile, width })}`, encodeTile(tile, hashes.slice(0, width)));
+  }
 
   // These reveal no record, and let the holder of an unlisted one complete its proof.
   for await (const batch of history.batches.all()) {
@@ -65,26 +67,27 @@ export async function exportStore(
       result.records++;
     });
     await Promise.all(written);
-    onProgress(page.at(-1)?.index ?? checkpoint.size, checkpoint.size);
+    onProgress(page.at(-1)?.index ?? size, size);
   }
 
   await write("log/key", `${logKey}\n`);
   // Last, so that an export cut short never promises tiles that it lacks.
-  await replaceFile(join(folder, "log/checkpoint"), checkpoint.text);
+  if (checkpoint) await replaceFile(join(folder, "log/checkpoint"), checkpoint.text);
   return result;
 }
 
-/** Every filed record, private and unsealed ones too: what a successor log must be sent. */
+/** Every record that is held, private and unsealed ones too: what a successor log must be sent. */
 export async function exportAllRecords(sql: Sql, folder: string): Promise<number> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   let count = 0;
   for await (const page of scanFilings(sql, "all")) {
+    const held = page.filter(({ isErased }) => !isErased);
     await Promise.all(
-      page.map(({ kind, address, record }) =>
+      held.map(({ kind, address, record }) =>
         writeFile(join(folder, `${kind}-${address}.json`), record, { mode: 0o600 }),
       ),
     );
-    count += page.length;
+    count += held.length;
   }
   return count;
 }

@@ -6,6 +6,8 @@ export type Fragment = postgres.Fragment;
 
 export interface Database {
   sql: postgres.Sql;
+  /** Says so if the database has stopped writing before its disk is full. A server cannot know. */
+  lackOfSpace?(): string | undefined;
   close(): Promise<void>;
 }
 
@@ -16,63 +18,88 @@ export const DRIVER_OPTIONS = {
   onnotice: false,
 } as const;
 
-export const SESSION_SETTINGS = {
-  // Whatever the server's default: 201 promises that the commit is on disk.
-  synchronous_commit: "on",
-  default_transaction_isolation: "read committed",
-  // Every hot query has its index. A plan made while a table was empty must not go on scanning it.
-  enable_seqscan: "off",
-  enable_bitmapscan: "off",
-  jit: "off",
-} as const;
+/** For speed only. A prepared statement that was planned while its table was empty must not go on scanning it. */
+export const PLANNER_SETTINGS = { enable_seqscan: "off", enable_bitmapscan: "off", jit: "off" } as const;
 
-/** With the second that cancelling may take, a request hears of a dead database within ten. */
-const PATIENCE_SECONDS = 7;
+/** Cancelling may take another second, so a request hears of a dead database within ten. */
+const TIMEOUT_SECONDS = 7;
 
-/** `patient` is for migrations and the operator's commands, which may rightly take long. */
-export function connectPostgres(url: string, { patient = false } = {}): Database {
-  const limit = patient ? 0 : PATIENCE_SECONDS;
+export interface ConnectOptions {
+  /** For migrations and the operator's commands, whose statements may rightly take long. */
+  withoutTimeout?: boolean;
+  /** No pooler is in between, so a connection keeps its settings and its prepared statements. */
+  isDirect?: boolean;
+}
+
+export function connectPostgres(url: string, { withoutTimeout, isDirect }: ConnectOptions = {}): Database {
+  const timeout = withoutTimeout ? 0 : TIMEOUT_SECONDS;
   const sql = postgres(url, {
     ...DRIVER_OPTIONS,
     max: 8,
     connect_timeout: 5,
-    query_timeout: limit,
-    queue_timeout: limit,
+    query_timeout: timeout,
+    queue_timeout: timeout,
     cancel_timeout: 1,
     backoff: 0.2,
-    connection: {
-      ...SESSION_SETTINGS,
-      application_name: "chirograph",
-      // A frozen process must not keep the sealer's lock.
-      idle_in_transaction_session_timeout: limit * 1000,
-    },
+    // A pooler may move a client to another connection between any two transactions.
+    ...(!isDirect && { prepare: false, max_pipeline: 1 }),
+    connection: { application_name: "chirograph", ...(isDirect && PLANNER_SETTINGS) },
   });
   return { sql, close: () => sql.end({ timeout: 5 }) };
 }
 
-const LOCKS = { migrate: 1, seal: 2, park: 3 };
-/** "chir", to keep our locks apart from those of others in the same database. */
-const LOCK_SPACE = 0x63686972;
+/** A pooler greets a client with a process id of its own invention. */
+export async function isDirectConnection(sql: Sql): Promise<boolean> {
+  const result = await sql<[{ pid: number }]>`select pg_backend_pid() as pid`;
+  return result[0].pid === result.state.pid;
+}
 
-/** A transaction that only one process at a time can be in. */
-export async function exclusively<T>(
-  pool: postgres.Sql,
-  lock: keyof typeof LOCKS,
-  work: (sql: Sql) => Promise<T>,
-): Promise<T> {
-  const { result } = await pool.begin(async (sql) => {
-    await sql`select pg_advisory_xact_lock(${LOCK_SPACE}::int, ${LOCKS[lock]}::int)`;
-    return { result: await work(sql) };
-  });
+/** One transaction. Each statement sees all that was committed before it, whatever the server's default. */
+export async function inTransaction<T>(pool: postgres.Sql, work: (sql: Sql) => Promise<T>): Promise<T> {
+  // In an object, since the driver would treat an array as a list of queries.
+  const { result } = await pool.begin("isolation level read committed", async (sql) => ({
+    result: await work(sql),
+  }));
   return result;
 }
 
-// Connection, read-only or aborted transaction, rollback, resources, locks, shutdown, I/O.
-const PASSING_STATES = /^(08|25|40|53|55|57|58)/;
-const PASSING_CODES = /^(CONNECT|QUE(RY|UE)_TIMEOUT|E[A-Z_]+$)/;
+const LOCKS = { migrate: 1, seal: 2, park: 3, tokens: 4, pins: 5, subscriptions: 6, witness: 7, anchor: 8 };
+/** "chir", to keep our locks apart from those of others in the same database. */
+const LOCK_SPACE = 0x63686972;
 
-/** Whether waiting may cure this, as opposed to a fault of ours. */
+/** A transaction that only one process at a time can be in. A process that freezes in it loses the lock. */
+export const exclusively = <T>(
+  pool: postgres.Sql,
+  lock: keyof typeof LOCKS,
+  work: (sql: Sql) => Promise<T>,
+): Promise<T> =>
+  inTransaction(pool, async (sql) => {
+    const idleMs = String((pool.options.query_timeout ?? 0) * 1000);
+    await sql`
+      select set_config('idle_in_transaction_session_timeout', ${idleMs}, true),
+        pg_advisory_xact_lock(${LOCK_SPACE}::int, ${LOCKS[lock]}::int)`;
+    return work(sql);
+  });
+
+// PostgreSQL's manual, appendix A: connection, transaction state, rollback, resources, locks, shutdown, I/O.
+const UNAVAILABLE_STATES = /^(08|25|40|53|55|57|58)/;
+// A read-only server, a full disk or an I/O error.
+const UNWRITABLE_STATES = /^(25006|53100|58)/;
+const DRIVER_CODES = /^(CONNECT(ION)?_\w+|QUERY_TIMEOUT|QUEUE_TIMEOUT|CANCEL_UNANSWERED)$/;
+const BROKEN_SOCKET_CODES = /^(ECONNRESET|ECONNABORTED|EPIPE|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH)$/;
+
+/** Whether the database cannot be reached or cannot work for now, as opposed to a fault of ours. */
 export function isUnavailable(error: unknown): boolean {
-  if (error instanceof postgres.PostgresError) return PASSING_STATES.test(error.code);
-  return error instanceof Error && "code" in error && PASSING_CODES.test(String(error.code));
+  if (error instanceof postgres.PostgresError) return UNAVAILABLE_STATES.test(error.code);
+  // One error for each address of the host.
+  if (error instanceof AggregateError) return error.errors.some(isUnavailable);
+  if (!(error instanceof Error)) return false;
+  const { code = "", syscall } = error as NodeJS.ErrnoException;
+  if (DRIVER_CODES.test(code) || syscall === "connect" || syscall === "getaddrinfo") return true;
+  // A client that hangs up on its own request also gives ECONNRESET, but with neither of these.
+  return BROKEN_SOCKET_CODES.test(code) && (syscall !== undefined || "query" in error);
 }
+
+/** Whether the database answers, but cannot store anything. */
+export const isUnwritable = (error: unknown): boolean =>
+  error instanceof postgres.PostgresError && UNWRITABLE_STATES.test(error.code);

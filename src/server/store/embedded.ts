@@ -1,42 +1,131 @@
-// PGlite: PostgreSQL in this process, made durable and reached through the same driver as a server.
-import { existsSync, fsyncSync } from "node:fs";
-import { mkdir, readdir, rename, rm } from "node:fs/promises";
+// The three ways to open the embedded database. Each gives the same driver as a PostgreSQL server does.
+import { existsSync, rmSync, statfsSync } from "node:fs";
+import { mkdir, mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { Duplex } from "node:stream";
-import { setImmediate as nextTurn } from "node:timers/promises";
-import { PGlite } from "@electric-sql/pglite";
+import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import postgres from "postgres";
 import { InputError } from "../../core/base/errors.js";
-import { flush } from "../../disk/durable.js";
-import { tryLock } from "../../disk/lock.js";
-import { type Database, DRIVER_OPTIONS, SESSION_SETTINGS } from "./database.js";
+import { hasCode } from "../../disk/durable.js";
+import { tryLock, type Unlock } from "../../disk/lock.js";
+import { type Database, DRIVER_OPTIONS } from "./database.js";
+import { checkpointLockOf, copyFolder } from "./embedded/copy.js";
+import { createFolder, startEngine } from "./embedded/engine.js";
+import { admitGuests, connectAsGuest } from "./embedded/guests.js";
+import { Sessions } from "./embedded/sessions.js";
 
-const SETTINGS = {
-  ...SESSION_SETTINGS,
-  // The default, fdatasync, is a no-op in this build.
-  wal_sync_method: "fsync",
-  shared_buffers: "32MB",
-};
-const START_PARAMS = [
-  ...PGlite.defaultStartParams.filter((parameter) => parameter !== "-F"),
-  ...Object.entries(SETTINGS).flatMap(([name, value]) => ["-c", `${name}=${value}`]),
-];
-
+const MIB = 2 ** 20;
+/** The engine dies if it cannot start a new 16 MiB file of its write-ahead log. The rest is for one large write. */
+const RESERVE_MIB = 32;
+/** What a new, empty database takes. */
+const NEW_FOLDER_MIB = 40;
 const UPKEEP_MS = 30_000;
+/** Long enough for the process that holds the lock to start. */
+const GUEST_PATIENCE_MS = 20_000;
 
+/** For the service: opens the folder, or refuses if another process has it. */
 export async function openEmbedded(folder: string): Promise<Database> {
-  await mkdir(dirname(folder), { recursive: true, mode: 0o700 });
-  // Two processes on one folder would lose rows without a word.
-  const unlock = await tryLock(`${folder}.lock`);
-  if (!unlock)
-    throw new InputError(
-      "locked",
-      `${dirname(folder)} is in use by another chirograph process. Stop it, or use PostgreSQL to run several.`,
-    );
+  const unlock = await tryLockFolder(folder);
+  if (!unlock) throw inUse(folder);
+  return openLocked(folder, unlock);
+}
 
-  if (!existsSync(folder)) await initialise(folder);
-  const pglite = await start(folder);
-  const sql = postgres({
+/** For a command that writes: opens the folder, or joins the process that has it. */
+export async function openOrJoinEmbedded(folder: string): Promise<Database> {
+  for (
+    const deadline = performance.now() + GUEST_PATIENCE_MS;
+    performance.now() < deadline;
+    await sleep(200)
+  ) {
+    const unlock = await tryLockFolder(folder);
+    if (unlock) return openLocked(folder, unlock);
+    requireSpace(folder);
+    // The host's own statements have names, which a guest's would clash with.
+    const sql = driverOn(() => connectAsGuest(folder), { prepare: false });
+    const close = () => sql.end({ timeout: 5 });
+    if (await sql`select`.catch(close)) return { sql, close };
+  }
+  throw inUse(folder);
+}
+
+/** For a command that only reads: opens a private copy, so that it neither writes nor holds up a service. */
+export async function openCopyOfEmbedded(folder: string): Promise<Database> {
+  const temporary = await mkdtemp(join(tmpdir(), "chirograph-copy-"));
+  const remove = () => {
+    process.off("exit", remove);
+    rmSync(temporary, { recursive: true, force: true });
+  };
+  process.on("exit", remove);
+  try {
+    const copy = join(temporary, "database");
+    await copyFolder(folder, copy);
+    const engine = await startEngine(copy, { fsync: false });
+    const sessions = new Sessions(engine);
+    const sql = driverOn(() => sessions.open());
+    return {
+      sql,
+      async close() {
+        await sql.end({ timeout: 5 });
+        await engine.close();
+        remove();
+      },
+    };
+  } catch (error) {
+    remove();
+    if (!hasCode(error, "ENOSPC")) throw error;
+    throw new InputError(
+      "limit_reached",
+      `This command reads a copy of ${folder}, and ${tmpdir()} has no room for it. Set TMPDIR to a folder that has.`,
+    );
+  }
+}
+
+/** Two processes on one folder would silently lose rows. */
+async function tryLockFolder(folder: string): Promise<Unlock | undefined> {
+  await mkdir(dirname(folder), { recursive: true, mode: 0o700 });
+  return tryLock(`${folder}.lock`);
+}
+
+const inUse = (folder: string) =>
+  new InputError(
+    "locked",
+    `${dirname(folder)} is in use by another chirograph process. Stop it, or use PostgreSQL to run several.`,
+  );
+
+async function openLocked(folder: string, unlock: Unlock): Promise<Database> {
+  try {
+    if (!existsSync(folder)) {
+      requireSpace(folder, NEW_FOLDER_MIB + RESERVE_MIB);
+      await createFolder(folder);
+    }
+    requireSpace(folder);
+    const engine = await startEngine(folder, { fsync: true });
+    const sessions = new Sessions(engine, () => !lackOfSpace(folder));
+    const dismissGuests = await admitGuests(folder, sessions);
+    const sql = driverOn(() => sessions.open());
+    // A failure is tried again next time, and whatever causes it also shows in /readyz.
+    const timer = setInterval(() => upkeep(sql, folder).catch(() => {}), UPKEEP_MS).unref();
+    return {
+      sql,
+      lackOfSpace: () => lackOfSpace(folder),
+      async close() {
+        clearInterval(timer);
+        await dismissGuests();
+        await sql.end({ timeout: 5 });
+        // Closing makes a checkpoint, which needs room. Without one, the next start replays the write-ahead log.
+        if (!lackOfSpace(folder)) await engine.close();
+        await unlock();
+      },
+    };
+  } catch (error) {
+    await unlock();
+    throw error;
+  }
+}
+
+const driverOn = (socket: () => Duplex | Promise<Duplex>, { prepare = true } = {}) =>
+  postgres({
     ...DRIVER_OPTIONS,
     host: "embedded",
     user: "postgres",
@@ -46,82 +135,33 @@ export async function openEmbedded(folder: string): Promise<Database> {
     max_lifetime: null,
     idle_timeout: null,
     connect_timeout: null,
-    socket: () => wireTo(pglite),
+    prepare,
+    socket,
   });
 
-  // No background process runs here, so without this the WAL and the dead rows would only grow.
-  const upkeep = setInterval(() => {
-    Promise.all([sql`vacuum unsealed, parked, proofs, branches, sources`, sql`checkpoint`]).catch(() => {});
-  }, UPKEEP_MS).unref();
-
-  return {
-    sql,
-    async close() {
-      clearInterval(upkeep);
-      await sql.end({ timeout: 5 });
-      await pglite.close();
-      await unlock();
-    },
-  };
+function lackOfSpace(folder: string, neededMib = RESERVE_MIB): string | undefined {
+  const { bavail, bsize } = statfsSync(existsSync(folder) ? folder : dirname(folder));
+  const freeMib = Math.floor((bavail * bsize) / MIB);
+  return freeMib < neededMib
+    ? `The disk of the embedded database is nearly full: it has ${freeMib} MiB of free space, and writing needs ${neededMib} MiB.`
+    : undefined;
 }
 
-/** A kill during first start leaves a folder that cannot be opened, so it is made aside and then renamed. */
-async function initialise(folder: string): Promise<void> {
-  const aside = `${folder}.new`;
-  await rm(aside, { recursive: true, force: true });
-  await (await PGlite.create(aside)).close();
-  for (const name of ["", ...(await readdir(aside, { recursive: true }))]) await flush(join(aside, name));
-  await rename(aside, folder);
-  await flush(dirname(folder));
+function requireSpace(folder: string, neededMib?: number): void {
+  const why = lackOfSpace(folder, neededMib);
+  if (why) throw new InputError("limit_reached", `${dirname(folder)}: ${why}`);
 }
 
-interface NodeFileSystem {
-  stream_ops: { fsync?(stream: { nfd?: number }): number };
-}
-
-/** Emscripten's file system has no fsync. It is supplied before PostgreSQL starts, since recovery syncs too. */
-function start(folder: string): Promise<PGlite> {
-  const supplyFsync = (module: object) => {
-    (module as { NODEFS: NodeFileSystem }).NODEFS.stream_ops.fsync = (stream) => {
-      syncStream(stream);
-      return 0;
-    };
-  };
-  return PGlite.create(folder, {
-    startParams: START_PARAMS,
-    extensions: {
-      fsync: {
-        name: "fsync",
-        setup: async (_pglite, options) => ({
-          emscriptenOpts: { ...options, preRun: [...(options.preRun ?? []), supplyFsync] },
-        }),
-      },
-    },
-  });
-}
-
-function syncStream({ nfd }: { nfd?: number }): void {
-  if (nfd !== undefined) fsyncSync(nfd);
-}
-
-const TERMINATE = "X".charCodeAt(0);
-
-function wireTo(pglite: PGlite): Duplex {
-  const wire: Duplex = new Duplex({
-    read() {},
-    write(message: Buffer, _encoding, done) {
-      if (message[0] === TERMINATE) return done();
-      // PGlite answers at once. Without a pause, a busy job would keep HTTP requests from being read.
-      nextTurn()
-        .then(() =>
-          pglite.execProtocolRawStream(message, { onRawData: (reply) => wire.push(Buffer.from(reply)) }),
-        )
-        .then(() => done(), done);
-    },
-    final(done) {
-      done();
-      wire.destroy();
-    },
-  });
-  return wire;
+/** The engine has no background processes, so without this its write-ahead log and dead rows would only grow. */
+async function upkeep(sql: postgres.Sql, folder: string): Promise<void> {
+  if (lackOfSpace(folder)) return;
+  // An append-only table has no dead rows, but must still be vacuumed before transaction ids wrap around.
+  const tables = await sql<{ name: string }[]>`
+    select oid::regclass::text as name from pg_class where relkind = 'r' and (
+      age(relfrozenxid) > current_setting('autovacuum_freeze_max_age')::int
+      or relnamespace = 'public'::regnamespace
+        and not exists (select from pg_trigger where tgrelid = pg_class.oid and tgname = 'append_only'))`;
+  for (const { name } of tables) await sql.unsafe(`vacuum ${name}`);
+  const unlock = await tryLock(checkpointLockOf(folder), { mustExist: true });
+  if (unlock) await sql`checkpoint`.finally(unlock);
 }

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../core/base/errors.js";
 import { causeOf } from "../../net/download.js";
-import { connectPostgres, type Database, isUnavailable } from "./database.js";
+import { connectPostgres, type Database, isDirectConnection, isUnavailable } from "./database.js";
 import { migrate } from "./migrate.js";
 
 export interface DatabaseSettings {
@@ -12,33 +12,48 @@ export interface DatabaseSettings {
 
 export const embeddedFolder = (dataDir: string): string => join(dataDir, "database");
 
-const START_PATIENCE_MS = 30_000;
+/** Loaded only when it is used, since the engine is large. */
+export const embedded = () => import("./embedded.js");
 
-/** Opens and migrates the database. A server that is still starting is waited for. */
-export async function openDatabase(
-  { databaseUrl, dataDir }: DatabaseSettings,
-  { patient = false } = {},
-): Promise<Database> {
-  if (!databaseUrl) {
-    const { openEmbedded } = await import("./embedded.js");
-    const embedded = await openEmbedded(embeddedFolder(dataDir));
-    await migrate(embedded).catch(async (error) => {
-      await embedded.close();
-      throw error;
+const START_WAIT_MS = 30_000;
+
+/** Runs `work` and closes the database, whatever happens. */
+export const using = <T>(database: Database, work: (database: Database) => Promise<T>): Promise<T> =>
+  work(database).finally(() => database.close());
+
+/** Opens and migrates the service's database. */
+export async function openDatabase({ databaseUrl, dataDir }: DatabaseSettings): Promise<Database> {
+  if (databaseUrl)
+    return waitingForServer(async () => {
+      const isDirect = await isDirectUrl(databaseUrl);
+      await using(connectPostgres(databaseUrl, { withoutTimeout: true }), migrate);
+      return connectPostgres(databaseUrl, { isDirect });
     });
-    return embedded;
-  }
-  for (const deadline = Date.now() + START_PATIENCE_MS; ; await sleep(500)) {
-    const migrator = connectPostgres(databaseUrl, { patient: true });
+  const database = await (await embedded()).openEmbedded(embeddedFolder(dataDir));
+  await migrate(database).catch(async (error) => {
+    await database.close();
+    throw error;
+  });
+  return database;
+}
+
+/** Connects for one of the operator's commands, and changes nothing. */
+export const connectForCommand = (url: string): Promise<Database> =>
+  waitingForServer(async () =>
+    connectPostgres(url, { withoutTimeout: true, isDirect: await isDirectUrl(url) }),
+  );
+
+const isDirectUrl = (url: string) => using(connectPostgres(url), ({ sql }) => isDirectConnection(sql));
+
+/** The server may still be starting. */
+async function waitingForServer(connect: () => Promise<Database>): Promise<Database> {
+  for (const deadline = performance.now() + START_WAIT_MS; ; await sleep(500)) {
     try {
-      await migrate(migrator);
-      return connectPostgres(databaseUrl, { patient });
+      return await connect();
     } catch (error) {
       if (error instanceof InputError) throw error;
-      if (!isUnavailable(error) || Date.now() > deadline)
+      if (!isUnavailable(error) || performance.now() > deadline)
         throw new InputError("bad_setting", `DATABASE_URL cannot be used: ${causeOf(error)}`);
-    } finally {
-      await migrator.close();
     }
   }
 }

@@ -9,6 +9,7 @@ export interface StoredFiling extends Filing {
   filedAt: Date;
   visibility: Visibility;
   parties: string[];
+  isErased: boolean;
   series: Uint8Array | null;
   history: Uint8Array | null;
   entry: Uint8Array | null;
@@ -31,6 +32,12 @@ export async function inSnapshot<T>(database: Database, read: (sql: Sql) => Prom
   return result;
 }
 
+/** Whether a service has ever started on this database. It may have no tables yet. */
+export async function holdsLog(sql: Sql): Promise<boolean> {
+  const hasTables = (await sql`select where to_regclass('log_identity') is not null`).length > 0;
+  return hasTables && (await sql`select from log_identity`).length > 0;
+}
+
 async function* pagesOf<Row>(
   read: (after: number) => Promise<Row[]>,
   keyOf: (row: Row) => number,
@@ -48,11 +55,11 @@ export function scanFilings(sql: Sql, which: "all" | "public"): AsyncGenerator<S
   return pagesOf(
     (after) => sql<StoredFiling[]>`
       select f.id, encode(f.address, 'hex') as address, encode(f.identity, 'hex') as identity, f.kind, f.visibility,
-        f.filed_at, array_remove(array[f.party_a, f.party_b], null) as parties, f.note, sha256(f.note) as note_hash,
-        f.record, v.series, v.history, e.index, e.entry, u.entry as queued_entry,
+        f.filed_at, array_remove(array[f.party_a, f.party_b], null) as parties, f.note, f.record,
+        coalesce(x.note_hash, sha256(f.note)) as note_hash, x.filing_id is not null as is_erased, v.series, v.history, e.index, e.entry, u.entry as queued_entry,
         (select min(size) from batches where size > e.index) as batch_size
       from (select * from filings f where id > ${after} ${condition} order by id limit 100) as f
-        left join receipt_versions v using (address)
+        left join receipt_versions v using (address) left join erasures x on x.filing_id = f.id
         left join log_entries e on e.filing_id = f.id left join unsealed u on u.filing_id = f.id
       order by f.id`,
     ({ id }) => id,
@@ -67,9 +74,11 @@ export const scanEntries = (sql: Sql): AsyncGenerator<StoredEntry[]> =>
     ({ index }) => index,
   );
 
-export async function census(sql: Sql): Promise<{ filings: number; queuedWithoutFiling: number[] }> {
+export async function census(
+  sql: Sql,
+): Promise<{ filings: number; erasures: number; queuedWithoutFiling: number[] }> {
   const [row] = await sql<[Awaited<ReturnType<typeof census>>]>`
-    select (select count(*) from filings) as filings,
+    select (select count(*) from filings) as filings, (select count(*) from erasures) as erasures,
       array(select filing_id from unsealed where not exists (select from filings where id = filing_id) limit 100) as queued_without_filing`;
   return row;
 }

@@ -1,0 +1,50 @@
+import { existsSync } from "node:fs";
+import { counted } from "../core/base/display.js";
+import { openUnmigrated, withSnapshot } from "../server/operator/access.js";
+import { loadBackup, requireReplaceable, verifyBackup, writeBackup } from "../server/operator/backup.js";
+import { checkStore } from "../server/operator/check.js";
+import { erasuresFile, reconcileErasures } from "../server/operator/erase.js";
+import { using } from "../server/store/open.js";
+import { inSnapshot } from "../server/store/scan.js";
+import { linesOfCheck, operatorSettings, withProgress } from "./operator.js";
+import { EXIT, type Exit, type JsonOption, report } from "./output.js";
+
+export async function backup(file: string, flags: JsonOption): Promise<Exit> {
+  const settings = operatorSettings();
+  await requireReplaceable(file);
+  const result = await withProgress("rows", (onProgress) =>
+    withSnapshot(settings, (sql) => writeBackup(sql, file, onProgress), { anyVersion: true }),
+  );
+  report(
+    flags,
+    result,
+    `Wrote ${counted(result.filings, "filing")} to ${file} (${counted(result.bytes, "byte")}). It holds private records, so keep it safe.`,
+    `The log key is not in it. Back up ${settings.logKeyFile} separately.`,
+  );
+  return EXIT.ok;
+}
+
+export async function restore(file: string, flags: JsonOption): Promise<Exit> {
+  const settings = operatorSettings();
+  const { dataDir, logKeyFile } = settings;
+  const header = await withProgress("verifying bytes", (onProgress) => verifyBackup(file, onProgress));
+  const result = await using(await openUnmigrated(settings), async (database) => {
+    await withProgress("loading bytes", (onProgress) => loadBackup(database, file, header, onProgress));
+    const erasedAgain = await reconcileErasures(database, dataDir);
+    const checked = await withProgress("checking rows", (onProgress) =>
+      checkStore((read) => inSnapshot(database, read), dataDir, onProgress),
+    );
+    return { made_at: header.made_at, erased_again: erasedAgain, ...checked };
+  });
+  report(
+    flags,
+    result,
+    `Restored the backup of ${result.made_at}.`,
+    ...(result.erased_again > 0
+      ? [`Erased ${counted(result.erased_again, "record")} again, as ${erasuresFile(dataDir)} lists.`]
+      : []),
+    ...linesOfCheck(result),
+    ...(existsSync(logKeyFile) ? [] : [`Put the log key at ${logKeyFile} before you start the service.`]),
+  );
+  return result.fault_count === 0 ? EXIT.ok : EXIT.failed;
+}

@@ -1,0 +1,37 @@
+import { InputError } from "../core/base/errors.js";
+import { withDatabase } from "../server/operator/access.js";
+import { eraseRecord, erasuresFile, readReason } from "../server/operator/erase.js";
+import { operatorSettings } from "./operator.js";
+import { EXIT, type Exit, type JsonOption, report } from "./output.js";
+
+export async function erase(
+  hash: string,
+  flags: JsonOption & { reason: string; yes?: boolean },
+): Promise<Exit> {
+  const settings = operatorSettings();
+  const address = hash.trim().toLowerCase();
+  if (!/^[0-9a-f]{64}$/.test(address))
+    throw new InputError("bad_option", "Name the record by its SHA-256, which is 64 hex digits.");
+  const reason = readReason(flags.reason);
+  if (!flags.yes)
+    throw new InputError(
+      "bad_option",
+      "Nothing was erased. An erasure cannot be undone, and its reason is public for good. Add --yes to go ahead.",
+    );
+  const erasure = await withDatabase(settings, (database) =>
+    eraseRecord(database, settings.dataDir, address, reason),
+  );
+  const erasedAt = erasure.erasedAt.toISOString();
+  report(
+    flags,
+    {
+      canonical_sha256: address,
+      erased_at: erasedAt,
+      reason: erasure.reason,
+      already_erased: !erasure.isNew,
+    },
+    erasure.isNew ? `Erased ${address}.` : `${address} was already erased at ${erasedAt}: ${erasure.reason}`,
+    `Earlier backups and exports still hold it. Keep a copy of ${erasuresFile(settings.dataDir)} with your backups: a restore erases again what it lists.`,
+  );
+  return EXIT.ok;
+}

@@ -1,0 +1,118 @@
+// The format of a backup: gzip around lines of text, each a word, a space and JSON.
+//
+//   chirograph-backup-v1 {"made_at": …, "migrations": […], "counters": {…}}
+//   TABLE [{…}, {…}]        as many as it takes, each table after those that it refers to
+//   end "SHA-256 of all the lines above"
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { pipeline, Readable } from "node:stream";
+import { createGunzip, createGzip } from "node:zlib";
+import * as v from "valibot";
+import { InputError } from "../../core/base/errors.js";
+
+const FORMAT = "chirograph-backup-v1";
+const END = "end";
+/** Well above a page of the largest rows. */
+const MAX_LINE_BYTES = 128 * 2 ** 20;
+const NEWLINE = 0x0a;
+
+const HeaderShape = v.object({
+  made_at: v.string(),
+  migrations: v.array(v.string()),
+  counters: v.record(v.string(), v.number()),
+});
+export type Header = v.InferOutput<typeof HeaderShape>;
+
+/** Some rows of one table, as the text of a JSON array. */
+export interface Page {
+  table: string;
+  rows: string;
+}
+
+export function encodeBackup(header: Header, pages: AsyncIterable<Page>): Readable {
+  async function* lines() {
+    const hash = createHash("sha256");
+    const line = (word: string, json: string) => {
+      const bytes = Buffer.from(`${word} ${json}\n`);
+      hash.update(bytes);
+      return bytes;
+    };
+    yield line(FORMAT, JSON.stringify(header));
+    for await (const { table, rows } of pages) yield line(table, rows);
+    yield `${END} "${hash.digest("hex")}"\n`;
+  }
+  // An error reaches whoever reads the last stream.
+  return pipeline(Readable.from(lines(), { objectMode: false }), createGzip({ level: 1 }), () => {});
+}
+
+const notABackup = (path: string) =>
+  new InputError(
+    "wrong_kind",
+    `${path} is not a backup that chirograph backup wrote, or its start is damaged.`,
+  );
+const damaged = (path: string) => new InputError("malformed", `${path} is damaged.`);
+const cutShort = (path: string) => new InputError("truncated", `${path} is cut short.`);
+
+export async function readHeader(path: string): Promise<Header> {
+  try {
+    for await (const line of linesOf(path)) {
+      const [word, json] = split(line);
+      if (word !== FORMAT) break;
+      return v.parse(HeaderShape, JSON.parse(json));
+    }
+  } catch (error) {
+    if (
+      error instanceof InputError ? error.code === "truncated" : error instanceof Error && "syscall" in error
+    )
+      throw error;
+  }
+  throw notABackup(path);
+}
+
+/** The pages are known to be intact only when this ends without an error. */
+export async function* readPages(
+  path: string,
+  onProgress: (bytes: number, total: number) => void,
+): AsyncGenerator<Page> {
+  const { size } = await stat(path);
+  const hash = createHash("sha256");
+  let hasEnded = false;
+  for await (const line of linesOf(path, (bytes) => onProgress(bytes, size))) {
+    const [word, json] = split(line);
+    if (hasEnded || (word === END && json !== `"${hash.copy().digest("hex")}"`)) throw damaged(path);
+    hash.update(line);
+    if (word === END) hasEnded = true;
+    else if (word !== FORMAT) yield { table: word, rows: json };
+  }
+  if (!hasEnded) throw cutShort(path);
+}
+
+function split(line: Buffer): [word: string, json: string] {
+  const space = line.indexOf(" ");
+  return [line.toString("utf8", 0, space), line.toString("utf8", space + 1, line.length - 1)];
+}
+
+/** Each with its newline. Unlike node:readline, this neither reads far ahead nor accepts a line of any length. */
+async function* linesOf(path: string, onRead: (bytes: number) => void = () => {}): AsyncGenerator<Buffer> {
+  const file = createReadStream(path);
+  const chunks: AsyncIterable<Buffer> = pipeline(file, createGunzip({ chunkSize: 2 ** 18 }), () => {});
+  let [parts, length]: [Buffer[], number] = [[], 0];
+  try {
+    for await (let chunk of chunks) {
+      for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE)) {
+        yield Buffer.concat([...parts, chunk.subarray(0, end + 1)]);
+        [parts, length, chunk] = [[], 0, chunk.subarray(end + 1)];
+      }
+      parts.push(chunk);
+      length += chunk.length;
+      if (length > MAX_LINE_BYTES) throw damaged(path);
+      onRead(file.bytesRead);
+    }
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "Z_BUF_ERROR") throw cutShort(path);
+    throw code === "Z_DATA_ERROR" ? damaged(path) : error;
+  }
+  if (length > 0) throw damaged(path);
+}

@@ -1,0 +1,93 @@
+// PGlite is PostgreSQL compiled to run inside this process. This file makes it durable, and notices its death.
+import { fsyncSync, writeSync } from "node:fs";
+import { readdir, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { PGlite } from "@electric-sql/pglite";
+import { messageOf } from "../../../core/base/display.js";
+import { InputError } from "../../../core/base/errors.js";
+import { flush } from "../../../disk/durable.js";
+import { PLANNER_SETTINGS } from "../database.js";
+
+const SETTINGS = {
+  ...PLANNER_SETTINGS,
+  // The default, fdatasync, does nothing in this build.
+  wal_sync_method: "fsync",
+  shared_buffers: "32MB",
+};
+
+/** A kill during the first start would leave a folder that cannot be opened, so it is made aside and renamed. */
+export async function createFolder(folder: string): Promise<void> {
+  const aside = `${folder}.new`;
+  await rm(aside, { recursive: true, force: true });
+  await (await PGlite.create(aside)).close();
+  for (const name of ["", ...(await readdir(aside, { recursive: true }))]) await flush(join(aside, name));
+  await rename(aside, folder);
+  await flush(dirname(folder));
+}
+
+/** Only a copy that will be thrown away may do without `fsync`. */
+export async function startEngine(folder: string, { fsync }: { fsync: boolean }): Promise<PGlite> {
+  let lastWords: string | undefined;
+  const engine = await PGlite.create(folder, {
+    startParams: [
+      ...PGlite.defaultStartParams,
+      ...Object.entries({ ...SETTINGS, fsync }).flatMap(([name, value]) => ["-c", `${name}=${value}`]),
+    ],
+    onStderr(line) {
+      lastWords = /\] (?:PANIC|FATAL): +(.*)/.exec(line)?.[1] ?? lastWords;
+      return false;
+    },
+    extensions: {
+      fsync: {
+        name: "fsync",
+        setup: async (_engine, options) => ({
+          emscriptenOpts: { ...options, preRun: [...(options.preRun ?? []), supplyFsync] },
+        }),
+      },
+    },
+  }).catch((error) => {
+    throw new InputError(
+      "unreadable_file",
+      `The embedded database in ${folder} cannot be opened: ${lastWords ?? messageOf(error)}.`,
+    );
+  });
+  onDeath(engine, (error) => {
+    try {
+      writeSync(
+        process.stderr.fd,
+        `chirograph: The embedded database stopped: ${lastWords ?? messageOf(error)}. Every record that was acknowledged is on disk. Remove the cause, and start again.\n`,
+      );
+    } finally {
+      process.exit(2);
+    }
+  });
+  return engine;
+}
+
+interface NodeFileSystem {
+  stream_ops: { fsync?(stream: { nfd?: number }): number };
+}
+
+/** Emscripten's file system has no fsync. It is supplied before PostgreSQL starts, since recovery syncs too. */
+function supplyFsync(module: object): void {
+  (module as { NODEFS: NodeFileSystem }).NODEFS.stream_ops.fsync = ({ nfd }) => {
+    if (nfd !== undefined) fsyncSync(nfd);
+    return 0;
+  };
+}
+
+/** The status with which PostgreSQL leaves its main loop after an ordinary SQL error. */
+const SQL_ERROR = 100;
+
+/** PGlite swallows every other exception too and calls the dead engine again, which can loop for ever. */
+function onDeath({ Module: module }: PGlite, die: (error: unknown) => void): void {
+  const step = module._PostgresMainLoopOnce;
+  module._PostgresMainLoopOnce = () => {
+    try {
+      step();
+    } catch (error) {
+      if ((error as { status?: number }).status !== SQL_ERROR) die(error);
+      throw error;
+    }
+  };
+}

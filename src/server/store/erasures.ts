@@ -1,0 +1,44 @@
+import { fromHex } from "../../core/base/encoding.js";
+import type { Sql } from "./database.js";
+
+/** What anyone may know of an erasure. The record's hash is left out, since an unlisted record's is a secret. */
+export interface Tombstone {
+  index: number;
+  kind: string;
+  erasedAt: Date;
+  reason: string;
+}
+
+export interface Erasure {
+  address: string;
+  erasedAt: Date;
+  reason: string;
+}
+
+export class Erasures {
+  constructor(private readonly sql: Sql) {}
+
+  /** By log index. A record that was erased before it was sealed appears once it has an index. */
+  list({ after = -1, limit }: { after?: number; limit: number }): Promise<Tombstone[]> {
+    return this.sql<Tombstone[]>`
+      select e.index, (select kind from filings where id = filing_id), erased_at, reason
+      from erasures, lateral (select index from log_entries where filing_id = erasures.filing_id limit 1) as e
+      where e.index > ${after} order by e.index limit ${limit}`;
+  }
+
+  all(): Promise<Erasure[]> {
+    return this.sql<Erasure[]>`
+      select (select encode(address, 'hex') from filings where id = filing_id) as address, erased_at, reason
+      from erasures order by erased_at, filing_id`;
+  }
+
+  /** Must run in a transaction. False if the record is not on file, or is erased already. */
+  async add({ address, erasedAt, reason }: Erasure): Promise<boolean> {
+    // A trigger on this table blanks the filing.
+    const [erased] = await this.sql<{ filingId: number }[]>`
+      insert into erasures (filing_id, note_hash, erased_at, reason)
+      select id, sha256(note), ${erasedAt}, ${reason} from filings where address = ${fromHex(address)}
+      on conflict do nothing returning filing_id`;
+    return erased !== undefined;
+  }
+}
