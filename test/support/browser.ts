@@ -1,4 +1,7 @@
+// Real browsers that can reach loopback addresses and nothing else.
+import axe from "axe-core";
 import { chromium } from "playwright-core";
+import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { requireProgram } from "./programs.js";
 
 export const launchChromium = () =>
@@ -10,5 +13,39 @@ export const launchChromium = () =>
       "--disable-background-networking",
       "--disable-component-update",
       "--disable-sync",
+      "--no-proxy-server",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ],
   });
+
+/** Starts a browser for the enclosing suite. Returns a function that opens a page for one test. */
+export function browserForSuite(launch) {
+  let browser;
+  beforeAll(async () => {
+    browser = await launch();
+  });
+  afterAll(() => browser?.close());
+
+  return async function open(url, options = {}) {
+    const context = await browser.newContext(options);
+    onTestFinished(() => context.close());
+    const page = await context.newPage();
+    const [requests, errors] = [[], []];
+    page.on("request", (request) => requests.push(request.url()));
+    page.on("pageerror", (error) => errors.push(error.message));
+    page.on(
+      "console",
+      (message) => /Content.Security.Policy/.test(message.text()) && errors.push(message.text()),
+    );
+    const response = await page.goto(url);
+    return { page, response, requests, errors, text: () => page.locator("main").innerText() };
+  };
+}
+
+export async function accessibilityFaults(page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate("axe.run()");
+  return violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
+    .map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
+}

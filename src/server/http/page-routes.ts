@@ -41,7 +41,7 @@ export function errorPageAnswer(
 
 export async function recordPageAnswer(context: Context, status: StatusDocument): Promise<Response> {
   const root = rootOf(context);
-  // An address is all that guards an unlisted record.
+  // Anyone who knows its address can read an unlisted record, so search engines must not list it.
   const headers = { "x-robots-tag": "noindex" };
   if (!status.filed_at) return pageAnswer(parkedPage(root, status), root, 200, headers);
   const batch = status.log ? await context.store.batches.bySize(status.log.size) : undefined;
@@ -60,7 +60,7 @@ export async function recordPageAnswer(context: Context, status: StatusDocument)
 export function pageRoutes(app: App, context: Context): void {
   const { store } = context;
   const root = rootOf(context);
-  const unchanging = { "cache-control": CACHE.revalidate };
+  const cached = { "cache-control": CACHE.revalidate };
 
   app.get("/", async () => {
     const [batches, listing] = await Promise.all([
@@ -89,11 +89,11 @@ export function pageRoutes(app: App, context: Context): void {
   });
 
   const reference = apiPage(root);
-  app.get("/api", () => pageAnswer(reference, root, 200, unchanging));
+  app.get("/api", () => pageAnswer(reference, root, 200, cached));
   app.get("/verify", async () =>
-    pageAnswer(verifyPage(await readFile(VERIFIER_SCRIPT, "utf8"), root), root, 200, unchanging),
+    pageAnswer(verifyPage(await readFile(VERIFIER_SCRIPT, "utf8"), root), root, 200, cached),
   );
   app.get("/verify.html", async () =>
-    pageAnswer(verifyPage(await readFile(VERIFIER_SCRIPT, "utf8")), undefined, 200, unchanging),
+    pageAnswer(verifyPage(await readFile(VERIFIER_SCRIPT, "utf8")), undefined, 200, cached),
   );
 }

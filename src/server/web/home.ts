@@ -42,8 +42,8 @@ function anchoringOf({ bitcoin, calendars = [] }: BatchRow): Html {
   if (bitcoin)
     return html`${badge("ok", "anchored")} ${bitcoin.network === "mainnet" ? "" : "simulated "}block ${bitcoin.height}`;
   return calendars.length > 0
-    ? html`${badge("unchecked", "stamped")} awaits a block`
-    : html`${badge("unchecked", "sealed")} awaits a calendar`;
+    ? html`${badge("unchecked", "stamped")} waiting for a block`
+    : html`${badge("unchecked", "sealed")} waiting for a calendar`;
 }
 
 function batchesTable(batches: BatchRow[]): Html {
@@ -76,7 +76,7 @@ export function homePage(
     <div class="columns">
       <section><h2>What it does</h2><ul>
         <li>Checks that both signatures cover the same bytes.</li>
-        <li>Notes which keys the parties' domains served.</li>
+        <li>Records which keys the parties' domains served.</li>
         <li>Proves that the record existed by a given block.</li>
       </ul></section>
       <section><h2>What it does not do</h2><ul>

@@ -25,18 +25,18 @@ function stopsOf({ canonical_sha256, log, calendars = [], bitcoin }: StatusDocum
     },
     {
       title: "Signed checkpoint",
-      detail: log ? `the root of ${counted(log.size, "entry", "entries")}` : "awaited",
+      detail: log ? `the root of ${counted(log.size, "entry", "entries")}` : "not yet",
       isReached: Boolean(log),
       siblings: log ? siblingSides(log.index, log.size) : [],
     },
     {
       title: "OpenTimestamps",
-      detail: calendars.length > 0 ? counted(calendars.length, "calendar") : "awaited",
+      detail: calendars.length > 0 ? counted(calendars.length, "calendar") : "not yet",
       isReached: calendars.length > 0,
     },
     {
       title: bitcoin ? `${chain} block ${bitcoin.height}` : "Block",
-      detail: bitcoin ? `…${bitcoin.hash.slice(-24)}` : "awaited",
+      detail: bitcoin ? `…${bitcoin.hash.slice(-24)}` : "not yet",
       isReached: Boolean(bitcoin),
     },
   ];

@@ -41,9 +41,9 @@ function timeline({ status: { log, calendars = [], bitcoin }, filedAt, sealedAt 
     : undefined;
   return html`<ol class="timeline">
     ${step("Filed", html`${time(filedAt)}, by this service's clock.`, "")}
-    ${step("Sealed", sealed, "It awaits the log's next checkpoint.")}
-    ${step("Stamped", stamped, "Its batch awaits a calendar's answer.")}
-    ${step("Anchored", anchored, "It awaits a block, which usually takes a few hours. Until then, its time is only our word.")}
+    ${step("Sealed", sealed, "It is waiting for the log's next checkpoint.")}
+    ${step("Stamped", stamped, "It is waiting to be sent to a timestamp calendar.")}
+    ${step("Anchored", anchored, "A block usually takes a few hours. Until then, only this service's clock dates it.")}
   </ol>`;
 }
 
@@ -55,7 +55,7 @@ function downloads({ root, status, logKey }: RecordView): Html {
   const block = bitcoin ? `--block ${bitcoin.height}:HASH` : "";
   return html`
     <h2>Check it yourself</h2>
-    <p>This page is our word. The bundle is evidence, and can be checked after we are gone.</p>
+    <p>This page is only this service's statement. The bundle is the evidence, and it can be checked without the service.</p>
     <p class="print-only">The files are at <code>${status.url}</code></p>
     <ul>
       ${isOpen && log && link(".bundle.json", "The bundle", "the record, the filing note, the log's proof and the block's header.")}
@@ -117,11 +117,11 @@ export function recordPage(view: RecordView): Page {
 const PARKED: Record<string, [title: string, meaning: string]> = {
   waiting_for_key: [
     "Waiting for a key",
-    "A key that it names could not be fetched. It is tried again with no further call.",
+    "A party's key could not be fetched. The service keeps trying by itself.",
   ],
   expired: [
-    "Expired unfiled",
-    "A key never came back in time. That is no verdict on the record; it can be sent again.",
+    "Never filed",
+    "A party's key could not be fetched in time. The record was not judged, and can be sent again.",
   ],
   refused: ["Refused", "Once the keys could be fetched, the record did not pass its checks."],
   duplicate: ["Already on file", "The same agreement was filed first under another address."],
@@ -145,6 +145,6 @@ export function parkedPage(root: string, status: StatusDocument): Page {
     <h1>${title}</h1>
     <p class="lede">${meaning}</p>
     ${definitions([["Address", status.canonical_sha256], ...rows])}
-    <p>Nothing at this address has been tied to its parties, so no names or content are shown. This page is evidence of nothing.</p>`;
+    <p>The service has not confirmed who signed this record, so it shows no names or content. This page is not evidence.</p>`;
   return { title, body };
 }

@@ -18,7 +18,7 @@ export function verifyPage(script: string, root?: string): Page {
       <label for="text">Or paste the JSON</label>
       <textarea id="text" rows="5" spellcheck="false"></textarea>
       <h2>What you bring</h2>
-      <p>Anyone can make a file that agrees with itself. It is believed only as far as these reach; leave out what you do not have.</p>
+      <p>Anyone can make a file that agrees with itself. To tell a real one, the page needs facts that you got from elsewhere. Leave out what you do not have.</p>
       ${field("log-key", "The log's key", "For a bundle: the key that you had from the operator")}
       <div class="columns">
         <div>${field("block-height", "Block height", "As the result names it")}</div>

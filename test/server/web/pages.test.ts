@@ -1,13 +1,11 @@
 import { readFileSync } from "node:fs";
-import { pathToFileURL } from "node:url";
-import axe from "axe-core";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { ChirographClient } from "../../../src/index.js";
 import { fileMoreRecords } from "../../../src/sandbox/more-records.js";
 import { spawnService } from "../../../src/sandbox/service-process.js";
-import { launchChromium } from "../../support/browser.js";
-import { AUDITOR, example, examplePath, ROOT } from "../../support/examples.js";
+import { accessibilityFaults, browserForSuite, launchChromium } from "../../support/browser.js";
+import { ROOT } from "../../support/examples.js";
 import { call } from "../../support/http.js";
 import { lacks } from "../../support/programs.js";
 import { until } from "../../support/waiting.js";
@@ -24,11 +22,11 @@ const HOSTILE = {
 
 describe.skipIf(lacks("chromium"))("in Chromium", () => {
   let world;
-  let browser;
+  const open = browserForSuite(launchChromium);
   let urls;
 
   beforeAll(async () => {
-    [world, browser] = await Promise.all([startWorld(), launchChromium()]);
+    world = await startWorld();
     const hostile = await world.anchored(
       await world.file(await world.agreement({ schema: V1, publication: "public", terms: HOSTILE })),
     );
@@ -54,30 +52,7 @@ describe.skipIf(lacks("chromium"))("in Chromium", () => {
       parked,
     };
   });
-  afterAll(() => Promise.all([world.close(), browser.close()]));
-
-  async function open(url, options = {}) {
-    const context = await browser.newContext(options);
-    onTestFinished(() => context.close());
-    const page = await context.newPage();
-    const [requests, errors] = [[], []];
-    page.on("request", (request) => requests.push(request.url()));
-    page.on("pageerror", (error) => errors.push(error.message));
-    page.on(
-      "console",
-      (message) => message.text().includes("Content Security Policy") && errors.push(message.text()),
-    );
-    const response = await page.goto(url);
-    return { page, response, requests, errors, text: () => page.locator("main").innerText() };
-  }
-
-  async function seriousFaults(page) {
-    await page.evaluate(axe.source);
-    const { violations } = await page.evaluate("axe.run()");
-    return violations
-      .filter(({ impact }) => ["serious", "critical"].includes(impact))
-      .map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
-  }
+  afterAll(() => world.close());
 
   test.each([
     [
@@ -87,16 +62,10 @@ describe.skipIf(lacks("chromium"))("in Chromium", () => {
     ["records", ["Public records of press.example"]],
     [
       "agreement",
-      [
-        "press.example and studio.example",
-        "480.00",
-        "Simulated chain",
-        "does not establish",
-        "chirograph verify",
-      ],
+      ["press.example and studio.example", "480.00", "Simulated chain", "not establish", "chirograph verify"],
     ],
     ["hostile", ["<script>"]],
-    ["pending", ["Not anchored yet", "only our word"]],
+    ["pending", ["Not anchored yet", "only this service's clock"]],
     ["closed", ["A private record", "Simulated chain"]],
     [
       "receipt",
@@ -126,9 +95,9 @@ describe.skipIf(lacks("chromium"))("in Chromium", () => {
         [],
         340,
       ]);
-      expect(await seriousFaults(page)).toEqual([]);
+      expect(await accessibilityFaults(page)).toEqual([]);
       await page.emulateMedia({ colorScheme: "dark" });
-      expect(await seriousFaults(page)).toEqual([]);
+      expect(await accessibilityFaults(page)).toEqual([]);
       await page.emulateMedia({ media: "print" });
       expect([
         await page.locator("nav").isVisible(),
@@ -166,73 +135,6 @@ describe.skipIf(lacks("chromium"))("in Chromium", () => {
     await page.waitForURL(urls.receipt);
     await page.goto(`${world.url}/records?q=<b>`);
     expect(await text()).toContain("must be a domain name");
-  });
-
-  describe.each(["served", "as one file, offline"])("the verifier, %s", (how) => {
-    async function verifier() {
-      const opened =
-        how === "served"
-          ? await open(urls.verify)
-          : await open(pathToFileURL(`${ROOT}dist/verify.html`).href, { offline: true });
-      const { page } = opened;
-      const result = async () => [
-        await page.locator("#result h2").first().innerText(),
-        (await page.locator("#result .badge").allInnerTexts()).join(),
-      ];
-      return { ...opened, result, submit: () => page.click("button.primary").then(result) };
-    }
-
-    test("gives each example its verdict, and sends nothing anywhere", async () => {
-      const { page, result, requests, errors } = await verifier();
-      const tried = (name) => page.getByRole("button", { name, exact: true }).click().then(result);
-      expect(await tried("Try a bundle")).toEqual([
-        "Bundle verified: all four checks hold, on a simulated chain",
-        "passed,passed,passed,passed",
-      ]);
-      expect(await seriousFaults(page)).toEqual([]);
-      expect(await tried("A tampered bundle")).toEqual(["Bundle failed", "failed,failed,not checked,passed"]);
-      expect((await tried("An agreement"))[1]).toBe("passed,passed,passed,not checked");
-      expect((await tried("A receipt"))[0]).toContain("Receipt valid: redeemed");
-      expect(await tried("A tampered receipt")).toEqual([
-        "Receipt invalid",
-        "passed,failed,not checked,not checked",
-      ]);
-      expect([requests.length, errors]).toEqual([1, []]);
-    });
-
-    test("believes a dropped bundle as far as the fields reach, and clears a result when they change", async () => {
-      const { page, result, submit } = await verifier();
-      const dataTransfer = await page.evaluateHandle((text) => {
-        const transfer = new DataTransfer();
-        transfer.items.add(new File([text], "b.json"));
-        return transfer;
-      }, example("agreement/agreement.bundle.json"));
-      await page.dispatchEvent("body", "drop", { dataTransfer });
-      expect((await result())[1]).toBe("passed,not checked,not checked,not checked");
-      await page.fill("#log-key", AUDITOR.logKey);
-      expect(await page.locator("#result").innerText()).toBe("");
-      await page.fill("#block-height", String(AUDITOR.block.height));
-      expect((await submit())[0]).toBe("Nothing was checked");
-      await page.fill("#block-hash", "0".repeat(64));
-      expect((await submit())[1]).toBe("passed,passed,passed,failed");
-    });
-
-    test("checks a file with its .ots", async () => {
-      const { page, result, submit } = await verifier();
-      const choose = (file) =>
-        page
-          .setInputFiles(
-            "#files",
-            [file, "agreement.json.ots"].map((name) => examplePath(`agreement/${name}`)),
-          )
-          .then(result);
-      expect(await choose("agreement.json")).toEqual(["Timestamp not fully checked", "passed,not checked"]);
-      await page.fill("#block-height", String(AUDITOR.block.height));
-      await page.fill("#block-hash", AUDITOR.block.hash);
-      await page.fill("#block-header", JSON.parse(example("agreement/agreement.bundle.json")).bitcoin.header);
-      expect(await submit()).toEqual(["Timestamp verified, on a simulated chain", "passed,passed"]);
-      expect((await choose("auditor.json"))[0]).toBe("Timestamp failed");
-    });
   });
 
   test("the file saved from the site is the one that the build made", async () => {

@@ -16,7 +16,7 @@ const STYLE_SOURCE = allowing(STYLE);
 
 /**
  * The page, and a policy under which only its own style and script run and no request can be made.
- * `root` is the path under which the service stands; without one, the page links to no other.
+ * `root` is the path at which the service is mounted. Without one, the page has no links to other pages.
  */
 export async function render(
   { title, body, script }: Page,

@@ -10,7 +10,7 @@ export type Html = ReturnType<typeof html>;
 /** Direction controls are spelled out, and right-to-left text cannot reorder what stands around it. */
 export const foreign = (text: string): Html => html`<bdi>${printable(text)}</bdi>`;
 
-/** Only where the host that a reader sees is the host that a browser would dial. */
+/** Only where the host that a reader sees is the host that a browser would connect to. */
 const PLAIN_HTTPS_URL = /^https:\/\/[A-Za-z0-9.-]+(:\d{1,5})?([/?#][!-[\]-~]*)?$/;
 const OPAQUE = /^(sha256:)?[A-Za-z0-9+/=]{32,}$/;
 
