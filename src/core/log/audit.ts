@@ -11,7 +11,7 @@ import {
   tileAt,
   tilePath,
 } from "./tiles.js";
-import { checkConsistency, leafHash, proveConsistency, type TreeHead } from "./tree.js";
+import { checkConsistency, EMPTY_ROOT, leafHash, proveConsistency, rootAt, type TreeHead } from "./tree.js";
 
 /** Enough to hide a distant server's latency, in under a megabyte. */
 const TILES_AT_ONCE = 16;
@@ -29,18 +29,43 @@ const rewritten = ({ size }: TreeHead) =>
 /** Proves from a few tiles that `head` extends `earlier`, or throws a LogFault. */
 export async function requireExtension(earlier: TreeHead, head: TreeHead, read: TileReader): Promise<void> {
   requireNoShrinking(earlier, head);
-  const proof = await proveConsistency(earlier.size, head.size, nodesFromTiles(head.size, read));
-  if (!checkConsistency(earlier, head, proof)) throw rewritten(earlier);
+  const root = await provenRootAt(earlier.size, head, read);
+  if (!root) throw new LogFault("The log's tiles do not give the root in its signed checkpoint.");
+  if (!sameBytes(root, earlier.root)) throw rewritten(earlier);
+}
+
+/** The root that the tree under `head` had at a smaller size. Undefined if the tiles are not that tree's. */
+export async function provenRootAt(
+  size: number,
+  head: TreeHead,
+  read: TileReader,
+): Promise<Uint8Array | undefined> {
+  if (size === 0) return EMPTY_ROOT;
+  if (size === head.size) return head.root;
+  const nodes = nodesFromTiles(head.size, read);
+  const root = await rootAt(size, nodes);
+  return checkConsistency({ size, root }, head, await proveConsistency(size, head.size, nodes))
+    ? root
+    : undefined;
+}
+
+export interface RecomputeOptions {
+  /** A tree that the log must extend. */
+  earlier?: TreeHead;
+  /** Leaves out the full tiles of `earlier`, which an earlier audit has recomputed. */
+  onlyNewEntries?: boolean;
+  onProgress?: (entries: number) => void;
 }
 
 /** Recomputes the whole tree from its entries, comparing every tile on the way, or throws a LogFault. */
 export async function recomputeLog(
   head: TreeHead,
   read: TileReader,
-  { earlier, onProgress }: { earlier?: TreeHead; onProgress?: (entries: number) => void } = {},
+  { earlier, onlyNewEntries, onProgress }: RecomputeOptions = {},
 ): Promise<void> {
   if (earlier) requireNoShrinking(earlier, head);
-  const tree = new Frontier();
+  const start = earlier && onlyNewEntries ? earlier.size - (earlier.size % TILE_WIDTH) : 0;
+  const tree = await Frontier.at(start, nodesFromTiles(head.size, read));
   const compareWithEarlier = () => {
     if (tree.size === earlier?.size && !sameBytes(tree.root, earlier.root)) throw rewritten(earlier);
   };

@@ -1,5 +1,5 @@
 // C2SP tlog-tiles: the tree cut into files of up to 256 hashes.
-import { concatBytes } from "../base/encoding.js";
+import { concatBytes, sameBytes } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { Frontier } from "./frontier.js";
 import { HASH_BYTES, type NodePosition, type NodeSource } from "./tree.js";
@@ -13,7 +13,7 @@ export interface Tile {
   width: number;
 }
 
-/** The log's own files contradict its checkpoint, or each other. */
+/** Evidence against a log: something that it signed, or that contradicts what it signed. */
 export class LogFault extends InputError {
   override name = "LogFault";
   constructor(message: string) {
@@ -64,18 +64,14 @@ const prefixOf = ({ level }: Tile) => (level === "entries" ? ENTRY_LENGTH : new 
 export const encodeTile = (tile: Tile, hashes: Uint8Array[]): Uint8Array =>
   concatBytes(...hashes.flatMap((hash) => [prefixOf(tile), hash]));
 
-export function decodeTile(tile: Tile, bytes: Uint8Array): Uint8Array[] {
+/** Undefined if the bytes do not have this tile's form. They then say nothing about the log. */
+export function decodeTile(tile: Tile, bytes: Uint8Array): Uint8Array[] | undefined {
   const prefix = prefixOf(tile);
   const stride = prefix.length + HASH_BYTES;
-  if (bytes.length !== tile.width * stride) {
-    throw new LogFault(`${tilePath(tile)} has ${bytes.length} bytes, not ${tile.width * stride}.`);
-  }
-  return Array.from({ length: tile.width }, (_, i) => {
-    if (prefix.some((byte, offset) => bytes[i * stride + offset] !== byte)) {
-      throw new LogFault(`${tilePath(tile)} holds an entry that is not ${HASH_BYTES} bytes long.`);
-    }
-    return bytes.subarray(i * stride + prefix.length, (i + 1) * stride);
-  });
+  if (bytes.length !== tile.width * stride) return undefined;
+  const items = Array.from({ length: tile.width }, (_, i) => bytes.subarray(i * stride, (i + 1) * stride));
+  if (!items.every((item) => sameBytes(item.subarray(0, prefix.length), prefix))) return undefined;
+  return items.map((item) => item.subarray(prefix.length));
 }
 
 export type TileReader = (tile: Tile) => Promise<Uint8Array[]>;
