@@ -1,15 +1,22 @@
 import { type Command, Option } from "commander";
-import { blockArgument } from "./arguments.js";
+import { blockArgument, repeated } from "./arguments.js";
 import { lazily, withResult } from "./shared.js";
 
 const block = () =>
   new Option("--block <height:hash>", "a block that you looked up in a source you trust").argParser(
     blockArgument,
   );
+const logKey = () =>
+  new Option(
+    "--log-key <key>",
+    "the log's verifier key, or KEY@HEIGHT for a retired one; repeatable",
+  ).argParser(repeated);
+const policy = () => new Option("--policy <file>", "your witness policy; its log lines count as log keys");
 
 export function addLogAndProofCommands(program: Command): void {
   withResult(program, "audit <url>", "recompute a log from its tiles")
-    .option("--log-key <key>", "the log's verifier key")
+    .addOption(logKey())
+    .addOption(policy())
     .option("--state <file>", "prove that the log extends the checkpoint saved here, then save the new one")
     .action(lazily(async () => (await import("../audit.js")).audit));
 
