@@ -4,7 +4,7 @@ import { Count, Sha256Hex, Time } from "../base/shape.js";
 import { NETWORKS } from "../ots/block-header.js";
 import { KINDS } from "../records/kinds.js";
 
-const noted = <S extends v.GenericSchema>(shape: S, description: string) =>
+const described = <S extends v.GenericSchema>(shape: S, description: string) =>
   v.pipe(shape, v.description(description));
 const Texts = v.array(v.string());
 const Remark = { code: v.string(), pointer: v.string(), why: v.string() };
@@ -15,11 +15,11 @@ export const AgreementReportShape = v.object({
   record_schema: v.nullable(v.string()),
   draft: v.nullable(v.string()),
   verdict: v.picklist(["accepted", "refused", "incomplete"]),
-  refusals: noted(
+  refusals: described(
     v.array(v.object({ ...Remark, in_draft: v.boolean() })),
     "Each with its code, a JSON pointer and what to change.",
   ),
-  findings: noted(v.array(v.object(Remark)), "Worth knowing; never part of the verdict."),
+  findings: described(v.array(v.object(Remark)), "Worth knowing; never part of the verdict."),
   signatures: v.optional(
     v.array(
       v.object({ domain: v.nullable(v.string()), key_url: v.nullable(v.string()), result: v.string() }),
@@ -40,10 +40,10 @@ export const ReceiptReportShape = v.object({
   verifier_version: v.string(),
   verdict: v.picklist(["valid", "invalid", "incomplete"]),
   state: v.optional(v.string()),
-  step: noted(v.optional(v.string()), "The first step that fails."),
+  step: described(v.optional(v.string()), "The first step that fails."),
   why: v.optional(v.string()),
   pointer: v.optional(v.string()),
-  steps: noted(v.record(v.string(), v.string()), "passed, failed or not_checked, for each step."),
+  steps: described(v.record(v.string(), v.string()), "passed, failed or not_checked, for each step."),
   receipt_id: v.nullable(v.string()),
   issuer_origin: v.nullable(v.string()),
   canonical_sha256: v.nullable(Sha256Hex),
@@ -53,56 +53,64 @@ export const ReceiptReportShape = v.object({
 
 const AnyReport = v.union([AgreementReportShape, ReceiptReportShape]);
 
+/** A later release may add statuses, so any other text fits too. */
+export type RecordStatus =
+  "pending_anchor" | "anchored" | "waiting_for_key" | "expired" | "refused" | "duplicate" | (string & {});
+const Status: v.GenericSchema<RecordStatus> = v.string();
+
 export const StatusShape = v.object({
-  canonical_sha256: noted(Sha256Hex, "The record's address: the SHA-256 of its canonical bytes."),
+  canonical_sha256: described(Sha256Hex, "The record's address: the SHA-256 of its canonical bytes."),
   kind: v.picklist(KINDS),
   url: v.string(),
-  status: noted(
-    v.string(),
+  status: described(
+    Status,
     "pending_anchor, then anchored. If parked: waiting_for_key, which may end as expired, refused or duplicate.",
   ),
-  dedup: noted(
+  dedup: described(
     v.optional(v.boolean()),
     "True if a POST found the agreement on file; this is then the first filing.",
   ),
   filed_at: v.optional(Time),
-  report: noted(v.optional(AnyReport), "Left out of a GET of a private record."),
-  record_canonical: noted(
+  report: described(v.optional(AnyReport), "Left out of a GET of a private record."),
+  record_canonical: described(
     v.optional(v.string()),
     "The bytes that the proof covers. Left out of a GET of a private record.",
   ),
-  log: noted(
+  log: described(
     v.nullish(v.object({ index: Count, size: Count })),
     "Null until sealed. The size is that of the record's own batch.",
   ),
-  calendars: noted(
+  calendars: described(
     v.optional(v.array(v.object({ url: v.string(), state: v.string() }))),
     "Those that have answered: pending, unchecked, anchored or abandoned.",
   ),
-  bitcoin: noted(
+  bitcoin: described(
     v.nullish(v.object({ network: v.picklist(NETWORKS), height: Count, hash: Sha256Hex, time: Time })),
     "The lowest block whose header matches. regtest is a simulated chain.",
   ),
   links: v.optional(v.object({ record: v.string(), ots: v.string(), bundle: v.string() })),
-  state: noted(v.optional(v.string()), "Receipts: the effective state of this version, now."),
-  superseded_by: noted(
+  state: described(v.optional(v.string()), "Receipts: the effective state of this version, now."),
+  superseded_by: described(
     v.optional(v.array(Sha256Hex)),
     "Receipts: filed versions that extend this one, longest first.",
   ),
-  conflicts_with: noted(v.optional(v.array(Sha256Hex)), "Receipts: filed versions that contradict this one."),
+  conflicts_with: described(
+    v.optional(v.array(Sha256Hex)),
+    "Receipts: filed versions that contradict this one.",
+  ),
   parked_at: v.optional(Time),
   next_try_at: v.optional(Time),
   expires_at: v.optional(Time),
   ended_at: v.optional(Time),
-  codes: noted(v.optional(Texts), "Parked records: why it waits, or why it ended."),
+  codes: described(v.optional(Texts), "Parked records: why it waits, or why it ended."),
   duplicate_of: v.optional(Sha256Hex),
 });
 export type StatusDocument = v.InferOutput<typeof StatusShape>;
 
 export const ErrorShape = v.object({
-  error: noted(v.string(), "A stable code."),
-  why: noted(v.string(), "A sentence for people."),
-  status: noted(v.optional(v.string()), "refused; or waiting_for_key, if the record was parked."),
+  error: described(v.string(), "A stable code."),
+  why: described(v.string(), "A sentence for people."),
+  status: described(v.optional(v.string()), "refused; or waiting_for_key, if the record was parked."),
   report: v.optional(AnyReport),
   key_url: v.optional(v.string()),
   canonical_sha256: v.optional(Sha256Hex),
@@ -115,12 +123,12 @@ export const ListingShape = v.object({
     v.object({
       canonical_sha256: Sha256Hex,
       url: v.string(),
-      status: v.string(),
+      status: Status,
       filed_at: Time,
       parties: Texts,
     }),
   ),
-  next: noted(v.nullable(v.string()), "The cursor of the next page."),
+  next: described(v.nullable(v.string()), "The cursor of the next page."),
 });
 export type Listing = v.InferOutput<typeof ListingShape>;
 
@@ -129,7 +137,7 @@ export const ServiceShape = v.object({
   verifier_version: v.string(),
   schemas: Texts,
   receipt_versions: Texts,
-  log_key: noted(v.string(), "The log's signed-note verifier key. Keep a copy."),
+  log_key: described(v.string(), "The log's signed-note verifier key. Keep a copy."),
   network: v.picklist(NETWORKS),
   calendars: Texts,
   batch_seconds: v.number(),
@@ -140,11 +148,11 @@ export type ServiceDocument = v.InferOutput<typeof ServiceShape>;
 export const HealthShape = v.object({
   status: v.literal("ok"),
   redis: v.optional(v.picklist(["up", "down"])),
-  degraded: noted(
+  degraded: described(
     v.optional(v.string()),
     "Present while records are filed more slowly than usual, with the cause.",
   ),
 });
 export type HealthDocument = v.InferOutput<typeof HealthShape>;
 
-export const EnvelopeShape = v.object({ record_canonical: noted(v.string(), "The record's text.") });
+export const EnvelopeShape = v.object({ record_canonical: described(v.string(), "The record's text.") });

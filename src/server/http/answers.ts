@@ -1,6 +1,9 @@
 import type { HttpBindings } from "@hono/node-server";
 import type { Context, Hono } from "hono";
-import type { ErrorDocument } from "../../core/api/documents.js";
+import type { Answer } from "../../core/api/recorder.js";
+import { Failure } from "../intake/failure.js";
+
+export { badRequest, notFound, unavailable } from "../intake/failure.js";
 
 export type Env = { Bindings: HttpBindings };
 export type App = Hono<Env>;
@@ -40,23 +43,26 @@ export const retryAfter = (seconds: number): HeaderMap => ({
   "retry-after": String(Math.max(1, Math.ceil(seconds))),
 });
 
-/** An answer other than the one asked for. */
-export class HttpError extends Error {
+/** A failure with headers of its own. */
+export class HttpError extends Failure {
   constructor(
-    readonly status: number,
-    readonly code: string,
+    status: number,
+    code: string,
     why: string,
     readonly headers?: HeaderMap,
   ) {
-    super(why);
-  }
-
-  get document(): ErrorDocument {
-    return { error: this.code, why: this.message };
+    super(status, code, why);
   }
 }
 
-export const notFound = (why: string): HttpError => new HttpError(404, "not_found", why);
-export const badRequest = (why: string): HttpError => new HttpError(400, "bad_request", why);
-export const unavailable = (why: string): HttpError => new HttpError(503, "unavailable", why, retryAfter(2));
-export const overloaded = (): HttpError => unavailable("The service is overloaded. Try again shortly.");
+/** An answer's value. Its failure is thrown, for the app to send as JSON or as a page. */
+export function unwrap<T>(answer: Answer<T>): T {
+  if (!answer.error) return answer.value;
+  throw new Failure(
+    answer.status,
+    answer.error.error,
+    answer.error.why,
+    answer.retryAfterSeconds,
+    answer.error,
+  );
+}

@@ -1,20 +1,21 @@
 import type { Logger } from "pino";
 import type { ServiceDocument } from "../../core/api/documents.js";
-import type { Intake } from "../intake/intake.js";
+import type { Admission } from "../intake/admission.js";
+import type { Reader } from "../intake/reader.js";
+import type { ServiceRecorder } from "../intake/recorder.js";
+import type { Site } from "../intake/status.js";
 import type { Sealer } from "../jobs/seal.js";
-import type { Store } from "../store/store.js";
-import type { Clients } from "./clients.js";
+import type { Request } from "./answers.js";
 import type { Metrics } from "./metrics.js";
 
 /** What the routes work with. */
-export interface Context {
-  publicUrl: string;
-  retrySeconds: number;
+export interface Context extends Site {
   description: ServiceDocument;
-  store: Store;
-  intake: Intake;
+  /** The service, as the sender of this request may use it. */
+  recorderFor(request: Request): ServiceRecorder;
+  reader: Reader;
+  reads: Admission;
   sealer: Sealer;
-  clients: Clients;
   metrics: Metrics;
   /** Undefined if there is no Redis. */
   isRedisUp?: () => boolean;

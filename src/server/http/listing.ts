@@ -1,8 +1,8 @@
 import type { Listing } from "../../core/api/documents.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
-import { badRequest } from "./answers.js";
+import { badRequest } from "../intake/failure.js";
+import { urlOf } from "../intake/status.js";
 import type { Context } from "./context.js";
-import { urlOf } from "./status.js";
 
 const PAGE_SIZE = 50;
 

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import { BODY, LOAD } from "../intake/limits.js";
 import type { App } from "./answers.js";
-import { BODY, LOAD } from "./limits.js";
 
 export interface Listener {
   url: string;

@@ -4,18 +4,23 @@ import type { ServiceDocument } from "../../core/api/documents.js";
 import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
-import { Clients } from "../http/clients.js";
 import type { Context } from "../http/context.js";
-import { statedLimits } from "../http/limits.js";
 import { Metrics } from "../http/metrics.js";
+import { addressOf } from "../http/requests.js";
 import { retryJob } from "../jobs/retry.js";
 import type { Sealer } from "../jobs/seal.js";
 import type { RunningLog } from "../jobs/start.js";
 import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
+import { Admission } from "./admission.js";
+import { Clients } from "./clients.js";
 import { Intake } from "./intake.js";
 import { KeyCache } from "./key-cache.js";
+import { LOAD, statedLimits } from "./limits.js";
+import { Reader } from "./reader.js";
+import { ServiceRecorder } from "./recorder.js";
 import { signatureThread } from "./signature-check.js";
+import { Submissions } from "./submissions.js";
 
 /** Makes the intake, its jobs, and what the routes work with. */
 export function startIntake(
@@ -30,19 +35,30 @@ export function startIntake(
   const thread = signatureThread((why) =>
     logger.error({ why }, "the signature thread failed; the main thread does its work until it is replaced"),
   );
-  const contextAt = (url: string): Context => ({
-    publicUrl: settings.publicUrl ?? url,
-    retrySeconds: settings.retrySeconds,
-    description: describe(settings, log.sealer),
-    store,
-    intake,
-    sealer: log.sealer,
-    clients: new Clients(settings, log.clientSecret, redis && { redis, prefix: log.redisPrefix }),
-    metrics: new Metrics(),
-    isRedisUp: redis && (() => redis.status === "ready"),
-    threadProblem: () => thread.problem,
-    logger,
-  });
+  const contextAt = (url: string): Context => {
+    const site = { store, publicUrl: settings.publicUrl ?? url };
+    const metrics = new Metrics();
+    const shared = {
+      recorderDomain: new URL(site.publicUrl).hostname,
+      clients: new Clients(settings.rateLimit, log.clientSecret, redis && { redis, prefix: log.redisPrefix }),
+      reads: new Admission(LOAD.reads),
+      bodiesInHand: new Admission(LOAD.bytesInHand),
+      reader: new Reader(site, log.sealer.key.text, settings.batchSeconds),
+      submissions: new Submissions(site, intake, metrics, settings.retrySeconds),
+      metrics,
+      logger,
+    };
+    return {
+      ...site,
+      ...shared,
+      description: describe(settings, log.sealer),
+      recorderFor: ({ env }) =>
+        new ServiceRecorder(shared, { address: addressOf(env.incoming, settings.trustProxy) }),
+      sealer: log.sealer,
+      isRedisUp: redis && (() => redis.status === "ready"),
+      threadProblem: () => thread.problem,
+    };
+  };
   return { contextAt, jobs: [retryJob(store.parking, intake, settings.retrySeconds)] };
 }
 

@@ -1,28 +1,15 @@
 import { createHmac } from "node:crypto";
-import type { IncomingMessage } from "node:http";
-import { isIP } from "node:net";
 import type { Redis } from "ioredis";
 import ipaddr from "ipaddr.js";
 import { LRUCache } from "lru-cache";
 import { RateLimiterMemory, RateLimiterRedis } from "rate-limiter-flexible";
 import { grouped } from "../store/grouped.js";
-import { HttpError, retryAfter } from "./answers.js";
+import { Failure } from "./failure.js";
 
-export interface ClientSettings {
-  /** POSTs a minute; zero for no limit. */
-  rateLimit: number;
-  trustProxy: number;
-}
-
-/** Each proxy appends whom it heard from, so only the last `hops` items are not the client's own invention. */
-function addressOf({ headers, socket }: IncomingMessage, hops: number): string {
-  const peer = socket.remoteAddress ?? "::";
-  if (hops === 0) return peer;
-  const [forwarded = ""] = String(headers["x-forwarded-for"] ?? "")
-    .split(",")
-    .slice(-hops);
-  const address = forwarded.trim().replace(/^\[(.*)\](?::\d+)?$|^([\d.]+):\d+$/, "$1$2");
-  return isIP(address) && ipaddr.isValid(address) ? address : peer;
+/** Who is asking, as the transport knows them. */
+export interface Caller {
+  /** An IP address. */
+  address: string;
 }
 
 /** An IPv6 subscriber has a whole /64 to choose from. */
@@ -34,11 +21,12 @@ export class Clients {
   readonly #limiter: RateLimiterMemory | RateLimiterRedis;
 
   constructor(
-    private readonly settings: ClientSettings,
+    /** Requests a minute for each client, or zero for no limit. */
+    private readonly rateLimit: number,
     private readonly secret: Uint8Array,
     shared?: { redis: Redis; prefix: string },
   ) {
-    const rule = { points: settings.rateLimit, duration: 60 };
+    const rule = { points: rateLimit, duration: 60 };
     // While Redis is down, each process counts for itself.
     const local = new RateLimiterMemory(rule);
     this.#limiter = shared
@@ -53,15 +41,15 @@ export class Clients {
   }
 
   /** Returns the client's name, or throws a 429. */
-  async admit(incoming: IncomingMessage): Promise<string> {
-    const name = this.#nameOf(addressOf(incoming, this.settings.trustProxy));
-    const waitMs = this.settings.rateLimit > 0 ? await this.#count(name) : undefined;
+  async admit({ address }: Caller): Promise<string> {
+    const name = this.#nameOf(address);
+    const waitMs = this.rateLimit > 0 ? await this.#count(name) : undefined;
     if (waitMs === undefined) return name;
-    throw new HttpError(
+    throw new Failure(
       429,
       "rate_limited",
-      `The limit is ${this.settings.rateLimit} POSTs a minute.`,
-      retryAfter(waitMs / 1000),
+      `The limit is ${this.rateLimit} requests a minute.`,
+      waitMs / 1000,
     );
   }
 
@@ -75,7 +63,7 @@ export class Clients {
     const counts = new Map<string, { before: number; msBeforeNext: number }>(await Promise.all(counted));
     return names.map((name) => {
       const count = counts.get(name);
-      return count && ++count.before > this.settings.rateLimit ? count.msBeforeNext : undefined;
+      return count && ++count.before > this.rateLimit ? count.msBeforeNext : undefined;
     });
   });
 

@@ -3,15 +3,18 @@ import { MAX_RECORD_BYTES } from "../../core/records/agreement/examine.js";
 import { VALUE_LIMITS } from "../../core/records/agreement/rules/values.js";
 import { MAX_EVENTS } from "../../core/records/receipt/shapes.js";
 import { KEY_FETCH } from "../../net/key-fetcher.js";
-import { FETCH_BUDGET } from "../intake/fetch-budget.js";
-import { MAX_BYTES_AWAITING_KEYS, REQUEST_OVERHEAD_BYTES } from "../intake/intake.js";
-import { KEY_CACHE } from "../intake/key-cache.js";
 import { PARKING } from "../store/parking.js";
+import { Failure } from "./failure.js";
+import { FETCH_BUDGET } from "./fetch-budget.js";
+import { MAX_BYTES_AWAITING_KEYS, REQUEST_OVERHEAD_BYTES } from "./intake.js";
+import { KEY_CACHE } from "./key-cache.js";
 
 const MIB = 1024 * 1024;
 
 export const BODY = { bytes: 256 * 1024, seconds: 10 };
-/** Room for 64 of the largest bodies and half as many again, or some two thousand ordinary ones. */
+export const tooLarge = (limit: number) =>
+  new Failure(413, "too_large", `The body is over ${limit / 1024} KiB.`);
+/** 24 MiB holds about 90 of the largest bodies, or two thousand ordinary ones. */
 export const LOAD = { bytesArriving: 24 * MIB, bytesInHand: 24 * MIB, reads: 512, connections: 10_000 };
 
 /** As stated at GET /agreement. */

@@ -1,13 +1,15 @@
-import { overloaded } from "./answers.js";
+import { overloaded } from "./failure.js";
 
-/** Bounds the work in hand. Past the bound, new work is shed at once. */
+/** Limits the work in progress. Past the limit, new work is refused at once. */
 export class Admission {
   #used = 0;
 
   constructor(private readonly capacity: number) {}
 
+  hasRoomFor = (size: number): boolean => this.#used + size <= this.capacity;
+
   async admit<T>(size: number, work: () => Promise<T>): Promise<T> {
-    if (this.#used + size > this.capacity) throw overloaded();
+    if (!this.hasRoomFor(size)) throw overloaded();
     this.#used += size;
     try {
       return await work();

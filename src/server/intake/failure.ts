@@ -1,0 +1,42 @@
+import type { Logger } from "pino";
+import type { ErrorDocument } from "../../core/api/documents.js";
+import { messageOf } from "../../core/base/display.js";
+import { isUnavailable } from "../store/database.js";
+
+/** Why a request was not carried out. It is thrown inside the service, and is itself a Recorder's failed Answer. */
+export class Failure extends Error {
+  readonly error: ErrorDocument;
+
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    why: string,
+    readonly retryAfterSeconds?: number,
+    details?: Partial<ErrorDocument>,
+  ) {
+    super(why);
+    this.error = { error: code, why, ...details };
+  }
+}
+
+export const notFound = (why: string) => new Failure(404, "not_found", why);
+export const badRequest = (why: string) => new Failure(400, "bad_request", why);
+export const unavailable = (why: string) => new Failure(503, "unavailable", why, 2);
+export const overloaded = () => unavailable("The service is overloaded. Try again shortly.");
+
+let lastOutageLogged = Number.NEGATIVE_INFINITY;
+
+/** What the caller is told about an error. Its real cause goes only to the operator's log. */
+export function failureOf(error: unknown, logger: Logger): Failure {
+  if (error instanceof Failure) return error;
+  // Only the message is logged, since a database error's other members can quote a row.
+  if (!isUnavailable(error)) {
+    logger.error({ why: messageOf(error), stack: error instanceof Error && error.stack }, "request failed");
+    return new Failure(500, "internal_error", "The service failed. Its operator's log has the cause.");
+  }
+  if (performance.now() - lastOutageLogged > 1000) {
+    logger.warn({ why: messageOf(error) }, "the database is unavailable");
+    lastOutageLogged = performance.now();
+  }
+  return unavailable("The database is unavailable. Try again shortly; sending a record twice is safe.");
+}

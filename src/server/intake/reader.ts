@@ -1,0 +1,72 @@
+import type { StatusDocument } from "../../core/api/documents.js";
+import type { Bundle } from "../../core/bundle/format.js";
+import type { Kind } from "../../core/records/format.js";
+import { bundleOf, evidenceFor, proofOf } from "../store/evidence.js";
+import type { Filing } from "../store/filings.js";
+import { Failure, notFound } from "./failure.js";
+import { type Site, statusOfFiled, statusOfParked, urlOf } from "./status.js";
+
+/** Names a record. With no kind, it may be of any. A holder is a caller who has shown the record. */
+export interface Lookup {
+  address: string;
+  kind?: Kind;
+  isHolder?: boolean;
+}
+
+/** Finds what is on file, and applies the rules on who may read it. */
+export class Reader {
+  constructor(
+    private readonly site: Site,
+    private readonly logKey: string,
+    private readonly batchSeconds: number,
+  ) {}
+
+  async status(lookup: Lookup): Promise<StatusDocument> {
+    const { filings, parking } = this.site.store;
+    const filed = await filings.byAddress(lookup.address);
+    const parked = filed ? undefined : await parking.byAddress(lookup.address);
+    if (parked) return statusOfParked(this.site, this.#ofKind(parked, lookup));
+    // It may have gone from parked to filed between the two reads.
+    const filing = this.#ofKind(filed ?? (await filings.byAddress(lookup.address)), lookup);
+    return statusOfFiled(this.site, filing, { isHolder: false });
+  }
+
+  async readable(lookup: Lookup): Promise<Filing> {
+    const filing = this.#ofKind(await this.site.store.filings.byAddress(lookup.address), lookup);
+    if (filing.visibility !== "private" || lookup.isHolder) return filing;
+    const why =
+      "Its parties did not publish this record. A holder gets the bundle by sending the record in a POST to the bundle's URL.";
+    throw new Failure(403, "private", why);
+  }
+
+  async bundle(lookup: Lookup): Promise<Bundle> {
+    const filing = await this.readable(lookup);
+    const evidence = await evidenceFor(this.site.store, filing);
+    if (!evidence) throw this.#notYet("sealed");
+    return bundleOf(filing, evidence, this.logKey);
+  }
+
+  /** A proof holds only hashes, so anyone who knows the address may have it. */
+  async proof(lookup: Lookup): Promise<Uint8Array> {
+    const { store } = this.site;
+    const evidence = await evidenceFor(
+      store,
+      this.#ofKind(await store.filings.placementOf(lookup.address), lookup),
+    );
+    const proof = evidence && proofOf(evidence);
+    if (!proof) throw this.#notYet("stamped");
+    return proof;
+  }
+
+  #ofKind<Found extends { kind: Kind }>(found: Found | undefined, { address, kind }: Lookup): Found {
+    if (found && (!kind || found.kind === kind)) return found;
+    const elsewhere = found ? ` It is the address of ${urlOf(this.site, found.kind, address)}` : "";
+    throw notFound(`No ${kind ?? "record"} with this address is on file.${elsewhere}`);
+  }
+
+  /** The wait that is advised is short, since the current batch may be about to close. */
+  #notYet(step: "sealed" | "stamped"): Failure {
+    const why = `The record is filed, but not ${step} yet.`;
+    return new Failure(404, `not_${step}_yet`, why, Math.min(this.batchSeconds, 5));
+  }
+}

@@ -1,0 +1,117 @@
+// The status document, for a record that is new, on file or parked.
+
+import type { StatusDocument } from "../../core/api/documents.js";
+import { fromUtf8 } from "../../core/base/encoding.js";
+import { readJson } from "../../core/base/json.js";
+import { blockOf, parseHeader } from "../../core/ots/block-header.js";
+import { keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
+import type { Judgement, Kind, RecordFacts } from "../../core/records/format.js";
+import { formatOf } from "../../core/records/kinds.js";
+import { anchorOf, type Batch, BRANCH_STATES } from "../store/batches.js";
+import type { Filing } from "../store/filings.js";
+import { PARKING, type Parked } from "../store/parking.js";
+import type { Store } from "../store/store.js";
+import type { Outcome } from "./intake.js";
+import { fastSignatureCheck } from "./signature-check.js";
+
+/** Where the records are kept, and the URL under which they are served. */
+export interface Site {
+  store: Store;
+  publicUrl: string;
+}
+
+export const urlOf = ({ publicUrl }: Site, kind: Kind, address: string): string =>
+  `${publicUrl}/${kind}/${address}`;
+
+function unsealedStatus(site: Site, kind: Kind, address: string, filedAt: string): StatusDocument {
+  const url = urlOf(site, kind, address);
+  const links = { record: `${url}.json`, ots: `${url}.json.ots`, bundle: `${url}.bundle.json` };
+  return {
+    canonical_sha256: address,
+    kind,
+    url,
+    status: "pending_anchor",
+    filed_at: filedAt,
+    log: null,
+    calendars: [],
+    bitcoin: null,
+    links,
+  };
+}
+
+async function withContent(
+  { store }: Site,
+  status: StatusDocument,
+  facts: RecordFacts,
+  { report, state }: Judgement,
+): Promise<StatusDocument> {
+  const whole = { ...status, report, record_canonical: facts.text };
+  if (!facts.version) return whole;
+  const { supersededBy, conflictsWith } = await store.filings.relativesOf(status.canonical_sha256);
+  return { ...whole, state, superseded_by: supersededBy, conflicts_with: conflictsWith };
+}
+
+export const statusOfNew = (
+  site: Site,
+  { facts, filedAt, judgement }: Extract<Outcome, { result: "filed" }>,
+): Promise<StatusDocument> =>
+  withContent(site, unsealedStatus(site, facts.kind, facts.address, filedAt), facts, judgement);
+
+/** Reports are not stored: they follow from the record and its note. */
+export async function statusOfFiled(
+  site: Site,
+  filing: Filing,
+  { isHolder }: { isHolder: boolean },
+): Promise<StatusDocument> {
+  const { kind, address, index, batchSize } = filing;
+  const note = readFilingNote(fromUtf8(filing.note));
+  const batch = batchSize === null ? undefined : await site.store.batches.bySize(batchSize);
+  const status = {
+    ...unsealedStatus(site, kind, address, note.filed_at),
+    ...(batch && index !== null && { log: { index, size: batch.size }, ...anchoringOf(batch) }),
+  };
+  if (filing.visibility === "private" && !isHolder) return status;
+  const recorderDomain = new URL(site.publicUrl).hostname;
+  const { facts, judge } = formatOf(kind).read(readJson(filing.record), {
+    filedAt: note.filed_at,
+    recorderDomain,
+  });
+  if (!facts) throw new Error(`The stored record ${address} cannot be read; run chirograph check.`);
+  return withContent(site, status, facts, await judge(keyringOfNote(note), { check: fastSignatureCheck }));
+}
+
+export function anchoringOf(
+  batch: Batch,
+): Required<Pick<StatusDocument, "status" | "calendars" | "bitcoin">> {
+  const anchor = anchorOf(batch);
+  const urls = [...new Set(batch.branches.map(({ calendar }) => calendar))].sort();
+  const bestStateOf = (url: string) =>
+    BRANCH_STATES.find((best) =>
+      batch.branches.some(({ calendar, state }) => calendar === url && state === best),
+    );
+  return {
+    status: anchor ? "anchored" : "pending_anchor",
+    calendars: urls.map((url) => ({ url, state: bestStateOf(url) ?? "pending" })),
+    bitcoin: anchor ? blockOf(anchor.network, anchor.height, parseHeader(anchor.header)) : null,
+  };
+}
+
+/** Codes and times only: nothing in a parked record has been tied to its parties. */
+export function statusOfParked(
+  site: Site,
+  { kind, address, status, parkedAt, dueAt, endedAt, codes, duplicateOf }: Parked,
+): StatusDocument {
+  const expiresAt = new Date(parkedAt.getTime() + PARKING.hours * 3_600_000);
+  return {
+    canonical_sha256: address,
+    kind,
+    url: urlOf(site, kind, address),
+    status,
+    codes,
+    parked_at: parkedAt.toISOString(),
+    ...(endedAt
+      ? { ended_at: endedAt.toISOString() }
+      : { next_try_at: dueAt.toISOString(), expires_at: expiresAt.toISOString() }),
+    ...(duplicateOf && { duplicate_of: duplicateOf }),
+  };
+}

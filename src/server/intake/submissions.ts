@@ -1,0 +1,62 @@
+import pLimit from "p-limit";
+import type { StatusDocument } from "../../core/api/documents.js";
+import { printable } from "../../core/base/display.js";
+import type { Kind, ReadRecord } from "../../core/records/format.js";
+import type { Metrics } from "../http/metrics.js";
+import { PARKING } from "../store/parking.js";
+import { Admission } from "./admission.js";
+import { Failure } from "./failure.js";
+import { type Intake, type Outcome, REQUEST_OVERHEAD_BYTES, refusalCodes } from "./intake.js";
+import { keyHostOf } from "./key-cache.js";
+import { type Site, statusOfFiled, statusOfNew, urlOf } from "./status.js";
+
+const MAX_BYTES_WAITING_TO_PARK = 6 * 1024 * 1024;
+
+/** Takes a record that a client has sent to its answer: filed, already on file, refused or parked. */
+export class Submissions {
+  // Parking takes a lock. A short queue with one at work keeps a flood from using up the database's connections.
+  readonly #waitingToPark = new Admission(MAX_BYTES_WAITING_TO_PARK);
+  readonly #oneAtATime = pLimit(1);
+
+  constructor(
+    private readonly site: Site,
+    private readonly intake: Intake,
+    private readonly metrics: Metrics,
+    private readonly retrySeconds: number,
+  ) {}
+
+  async submit(record: ReadRecord, kind: Kind, client: string, bytes: number): Promise<StatusDocument> {
+    const outcome = await this.intake.take(record, client, bytes);
+    switch (outcome.result) {
+      case "filed":
+        return statusOfNew(this.site, outcome);
+      case "on_file":
+        return { ...(await statusOfFiled(this.site, outcome.first, { isHolder: true })), dedup: true };
+      case "refused": {
+        const { report, refusals } = outcome.judgement;
+        for (const code of refusalCodes(outcome.judgement)) this.metrics.refusals.inc({ kind, code });
+        throw new Failure(422, "refused", refusals[0]?.why ?? "", undefined, { status: "refused", report });
+      }
+      case "unreachable":
+        throw await this.#park(outcome, client, bytes + REQUEST_OVERHEAD_BYTES);
+    }
+  }
+
+  async #park({ facts, keyUrl, cause }: Outcome & { result: "unreachable" }, client: string, size: number) {
+    const { site, retrySeconds } = this;
+    const insert = () =>
+      site.store.parking.park({ ...facts, keyHost: keyHostOf(keyUrl), client }, retrySeconds);
+    const isParked =
+      this.#waitingToPark.hasRoomFor(size) &&
+      (await this.#waitingToPark.admit(size, () => this.#oneAtATime(insert)));
+    const next = isParked
+      ? `The record is parked, and will be tried again for ${PARKING.hours} hours with no further call.`
+      : "There is no room to park the record; resend it later.";
+    const why = `Could not fetch the key at key_url: ${printable(cause)}. ${next}`;
+    const url = urlOf(site, facts.kind, facts.address);
+    return new Failure(503, "key_url_unreachable", why, retrySeconds, {
+      key_url: keyUrl,
+      ...(isParked && { status: "waiting_for_key", canonical_sha256: facts.address, url }),
+    });
+  }
+}
