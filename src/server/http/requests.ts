@@ -33,7 +33,7 @@ export function readBody(
     let length = 0;
     const finish = (error?: Failure) => {
       clearTimeout(timer);
-      place.leave();
+      reserved.release();
       incoming.off("data", take).off("end", finish).off("close", cutShort);
       if (error) reject(error);
       else resolve(Buffer.concat(chunks, length));
@@ -44,11 +44,11 @@ export function readBody(
       length += chunk.length;
       if (length > limit) finish(tooLarge(limit));
       // Each chunk costs a buffer object, even if it holds one byte.
-      else place.grow(Math.max(chunk.length, 256));
+      else reserved.grow(Math.max(chunk.length, 256));
     };
     const cutShort = () => finish(badRequest("The body was cut short."));
     const timer = setTimeout(() => finish(tooSlow()), BODY.seconds * 1000);
-    const place = arriving.join(REQUEST_OVERHEAD_BYTES, () => finish(overloaded()));
+    const reserved = arriving.reserve(REQUEST_OVERHEAD_BYTES, () => finish(overloaded()));
     if (incoming.destroyed) cutShort();
     else incoming.on("data", take).on("end", finish).on("close", cutShort);
   });

@@ -20,7 +20,7 @@ export async function listen(host: string, port: number, appAt: (url: string) =>
     headersTimeout: BODY.seconds * 1000,
     requestTimeout: 2 * BODY.seconds * 1000,
     connectionsCheckingInterval: 1000,
-    // Above the minute for which proxies keep an idle connection, so that they close it first.
+    // Proxies keep an idle connection for a minute. This is longer, so that they close it first.
     keepAliveTimeout: 65_000,
   });
   server.maxConnections = LOAD.connections;

@@ -8,6 +8,7 @@ export class FetchBudget {
   readonly #spent = new LRUCache<string, { count: number }>({
     max: 50_000,
     ttl: FETCH_BUDGET.seconds * 1000,
+    ttlResolution: 0,
   });
 
   /** Returns how to take the charge back, or undefined if the budget is spent. */

@@ -6,7 +6,7 @@ import type { Judgement, Kind, ReadRecord, RecordFacts } from "../../core/record
 import { formatOf } from "../../core/records/kinds.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import type { Filing, Filings } from "../store/filings.js";
-import type { KeyAnswer, KeyCache, Sighting } from "./key-cache.js";
+import { type FetchedKeys, GIVEN_UP, type KeyAnswer, type KeyCache } from "./key-cache.js";
 import { MemoryBudget } from "./memory-budget.js";
 import { fastSignatureCheck } from "./signature-check.js";
 
@@ -16,26 +16,22 @@ export type Outcome =
   | { result: "refused"; judgement: Judgement }
   | { result: "unreachable"; facts: RecordFacts; keyUrl: string; cause: string };
 
-/** A party may have just changed its key, so nothing is refused on a sighting older than this. */
+/** A party may have just changed its key, so nothing is refused because of a key that was fetched longer ago than this. */
 const FRESH_MS = 1000;
 export const MAX_BYTES_AWAITING_KEYS = 12 * 1024 * 1024;
 /** What a request holds besides its body: a socket, headers, promises. */
 export const REQUEST_OVERHEAD_BYTES = 8 * 1024;
 
+/** By key URL. */
 type Answers = Map<string, KeyAnswer | undefined>;
 
-const sightingsIn = (answers: Answers) =>
-  new Map([...answers].filter((pair): pair is [string, Sighting] => pair[1]?.served !== undefined));
+const fetchedIn = (answers: Answers) =>
+  new Map([...answers].filter((pair): pair is [string, FetchedKeys] => pair[1]?.keys !== undefined));
 
-const keyUrlsOf = ({ publishers }: RecordFacts) => publishers.map(({ keyUrl }) => keyUrl);
-
-const judge = (record: ReadRecord, sightings: Map<string, Sighting>) =>
-  record.judge(
-    sightings.size > 0 ? new Map([...sightings].map(([url, { served }]) => [url, served])) : undefined,
-    {
-      check: fastSignatureCheck,
-    },
-  );
+function judge(record: ReadRecord, fetched?: Map<string, FetchedKeys>): Promise<Judgement> {
+  const keyring = fetched?.size ? new Map([...fetched].map(([url, { keys }]) => [url, keys])) : undefined;
+  return record.judge(keyring, { check: fastSignatureCheck });
+}
 
 export function readForFiling(kind: Kind, reading: JsonReading, recorderDomain?: string): ReadRecord {
   const now = new Date().toISOString();
@@ -57,56 +53,54 @@ export class Intake {
 
   async take(record: ReadRecord, client: string, bodyBytes: number): Promise<Outcome> {
     const { facts } = record;
-    if (!facts) return { result: "refused", judgement: await judge(record, new Map()) };
-    const keyUrls = keyUrlsOf(facts);
+    if (!facts) return { result: "refused", judgement: await judge(record) };
+    const keyUrls = facts.publishers.map(({ keyUrl }) => keyUrl);
 
-    // The common path: both keys are cached, so there is no fetch and no read before the insert.
-    let sightings = sightingsIn(new Map(keyUrls.map((url) => [url, this.keys.peek(facts.kind, url)])));
-    let judgement = await judge(record, sightings);
-    if (judgement.verdict === "accepted") return this.#file(facts, judgement, sightings);
+    // Usually the keys are cached, so there is no fetch and no read before the insert.
+    let answers: Answers = new Map(keyUrls.map((url) => [url, this.keys.peek(facts.kind, url)]));
+    let fetched = fetchedIn(answers);
+    let judgement = await judge(record, fetched);
+    if (judgement.verdict === "accepted") return this.#file(facts, judgement, fetched);
 
-    const keyless = sightings.size === 0 ? judgement : await judge(record, new Map());
+    const keyless = fetched.size === 0 ? judgement : await judge(record);
     if (keyless.verdict === "refused") return { result: "refused", judgement: keyless };
-    // These very bytes were accepted once, whatever has become of the keys since.
+    // The same bytes were accepted before, so it does not matter what has become of the keys.
     const first = await this.filings.byAddress(facts.address);
     if (first) return { result: "on_file", first };
 
-    const freshSince = Date.now() - FRESH_MS;
-    let answers: Answers = new Map();
+    const freshSince = performance.now() - FRESH_MS;
     for (const notBefore of [0, freshSince]) {
       answers = await this.#fetch(facts, client, bodyBytes, notBefore);
-      sightings = sightingsIn(answers);
-      judgement = await judge(record, sightings);
-      if (judgement.verdict !== "refused" || [...sightings.values()].every(({ at }) => at >= freshSince))
+      fetched = fetchedIn(answers);
+      judgement = await judge(record, fetched);
+      if (
+        judgement.verdict !== "refused" ||
+        [...fetched.values()].every((keys) => keys.fetchedAt >= freshSince)
+      )
         break;
     }
-    if (judgement.verdict === "accepted") return this.#file(facts, judgement, sightings);
+    if (judgement.verdict === "accepted") return this.#file(facts, judgement, fetched);
     if (judgement.verdict === "refused") return { result: "refused", judgement };
 
-    const keyUrl = keyUrls.find((url) => !sightings.has(url)) ?? "";
+    const keyUrl = keyUrls.find((url) => !fetched.has(url)) ?? "";
     const answer = answers.get(keyUrl);
-    return {
-      result: "unreachable",
-      facts,
-      keyUrl,
-      cause: answer && !answer.served ? answer.cause : "it was slow while the service was busy",
-    };
+    return { result: "unreachable", facts, keyUrl, cause: answer && !answer.keys ? answer.cause : GIVEN_UP };
   }
 
-  /** If the request is put out of the crowd, the keys that have not come yet are left out. */
-  async #fetch(facts: RecordFacts, client: string, bodyBytes: number, notBefore: number): Promise<Answers> {
-    const keyUrls = keyUrlsOf(facts);
+  /** If the request is evicted to make room, the keys that have not come yet are left out. */
+  async #fetch({ kind, publishers }: RecordFacts, client: string, bytes: number, notBefore: number) {
     const answers: Answers = new Map();
     await new Promise<void>((done) => {
-      const place = this.#awaitingKeys.join(bodyBytes + REQUEST_OVERHEAD_BYTES, done);
-      const ask = async (url: string) =>
-        answers.set(url, await this.keys.get(facts.kind, url, client, notBefore));
-      void Promise.all(keyUrls.map(ask)).then(place.leave).then(done);
+      const { release } = this.#awaitingKeys.reserve(bytes + REQUEST_OVERHEAD_BYTES, done);
+      const ask = async (url: string) => answers.set(url, await this.keys.get(kind, url, client, notBefore));
+      void Promise.all(publishers.map(({ keyUrl }) => ask(keyUrl)))
+        .then(release)
+        .then(done);
     });
-    return new Map(keyUrls.map((url) => [url, answers.get(url)]));
+    return new Map(answers);
   }
 
-  async #file(facts: RecordFacts, judgement: Judgement, sightings: Map<string, Sighting>): Promise<Outcome> {
+  async #file(facts: RecordFacts, judgement: Judgement, fetched: Map<string, FetchedKeys>): Promise<Outcome> {
     const filedAt = new Date().toISOString();
     const note = toUtf8(
       writeFilingNote({
@@ -118,12 +112,12 @@ export class Intake {
           url,
           kid,
           public_key: publicKey,
-          seen_at: new Date(sightings.get(url)?.at ?? 0).toISOString(),
+          seen_at: fetched.get(url)?.seenAt ?? filedAt,
         })),
         salt: randomHex(16),
       }),
     );
-    for (const sighting of sightings.values()) sighting.vouch();
+    for (const keys of fetched.values()) keys.markUsed();
     const isNew = await this.filings.add({
       ...facts,
       filedAt,

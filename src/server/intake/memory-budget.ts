@@ -1,36 +1,36 @@
-export interface Place {
+export interface Reservation {
   grow(bytes: number): void;
-  leave(): void;
+  release(): void;
 }
 
 /**
- * Bounded room for requests that wait on a stranger. When it is full the oldest is put out, rather than
- * the newest turned away: an honest peer answers at once, so those who stall cannot keep it from its turn.
+ * Limits what is held by requests that wait on a stranger. When it is full, the oldest is evicted rather than the
+ * newest refused: an honest peer answers quickly, so those who stall cannot keep it out.
  */
 export class MemoryBudget {
-  readonly #members = new Set<{ size: number; evict(): void }>();
+  readonly #holders = new Set<{ size: number; evict(): void }>();
   #used = 0;
 
   constructor(private readonly capacity: number) {}
 
-  join(size: number, evict: () => void): Place {
-    const member = { size: 0, evict };
-    this.#members.add(member);
+  reserve(size: number, evict: () => void): Reservation {
+    const holder = { size: 0, evict };
+    this.#holders.add(holder);
     const grow = (more: number) => {
-      if (!this.#members.has(member)) return;
-      member.size += more;
+      if (!this.#holders.has(holder)) return;
+      holder.size += more;
       this.#used += more;
-      for (const oldest of this.#members) {
+      for (const oldest of this.#holders) {
         if (this.#used <= this.capacity) break;
         this.#remove(oldest);
         oldest.evict();
       }
     };
     grow(size);
-    return { grow, leave: () => this.#remove(member) };
+    return { grow, release: () => this.#remove(holder) };
   }
 
-  #remove(member: { size: number; evict(): void }): void {
-    if (this.#members.delete(member)) this.#used -= member.size;
+  #remove(holder: { size: number; evict(): void }): void {
+    if (this.#holders.delete(holder)) this.#used -= holder.size;
   }
 }

@@ -8,7 +8,7 @@ const GROUP_SIZE = 128;
 
 /**
  * Turns calls that arrive together into one statement, with one in flight at a time. No call waits
- * for company: a group is whatever gathered during the last one. `weigh` counts a large input as several.
+ * for others: a group is the calls made while the last one ran. `weigh` counts a large input as several.
  */
 export function grouped<In, Out>(
   run: (inputs: In[]) => Promise<Out[]>,
@@ -29,7 +29,7 @@ export function grouped<In, Out>(
         const outputs = await run(group.map(({ input }) => input));
         for (const [i, output] of outputs.entries()) group[i]?.resolve(output);
       } catch (error) {
-        // Those behind fail too, or each would add its own time-out to the ones before.
+        // The queued calls fail too. Otherwise each group would wait out its own time-out after the last.
         for (const { reject } of [...group, ...queue.splice(0)]) reject(error);
       }
     }

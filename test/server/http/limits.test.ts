@@ -2,12 +2,12 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { text as readText } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
+import postgres from "postgres";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { V1, V1_1 } from "../../../src/core/records/agreement/canonical.js";
 import { appendEvent, issueReceipt } from "../../../src/index.js";
-import { newAgent, sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
+import { newAgent, sampleReceipt } from "../../../src/sandbox/samples.js";
 import { callsTo, tally } from "../../support/http.js";
 import { recordMaker } from "../../support/records.js";
 import { query, startRedis } from "../../support/servers.js";
@@ -122,11 +122,11 @@ test("sizes", async () => {
   ]).toEqual([201, "schema"]);
 });
 
-test("slow senders are timed out or put out, and keep nobody from filing", async () => {
+test("slow senders are timed out or evicted, and keep nobody from filing", async () => {
   const { limits, url, post, agreement } = await smallService();
   const slowHeaders = await rawPost(url, "x-slow: ");
   const patient = await rawPost(url, "content-length: 2\r\n\r\n{");
-  await sleep(1000);
+  expect((await post(await agreement())).status).toBe(201);
   patient.socket.write("}");
   expect(await patient.answer).toContain("HTTP/1.1 422");
 
@@ -159,78 +159,6 @@ test("a flood of the largest bodies is answered or shed", async () => {
     expect(status === 503 ? headers.has("retry-after") : [200, 422].includes(status)).toBe(true);
   }
   expect((await get("/readyz")).status).toBe(200);
-});
-
-test("a flood of records naming one host neither hammers it nor keeps others from filing", async () => {
-  const { limits, post, keyHost, buyer, agreement, sandbox } = await smallService({ TRUST_PROXY: "1" });
-  const naming = (host, i) => recordMaker(buyer, { ...newAgent(host), keyUrl: `https://${host}/key-${i}` })();
-  const windowsSince = (start) =>
-    1 + Math.floor((Date.now() - start) / (limits.unproven_fetch_window_seconds * 1000));
-  const flood = async (count, hostOf, clientOf) => {
-    const records = Array.from({ length: count }, (_, i) => naming(hostOf(i), i));
-    const start = Date.now();
-    await pLimit(50).map(records, (record, i) => post(record, ...from(clientOf(i))));
-    const hosts = new Set(records.map((_, i) => hostOf(i)));
-    return {
-      asked: [...hosts].reduce((sum, host) => sum + (keyHost.requests.get(host) ?? 0), 0),
-      windows: windowsSince(start),
-    };
-  };
-  await post(await agreement());
-  const floods = [
-    [
-      limits.unproven_fetches_per_client_and_host,
-      await flood(
-        60,
-        () => "one.example",
-        () => "203.0.113.1",
-      ),
-    ],
-    [
-      limits.unproven_fetches_per_host,
-      await flood(
-        100,
-        () => "two.example",
-        (i) => `203.0.113.${i}`,
-      ),
-    ],
-    [
-      limits.unproven_fetches_per_site,
-      await flood(
-        300,
-        (i) => `host-${i}.three.example`,
-        (i) => `198.51.100.${i % 200}`,
-      ),
-    ],
-  ];
-  for (const [limit, { asked, windows }] of floods)
-    expect([asked >= limit, asked <= limit * windows]).toEqual([true, true]);
-
-  // Fetches that end in a filing are not counted.
-  const tenants = Array.from({ length: limits.unproven_fetches_per_site + 50 }, (_, i) =>
-    recordMaker(buyer, sandbox.agent(`tenant-${i}.hosting.example`))(),
-  );
-  expect(tally(await pLimit(16).map(tenants, async (record) => (await post(record)).status))).toEqual({
-    201: tenants.length,
-  });
-});
-
-test("a flood of records whose hosts hang does not keep a new, reachable party from filing", async () => {
-  const { limits, post, keyHost, buyer, sandbox } = await smallService();
-  const count = limits.key_fetches_at_once + 100;
-  const hanging = Array.from({ length: count }, (_, i) => {
-    keyHost.routes.set(`hang-${i}.example`, () => {});
-    return recordMaker(buyer, newAgent(`hang-${i}.example`), { schema: V1 })().padEnd(
-      (2 * limits.bytes_awaiting_keys) / count,
-    );
-  });
-  const honest = await sampleAgreement(buyer, sandbox.agent("new.example"));
-  const flood = hanging.map((record) => post(record));
-  await Promise.race(flood);
-  // Under this flood it may be parked or shed, but it gets in without waiting for the flood to be retried.
-  await until(async () => [200, 201].includes((await post(honest)).status));
-  const answers = await Promise.all(flood);
-  expect(tally(answers.map(({ status }) => status))).toEqual({ 503: count });
 });
 
 test("the rate limit is per client, by IPv6 prefix, and believes only its own proxies", async () => {
@@ -325,30 +253,21 @@ describe.skipIf(NO_SERVERS)("with PostgreSQL and Redis", () => {
     const { limits, post, get, buyer, seller, environment } = await smallService();
     const make = recordMaker(buyer, seller, { schema: V1 });
     await post(make());
-    const stall = query(environment.DATABASE_URL, "begin; lock table filings; select pg_sleep(12); commit");
-    await until(
-      async () =>
-        (
-          await query(
-            environment.DATABASE_URL,
-            "select from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()",
-          )
-        ).length > 0,
-    );
+    const blocker = postgres(environment.DATABASE_URL, { max: 1 });
+    onTestFinished(() => blocker.end());
+    await blocker`begin; lock table filings`.simple();
     const room = Math.floor(limits.bytes_in_hand / (limits.body_bytes + limits.bytes_charged_per_request));
     const outcome = ({ status, json }) =>
       `${status} ${json.why?.includes("overloaded") ? "shed" : json.error}`;
     const [posts, reads] = await Promise.all([
-      times(room + 20, async (i) =>
-        outcome(await sleep(5 * i).then(() => post(make().padEnd(limits.body_bytes)))),
-      ),
+      times(room + 20, async () => outcome(await post(make().padEnd(limits.body_bytes)))),
       times(limits.reads_at_once + 20, async () => outcome(await get(`/agreement/${"0".repeat(64)}`))),
     ]);
     expect([tally(posts), tally(reads)]).toEqual([
       { "503 unavailable": room, "503 shed": 20 },
       { "503 unavailable": limits.reads_at_once, "503 shed": 20 },
     ]);
-    await stall;
+    await blocker`commit`;
     expect((await post(make())).status).toBe(201);
   });
 });

@@ -1,5 +1,4 @@
 import { createServer } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { V1, V1_1 } from "../../../src/core/records/agreement/canonical.js";
@@ -11,16 +10,18 @@ import { newAgent, sampleAgreement, sampleReceipt } from "../../../src/sandbox/s
 import { serveFolder } from "../../support/file-server.js";
 import { recordMaker, withSignaturesSwapped } from "../../support/records.js";
 import { freePort } from "../../support/servers.js";
+import { stoppedClock } from "../../support/stopped-clock.js";
 import { startWorld } from "../../support/world.js";
 
 let world;
 let keyHost;
 let made = 0;
 const freshAgent = () => world.sandbox.agent(`party-${made++}.example`);
-/** Past the second for which a failure is cached, and a sighting counts as fresh. */
-const aSecondLater = () => sleep(1100);
+const clock = stoppedClock();
+/** Past the second for which a failure is cached, and a key counts as fresh. */
+const aSecondLater = () => clock.advance(1001);
 const retry = async () => {
-  await aSecondLater();
+  aSecondLater();
   await world.hurry();
   await world.work("retry");
 };
@@ -106,12 +107,15 @@ describe("fetching", () => {
     expect(keyHost.requests.has("cdn.example")).toBe(false);
   });
 
-  test("simultaneous and later records share one fetch", async () => {
+  test("simultaneous and later records share one fetch, for a minute", async () => {
     const agent = freshAgent();
     const make = recordMaker(world.buyer, agent);
     await Promise.all(Array.from({ length: 20 }, () => world.file(make())));
     await world.file(make());
     expect(keyHost.requests.get(agent.domain)).toBe(1);
+    clock.advance(60_001);
+    await world.file(make());
+    expect(keyHost.requests.get(agent.domain)).toBe(2);
   });
 
   test.each([V1, V1_1])(
@@ -121,7 +125,7 @@ describe("fetching", () => {
       const filed = await sampleAgreement(world.buyer, before, { schema });
       await world.file(filed);
       const after = world.sandbox.agent(before.domain);
-      await aSecondLater();
+      aSecondLater();
       await world.file(await sampleAgreement(world.buyer, after, { schema }));
       expect([
         (await world.post(filed)).status,
@@ -163,7 +167,7 @@ describe("parking", () => {
       { record: null, keyHost: null, client: null },
     ]);
     publish();
-    await aSecondLater();
+    aSecondLater();
     await world.file(text);
     expect((await world.statusOf(address)).status).toBe("pending_anchor");
   });

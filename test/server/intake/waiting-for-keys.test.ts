@@ -8,9 +8,9 @@ import {
   Intake,
   MAX_BYTES_AWAITING_KEYS,
   REQUEST_OVERHEAD_BYTES,
+  readForFiling,
 } from "../../../src/server/intake/intake.js";
 import { KEY_CACHE, KeyCache } from "../../../src/server/intake/key-cache.js";
-import { submissionOf } from "../../../src/server/intake/submission.js";
 import { until } from "../../support/waiting.js";
 
 function silentHosts() {
@@ -37,7 +37,7 @@ test("one key fetch past the limit gives up the oldest, and no other", async () 
   expect(ended).toEqual([[0, "given up"]]);
 });
 
-test("one request past the room for awaiting keys puts out the oldest, and no other", async () => {
+test("one request past the room for awaiting keys evicts the oldest, and no other", async () => {
   const { asked, keys } = silentHosts();
   const intake = new Intake({ byAddress: async () => undefined }, keys);
   const room = 8;
@@ -46,7 +46,7 @@ test("one request past the room for awaiting keys puts out the oldest, and no ot
     const seller = newAgent(`seller-${i}.example`);
     const text = await sampleAgreement(newAgent(`buyer-${i}.example`), seller);
     void intake
-      .take(submissionOf("agreement", readJson(text), new Date().toISOString()), "client", bodyBytes)
+      .take(readForFiling("agreement", readJson(text)), "client", bodyBytes)
       .then(({ result, cause }) => ended.push([i, result, cause]));
     await until(() => asked.has(seller.keyUrl));
   };
