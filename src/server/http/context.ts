@@ -4,13 +4,15 @@ import type { Admission } from "../intake/admission.js";
 import type { Reader } from "../intake/reader.js";
 import type { ServiceRecorder } from "../intake/recorder.js";
 import type { Site } from "../intake/status.js";
-import type { Sealer } from "../jobs/seal.js";
+import type { Sealer } from "../jobs/sealer.js";
 import type { Request } from "./answers.js";
 import type { Metrics } from "./metrics.js";
 
 /** What the routes work with. */
 export interface Context extends Site {
   description: ServiceDocument;
+  /** The log's key can be replaced while the service runs, so this is asked for each time. */
+  describe(): Promise<ServiceDocument>;
   /** The service, as the sender of this request may use it. */
   recorderFor(request: Request): ServiceRecorder;
   reader: Reader;

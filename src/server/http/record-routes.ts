@@ -23,7 +23,7 @@ export function recordRoutes(app: App, context: Context): void {
   const bodyOf = (request: Request) => () => readBody(request.env.incoming, BODY.bytes, arriving);
 
   for (const kind of KINDS) {
-    app.get(`/${kind}`, () => json(200, context.description));
+    app.get(`/${kind}`, async () => json(200, await context.describe()));
 
     app.post(`/${kind}`, async (request) => {
       const filed = await recorderFor(request).submit(bodyOf(request), { kind });

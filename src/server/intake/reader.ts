@@ -1,7 +1,7 @@
 import type { StatusDocument } from "../../core/api/documents.js";
 import type { Bundle } from "../../core/bundle/format.js";
 import type { Kind } from "../../core/records/format.js";
-import { bundleOf, evidenceFor, proofOf } from "../store/evidence.js";
+import { bundleFor, proofFor } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
 import { Failure, notFound } from "./failure.js";
 import { type Site, statusOfFiled, statusOfParked, urlOf } from "./status.js";
@@ -17,7 +17,6 @@ export interface Lookup {
 export class Reader {
   constructor(
     private readonly site: Site,
-    private readonly logKey: string,
     private readonly batchSeconds: number,
   ) {}
 
@@ -40,20 +39,18 @@ export class Reader {
   }
 
   async bundle(lookup: Lookup): Promise<Bundle> {
-    const filing = await this.readable(lookup);
-    const evidence = await evidenceFor(this.site.store, filing);
-    if (!evidence) throw this.#notYet("sealed");
-    return bundleOf(filing, evidence, this.logKey);
+    const bundle = await bundleFor(this.site.store, await this.readable(lookup));
+    if (!bundle) throw this.#notYet("sealed");
+    return bundle;
   }
 
   /** A proof holds only hashes, so anyone who knows the address may have it. */
   async proof(lookup: Lookup): Promise<Uint8Array> {
     const { store } = this.site;
-    const evidence = await evidenceFor(
+    const proof = await proofFor(
       store,
       this.#ofKind(await store.filings.placementOf(lookup.address), lookup),
     );
-    const proof = evidence && proofOf(evidence);
     if (!proof) throw this.#notYet("stamped");
     return proof;
   }

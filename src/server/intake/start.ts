@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { ServiceDocument } from "../../core/api/documents.js";
+import type { LogKey } from "../../core/log/checkpoint.js";
 import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
@@ -8,7 +9,6 @@ import type { Context } from "../http/context.js";
 import { Metrics } from "../http/metrics.js";
 import { addressOf } from "../http/requests.js";
 import { retryJob } from "../jobs/retry.js";
-import type { Sealer } from "../jobs/seal.js";
 import type { RunningLog } from "../jobs/start.js";
 import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
@@ -43,7 +43,7 @@ export function startIntake(
       clients: new Clients(settings.rateLimit, log.clientSecret, redis && { redis, prefix: log.redisPrefix }),
       reads: new Admission(LOAD.reads),
       bodiesInHand: new Admission(LOAD.bytesInHand),
-      reader: new Reader(site, log.sealer.key.text, settings.batchSeconds),
+      reader: new Reader(site, settings.batchSeconds),
       submissions: new Submissions(site, intake, metrics, settings.retrySeconds),
       metrics,
       logger,
@@ -51,7 +51,8 @@ export function startIntake(
     return {
       ...site,
       ...shared,
-      description: describe(settings, log.sealer),
+      description: describe(settings, log.sealer.key),
+      describe: async () => describe(settings, await store.keys.current().catch(() => log.sealer.key)),
       recorderFor: ({ env }) =>
         new ServiceRecorder(shared, { address: addressOf(env.incoming, settings.trustProxy) }),
       sealer: log.sealer,
@@ -62,7 +63,7 @@ export function startIntake(
   return { contextAt, jobs: [retryJob(store.parking, intake, settings.retrySeconds)] };
 }
 
-const describe = (settings: Settings, { key }: Sealer): ServiceDocument => ({
+const describe = (settings: Settings, key: LogKey): ServiceDocument => ({
   service: "chirograph",
   verifier_version: VERIFIER_VERSION,
   schemas: [V1, V1_1],

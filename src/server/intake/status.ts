@@ -7,7 +7,8 @@ import { blockOf, parseHeader } from "../../core/ots/block-header.js";
 import { keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
 import type { Judgement, Kind, RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
-import { anchorOf, type Batch, BRANCH_STATES } from "../store/batches.js";
+import { anchorOf, type Batch, calendarsOf } from "../store/batches.js";
+import { sealOf } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
 import { PARKING, type Parked } from "../store/parking.js";
 import type { Store } from "../store/store.js";
@@ -63,12 +64,13 @@ export async function statusOfFiled(
   filing: Filing,
   { isHolder }: { isHolder: boolean },
 ): Promise<StatusDocument> {
-  const { kind, address, index, batchSize } = filing;
+  const { kind, address } = filing;
   const note = readFilingNote(fromUtf8(filing.note));
-  const batch = batchSize === null ? undefined : await site.store.batches.bySize(batchSize);
+  const seal = await sealOf(site.store, filing);
   const status = {
     ...unsealedStatus(site, kind, address, note.filed_at),
-    ...(batch && index !== null && { log: { index, size: batch.size }, ...anchoringOf(batch) }),
+    ...(seal && { log: { index: seal.index, size: seal.size } }),
+    ...(seal?.batch && anchoringOf(seal.batch)),
   };
   if (filing.visibility === "private" && !isHolder) return status;
   const recorderDomain = new URL(site.publicUrl).hostname;
@@ -84,14 +86,9 @@ export function anchoringOf(
   batch: Batch,
 ): Required<Pick<StatusDocument, "status" | "calendars" | "bitcoin">> {
   const anchor = anchorOf(batch);
-  const urls = [...new Set(batch.branches.map(({ calendar }) => calendar))].sort();
-  const bestStateOf = (url: string) =>
-    BRANCH_STATES.find((best) =>
-      batch.branches.some(({ calendar, state }) => calendar === url && state === best),
-    );
   return {
     status: anchor ? "anchored" : "pending_anchor",
-    calendars: urls.map((url) => ({ url, state: bestStateOf(url) ?? "pending" })),
+    calendars: calendarsOf(batch),
     bitcoin: anchor ? blockOf(anchor.network, anchor.height, parseHeader(anchor.header)) : null,
   };
 }
