@@ -148,10 +148,6 @@ export type ServiceDocument = v.InferOutput<typeof ServiceShape>;
 export const HealthShape = v.object({
   status: v.literal("ok"),
   redis: v.optional(v.picklist(["up", "down"])),
-  degraded: described(
-    v.optional(v.string()),
-    "Present while records are filed more slowly than usual, with the cause.",
-  ),
 });
 export type HealthDocument = v.InferOutput<typeof HealthShape>;
 

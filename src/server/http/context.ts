@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { ServiceDocument } from "../../core/api/documents.js";
+import type { HealthMonitor } from "../health-monitor.js";
 import type { Admission } from "../intake/admission.js";
 import type { Reader } from "../intake/reader.js";
 import type { ServiceRecorder } from "../intake/recorder.js";
@@ -19,9 +20,10 @@ export interface Context extends Site {
   reads: Admission;
   sealer: Sealer;
   metrics: Metrics;
+  health: HealthMonitor;
+  /** Undefined where /metrics is not served. */
+  scrapeMetrics?: () => Promise<string>;
   /** Undefined if there is no Redis. */
   isRedisUp?: () => boolean;
-  /** Why a thread that checks records is missing. Records are still checked, but more slowly. */
-  threadProblem(): string | undefined;
   logger: Logger;
 }

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import type { ErrorDocument } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
-import { isUnavailable } from "../store/database.js";
+import { isUnavailable, isUnwritable } from "../store/database.js";
 
 /** Why a request was not carried out. It is thrown inside the service, and is itself a Recorder's failed Answer. */
 export class Failure extends Error {
@@ -38,5 +38,6 @@ export function failureOf(error: unknown, logger: Logger): Failure {
     logger.warn({ why: messageOf(error) }, "the database is unavailable");
     lastOutageLogged = performance.now();
   }
-  return unavailable("The database is unavailable. Try again shortly; sending a record twice is safe.");
+  const state = isUnwritable(error) ? "cannot store anything just now" : "is unavailable";
+  return unavailable(`The database ${state}. Try again shortly; sending a record twice is safe.`);
 }

@@ -5,6 +5,7 @@ import { entryOf, writeFilingNote } from "../../core/records/filing-note.js";
 import type { Judgement, Kind, ReadRecord, RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
+import type { HealthMonitor } from "../health-monitor.js";
 import type { Filing, Filings } from "../store/filings.js";
 import { type FetchedKeys, GIVEN_UP, type KeyAnswer, type KeyCache } from "./key-cache.js";
 import { MemoryBudget } from "./memory-budget.js";
@@ -49,6 +50,7 @@ export class Intake {
   constructor(
     private readonly filings: Filings,
     private readonly keys: KeyCache,
+    private readonly health: HealthMonitor,
   ) {}
 
   async take(record: ReadRecord, client: string, bodyBytes: number): Promise<Outcome> {
@@ -118,12 +120,12 @@ export class Intake {
       }),
     );
     for (const keys of fetched.values()) keys.markUsed();
-    const isNew = await this.filings.add({
-      ...facts,
-      filedAt,
-      note,
-      entry: entryOf(fromHex(facts.address), sha256(note)),
+    const entry = entryOf(fromHex(facts.address), sha256(note));
+    const isNew = await this.filings.add({ ...facts, filedAt, note, entry }).catch((error) => {
+      this.health.writeFailed(error);
+      throw error;
     });
+    if (isNew) this.health.writeSucceeded();
     // Durable from here. If the answer is lost, the sender's next try finds this filing.
     if (isNew) return { result: "filed", facts, filedAt, judgement };
     const first = await this.filings.byIdentity(facts.identity);

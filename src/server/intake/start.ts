@@ -5,6 +5,7 @@ import type { LogKey } from "../../core/log/checkpoint.js";
 import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
+import type { HealthMonitor } from "../health-monitor.js";
 import type { Context } from "../http/context.js";
 import { Metrics } from "../http/metrics.js";
 import { addressOf } from "../http/requests.js";
@@ -22,18 +23,31 @@ import { ServiceRecorder } from "./recorder.js";
 import { signatureThread } from "./signature-check.js";
 import { Submissions } from "./submissions.js";
 
+interface Surroundings {
+  store: Store;
+  log: RunningLog;
+  redis: Redis | undefined;
+  health: HealthMonitor;
+  logger: Logger;
+}
+
 /** Makes the intake, its jobs, and what the routes work with. */
 export function startIntake(
-  { store, log, redis, logger }: { store: Store; log: RunningLog; redis: Redis | undefined; logger: Logger },
+  { store, log, redis, health, logger }: Surroundings,
   settings: Settings,
   network: Pick<KeyFetcherOptions, "ca" | "resolve">,
 ) {
   const intake = new Intake(
     store.filings,
     new KeyCache(keyFetcher({ ...network, connectTo: settings.connectTo })),
+    health,
   );
   const thread = signatureThread((why) =>
     logger.error({ why }, "the signature thread failed; the main thread does its work until it is replaced"),
+  );
+  health.watch(
+    "signatures",
+    () => thread.problem && `A thread that checks records does not load: ${thread.problem}`,
   );
   const contextAt = (url: string): Context => {
     const site = { store, publicUrl: settings.publicUrl ?? url };
@@ -57,7 +71,7 @@ export function startIntake(
         new ServiceRecorder(shared, { address: addressOf(env.incoming, settings.trustProxy) }),
       sealer: log.sealer,
       isRedisUp: redis && (() => redis.status === "ready"),
-      threadProblem: () => thread.problem,
+      health,
     };
   };
   return { contextAt, jobs: [retryJob(store.parking, intake, settings.retrySeconds)] };

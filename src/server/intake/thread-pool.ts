@@ -6,7 +6,7 @@ export const LOADED = "loaded";
 
 /** Small, so that a thread works on some tasks while more are being read. */
 const TASKS_PER_MESSAGE = 16;
-const RESTART_MS = 1000;
+const RESTART_MS = 500;
 const MAX_RESTART_MS = 60_000;
 
 interface Call<Task, Result> {
@@ -32,15 +32,11 @@ export interface PoolOptions<Task, Result> {
 export class ThreadPool<Task, Result> {
   readonly #threads = new Set<Thread<Task, Result>>();
   readonly #unsent: Call<Task, Result>[] = [];
-  #lastFailure: string | undefined;
+  /** Why the latest thread did not load. Tasks are still done, but more slowly. */
+  problem: string | undefined;
 
   constructor(private readonly options: PoolOptions<Task, Result>) {
     for (let i = 0; i < options.size; i++) this.#start(0);
-  }
-
-  /** Why some threads are missing. Tasks are still done, but more slowly. */
-  get problem(): string | undefined {
-    return this.#threads.size < this.options.size ? this.#lastFailure : undefined;
   }
 
   run(task: Task): Promise<Result> {
@@ -68,32 +64,33 @@ export class ThreadPool<Task, Result> {
     for (const { task, resolve } of calls) resolve(this.options.runHere(task));
   }
 
-  #start(failedStarts: number): void {
+  #start(failedLoads: number): void {
     const worker = new Worker(this.options.file, { execArgv: [] });
     const thread: Thread<Task, Result> = { worker, calls: [] };
-    let failures = failedStarts;
+    let hasLoaded = false;
     let cause: string | undefined;
-    // A first thread gets tasks while it loads. A replacement must first show that it can.
-    if (failures === 0) this.#threads.add(thread);
+    // After a failure to load, a thread gets tasks only once it has loaded.
+    if (failedLoads === 0) this.#threads.add(thread);
 
     worker.on("message", (message: Result[] | typeof LOADED) => {
-      if (message === LOADED) this.#threads.add(thread);
-      else for (const result of message) thread.calls.shift()?.resolve(result);
-      failures = 0;
+      if (message === LOADED) {
+        hasLoaded = true;
+        this.problem = undefined;
+        this.#threads.add(thread);
+      } else for (const result of message) thread.calls.shift()?.resolve(result);
       if (thread.calls.length === 0) worker.unref();
     });
     worker.on("error", (error) => {
       cause = messageOf(error);
     });
     worker.on("exit", (status) => {
+      const why = cause ?? `it ended with status ${status}`;
       this.#threads.delete(thread);
-      this.#lastFailure = cause ?? `it ended with status ${status}`;
-      this.options.onFailure?.(this.#lastFailure);
+      if (!hasLoaded) this.problem = why;
+      this.options.onFailure?.(why);
       this.#runHere(thread.calls);
-      setTimeout(
-        () => this.#start(failures + 1),
-        Math.min(RESTART_MS * 2 ** failures, MAX_RESTART_MS),
-      ).unref();
+      const failures = hasLoaded ? 0 : failedLoads + 1;
+      setTimeout(() => this.#start(failures), Math.min(RESTART_MS * 2 ** failures, MAX_RESTART_MS)).unref();
     });
     worker.unref();
   }

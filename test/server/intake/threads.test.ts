@@ -34,9 +34,8 @@ test.each([
   const { pool, failures } = poolOn(WORKING);
   expect([await pool.run("a"), pool.problem]).toEqual(["a there", undefined]);
   expect(await Promise.all([pool.run("b"), pool.run(fatal)])).toEqual(["b here", `${fatal} here`]);
-  expect([pool.problem, failures]).toEqual([why, [why]]);
-  await until(() => pool.problem === undefined);
-  expect(await pool.run("c")).toBe("c there");
+  expect([pool.problem, failures]).toEqual([undefined, [why]]);
+  await until(async () => (await pool.run("c")) === "c there");
 });
 
 test("a thread that does not load is tried again until it does", async () => {
