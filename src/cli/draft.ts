@@ -4,8 +4,8 @@ import { InputError, naming } from "../core/base/errors.js";
 import { isJsonObject, type JsonObject } from "../core/base/json-value.js";
 import { fitShape, readShape, valueOrThrow } from "../core/base/shape.js";
 import { DescriptionShape, draftAgreement } from "../core/records/agreement/draft.js";
+import { examineDraft } from "../core/records/agreement/examine-draft.js";
 import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
-import { readDraft } from "../core/records/agreement/sign.js";
 import { sentencesOf } from "../core/records/format.js";
 import { asVerdict } from "./errors.js";
 import { fromFile, hashFile, jsonObjectIn } from "./input.js";
@@ -20,7 +20,7 @@ export async function draft(path: string, options: JsonOption & { out?: string }
     naming(path, () => draftAgreement(valueOrThrow(fitShape(DescriptionShape, description)))),
   );
 
-  const { findings, examined } = readDraft(text);
+  const { findings, examined } = examineDraft(text);
   mention(...sentencesOf(findings).map((finding) => `warning: ${finding}`));
   const result = { signing_sha256: examined.signingSha256, findings, record: text };
   if (options.out && options.out !== "-") {

@@ -2,6 +2,7 @@ import { toHex } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { fitShape, readShape, valueOrThrow } from "../core/base/shape.js";
+import { receiptFormat } from "../core/records/receipt/format.js";
 import {
   appendEvent,
   type EventDetails,
@@ -10,7 +11,7 @@ import {
 } from "../core/records/receipt/issue.js";
 import { VERBS } from "../core/records/receipt/lifecycle.js";
 import { BOUNDARY, CAVEATS } from "../core/records/receipt/report.js";
-import { DetailShape, type IssuerKeys } from "../core/records/receipt/shapes.js";
+import { DetailShape, type IssuerKeys, wellKnownUrl } from "../core/records/receipt/shapes.js";
 import { examineReceipt, judgeReceipt } from "../core/records/receipt/verify.js";
 import { replaceFile } from "../disk/durable.js";
 import { withLock } from "../disk/lock.js";
@@ -63,7 +64,6 @@ export async function issue(
   path: string,
   flags: EventFlags & { terms?: string; out?: string },
 ): Promise<Exit> {
-  const issuer = await loadIssuer(flags.dir);
   const given = await fromFile(path, jsonObjectIn);
   const description = await asVerdict(() =>
     naming(path, () => valueOrThrow(fitShape(ReceiptDescriptionShape, given))),
@@ -75,6 +75,10 @@ export async function issue(
     description.commitment.terms_digest = digest;
   }
   const details = await detailsOf(flags);
+  const { id } = description.issuer;
+  const issuer = await loadIssuer(flags.dir, [
+    { domain: new URL(id).host, keyUrl: wellKnownUrl(id), isOnDomain: true },
+  ]);
   const text = await asVerdict(() => naming(path, () => issueReceipt(description, issuer, details)));
   return finish(flags, text, issuer.keys, async (receiptId) => {
     const file = flags.out ?? `${receiptId}.json`;
@@ -90,8 +94,9 @@ export async function append(path: string, verb: string, flags: EventFlags): Pro
   const event = { type, ...(await detailsOf(flags)) };
 
   const extend = async () => {
-    const issuer = await loadIssuer(flags.dir);
     const input = await readInput(path);
+    const { facts } = receiptFormat.read(readJson(input), {});
+    const issuer = await loadIssuer(flags.dir, facts?.publishers ?? []);
     const text = await asVerdict(() => naming(path, () => appendEvent(input, event, issuer)));
     return finish(flags, text, issuer.keys, async () => {
       if (path !== "-") await replaceFile(path, text);

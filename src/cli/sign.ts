@@ -3,8 +3,9 @@ import { naming } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { signerFromPem } from "../core/base/private-key.js";
 import { describeAgreement } from "../core/records/agreement/describe.js";
+import { examineDraft } from "../core/records/agreement/examine-draft.js";
 import { keySetOf } from "../core/records/agreement/format.js";
-import { readDraft, signAgreement } from "../core/records/agreement/sign.js";
+import { signAgreement } from "../core/records/agreement/sign.js";
 import { sentencesOf } from "../core/records/format.js";
 import { keysFor, readKeyFile } from "../core/records/key-files.js";
 import { replaceFile } from "../disk/durable.js";
@@ -24,14 +25,13 @@ interface SignFlags extends JsonOption {
 const COUNTERPARTY = {
   valid: "The counterparty's signature holds, so the record is complete. Next: chirograph submit",
   not_signed_yet: "The counterparty has not signed yet. Send them the record.",
-  not_checked:
-    "The counterparty's signature was NOT checked: v1 holds no keys. Give --keys or --online to check it.",
+  not_checked: "The counterparty's signature was NOT checked.",
 };
 
 export async function sign(path: string, flags: SignFlags): Promise<Exit> {
   const signer = await fromFile(flags.key, signerFromPem);
   const input = await readInput(path);
-  const { examined } = await asVerdict(() => naming(path, () => readDraft(input)));
+  const { examined } = await asVerdict(() => naming(path, () => examineDraft(input)));
   const publishers = examined.parties.map(({ domain = "", keyUrl = "" }) => ({
     domain,
     keyUrl,
@@ -51,6 +51,7 @@ export async function sign(path: string, flags: SignFlags): Promise<Exit> {
 
   mentionSections(describeAgreement(readJson(signed.text))?.sections ?? []);
   mention("", ...sentencesOf(signed.findings).map((finding) => `warning: ${finding}`));
+  if (signed.caveat) mention(`warning: ${signed.caveat}`);
   if (
     !flags.yes &&
     process.stdin.isTTY &&
@@ -63,6 +64,7 @@ export async function sign(path: string, flags: SignFlags): Promise<Exit> {
   const out = flags.out ?? path;
   const { text, ...outcome } = signed;
   const lines = [`Signed as ${signed.domain}.`, COUNTERPARTY[signed.counterparty]];
+  if (signed.caveat) lines.push(`${signed.caveat} Give --keys or --online to check it.`);
   if (out !== "-") await replaceFile(out, text);
   if (out !== "-" || flags.json)
     report(flags, { ...outcome, signing_sha256: examined.signingSha256, record: text }, ...lines);

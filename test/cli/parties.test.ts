@@ -1,15 +1,22 @@
 import { generateKeyPairSync } from "node:crypto";
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { V1 } from "../../src/core/records/agreement/canonical.js";
-import { ChirographClient, draftAgreement, generatePrivateKey, signerFromPem } from "../../src/index.js";
+import {
+  ChirographClient,
+  draftAgreement,
+  generatePrivateKey,
+  signAgreement,
+  signerFromPem,
+} from "../../src/index.js";
 import { serveOnLoopback } from "../../src/sandbox/loopback.js";
 import { newAgent, sampleAgreement, sampleDescription, sampleReceipt } from "../../src/sandbox/samples.js";
+import { startSandbox } from "../../src/sandbox/sandbox.js";
 import { chirograph } from "../support/command.js";
-import { example } from "../support/examples.js";
+import { example, ROOT } from "../support/examples.js";
 import { withSignaturesSwapped } from "../support/records.js";
 import { until } from "../support/waiting.js";
 import { folderForTest, worldForTest } from "../support/world.js";
@@ -199,6 +206,7 @@ test("a merchant's appends at once neither fork nor lose an event, and keys are 
   );
   await run("receipt append r.json charged");
   await Promise.all([run("receipt rotate"), run("receipt rotate")]);
+  await run("receipt activate");
 
   const appends = Array.from({ length: 12 }, (_, i) =>
     run(`receipt append r.json ${i % 2 ? "released" : "reserved"} --detail {"n":${i}}`),
@@ -214,4 +222,59 @@ test("a merchant's appends at once neither fork nor lose an event, and keys are 
     JSON.parse(read(keys)).keys.length,
     (await run(`verify r.json --keys ${keys} --keys-origin https://shop.example`)).status,
   ]).toEqual([3, 0]);
+});
+
+test("sign says whose key it did not check, and never blames a party for the signer's key file", async () => {
+  const { run, write } = desk();
+  const pem = generatePrivateKey();
+  const [own, other] = [{ ...newAgent("a.example"), signer: signerFromPem(pem) }, newAgent("b.example")];
+  write("a.pem", pem);
+  write("r.json", (await signAgreement(draftAgreement(sampleDescription(own, other)), other.signer)).text);
+  const sign = (flags = "") => run(`sign r.json --key a.pem --out signed.json${flags}`);
+  expect((await sign()).stdout).toContain("Only the record's own claim to the key of b.example was checked");
+
+  const raw = Buffer.from(other.signer.publicKey, "base64");
+  const spki = Buffer.concat([Buffer.from("302a300506032b6570032100", "hex"), raw]).toString("base64");
+  for (const [key, cause] of [
+    [raw.toString("hex"), "hex"],
+    [raw.toString("base64url"), "base64url"],
+    [spki, "SPKI"],
+  ]) {
+    write("keys.json", { [other.keyUrl]: key });
+    const { status, stderr } = await sign(" --keys keys.json");
+    expect([status, stderr]).toEqual([2, expect.stringMatching(`keys.json: .*${cause}`)]);
+  }
+  write("keys.json", { [other.keyUrl]: other.signer.publicKey });
+  expect((await sign(" --keys keys.json --json")).json.counterparty_key_checked).toBe(true);
+});
+
+test("a rotated key signs only once it is published or activated, also in a folder from 0.1.0", async () => {
+  const sandbox = await startSandbox(folderForTest());
+  onTestFinished(sandbox.close);
+  const { run, read, write, cwd } = desk(sandbox.environment);
+  cpSync(`${ROOT}test/released/0.1.0/issuer`, join(cwd, "issuer"), { recursive: true });
+  const publish = () =>
+    sandbox.keyHost.publish(
+      "https://shop.example/.well-known/symbolon.json",
+      read("issuer/public/.well-known/symbolon.json"),
+    );
+  write("d.json", sampleReceipt({ origin: "https://shop.example" }));
+
+  publish();
+  await run("receipt rotate --kid new");
+  expect((await run("receipt issue d.json --out r.json")).stderr).toContain("still signs");
+  expect((await run("verify r.json --online")).status).toBe(0);
+  publish();
+  await run("receipt append r.json charged");
+  sandbox.keyHost.down.add("shop.example");
+  await run("receipt rotate --kid newer");
+  await run("receipt append r.json reserved");
+  await run("receipt activate");
+  await run("receipt append r.json released");
+  expect(JSON.parse(read("r.json")).events.map(({ kid }) => kid)).toEqual([
+    "2026-12-25-2",
+    "new",
+    "new",
+    "newer",
+  ]);
 });

@@ -15,9 +15,13 @@ export function addMerchantCommands(program: Command): void {
   issuerCommand("keygen", "make the first key, and the well-known document")
     .option("--kid <id>", "the key's id (default: today's date)")
     .action(lazily(async () => (await import("../issuer-keys.js")).keygen));
-  issuerCommand("rotate", "add a key and sign with it from now on; the old ones stay")
+  issuerCommand("rotate", "add a key, which signs once it is published; the old ones stay")
     .option("--kid <id>", "the key's id (default: today's date)")
     .action(lazily(async () => (await import("../issuer-keys.js")).rotate));
+  issuerCommand(
+    "activate",
+    "sign with the newest key from now on, without looking whether it is published",
+  ).action(lazily(async () => (await import("../issuer-keys.js")).activate));
   eventCommand("issue <description>", "start a receipt")
     .option("--terms <file>", "the terms document, to compute terms_digest from")
     .option("-o, --out <file>", "never overwritten (default: the receipt_id, ending in .json)")

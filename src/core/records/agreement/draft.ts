@@ -3,6 +3,7 @@ import { randomHex } from "../../base/encoding.js";
 import { InputError } from "../../base/errors.js";
 import { wholeSeconds } from "../../base/instant.js";
 import type { JsonObject } from "../../base/json-value.js";
+import { requirePlainJson } from "../../base/plain-json.js";
 import {
   AnyObject,
   AnyString,
@@ -15,9 +16,9 @@ import {
 } from "../../base/shape.js";
 import { canonicalJson, V1, V1_1 } from "./canonical.js";
 import { areRelated, domainOf, hostOf, isUnder } from "./definitions.js";
+import { examineDraft } from "./examine-draft.js";
 import { defaultKeyUrl } from "./key-set.js";
 import { NEVER_ESTABLISHED } from "./report.js";
-import { canonicalAgreement, readDraft } from "./sign.js";
 
 const PartyDescriptionShape = closedObject({
   domain: AnyString,
@@ -31,6 +32,7 @@ const PartyDescriptionShape = closedObject({
     sha256: Sha256Hex,
     subject_domain: v.optional(AnyString),
     measured_by_domain: v.optional(AnyString),
+    self_measured: v.optional(v.boolean("must be true or false")),
   }),
 });
 
@@ -65,6 +67,7 @@ const ESTABLISHES = [
 
 /** Returns the canonical text of an unsigned record, or throws if the intake would refuse it once signed. */
 export function draftAgreement(input: AgreementDescription): string {
+  requirePlainJson(input);
   const description = valueOrThrow(fitShape(DescriptionShape, input));
   const { schema, record_paid_by, publication, lower_bound, upstream } = description;
   const text = canonicalJson({
@@ -79,8 +82,8 @@ export function draftAgreement(input: AgreementDescription): string {
     signatures: [],
     ...(schema === V1 ? membersV1(description) : membersV1_1(description)),
   });
-  readDraft(text);
-  return canonicalAgreement(text);
+  // Written a second time, because JavaScript and the format spell some fractions differently.
+  return canonicalJson(examineDraft(text).record);
 }
 
 const commonMembers = ({ domain, role, key_url, agent_card }: PartyDescription) => ({
@@ -96,6 +99,13 @@ function flowOf({ parties }: Description) {
 }
 
 function membersV1(description: Description): JsonObject {
+  const index = description.parties.findIndex((party) => party.conduct_record.self_measured);
+  if (index >= 0) {
+    throw new InputError(
+      "bad_shape",
+      `/parties/${index}/conduct_record/self_measured needs the schema ${V1_1}: a v1 record cannot declare it.`,
+    );
+  }
   const flow = flowOf(description);
   return {
     parties: description.parties.map((party) => ({
@@ -127,6 +137,7 @@ function membersV1_1(description: Description): JsonObject {
         `${pointer}/public_key is missing: v1.1 puts each party's key in the record.`,
       );
     const measuredBy = party.conduct_record.measured_by_domain ?? hostOf(party.conduct_record.url);
+    const isMeasuredByAParty = domains.some((domain) => isUnder(domainOf(measuredBy) ?? "", domain));
     return {
       ...commonMembers(party),
       public_key_ed25519_b64: party.public_key,
@@ -135,7 +146,7 @@ function membersV1_1(description: Description): JsonObject {
         ...party.conduct_record,
         subject_domain: party.conduct_record.subject_domain ?? other.domain,
         measured_by_domain: measuredBy,
-        self_measured: domains.some((domain) => isUnder(domainOf(measuredBy) ?? "", domain)) || undefined,
+        self_measured: party.conduct_record.self_measured ?? (isMeasuredByAParty || undefined),
       },
     };
   };

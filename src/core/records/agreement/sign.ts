@@ -1,21 +1,21 @@
 import type { Signer } from "../../base/ed25519.js";
 import { toBase64 } from "../../base/encoding.js";
-import { InputError } from "../../base/errors.js";
+import { InputError, naming } from "../../base/errors.js";
 import { readJson } from "../../base/json.js";
-import { isJsonObject, type Json, type JsonObject } from "../../base/json-value.js";
+import { keyFileOf } from "../key-files.js";
 import { canonicalJson, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
-import { type ExaminedRecord, examineAgreement, examineForFiling } from "./examine.js";
+import { type ExaminedRecord, examineForFiling } from "./examine.js";
+import { entryFor, examineDraft, isBy } from "./examine-draft.js";
 import { type KeySet, lookUp } from "./key-set.js";
-import type { Finding } from "./remarks.js";
-import { RefusedError } from "./remarks.js";
+import { type Finding, RefusedError } from "./remarks.js";
 import type { Party } from "./rules/parties.js";
 import { judgeAgreement } from "./verify.js";
 
 export interface SignOptions {
   /** The party to sign as. Needed only if neither the record nor `keys` shows whose key the signer has. */
   domain?: string;
-  /** Under v1, the counterparty's signature can be checked only with its key. */
+  /** The keys that the parties publish. Without the counterparty's, nothing ties its signature to its domain. */
   keys?: KeySet;
 }
 
@@ -23,55 +23,13 @@ export interface SignedAgreement {
   /** The canonical record. */
   text: string;
   domain: string;
+  /** Whether the other signature holds. `valid` does not say whose key made it: see the next member. */
   counterparty: "valid" | "not_signed_yet" | "not_checked";
+  /** Whether the counterparty's key is the one in `keys`. If not, only the record's own claim was checked. */
+  counterparty_key_checked: boolean;
+  /** Says so in a sentence, whenever `counterparty_key_checked` is false. */
+  caveat?: string;
   findings: Finding[];
-}
-
-/** The canonical text of a record, however an editor has laid it out. */
-export function canonicalAgreement(input: string | Uint8Array): string {
-  const { record, remarks } = examineAgreement(readJson(input));
-  if (!record) throw new RefusedError(remarks.refusals);
-  return record.canonicalText;
-}
-
-const BLANK_SIGNATURE = toBase64(new Uint8Array(64));
-
-const entryFor = ({ domain, keyUrl }: Party, signature: string, record: JsonObject): JsonObject => ({
-  domain,
-  alg: "ed25519",
-  signature,
-  key_url: record.schema === V1_1 ? undefined : keyUrl,
-});
-
-const isBy = (entry: Json, { domain }: Party) =>
-  isJsonObject(entry) && typeof entry.domain === "string" && domainOf(entry.domain) === domain;
-
-export interface Draft {
-  record: JsonObject;
-  entries: Json[];
-  /** As it will be once both have signed. */
-  examined: ExaminedRecord;
-  findings: Finding[];
-}
-
-/** Reads a record that may still lack signatures, and throws if the intake would refuse it once it has them. */
-export function readDraft(input: string | Uint8Array): Draft {
-  const reading = readJson(input);
-  const first = examineAgreement(reading);
-  if (!first.record || !reading.value) throw new RefusedError(first.remarks.refusals);
-  const record = reading.value;
-  const entries = Array.isArray(record.signatures) ? record.signatures : [];
-  const { parties } = first.record;
-  const blanks = parties
-    .filter((party) => party.domain && !entries.some((entry) => isBy(entry, party)))
-    .map((party) => entryFor(party, BLANK_SIGNATURE, record));
-
-  const complete = canonicalJson({ ...record, signatures: [...entries, ...blanks] });
-  const { record: examined, remarks } = examineForFiling(readJson(complete));
-  // A party with no domain gets no blank, and is refused for the domain.
-  const refusals = remarks.refusals.filter(({ code }) => code !== "one_sided" || entries.length > 1);
-  if (!examined || refusals.length > 0) throw new RefusedError(refusals);
-  return { record, entries, examined, findings: remarks.findings };
 }
 
 /** Adds one party's signature. Either may go first: the finished bytes are the same. */
@@ -80,7 +38,8 @@ export async function signAgreement(
   signer: Signer,
   options: SignOptions = {},
 ): Promise<SignedAgreement> {
-  const { record, entries, examined, findings } = readDraft(input);
+  const { record, entries, examined, findings } = examineDraft(input);
+  await naming("keys", () => checkSpelling(options.keys ?? {}, examined));
   const own = signingParty(examined, signer, options);
   const signature = toBase64(await signer.sign(examined.signedBytes));
   const signatures = examined.parties.flatMap((party) =>
@@ -96,7 +55,26 @@ export async function signAgreement(
   if (refusals.length > 0) throw new RefusedError(refusals);
   const counterparty =
     signatures.length < 2 ? "not_signed_yet" : report.signatures_checked ? "valid" : "not_checked";
-  return { text, domain: own.domain ?? "", counterparty, findings };
+  const other = examined.parties.find((party) => party !== own);
+  return {
+    text,
+    domain: own.domain ?? "",
+    counterparty,
+    counterparty_key_checked: report.key_urls_checked,
+    ...(!report.key_urls_checked && { caveat: caveatOn(other, examined) }),
+    findings,
+  };
+}
+
+const caveatOn = (other: Party | undefined, { schema }: ExaminedRecord) =>
+  schema === V1_1
+    ? `Only the record's own claim to the key of ${other?.domain} was checked, not that ${other?.domain} publishes that key.`
+    : `The key of ${other?.domain} was not checked: a v1 record holds no keys, and none was given for it.`;
+
+/** A key that the signer has written in hex must not look like a party that serves another key. */
+function checkSpelling(keys: KeySet, { parties }: ExaminedRecord): void {
+  const used = Object.entries(keys).filter(([url]) => parties.some(({ keyUrl }) => keyUrl === url));
+  keyFileOf(Object.fromEntries(used));
 }
 
 function signingParty(

@@ -4,6 +4,7 @@ import { type Signer, usableKey } from "../../base/ed25519.js";
 import { randomHex, toBase64 } from "../../base/encoding.js";
 import { InputError } from "../../base/errors.js";
 import { readJson } from "../../base/json.js";
+import { requirePlainJson } from "../../base/plain-json.js";
 import { sha256Hex } from "../../base/platform.js";
 import { closedObject, fitShape, valueOrThrow } from "../../base/shape.js";
 import { contextOf, eventHash, SIGNATURE_PREFIX, signedBytes } from "./chain.js";
@@ -76,6 +77,7 @@ export async function issueReceipt(
   issuer: Issuer,
   first: EventDetails = {},
 ): Promise<string> {
+  requirePlainJson(description);
   const given = valueOrThrow(fitShape(ReceiptDescriptionShape, description));
   const head: ReceiptHead = {
     spec_version: "0.1",
@@ -122,6 +124,7 @@ async function extend(
   if (!key)
     throw new InputError("wrong_key", "The signing key is not in the issuer's key document; add it first.");
   const { at = new Date().toISOString(), actor = "issuer", detail } = details;
+  requirePlainJson({ at, actor, detail });
   const core = {
     seq: events.length + 1,
     type,
