@@ -3,8 +3,10 @@ import { toHex } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { isJsonObject, type JsonObject } from "../core/base/json-value.js";
 import { fitShape, readShape, valueOrThrow } from "../core/base/shape.js";
+import { canonicalJson } from "../core/records/agreement/canonical.js";
 import { DescriptionShape, draftAgreement } from "../core/records/agreement/draft.js";
 import { examineDraft } from "../core/records/agreement/examine-draft.js";
+import type { Expectation } from "../core/records/agreement/expectation.js";
 import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
 import { sentencesOf } from "../core/records/format.js";
 import { asVerdict } from "./errors.js";
@@ -13,9 +15,7 @@ import { createOrRefuse } from "./new-file.js";
 import { EXIT, type Exit, type JsonOption, mention, report, sayJson } from "./output.js";
 
 export async function draft(path: string, options: JsonOption & { out?: string }): Promise<Exit> {
-  const description = await fromFile(path, jsonObjectIn);
-  const parties = Array.isArray(description.parties) ? description.parties.filter(isJsonObject) : [];
-  await naming(path, () => Promise.all(parties.map((party) => readLocalFiles(party, dirname(path)))));
+  const description = await withLocalFiles(await fromFile(path, jsonObjectIn), path);
   const text = await asVerdict(() =>
     naming(path, () => draftAgreement(valueOrThrow(fitShape(DescriptionShape, description)))),
   );
@@ -33,6 +33,25 @@ export async function draft(path: string, options: JsonOption & { out?: string }
   } else if (options.json) sayJson(result);
   else process.stdout.write(`${text}\n`);
   return EXIT.ok;
+}
+
+/** A file that holds either a draft or a description. A fault in it is the signer's slip, not the record's. */
+export async function readExpectation(path: string): Promise<Expectation> {
+  const given = await fromFile(path, jsonObjectIn);
+  if ("signatures" in given)
+    return naming(path, () => canonicalJson(examineDraft(canonicalJson(given)).record));
+  const withHashes = await withLocalFiles(given, path);
+  return naming(path, () => {
+    const description = valueOrThrow(fitShape(DescriptionShape, withHashes));
+    draftAgreement(description);
+    return description;
+  });
+}
+
+async function withLocalFiles(description: JsonObject, path: string): Promise<JsonObject> {
+  const parties = Array.isArray(description.parties) ? description.parties.filter(isJsonObject) : [];
+  await naming(path, () => Promise.all(parties.map((party) => readLocalFiles(party, dirname(path)))));
+  return description;
 }
 
 /** Replaces each member that names a file, relative to the description, with the member that it stands for. */

@@ -9,6 +9,7 @@ import { signAgreement } from "../core/records/agreement/sign.js";
 import { sentencesOf } from "../core/records/format.js";
 import { keysFor, readKeyFile } from "../core/records/key-files.js";
 import { replaceFile } from "../disk/durable.js";
+import { readExpectation } from "./draft.js";
 import { asVerdict, DoesNotHold } from "./errors.js";
 import { fromFile, readInput } from "./input.js";
 import { EXIT, type Exit, type JsonOption, mention, mentionSections, report } from "./output.js";
@@ -17,6 +18,7 @@ interface SignFlags extends JsonOption {
   key: string;
   domain?: string;
   keys?: string;
+  expect?: string;
   online?: boolean;
   out?: string;
   yes?: boolean;
@@ -44,9 +46,10 @@ export async function sign(path: string, flags: SignFlags): Promise<Exit> {
     ...(flags.keys ? [await fromFile(flags.keys, readKeyFile)] : []),
   ];
   const keys = keySetOf(keysFor("agreement", keyFiles) ?? new Map());
+  const expect = flags.expect === undefined ? undefined : await readExpectation(flags.expect);
   // The signature leaves this process only after the question below.
   const signed = await asVerdict(() =>
-    naming(path, () => signAgreement(input, signer, { domain: flags.domain, keys })),
+    naming(path, () => signAgreement(input, signer, { domain: flags.domain, keys, expect })),
   );
 
   mentionSections(describeAgreement(readJson(signed.text))?.sections ?? []);

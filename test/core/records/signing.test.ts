@@ -1,7 +1,8 @@
 import { generateKeyPairSync } from "node:crypto";
 import { runInNewContext } from "node:vm";
 import { describe, expect, test } from "vitest";
-import { V1 } from "../../../src/core/records/agreement/canonical.js";
+import { canonicalJson, V1 } from "../../../src/core/records/agreement/canonical.js";
+import { readDraft } from "../../../src/core/records/agreement/read-draft.js";
 import {
   appendEvent,
   draftAgreement,
@@ -148,5 +149,77 @@ describe("a private key", () => {
     ],
   ])("that cannot be used is named: %s", (cause, text) => {
     expect(() => signerFromPem(text)).toThrow(cause);
+  });
+});
+
+describe("a draft that the other side has added to", () => {
+  const meant = description();
+  const draft = draftAgreement(meant);
+  const changed = (change) => {
+    const record = JSON.parse(draft);
+    change(record);
+    return canonicalJson(record);
+  };
+  const padded = changed((record) => {
+    Object.assign(record, { side_letter: { exclusive: true }, publication: "public" });
+    record.terms.penalty = "EUR 5,000";
+  });
+
+  test("is read as typed members, with every other member listed", () => {
+    expect(readDraft(draft)).toMatchObject({
+      terms: { currency: "EUR", amount_minor_units: 48_000 },
+      unknown_members: [],
+      signature_entries: [],
+    });
+    expect(readDraft(draftAgreement(description({ schema: V1 }))).unknown_members).toEqual([]);
+    expect(readDraft(padded)).toMatchObject({
+      publication: "public",
+      unknown_members: [
+        { pointer: "/terms/penalty", value: "EUR 5,000" },
+        { pointer: "/side_letter", value: { exclusive: true } },
+      ],
+    });
+  });
+
+  test.each(["", "/terms", "/terms/who_pays_whom", "/recorder", "/parties/1", "/parties/0/conduct_record"])(
+    "shows an added member under any name in %j",
+    (pointer) => {
+      for (const name of ["extra", "__proto__", "constructor", "toJSON"]) {
+        const text = changed((record) => {
+          const object = pointer
+            .split("/")
+            .slice(1)
+            .reduce((value, step) => value[step], record);
+          Object.defineProperty(object, name, { value: null, enumerable: true });
+        });
+        expect(readDraft(text).unknown_members).toEqual([{ pointer: `${pointer}/${name}`, value: null }]);
+      }
+    },
+  );
+
+  test.each([
+    ["a description", meant],
+    ["a draft", draft],
+  ])("is refused by a signer who expects %s", async (_, expected) => {
+    const unused = { publicKey: buyer.signer.publicKey, sign: () => expect.unreachable() };
+    const refusal = await signAgreement(padded, unused, { expect: expected }).catch((error) => error);
+    expect([refusal.code, ...refusal.message.split("\n").slice(1).sort()]).toEqual([
+      "mismatch",
+      "/publication was added.",
+      "/side_letter was added.",
+      "/terms/penalty was added.",
+    ]);
+    const dearer = draft.replace(":48000,", ":480000,");
+    await expect(signAgreement(dearer, unused, { expect: expected })).rejects.toThrow(
+      "/terms/amount_minor_units is 480000, not 48000.",
+    );
+
+    const reordered = await signAgreement(
+      changed((record) => record.parties.reverse()),
+      seller.signer,
+    );
+    expect((await signAgreement(reordered.text, buyer.signer, { expect: expected })).counterparty).toBe(
+      "valid",
+    );
   });
 });

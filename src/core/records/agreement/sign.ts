@@ -7,6 +7,7 @@ import { canonicalJson, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
 import { type ExaminedRecord, examineForFiling } from "./examine.js";
 import { entryFor, examineDraft, isBy } from "./examine-draft.js";
+import { type Expectation, requireAsExpected } from "./expectation.js";
 import { type KeySet, lookUp } from "./key-set.js";
 import { type Finding, RefusedError } from "./remarks.js";
 import type { Party } from "./rules/parties.js";
@@ -17,6 +18,8 @@ export interface SignOptions {
   domain?: string;
   /** The keys that the parties publish. Without the counterparty's, nothing ties its signature to its domain. */
   keys?: KeySet;
+  /** What the signer means to sign. Any difference from it is refused before the key is used. */
+  expect?: Expectation;
 }
 
 export interface SignedAgreement {
@@ -38,7 +41,9 @@ export async function signAgreement(
   signer: Signer,
   options: SignOptions = {},
 ): Promise<SignedAgreement> {
-  const { record, entries, examined, findings } = examineDraft(input);
+  const draft = examineDraft(input);
+  const { record, entries, examined, findings } = draft;
+  if (options.expect !== undefined) await requireAsExpected(draft, options.expect);
   await naming("keys", () => checkSpelling(options.keys ?? {}, examined));
   const own = signingParty(examined, signer, options);
   const signature = toBase64(await signer.sign(examined.signedBytes));

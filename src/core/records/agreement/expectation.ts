@@ -1,0 +1,54 @@
+import { printable, quoted } from "../../base/display.js";
+import { InputError, naming } from "../../base/errors.js";
+import type { JsonObject } from "../../base/json-value.js";
+import { canonicalJson } from "./canonical.js";
+import { type Difference, differencesBetween } from "./differences.js";
+import { type AgreementDescription, draftAgreement } from "./draft.js";
+import { type ExaminedDraft, examineDraft } from "./examine-draft.js";
+
+/** What a signer means to sign: a draft's text, or the description from which it would draft one. */
+export type Expectation = string | Uint8Array | AgreementDescription;
+
+const MAX_LISTED = 20;
+
+/** Throws if the record differs from the expectation in anything but its signatures and the parties' order. */
+export async function requireAsExpected(draft: ExaminedDraft, expectation: Expectation): Promise<void> {
+  const expected = await naming("expect", () => examineDraft(textOf(expectation, draft.record)));
+  const { parties } = expected.record;
+  const isReversed = expected.examined.parties[0].domain === draft.examined.parties[1].domain;
+  // Under v1, record_paid_by can name a party by its position, and then the order matters.
+  const mayReverse = Array.isArray(parties) && !/^party_[ab]$/.test(String(expected.record.record_paid_by));
+  const differences = differencesBetween(
+    {
+      ...expected.record,
+      parties: isReversed && mayReverse ? parties.toReversed() : parties,
+      signatures: [],
+    },
+    { ...draft.record, signatures: [] },
+  );
+  if (differences.length === 0) return;
+
+  const lines = differences.slice(0, MAX_LISTED).map(describe);
+  if (differences.length > MAX_LISTED) lines.push(`There are ${differences.length - MAX_LISTED} more.`);
+  throw new InputError("mismatch", ["The record is not the one that was expected.", ...lines].join("\n"));
+}
+
+/** A description that leaves the time or the id open accepts those that the record has. */
+function textOf(expectation: Expectation, { agreed_at, agreement_id }: JsonObject): string | Uint8Array {
+  if (typeof expectation === "string" || expectation instanceof Uint8Array) return expectation;
+  return draftAgreement({
+    ...expectation,
+    agreed_at: expectation.agreed_at ?? String(agreed_at),
+    agreement_id: expectation.agreement_id ?? (typeof agreement_id === "string" ? agreement_id : undefined),
+  });
+}
+
+function describe({ pointer, expected, found }: Difference): string {
+  const where = printable(pointer);
+  if (expected === undefined) return `${where} was added.`;
+  if (found === undefined) return `${where} was removed.`;
+  const [is, meant] = [found, expected].map((value) =>
+    typeof value === "string" ? quoted(value) : printable(canonicalJson(value).slice(0, 80)),
+  );
+  return `${where} is ${is}, not ${meant}.`;
+}

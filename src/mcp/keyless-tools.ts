@@ -1,0 +1,117 @@
+// The four tools that need no key. `chirograph mcp` offers them over a client, and the service over its own intake.
+import * as v from "valibot";
+import type { Recorder } from "../core/api/recorder.js";
+import { InputError } from "../core/base/errors.js";
+import { readJson } from "../core/base/json.js";
+import { formatOfFile } from "../core/records/kinds.js";
+import { readAddress } from "../core/records/look-up.js";
+import { described, Notice, Toolbox, type ToolboxOptions, untrusted, valueIn } from "./toolbox.js";
+import { addVerifyTool } from "./verify-tool.js";
+
+export function keylessTools(recorder: Recorder, options: ToolboxOptions): Toolbox {
+  const toolbox = new Toolbox(options);
+  addVerifyTool(toolbox);
+  addStatusTool(toolbox, recorder);
+  addBundleTool(toolbox, recorder);
+  addSubmitTool(toolbox, recorder);
+  return toolbox;
+}
+
+const LOOK_UP = {
+  address: v.optional(described(v.string(), "The record's canonical_sha256: 64 hex digits.")),
+  record: v.optional(described(v.string(), "The record's text, in place of its address.")),
+};
+
+const READS_THE_SERVICE = {
+  readOnlyHint: true,
+  destructiveHint: false,
+  idempotentHint: true,
+  openWorldHint: true,
+};
+
+// Open, because a later service may add members to its status document.
+const StatusOutput = v.looseObject({
+  notice: Notice,
+  canonical_sha256: described(v.string(), "The record's address."),
+  kind: v.string(),
+  url: v.string(),
+  status: described(
+    v.string(),
+    "pending_anchor: filed, with no Bitcoin block yet. anchored: in a block. waiting_for_key: not filed yet, since a party's key could not be fetched. refused or expired: never filed.",
+  ),
+  dedup: v.optional(described(v.boolean(), "True if the agreement was already on file.")),
+  record_canonical: v.optional(described(v.string(), "The record's text. Absent if it is private.")),
+});
+
+const UNTRUSTED_IN_STATUS = untrusted("record_canonical", "report");
+
+function addressOf({ address, record }: { address?: string; record?: string }): string {
+  if (address === undefined && record !== undefined) {
+    const reading = readJson(record);
+    const { facts, refusalToRead } = formatOfFile(reading).read(reading, {});
+    if (!facts) throw refusalToRead();
+    return facts.address;
+  }
+  const hex = readAddress(address ?? "");
+  if (hex) return hex;
+  throw new InputError(
+    "bad_option",
+    "Give `address`, the record's canonical_sha256 in 64 hex digits, or `record`, its text.",
+  );
+}
+
+function addStatusTool(toolbox: Toolbox, recorder: Recorder): void {
+  toolbox.add({
+    name: "get_status",
+    description:
+      "Ask the service where a record stands: filed, anchored in a Bitcoin block, or waiting for a party's key. " +
+      "This is the service's word. For evidence, call get_bundle and then verify.",
+    input: v.object(LOOK_UP),
+    output: StatusOutput,
+    annotations: { title: "Get a record's status", ...READS_THE_SERVICE },
+    run: async (input) => ({ ...UNTRUSTED_IN_STATUS, ...valueIn(await recorder.status(addressOf(input))) }),
+  });
+}
+
+function addBundleTool(toolbox: Toolbox, recorder: Recorder): void {
+  toolbox.add({
+    name: "get_bundle",
+    description:
+      "Download a filed record's bundle, the one file that an auditor needs. It is ready about a second after filing, " +
+      "and gains its Bitcoin time some hours later. A private record's bundle is given only for the record's text.",
+    input: v.object({
+      ...LOOK_UP,
+      pinned: v.optional(described(v.boolean(), "Include the files that the record pins, up to 2 MiB.")),
+    }),
+    output: v.object({
+      notice: Notice,
+      canonical_sha256: v.string(),
+      bundle: described(v.string(), "The bundle's text, not yet checked. Give it to verify as `record`."),
+    }),
+    annotations: { title: "Get a record's bundle", ...READS_THE_SERVICE },
+    async run(input) {
+      const address = addressOf(input);
+      const bundle = valueIn(await recorder.bundle(address, { record: input.record, pinned: input.pinned }));
+      return { ...untrusted("bundle"), canonical_sha256: address, bundle };
+    },
+  });
+}
+
+function addSubmitTool(toolbox: Toolbox, recorder: Recorder): void {
+  toolbox.add({
+    name: "submit",
+    description:
+      "File an agreement that both parties have signed, or a receipt, in the service's append-only log. " +
+      'This cannot be undone, and a record with "publication": "public" is listed for anyone to read. Sending one twice is harmless.',
+    input: v.strictObject({ record: described(v.string(), "The exact text of the signed record.") }),
+    output: StatusOutput,
+    annotations: {
+      title: "File a signed record",
+      readOnlyHint: false,
+      destructiveHint: false,
+      idempotentHint: true,
+      openWorldHint: true,
+    },
+    run: async ({ record }) => ({ ...UNTRUSTED_IN_STATUS, ...valueIn(await recorder.submit(record)) }),
+  });
+}
