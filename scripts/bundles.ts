@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 
 /** The licences of the packages that a bundle copies must travel with it. */
@@ -41,9 +41,9 @@ export const bundleForBrowser = (entry: string, options: BuildOptions = {}): Pro
 const otherCommandsStayApart: Plugin = {
   name: "other-commands",
   setup: (bundler) =>
-    bundler.onResolve({ filter: /^\.\.\// }, ({ path, importer, kind }) =>
-      kind === "dynamic-import" && importer.includes("cli/flags/") && path !== "../verify.js"
-        ? { path: path.replace("../", "../src/cli/"), external: true }
+    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir, kind }) =>
+      kind === "dynamic-import" && path !== "../verify.js"
+        ? { path: join("..", relative(".", join(resolveDir, path))), external: true }
         : undefined,
     ),
 };
@@ -54,7 +54,6 @@ export const bundleCommand = (): Promise<string> =>
     format: "cjs",
     platform: "node",
     mainFields: ["module", "main"],
-    external: ["undici", "ipaddr.js"],
     minifyWhitespace: true,
     plugins: [otherCommandsStayApart],
     define: { PACKAGE_VERSION: JSON.stringify(JSON.parse(readFileSync("package.json", "utf8")).version) },

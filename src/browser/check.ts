@@ -8,7 +8,7 @@ import { type JsonReading, MAX_JSON_BYTES, readJson } from "../core/base/json.js
 import type { ConfirmedBlock } from "../core/bundle/inputs.js";
 import { readBlock } from "../core/bundle/inputs.js";
 import { givenHeader, verifyProof } from "../core/bundle/plain-proof.js";
-import { parseLogKey } from "../core/log/checkpoint.js";
+import { trustedKeys } from "../core/log/trusted-key.js";
 import { decodeProof, looksLikeProof } from "../core/ots/codec.js";
 import { HASHES } from "../core/ots/operations.js";
 import { readKeyFile } from "../core/records/key-files.js";
@@ -71,20 +71,20 @@ async function checkProof(proofFile: File, stamped: File | undefined, fields: Fi
   return html`${summaryPart(summariseProof(report))}${report.block?.network === "regtest" && SIMULATED_NOTICE}`;
 }
 
-const FIELD_HINTS: Hints = ({ input }) =>
-  ({
-    logKey: "Enter the key that you had from the operator as the log's key.",
-    keys: "Enter the log's key to take the operator's word, or every key under Keys.",
-    block: "Enter it as the block's height and hash.",
-    upgrade: "Fetch it again later.",
-  })[input];
+const FIELD_HINTS: Hints = {
+  logKey: "Enter the key that you had from the operator as the log's key.",
+  keys: "Enter the log's key to take the operator's word, or every key under Keys.",
+  block: "Enter it as the block's height and hash.",
+  upgrade: "Fetch it again later.",
+};
 
 async function checkJson(reading: JsonReading, name: string, fields: Fields): Promise<Html> {
   const { keys: keysText, "log-key": logKey } = fields;
   const block = blockIn(fields);
   const inputs = {
     keys: keysText ? [await naming("Keys", () => readKeyFile(keysText, fields["keys-origin"]))] : [],
-    logKeys: logKey ? [parseLogKey(logKey)] : [],
+    logKeys: trustedKeys(logKey ? [logKey] : []),
+    files: [],
     blocks: block ? [readBlock(block)] : [],
   };
   const { summary, report, description, isSimulated } = await verifyFile(reading, inputs, {

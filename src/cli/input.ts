@@ -52,3 +52,16 @@ export async function hashFile(path: string, name: HashName = "sha256"): Promise
   await eachChunk(path, (chunk) => Boolean(hash.update(chunk)));
   return hash.digest();
 }
+
+/** In one pass, since standard input can be read only once. `start` is cut as `readInput` cuts it. */
+export async function readAndHash(path: string): Promise<{ start: Uint8Array; sha256: Uint8Array }> {
+  const hash = createHash("sha256");
+  const chunks: Buffer[] = [];
+  let length = 0;
+  await eachChunk(path, (chunk) => {
+    if (length <= MAX_JSON_BYTES) chunks.push(chunk);
+    length += chunk.length;
+    return Boolean(hash.update(chunk));
+  });
+  return { start: Buffer.concat(chunks), sha256: hash.digest() };
+}

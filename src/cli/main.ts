@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
+import { withoutPasswords } from "../net/urls.js";
 import { explain } from "./errors.js";
 import { addAuditorCommands } from "./flags/auditors.js";
 import { addFilingCommands } from "./flags/filing.js";
@@ -19,6 +20,7 @@ const program = new Command("chirograph")
     "after",
     "\nExit status: 0 holds; 1 does not; 2 could not be fully checked, or bad usage.\nA file named - is standard input.",
   )
+  .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) })
   .exitOverride();
 
 addPartyCommands(program);
@@ -37,9 +39,10 @@ program.parseAsync().catch((error) => {
   } else {
     // By name: the build gives this file its own copy of the class.
     const isVerdict = error.name === "DoesNotHold";
-    mention(...`chirograph: ${explain(error)}`.split("\n"));
+    const why = withoutPasswords(explain(error));
+    mention(...`chirograph: ${why}`.split("\n"));
     if (process.argv.includes("--json"))
-      sayJson({ error: isVerdict ? "does_not_hold" : "could_not_check", why: explain(error) });
+      sayJson({ error: isVerdict ? "does_not_hold" : "could_not_check", why });
     process.exitCode = isVerdict ? EXIT.failed : EXIT.unchecked;
   }
 });

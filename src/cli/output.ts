@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 import type { Check } from "../core/base/checks.js";
-import { printable, thousands } from "../core/base/display.js";
+import { printable, printableJson, thousands } from "../core/base/display.js";
 import type { Section } from "../core/records/description.js";
 import type { Summary } from "../core/report/summary.js";
 
@@ -29,12 +29,14 @@ export const say = (...lines: string[]): void => write(process.stdout, lines);
 /** For what is not the result: progress, warnings, errors. */
 export const mention = (...lines: string[]): void => write(process.stderr, lines);
 
-export function sayJson(value: object): void {
-  // JSON.stringify leaves C1 controls and direction marks as they are.
-  const escaped = JSON.stringify(value, null, 2).replace(/[\u007f-\u009f\p{Cf}\p{Zl}\p{Zp}]/gu, (found) =>
-    found.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+export const sayJson = (value: object): void =>
+  void process.stdout.write(`${printableJson(JSON.stringify(value, null, 2))}\n`);
+
+/** One line that starts with its result, in colour on a terminal. */
+export function sayResult(result: Check["result"], text: string, indent = ""): void {
+  process.stdout.write(
+    `${indent}${styled(COLOURS[result], result.padEnd(9), process.stdout)}  ${printable(text)}\n`,
   );
-  process.stdout.write(`${escaped}\n`);
 }
 
 /** The same result, for programs or for people. */
@@ -51,11 +53,7 @@ export function saySummary(
   out.write(`${styled(COLOURS[result], headline, out)}\n`);
   say(...about.map((line) => `  ${line}`), "");
   const width = Math.max(...checks.map(({ name }) => name.length));
-  for (const check of checks) {
-    out.write(
-      `  ${styled(COLOURS[check.result], check.result.padEnd(9), out)}  ${check.name.padEnd(width)}  ${printable(check.why)}\n`,
-    );
-  }
+  for (const check of checks) sayResult(check.result, `${check.name.padEnd(width)}  ${check.why}`, "  ");
   if (findings.length > 0) say("", "Worth knowing:", ...findings.map((finding) => `  - ${finding}`));
   if (unused.length > 0) say("", "Given, but not used:", ...unused.map((input) => `  - ${input}`));
   if (limits.length > 0) say("", `${limitsTitle}:`, ...limits.map((limit) => `  - ${limit}`));

@@ -1,69 +1,82 @@
-// What the network adds to a bundle's checks. It never turns a failure into anything else.
+// What `verify --online` asks the network. Each question is put once, however many files raise it.
+
+import { ChirographClient, ServiceError } from "../client/client.js";
 import { RemoteLog } from "../client/remote-log.js";
-import { type Check, failed, failingOnBadInput, unchecked } from "../core/base/checks.js";
-import { checkDomains } from "../core/bundle/domains.js";
-import type { Bundle } from "../core/bundle/format.js";
-import type { AuditorInputs } from "../core/bundle/inputs.js";
-import type { BundleParts } from "../core/bundle/parts.js";
-import { type BundleChecks, checkBundle } from "../core/bundle/verify.js";
-import { requireExtension } from "../core/log/audit.js";
-import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
-import { headerSource } from "../net/bitcoin.js";
-import { Unreachable } from "../net/download.js";
+import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
+import { counted, messageOf } from "../core/base/display.js";
+import { type LogKey, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
+import { LogFault } from "../core/log/tiles.js";
+import type { Online } from "../core/report/online.js";
+import { askingOnce, headerSource } from "../net/bitcoin.js";
 import { readNetworkSettings } from "../net/settings.js";
+import { fetchServedKeys } from "./online-keys.js";
 
-export const checkingOnline =
-  (logUrl: string | undefined) =>
-  async (parts: BundleParts, inputs: AuditorInputs): Promise<BundleChecks> => {
-    const checks = await withLiveBlock(parts, inputs);
-    if (!logUrl || parts.log.fault || checks.log.result === "failed") return checks;
-    const log = await withLiveLog(parts.log.value, checks.log, logUrl);
-    if (log.result !== "failed") return { ...checks, log };
-    // The word of a log that was caught forking no longer ties keys to domains.
-    return {
-      ...checks,
-      log,
-      domains: await failingOnBadInput(() => checkDomains(parts, inputs, { ...checks, log })),
-    };
+function once<Question, Answer>(
+  ask: (question: Question) => Promise<Answer>,
+): (question: Question) => Promise<Answer> {
+  const answers = new Map<string, Promise<Answer>>();
+  return (question) => {
+    const name = JSON.stringify(question);
+    const answer = answers.get(name) ?? ask(question);
+    answers.set(name, answer);
+    return answer;
   };
+}
 
-async function withLiveBlock(parts: BundleParts, inputs: AuditorInputs): Promise<BundleChecks> {
-  const offline = await checkBundle(parts, inputs);
-  const bitcoin = parts.anchor.value?.bitcoin;
-  if (!bitcoin || offline.time.result === "failed") return offline;
-  const source = readNetworkSettings(process.env).bitcoin;
+export function onlineFor(logUrl: string | undefined, trusted: LogKey[]): Online {
+  const headerAt = askingOnce(headerSource(readNetworkSettings(process.env).bitcoin));
+  const keysOfOne = once(fetchServedKeys);
+  const remote = logUrl === undefined ? undefined : new RemoteLog(logUrl);
+  const liveLog =
+    remote &&
+    once((log: { checkpoint: string; key: string }) =>
+      compareWithLiveLog(remote, log.checkpoint, [parseLogKey(log.key), ...trusted]),
+    );
+  return {
+    async keysOf({ kind, publishers }) {
+      const files = await Promise.all(
+        publishers.map((publisher) => keysOfOne({ kind, publishers: [publisher] })),
+      );
+      return { kind, keys: new Map(files.flatMap(({ keys }) => [...keys])) };
+    },
+    hashAt: (height) =>
+      headerAt(height).then(
+        ({ hash }) => ({ hash }),
+        (error) => ({
+          why: `${messageOf(error)}. Set BITCOIN_ESPLORA_URL or BITCOIN_RPC_URL, and BITCOIN_NETWORK.`,
+        }),
+      ),
+    liveLog: async ({ checkpoint, key }) => liveLog?.({ checkpoint, key }),
+    versionsOf: async (address) => (logUrl === undefined ? undefined : versionsAt(logUrl, address)),
+  };
+}
+
+async function compareWithLiveLog(remote: RemoteLog, checkpoint: string, keys: LogKey[]): Promise<Check> {
   try {
-    const { hash } = await headerSource(source)(bitcoin.height);
-    return await checkBundle(parts, {
-      ...inputs,
-      blocks: [...inputs.blocks, { height: bitcoin.height, hash }],
-    });
+    const earlier = parseCheckpoint(checkpoint);
+    const head = await remote.checkpointExtending(
+      earlier,
+      keys.filter(({ origin }) => origin === earlier.origin),
+    );
+    return ok(`The live log, of ${counted(head.size, "entry", "entries")}, extends that checkpoint.`);
   } catch (error) {
-    if (!(error instanceof Unreachable)) throw error;
-    if (offline.time.result === "ok") return offline;
-    const advice = `Set BITCOIN_ESPLORA_URL or BITCOIN_RPC_URL${source.network === bitcoin.network ? "" : " and BITCOIN_NETWORK"}, or give --block ${bitcoin.height}:HASH.`;
-    return { ...offline, time: unchecked(`The block could not be looked up (${error.message}). ${advice}`) };
+    if (error instanceof LogFault)
+      return failed(`The live log does not extend the bundle's checkpoint. ${error.message}`);
+    return unchecked(
+      `But the live log could not be read (${messageOf(error)}). Try again, or leave out --log-url.`,
+    );
   }
 }
 
-async function withLiveLog({ log }: Pick<Bundle, "log">, offline: Check, url: string): Promise<Check> {
+async function versionsAt(logUrl: string, address: string): ReturnType<Online["versionsOf"]> {
   try {
-    const live = await failingOnBadInput(async () => {
-      const remote = new RemoteLog(url);
-      const head = await remote.checkpoint(parseLogKey(log.key));
-      await requireExtension(parseCheckpoint(log.checkpoint), head, remote.tile);
-      return {
-        ...offline,
-        why: `${offline.why} The live log, of ${head.size} entries, extends that checkpoint.`,
-      };
-    });
-    return live.result === "failed"
-      ? failed(`The live log does not extend the bundle's checkpoint. ${live.why}`)
-      : live;
+    const service = new ChirographClient(logUrl.replace(/(?<!\/)\/log\/?$/, ""), { patienceSeconds: 10 });
+    const { superseded_by, conflicts_with } = await service.status(address);
+    return superseded_by && conflicts_with && { superseded_by, conflicts_with };
   } catch (error) {
-    if (!(error instanceof Unreachable)) throw error;
-    return unchecked(
-      `${offline.why} But the live log could not be read (${error.message}). Try again, or leave out --log-url.`,
-    );
+    // A log's static export has no status documents, so there is no service to ask.
+    return error instanceof ServiceError && [403, 404].includes(error.status)
+      ? undefined
+      : { why: messageOf(error) };
   }
 }

@@ -1,109 +1,67 @@
-import { type Check, failed, type Hints, ok, worstOf } from "../core/base/checks.js";
-import { toHex } from "../core/base/encoding.js";
-import { InputError, naming } from "../core/base/errors.js";
+import { statSync } from "node:fs";
+import type { Hints } from "../core/base/checks.js";
+import { InputError } from "../core/base/errors.js";
 import { type JsonReading, readJson } from "../core/base/json.js";
 import { isBundle } from "../core/bundle/format.js";
-import type { AuditorInputs, ConfirmedBlock } from "../core/bundle/inputs.js";
-import { parseLogKey } from "../core/log/checkpoint.js";
+import { inputsFrom } from "../core/bundle/inputs.js";
 import { looksLikeProof } from "../core/ots/codec.js";
-import type { RecordFacts } from "../core/records/format.js";
-import { type KeyFile, readKeyFile } from "../core/records/key-files.js";
-import { formatOfFile, recognisedFormat } from "../core/records/kinds.js";
+import { recognisedFormat } from "../core/records/kinds.js";
+import { auditEntryOf } from "../core/report/audit.js";
+import { documentOf } from "../core/report/document.js";
 import { type Verification, verifyFile } from "../core/report/verify-file.js";
-import { fromFile, hashFile, readInput } from "./input.js";
-import { EXIT, type Exit, type JsonOption, sayJson, saySummary } from "./output.js";
+import { readInput } from "./input.js";
+import { EXIT, type Exit, sayJson, saySummary } from "./output.js";
+import { readInputs, type VerifyFlags } from "./verify-inputs.js";
 
-export interface VerifyFlags extends JsonOption {
-  keys?: string;
-  keysOrigin?: string;
-  logKey?: string[];
-  block?: ConfirmedBlock[];
-  conduct?: string[];
-  now?: string;
-  online?: boolean;
-  logUrl?: string;
-  recorderDomain?: string;
-  anchoredBlock?: number;
-  quiet?: boolean;
-}
+const flagHints = ({ online }: VerifyFlags): Hints => ({
+  logKey: "Give the log key that you had from the operator as --log-key.",
+  keys: "Give --log-key to take the operator's word, or every key as --keys (with --keys-origin for an issuer's).",
+  block: `Give it as --block {height}:HASH${online ? "" : ", or use --online"}.`,
+  upgrade: "Run `chirograph ots upgrade` on it, or fetch it again.",
+});
 
-const FLAG_HINTS: Hints = ({ input, height }) =>
-  ({
-    logKey: "Give the log key that you had from the operator as --log-key.",
-    keys: "Give --log-key to take the operator's word, or every key as --keys (with --keys-origin for an issuer's).",
-    block: `Give it as --block ${height}:HASH, or use --online.`,
-    upgrade: "Run `chirograph ots upgrade` on it, or fetch it again.",
-  })[input];
+export async function verify(paths: string[], flags: VerifyFlags): Promise<Exit> {
+  const [path = ""] = paths;
+  const plain = await readInputs(flags);
+  const inputs = inputsFrom(plain);
+  const hints = flagHints(flags);
+  const logKeys = inputs.logKeys.map(({ key }) => key);
+  const online = flags.online
+    ? (await import("./verify-online.js")).onlineFor(flags.logUrl, logKeys)
+    : undefined;
+  if (paths.length > 1 || statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    return (await import("./verify-many.js")).verifyMany(paths, flags, plain, { hints, online });
 
-export async function verify(path: string, flags: VerifyFlags): Promise<Exit> {
   const reading = readJson(await readInput(path));
   refuseMisuse(path, reading, flags);
-  const given = flags.keys ? [await keysIn(flags.keys, flags.keysOrigin)] : [];
-  const inputs: AuditorInputs = {
-    ...flags,
-    keys: flags.online && !isBundle(reading) ? await withServedKeys(reading, given) : given,
-    logKeys: await naming("--log-key", () => (flags.logKey ?? []).map((key) => parseLogKey(key.trim()))),
-    blocks: flags.block ?? [],
-  };
-  const checkBundle = flags.online
-    ? (await import("./verify-online.js")).checkingOnline(flags.logUrl)
-    : undefined;
-  const verification = await verifyFile(reading, inputs, { hints: FLAG_HINTS, checkBundle });
-  const { report, summary, facts, verdict } = verification;
-  const conduct = await Promise.all((flags.conduct ?? []).map((file) => checkConduct(file, facts)));
-
-  const result = worstOf([{ result: verdict }, ...conduct]);
-  if (flags.json) sayJson(flags.conduct ? { ...report, conduct } : report);
-  else if (!flags.quiet) {
-    const changed = result === verdict ? {} : { result, headline: "A conduct record is not a pinned one" };
-    const checks = [...summary.checks, ...conduct.map((check) => ({ name: "conduct", ...check }))];
-    saySummary({ ...summary, ...changed, checks }, about(path, verification));
-  }
-  return EXIT[result];
+  const verification = await verifyFile(reading, inputs, { hints, online });
+  const { report, summary, pinnedFiles } = verification;
+  const conduct = flags.conduct && report.files.filter(({ what }) => what === "conduct_record");
+  if (flags.json) sayJson({ ...documentOf(path, verification), conduct });
+  else if (!flags.quiet) saySummary(summary, about(path, verification));
+  if (flags.extract || flags.csv || flags.html)
+    await (await import("./verify-outputs.js")).saveForOne(
+      auditEntryOf(path, verification),
+      pinnedFiles,
+      plain,
+      flags,
+    );
+  return EXIT[verification.verdict];
 }
 
-/** A flag that cannot apply is refused, lest its user believe that it was checked. */
+/** With one file, a flag that cannot apply is refused, so that its user never believes that it was checked. */
 function refuseMisuse(path: string, reading: JsonReading, flags: VerifyFlags): void {
   if (looksLikeProof(reading.bytes))
     throw new InputError("wrong_kind", `${path} is an OpenTimestamps proof. Use \`chirograph ots verify\`.`);
-  if (flags.keysOrigin && !flags.keys)
-    throw new InputError("bad_option", "--keys-origin says where the file in --keys came from; give both.");
-  if (flags.logUrl && !flags.online) throw new InputError("bad_option", "--log-url needs --online.");
-  if ((flags.logKey || flags.block || flags.logUrl) && reading.value && recognisedFormat(reading)) {
+  const format = reading.value && !isBundle(reading) && recognisedFormat(reading);
+  if (!format) return;
+  const hasNoBlock = (flags.block || flags.blocks) && !format.read(reading, {}).facts?.lowerBound;
+  if (flags.logKey || flags.policy || flags.logUrl || flags.extract || hasNoBlock) {
     throw new InputError(
       "wrong_kind",
-      `${path} is not a bundle, so it has no log entry or block for --log-key, --log-url or --block to check.`,
+      `${path} is not a bundle, so it has no log entry, block or pinned file for --log-key, --policy, --log-url, --block or --extract.`,
     );
   }
-}
-
-const keysIn = (path: string, origin: string | undefined) =>
-  fromFile(path, (bytes) => readKeyFile(bytes, origin)).catch((error) => {
-    if (error instanceof InputError && error.code === "missing_origin")
-      error.message += " Use --keys-origin.";
-    throw error;
-  });
-
-async function withServedKeys(reading: JsonReading, given: KeyFile[]): Promise<KeyFile[]> {
-  const { facts } = formatOfFile(reading).read(reading, {});
-  return facts ? [await (await import("./online-keys.js")).fetchServedKeys(facts), ...given] : given;
-}
-
-async function checkConduct(
-  file: string,
-  facts: RecordFacts | undefined,
-): Promise<Check & { file: string; sha256: string; pinned_by: string[] }> {
-  const sha256 = toHex(await hashFile(file));
-  const pinnedBy = (facts?.pins ?? [])
-    .filter((pin) => pin.what === "conduct_record" && pin.sha256 === sha256)
-    .map(({ by }) => by);
-  const check =
-    pinnedBy.length > 0
-      ? ok(`${file} is the conduct record pinned by ${pinnedBy.join(" and ")}.`)
-      : failed(
-          `${file} is not pinned: its SHA-256 is ${sha256}. The hash is of exact bytes, so saving it again can change it.`,
-        );
-  return { file, sha256, pinned_by: pinnedBy, ...check };
 }
 
 /** What the verdict is about, so that a true answer on the wrong record is noticed. */

@@ -3,7 +3,7 @@ import type { Hints } from "../core/base/checks.js";
 import { naming } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { NO_INPUTS, readBlock } from "../core/bundle/inputs.js";
-import { parseLogKey } from "../core/log/checkpoint.js";
+import { trustedKeys } from "../core/log/trusted-key.js";
 import { readKeyFile } from "../core/records/key-files.js";
 import { verifyFile } from "../core/report/verify-file.js";
 import { described, Notice, type Toolbox, untrusted } from "./toolbox.js";
@@ -49,12 +49,12 @@ const Output = v.object({
   does_not_establish: v.array(v.string()),
 });
 
-export const ARGUMENT_HINTS: Hints = ({ input, height }) =>
-  input === "block"
-    ? `To check it, call verify with the hash of block ${height} in \`block\`.`
-    : input === "upgrade"
-      ? "Call get_bundle again in a few hours."
-      : `To check it, call verify with \`${input === "logKey" ? "log_key" : input}\`.`;
+export const ARGUMENT_HINTS: Hints = {
+  logKey: "To check it, call verify with `log_key`.",
+  keys: "To check it, call verify with `keys`.",
+  block: "To check it, call verify with the hash of block {height} in `block`.",
+  upgrade: "Call get_bundle again in a few hours.",
+};
 
 export function addVerifyTool(toolbox: Toolbox): void {
   toolbox.add({
@@ -75,7 +75,7 @@ export function addVerifyTool(toolbox: Toolbox): void {
       const inputs = {
         ...NO_INPUTS,
         keys: await naming("keys, keys_origin", () => (keys ? [readKeyFile(keys, keys_origin)] : [])),
-        logKeys: await naming("log_key", () => (log_key ? [parseLogKey(log_key.trim())] : [])),
+        logKeys: await naming("log_key", () => trustedKeys(log_key ? [log_key] : [])),
         blocks: await naming("block", () => (block ? [readBlock(block)] : [])),
       };
       const { report, summary } = await verifyFile(readJson(record), inputs, { hints: ARGUMENT_HINTS });

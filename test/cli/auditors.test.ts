@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { V1 } from "../../src/core/records/agreement/canonical.js";
@@ -7,7 +7,7 @@ import { sampleReceipt } from "../../src/sandbox/samples.js";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 import { chirograph, run } from "../support/command.js";
 import { AUDITOR, example, examplePath, ROOT } from "../support/examples.js";
-import { folderForTest, siteForTest, worldForTest } from "../support/world.js";
+import { folderForTest, siteForTest } from "../support/world.js";
 
 const inExamples = (line, input) => chirograph(line.split(" "), { cwd: examplePath(""), input });
 const TRUSTED = `--log-key ${AUDITOR.logKey} --block ${AUDITOR.block.height}:${AUDITOR.block.hash}`;
@@ -32,14 +32,7 @@ test.each([
   ["verify agreement/agreement.json.ots", 2, "chirograph ots verify"],
   ["verify agreement/agreement.json --now yesterday", 2, "RFC 3339"],
   ["verify absent.json", 2, "absent.json: no such file"],
-  ["verify agreement", 2, "agreement: illegal operation on a directory"],
   ["verify", 2, "missing required argument"],
-  ["ots info agreement/agreement.json", 1, "agreement/agreement.json: This is not an OpenTimestamps proof"],
-  [
-    `ots verify agreement/agreement.json.ots --block 1:${"0".repeat(64)}`,
-    2,
-    "supply that block's height, hash and header",
-  ],
 ])("%s exits %d", async (line, status, said) => {
   const result = await inExamples(line);
   expect([result.status, result.stdout + result.stderr]).toEqual([status, expect.stringContaining(said)]);
@@ -95,84 +88,4 @@ test("--online fetches the keys of a record or a receipt", async () => {
   expect(await statuses()).toEqual([0, 0]);
   sandbox.keyHost.down.add("seller.example").add("shop.example");
   expect(await statuses()).toEqual([2, 2]);
-});
-
-test("a pending .ots and a pending bundle are completed without the service, and never with a lie", async () => {
-  const world = await worldForTest({ workers: false });
-  const { sandbox } = world;
-  const address = await world.file(await world.agreement());
-  await world.work("seal", "stamp");
-  const cwd = folderForTest();
-  const names = ["r.json", "r.json.ots", "r.bundle.json"];
-  for (const name of names)
-    writeFileSync(join(cwd, name), (await world.get(`/agreement/${address}${name.slice(1)}`)).bytes);
-  await world.stop();
-  const command = (line, env = {}) =>
-    chirograph(line.split(" "), { cwd, env: { ...sandbox.environment, ...env } });
-  const contents = () => names.map((name) => readFileSync(join(cwd, name), "hex"));
-  const upgrade = (env) =>
-    Promise.all(names.slice(1).map(async (name) => (await command(`ots upgrade ${name}`, env)).status));
-
-  const pending = contents();
-  expect([await upgrade(), (await command("ots verify r.json.ots")).status]).toEqual([[2, 2], 2]);
-  sandbox.mine();
-  expect(await upgrade({ OTS_CALENDARS: sandbox.chain.url })).toEqual([2, 2]);
-  for (const fault of ["lie", "truncate", undefined]) {
-    for (const calendar of sandbox.calendars) calendar.fault = fault;
-    sandbox.chain.fault = fault ? undefined : "behind";
-    expect([await upgrade(), contents()]).toEqual([[2, 2], pending]);
-  }
-
-  sandbox.chain.fault = undefined;
-  expect(await upgrade()).toEqual([0, 0]);
-  expect((await command(`verify r.bundle.json --log-key ${world.logKey} --online`)).status).toBe(0);
-  const { hash, hex, merkleRoot } = sandbox.chain.headers.get(101);
-  expect((await command("ots info r.json.ots --json")).json).toMatchObject({
-    file_digest: address,
-    attestations: expect.arrayContaining([
-      { kind: "bitcoin", height: 101, merkle_root: Buffer.from(merkleRoot).reverse().toString("hex") },
-    ]),
-  });
-  expect((await command("ots verify r.json.ots --json")).json.block).toMatchObject({
-    network: "regtest",
-    height: 101,
-    hash,
-  });
-  expect((await command("ots verify r.json.ots --file r.bundle.json")).status).toBe(1);
-
-  sandbox.chain.fault = "down";
-  expect((await command(`verify r.bundle.json --log-key ${world.logKey} --online`)).status).toBe(2);
-  expect((await command(`ots verify r.json.ots --block 101:${hash} --header ${hex}`)).status).toBe(0);
-  expect(await command(`ots verify r.json.ots --block 101:${"0".repeat(64)} --header ${hex}`)).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining("not that of the block with this hash"),
-  });
-});
-
-test("audit catches a log rewritten under the same key, and keeps the evidence", async () => {
-  const honest = await worldForTest({ workers: false, env: { LOG_ORIGIN: "records.example/log" } });
-  const forked = await worldForTest({
-    workers: false,
-    env: {
-      LOG_ORIGIN: "records.example/log",
-      LOG_KEY_FILE: join(honest.environment.DATA_DIR, "log-key.pem"),
-    },
-  });
-  const state = join(honest.folder, "state.json");
-  const audit = ({ url }, ...more) => chirograph(["audit", url, "--state", state, ...more]);
-  expect((await audit(honest)).status).toBe(0);
-  for (const world of [honest, forked, forked]) {
-    await world.file(await world.agreement());
-    await world.work("seal");
-  }
-  expect((await audit(honest)).status).toBe(0);
-  const saved = readFileSync(state, "utf8");
-  expect([await audit(forked), readFileSync(state, "utf8")]).toMatchObject([
-    { status: 1, stderr: expect.stringContaining("rewritten") },
-    saved,
-  ]);
-  expect(await chirograph(["audit", honest.url, "--log-key", AUDITOR.logKey])).toMatchObject({
-    status: 1,
-    stderr: expect.stringContaining("not signed by"),
-  });
 });

@@ -2,6 +2,9 @@
 import { verifyAgreement } from "../../src/core/records/agreement/verify.js";
 import { verifyReceipt } from "../../src/core/records/receipt/verify.js";
 
+/** The rule book does not have these. */
+const OUR_OWN_FINDINGS = ["conduct_url_on_party_domain", "lower_bound_unchecked"];
+
 const codes = (remarks) => [...new Set(remarks.map(({ code }) => code))].sort();
 
 /** Each case's outcome, and how it departs from the expected one. */
@@ -37,7 +40,7 @@ export async function runAgreementCase({ record_text, keys, options = {}, ...exp
   if (expected.verdict === "accepted") {
     faults.push(
       ...outcome.findings
-        .filter((code) => !expected.findings.includes(code))
+        .filter((code) => ![...expected.findings, ...OUR_OWN_FINDINGS].includes(code))
         .map((code) => `unexpected finding ${code}`),
     );
   }

@@ -1,12 +1,12 @@
 import { InvalidArgumentError } from "commander";
 import { parseInstant } from "../../core/base/instant.js";
-import type { ConfirmedBlock } from "../../core/bundle/inputs.js";
+import { type ConfirmedBlock, parseBlock } from "../../core/bundle/inputs.js";
 
 export function blockArgument(text: string): ConfirmedBlock {
-  const [, height, hash] = /^(\d{1,9}):([0-9a-f]{64})$/i.exec(text) ?? [];
-  if (!hash)
+  const block = parseBlock(text);
+  if (!block)
     throw new InvalidArgumentError("Write the block as HEIGHT:HASH, with the hash in 64 hex digits.");
-  return { height: Number(height), hash: hash.toLowerCase() };
+  return block;
 }
 
 export function timeArgument(text: string): string {
@@ -21,3 +21,9 @@ export function countArgument(text: string): number {
 }
 
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** By default a second value would replace the first in silence. */
+export function onlyOnce(value: string, earlier: string | undefined): string {
+  if (earlier !== undefined) throw new InvalidArgumentError("It can be given only once.");
+  return value;
+}

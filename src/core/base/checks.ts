@@ -23,10 +23,16 @@ export const unchecked = (why: string, needs?: Need): Check => ({
 });
 
 /** How one front end asks for an input: the library names an option, the command a flag, the page a field. */
-export type Hints = (need: Need) => string;
+export type Hints = Record<Need["input"], string>;
 
+/** `{height}` in a hint stands for the block's height. */
 export const withHint = (check: Check, hints: Hints): Check =>
-  check.needs ? { ...check, why: `${check.why} ${hints(check.needs)}` } : check;
+  check.needs
+    ? {
+        ...check,
+        why: `${check.why} ${hints[check.needs.input].replace("{height}", String(check.needs.height))}`,
+      }
+    : check;
 
 /** A part that cannot be read fails the check that needs it, and no other. */
 export async function failingOnBadInput<T extends Check>(check: () => T | Promise<T>): Promise<T | Check> {

@@ -9,6 +9,10 @@ export class WrittenNumber {
   get value(): number {
     return Number(this.text);
   }
+
+  toJSON(): number {
+    return this.value;
+  }
 }
 
 /** Parsed JSON. A plain `number` is always a safe integer. */

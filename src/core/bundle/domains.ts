@@ -2,10 +2,11 @@ import { type Check, failed, ok, unchecked } from "../base/checks.js";
 import { quoted } from "../base/display.js";
 import { valueOrThrow } from "../base/shape.js";
 import { keyringOfNote } from "../records/filing-note.js";
-import { type Judgement, type Keyring, sentencesOf } from "../records/format.js";
+import { type Judgement, type JudgeOptions, type Keyring, sentencesOf } from "../records/format.js";
 import { keysFor } from "../records/key-files.js";
 import type { AuditorInputs } from "./inputs.js";
 import type { BundleParts, FiledRecord } from "./parts.js";
+import { judgeOptionsFor } from "./signatures.js";
 import type { TimeCheck } from "./time.js";
 
 export interface DomainsCheck extends Check {
@@ -34,7 +35,12 @@ export async function checkDomains(
     return unchecked("Keys tie a record to domains only once its signatures hold.");
 
   const given = keysFor(filed.format.kind, inputs.keys);
-  const judgement = given && (await judgeWithOwnKeys(filed, given, time.block?.height));
+  const judgement = !given?.size
+    ? undefined
+    : await judgeWithOwnKeys(filed, given, {
+        ...judgeOptionsFor(filed, inputs),
+        anchoredBlock: time.block?.height,
+      });
   if (judgement?.verdict === "refused")
     return failed(
       `The keys that you gave contradict those in the filing note. ${sentencesOf(judgement.refusals)[0]}`,
@@ -65,10 +71,10 @@ export async function checkDomains(
 async function judgeWithOwnKeys(
   filed: FiledRecord,
   given: Keyring,
-  anchoredBlock: number | undefined,
+  options: JudgeOptions,
 ): Promise<Judgement> {
-  const alone = await filed.judge(given, { anchoredBlock });
+  const alone = await filed.judge(given, options);
   return alone.verdict === "incomplete"
-    ? filed.judge(new Map([...keyringOfNote(filed.note), ...given]), { anchoredBlock })
+    ? filed.judge(new Map([...keyringOfNote(filed.note), ...given]), options)
     : alone;
 }

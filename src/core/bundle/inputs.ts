@@ -1,11 +1,10 @@
-import { printable, quoted } from "../base/display.js";
+import type { SignatureCheck } from "../base/ed25519.js";
 import { HEX_32_BYTES } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
-import type { LogKey } from "../log/checkpoint.js";
-import { parseHeader } from "../ots/block-header.js";
-import type { Kind, RecordFacts } from "../records/format.js";
+import { parsePolicy, type WitnessPolicy } from "../log/policy.js";
+import { type TrustedKey, trustedKeys } from "../log/trusted-key.js";
 import type { KeyFile } from "../records/key-files.js";
-import type { BundleParts } from "./parts.js";
+import type { HeldFile } from "../records/pins.js";
 
 /** A block that the auditor looked up in a source of their own choosing. */
 export interface ConfirmedBlock {
@@ -16,16 +15,34 @@ export interface ConfirmedBlock {
 /** What the auditor brings, once it has been read. Anyone can make a bundle that agrees with itself. */
 export interface AuditorInputs {
   keys: readonly KeyFile[];
-  logKeys: readonly LogKey[];
+  /** The policy's own among them. */
+  logKeys: readonly TrustedKey[];
+  policy?: WitnessPolicy;
   blocks: readonly ConfirmedBlock[];
+  files: readonly HeldFile[];
   /** RFC 3339. */
   now?: string;
   recorderDomain?: string;
   /** For a record outside a bundle: a block that the auditor knows it to be in. */
   anchoredBlock?: number;
+  /** Why a block that was asked for online could not be had, by height. */
+  lookUpFaults?: ReadonlyMap<number, string>;
+  /** A faster way to the same verdicts on signatures. */
+  check?: SignatureCheck;
 }
 
-export const NO_INPUTS: AuditorInputs = { keys: [], logKeys: [], blocks: [] };
+export const NO_INPUTS: AuditorInputs = { keys: [], logKeys: [], blocks: [], files: [] };
+
+/** The same as plain data, which can pass between threads. */
+export type PlainInputs = Omit<AuditorInputs, "logKeys" | "policy" | "check"> & {
+  logKeys: readonly string[];
+  policy?: string | Uint8Array;
+};
+
+export function inputsFrom(plain: PlainInputs): AuditorInputs {
+  const policy = plain.policy === undefined ? undefined : parsePolicy(plain.policy);
+  return { ...plain, policy, logKeys: trustedKeys(plain.logKeys, policy) };
+}
 
 export function readBlock({ height, hash }: ConfirmedBlock): ConfirmedBlock {
   const lowerCase = String(hash).toLowerCase();
@@ -34,31 +51,21 @@ export function readBlock({ height, hash }: ConfirmedBlock): ConfirmedBlock {
   throw new InputError("bad_option", "A block is a height, as a whole number, and a hash in 64 hex digits.");
 }
 
-/** One sentence for each input that says nothing about this record, so that nobody believes that it was checked. */
-export function unusedInputs(
-  { keys, logKeys, blocks }: AuditorInputs,
-  facts: RecordFacts | undefined,
-  bundle?: BundleParts,
-): string[] {
-  const isAParty = (kind: Kind, url: string) =>
-    kind === facts?.kind && facts.publishers.some(({ keyUrl }) => keyUrl === url);
-  const logKey = bundle?.log.value?.log.key;
-  const bitcoin = bundle?.anchor.value?.bitcoin;
-  const isNamed = ({ height, hash }: ConfirmedBlock) =>
-    bitcoin && (height === bitcoin.height || hash === parseHeader(bitcoin.header).hash);
-  return [
-    ...keys.flatMap(({ kind, keys: keyring }) =>
-      keyring.size === 0
-        ? ["The key set is empty."]
-        : [...keyring.keys()]
-            .filter((url) => !isAParty(kind, url))
-            .map((url) => `The key for ${quoted(url)}: no party of this record has that key_url.`),
-    ),
-    ...logKeys
-      .filter(({ text }) => text !== logKey)
-      .map(({ text }) => `The log key ${printable(text)}: it signed nothing in this file.`),
-    ...blocks
-      .filter((block) => !isNamed(block))
-      .map(({ height }) => `Block ${height}: this file names no such block.`),
-  ];
+export function parseBlock(text: string): ConfirmedBlock | undefined {
+  const [, height, hash] = /^\s*(\d{1,9})\s*:\s*([0-9a-f]{64})\s*$/i.exec(text) ?? [];
+  return hash ? { height: Number(height), hash: hash.toLowerCase() } : undefined;
+}
+
+/** One HEIGHT:HASH a line. Empty lines, and lines that start with #, are skipped. */
+export function parseBlockList(text: string): ConfirmedBlock[] {
+  if (text.includes("\0"))
+    throw new InputError("bad_shape", "The list of blocks is not UTF-8 text. Save it as UTF-8.");
+  return text.split(/\r\n|\r|\n/).flatMap((line, index) => {
+    const block = parseBlock(line);
+    if (block || /^\s*(#|$)/.test(line)) return block ?? [];
+    throw new InputError(
+      "bad_shape",
+      `Line ${index + 1} is not a block. Write HEIGHT:HASH, with the hash in 64 hex digits.`,
+    );
+  });
 }

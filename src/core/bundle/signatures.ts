@@ -1,13 +1,38 @@
-import { type Check, failed, ok, unchecked } from "../base/checks.js";
+import { type Check, failed, failingOnBadInput, ok, unchecked } from "../base/checks.js";
 import { quoted } from "../base/display.js";
 import { valueOrThrow } from "../base/shape.js";
-import { sentencesOf } from "../records/format.js";
+import { keyringOfNote } from "../records/filing-note.js";
+import { type Judgement, type JudgeOptions, sentencesOf } from "../records/format.js";
 import { knowsRules, VERIFIER_VERSION } from "../records/rules-version.js";
-import type { BundleParts } from "./parts.js";
+import type { AuditorInputs } from "./inputs.js";
+import { checkLowerBound } from "./lower-bound.js";
+import type { BundleParts, FiledRecord } from "./parts.js";
+import { pinnedFilesIn } from "./pinned.js";
 
-/** The record passes its rules, under the keys that the operator says it saw. */
-export function checkSignatures({ filed }: BundleParts): Check {
-  const { note, sha256, facts, judgement } = valueOrThrow(filed);
+export interface SignaturesCheck extends Check {
+  /** Made with the filing note's keys. */
+  judgement?: Judgement;
+  /** Set if the check is ok. */
+  pinnedFiles?: Map<string, Uint8Array>;
+}
+
+/** The record passes its rules under the keys that the operator says it saw, and the files with it are those that it pins. */
+export async function checkSignatures(parts: BundleParts, inputs: AuditorInputs): Promise<SignaturesCheck> {
+  const filed = valueOrThrow(parts.filed);
+  const judgement = await filed.judge(keyringOfNote(filed.note), judgeOptionsFor(filed, inputs));
+  const check: SignaturesCheck = await failingOnBadInput(() => {
+    const outcome = outcomeOf(filed, judgement);
+    return outcome.result === "ok" ? { ...outcome, pinnedFiles: pinnedFilesIn(parts) } : outcome;
+  });
+  return { ...check, judgement };
+}
+
+export const judgeOptionsFor = ({ facts }: FiledRecord, { blocks, check }: AuditorInputs): JudgeOptions => ({
+  check,
+  isLowerBoundConfirmed: checkLowerBound(facts, blocks)?.result === "ok",
+});
+
+function outcomeOf({ note, sha256, facts }: FiledRecord, judgement: Judgement): Check {
   if (note.sha256 !== sha256)
     return failed("The filing note names another record: one of the two was changed.");
   if (facts && facts.address !== sha256) return failed("The record is not in its canonical form.");

@@ -3,7 +3,13 @@ import { sameBytes, toHex, tryBase64 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { sha256Hex } from "../base/platform.js";
 import { valueOrThrow } from "../base/shape.js";
-import { type Checkpoint, parseCheckpoint, stampedDigest } from "../log/checkpoint.js";
+import {
+  type Checkpoint,
+  type LogKey,
+  parseCheckpoint,
+  parseLogKey,
+  stampedDigest,
+} from "../log/checkpoint.js";
 import {
   type Block,
   blockOf,
@@ -14,7 +20,8 @@ import {
 } from "../ots/block-header.js";
 import { decodeProof } from "../ots/codec.js";
 import { bitcoinClaimsOf, nodeAt, type Timestamp } from "../ots/timestamp.js";
-import type { AuditorInputs, ConfirmedBlock } from "./inputs.js";
+import type { AuditorInputs } from "./inputs.js";
+import { checkLowerBound } from "./lower-bound.js";
 import type { BundleParts } from "./parts.js";
 
 export interface TimeCheck extends Check {
@@ -27,6 +34,7 @@ export function readBundleProof(
   ots: string,
   sha256: string,
   checkpoint: Checkpoint,
+  key?: LogKey,
 ): { whole: Timestamp; batch: Timestamp } {
   const bytes = tryBase64(ots);
   if (!bytes) throw new InputError("bad_shape", "/ots must be padded Base64.");
@@ -36,7 +44,7 @@ export function readBundleProof(
       "mismatch",
       "The proof is for other bytes than this record, so it does not date it.",
     );
-  const batch = nodeAt(timestamp, stampedDigest(checkpoint));
+  const batch = nodeAt(timestamp, stampedDigest(checkpoint, key));
   if (!batch)
     throw new InputError(
       "mismatch",
@@ -46,14 +54,32 @@ export function readBundleProof(
 }
 
 /** The bytes of this record existed by a block that the auditor has confirmed. */
-export function checkTime({ anchor }: BundleParts, { blocks }: AuditorInputs): TimeCheck {
+export function checkTime(parts: BundleParts, inputs: AuditorInputs): TimeCheck {
+  const anchored = checkAnchor(parts, inputs);
+  const facts = parts.filed.value?.facts;
+  const lowerBound = anchored.result === "failed" ? undefined : checkLowerBound(facts, inputs.blocks);
+  if (!lowerBound || !facts?.lowerBound) return anchored;
+  if (lowerBound.result === "failed") return lowerBound;
+  if (!anchored.block) return anchored;
+  const [after, by] = [facts.lowerBound.height, anchored.block.height];
+  if (after >= by)
+    return failed(`The record cannot have been signed after block ${after} and also by block ${by}.`);
+  return { ...anchored, why: `${anchored.why} It was signed after block ${after} and by block ${by}.` };
+}
+
+function checkAnchor({ anchor }: BundleParts, inputs: AuditorInputs): TimeCheck {
   const { record, log, ots, bitcoin } = valueOrThrow(anchor);
   if (ots === null && bitcoin) return failed("The bundle names a block, but holds no proof that reaches it.");
   if (ots === null)
     return unchecked(
       "The bundle has no time yet: it was fetched before the record was stamped. Fetch it again from the service.",
     );
-  const { batch } = readBundleProof(ots, sha256Hex(record), parseCheckpoint(log.checkpoint));
+  const { batch } = readBundleProof(
+    ots,
+    sha256Hex(record),
+    parseCheckpoint(log.checkpoint),
+    parseLogKey(log.key),
+  );
   if (!bitcoin) return unchecked("The bundle holds no block yet.", { input: "upgrade" });
 
   const { network, height } = bitcoin;
@@ -64,11 +90,11 @@ export function checkTime({ anchor }: BundleParts, { blocks }: AuditorInputs): T
     return failed("The proof does not reach the header's Merkle root.");
   if (!hasProofOfWork(header, network))
     return failed(`The header lacks the proof of work that ${network} demands.`);
-  return confirmBlock(blockOf(network, height, header), blocks);
+  return confirmBlock(blockOf(network, height, header), inputs);
 }
 
 /** A header does not hold its height, so only the auditor's own look-up can date anything by it. */
-function confirmBlock(block: Block, confirmed: readonly ConfirmedBlock[]): TimeCheck {
+function confirmBlock(block: Block, { blocks: confirmed, lookUpFaults }: AuditorInputs): TimeCheck {
   const { height, hash, network } = block;
   if (confirmed.some((given) => given.height === height && given.hash !== hash))
     return failed(`Block ${height} has another hash than the header here, ${hash}.`);
@@ -77,6 +103,8 @@ function confirmBlock(block: Block, confirmed: readonly ConfirmedBlock[]): TimeC
     return failed(`That hash is block ${elsewhere.height}, not block ${height} as claimed here.`);
   if (confirmed.some((given) => given.height === height))
     return { ...ok(`The record existed by ${describeBlock(block)}.`), block };
+  const fault = lookUpFaults?.get(height);
+  if (fault) return unchecked(`Block ${height} could not be looked up: ${fault}`, { input: "block", height });
   const where = network === "mainnet" ? "" : ` on a ${SIMULATED}`;
   return unchecked(
     `The proof reaches a header that claims to be block ${height}${where}. Look up that block's hash in a source you trust.`,

@@ -20,6 +20,8 @@ export interface RecordFormat<R extends RecordReport = RecordReport> {
   title: string;
   /** Whether its parties can choose to publish a record, or to keep it private. */
   hasPublication: boolean;
+  /** The member that says what was agreed. */
+  termsMember: string;
   recognises(value: JsonObject): boolean;
   /** Matches the text of a record that is too damaged to parse. */
   trace: RegExp;
@@ -59,6 +61,8 @@ export interface JudgeOptions {
   check?: SignatureCheck;
   /** The height of a block that the caller has confirmed the record is in. */
   anchoredBlock?: number;
+  /** Whether the caller has confirmed the block of `facts.lowerBound`. */
+  isLowerBoundConfirmed?: boolean;
 }
 
 /** Who may read a filed record. */

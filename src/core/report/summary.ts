@@ -1,14 +1,28 @@
 // Any report, as people read it. The terminal and the pages both show these.
 
 import type { Check } from "../base/checks.js";
+import { worstOf } from "../base/checks.js";
 import type { ProofReport } from "../bundle/plain-proof.js";
-import type { BundleReport } from "../bundle/verify.js";
-import { type Judgement, type ReportSummary, sentencesOf } from "../records/format.js";
+import type { BundleReport } from "../bundle/report.js";
+import { VERSIONS_NOT_LOOKED_FOR } from "../bundle/report.js";
+import {
+  type Judgement,
+  type RecordFacts,
+  type RecordFormat,
+  type RecordReport,
+  type ReportSummary,
+  sentencesOf,
+} from "../records/format.js";
 import { formatOf } from "../records/kinds.js";
+import { type FileCheck, PIN_NAMES } from "../records/pins.js";
+import type { Versions } from "./online.js";
+import type { InputsReport } from "./verify-record.js";
 
 export interface Summary extends ReportSummary {
   /** The auditor's inputs that played no part. */
   unused: string[];
+  /** Set if the file is no record or bundle at all. Its one check says why. */
+  isUnreadable?: true;
 }
 
 const named = (checks: Record<string, Check>) =>
@@ -16,7 +30,51 @@ const named = (checks: Record<string, Check>) =>
 const onChain = ({ block }: { block: BundleReport["block"] }) =>
   block && block.network !== "mainnet" ? ", on a simulated chain" : "";
 
-export function summariseBundle(bundle: BundleReport, judgement: Judgement | undefined): Summary {
+const namedAfterPin = ({ what, result, why }: FileCheck) => ({ name: PIN_NAMES[what], result, why });
+
+const sentenceOnPin = ({ what, by, sha256, held }: BundleReport["pinned"][number]) =>
+  `The ${PIN_NAMES[what]} pinned by ${by} is ${held ? "held in the bundle, and matches" : "not held in the bundle"}: ${sha256}`;
+
+const sentenceOn = ({ superseded_by: later }: Versions) =>
+  later.length > 0
+    ? `The service has a later version on file: ${later.join(", ")}.`
+    : "The service has no later version on file.";
+
+export const summariseUnreadable = (cause: string): Summary => ({
+  result: "unchecked",
+  headline: "Nothing was checked: this file cannot be read as a record or a bundle",
+  isUnreadable: true,
+  checks: [{ name: "file", result: "unchecked", why: cause }],
+  findings: [],
+  unused: [],
+  limitsTitle: "",
+  limits: [],
+});
+
+export function summariseRecord(
+  format: RecordFormat,
+  report: RecordReport & InputsReport & { lower_bound?: Check },
+  facts: RecordFacts | undefined,
+): Summary {
+  const own = format.summarise(report);
+  const { lower_bound, files, unused } = report;
+  const more = [...named(lower_bound ? { "lower bound": lower_bound } : {}), ...files.map(namedAfterPin)];
+  const result = worstOf([own, ...more]);
+  const contradicted = more.find((check) => check.result === result);
+  return {
+    ...own,
+    result,
+    headline: result === own.result ? own.headline : `The ${contradicted?.name} does not match`,
+    checks: [...own.checks, ...more],
+    unused,
+    limits: facts?.version ? [...own.limits, VERSIONS_NOT_LOOKED_FOR] : own.limits,
+  };
+}
+
+export function summariseBundle(
+  bundle: BundleReport & { versions?: Versions },
+  judgement: Judgement | undefined,
+): Summary {
   const { verdict, kind } = bundle;
   const headlines = {
     ok: `Bundle verified: all four checks hold${onChain(bundle)}`,
@@ -28,8 +86,13 @@ export function summariseBundle(bundle: BundleReport, judgement: Judgement | und
   return {
     result: verdict,
     headline: headlines[verdict],
-    checks: named(bundle.checks),
-    findings: [...sentencesOf(judgement?.findings ?? []), ...state],
+    checks: [...named(bundle.checks), ...bundle.files.map(namedAfterPin)],
+    findings: [
+      ...sentencesOf(judgement?.findings ?? []),
+      ...state,
+      ...(bundle.versions ? [sentenceOn(bundle.versions)] : []),
+      ...bundle.pinned.map(sentenceOnPin),
+    ],
     unused: bundle.unused,
     limitsTitle: kind ? formatOf(kind).limits.title : "",
     limits: kind ? bundle.does_not_establish : [],

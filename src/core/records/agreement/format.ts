@@ -12,6 +12,7 @@ export const agreementFormat: RecordFormat<Report> = {
   kind: "agreement",
   title: "Agreement",
   hasPublication: true,
+  termsMember: "terms",
   recognises: (value) =>
     (typeof value.schema === "string" && value.schema.startsWith("a2a-agreement")) || "parties" in value,
   trace: /"(a2a-agreement-v[\d.]+|agreed_at)"/,
@@ -30,12 +31,8 @@ export const agreementFormat: RecordFormat<Report> = {
     return {
       facts,
       refusalToRead: () => new RefusedError(examination.remarks.refusals),
-      async judge(keys, { check, anchoredBlock } = {}) {
-        const report = await judgeAgreement(
-          examination,
-          { keys: keys && keySetOf(keys), anchoredBlock },
-          check,
-        );
+      async judge(keys, { check, ...options } = {}) {
+        const report = await judgeAgreement(examination, { ...options, keys: keys && keySetOf(keys) }, check);
         const keysUsed = (facts?.publishers ?? []).flatMap(({ keyUrl: url }) =>
           (keys?.get(url) ?? []).map(({ publicKey }) => ({ url, publicKey })),
         );

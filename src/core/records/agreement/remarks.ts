@@ -72,6 +72,8 @@ export const FINDING_CODES = [
   "key_later_compromised",
   "key_rotated_time_unproven",
   "now_unreadable",
+  "conduct_url_on_party_domain",
+  "lower_bound_unchecked",
 ] as const;
 export type FindingCode = (typeof FINDING_CODES)[number];
 

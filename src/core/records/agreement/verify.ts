@@ -1,5 +1,6 @@
 import { checkSignature, type SignatureCheck } from "../../base/ed25519.js";
 import { readJson } from "../../base/json.js";
+import type { JudgeOptions } from "../format.js";
 import { V1_1 } from "./canonical.js";
 import { type Examination, type ExamineOptions, examineAgreement } from "./examine.js";
 import { type KeySet, lookUp } from "./key-set.js";
@@ -14,7 +15,7 @@ export interface VerifyAgreementOptions extends ExamineOptions {
   anchoredBlock?: number;
 }
 
-/** Verifies an agreement record with no network and no clock. Bad input is a report, never an exception. */
+/** The rule book's report (section 8). */
 export async function verifyAgreement(
   input: string | Uint8Array,
   options: VerifyAgreementOptions = {},
@@ -25,13 +26,17 @@ export async function verifyAgreement(
 /** Applies the rules that need keys. */
 export async function judgeAgreement(
   examination: Examination,
-  options: Pick<VerifyAgreementOptions, "keys" | "anchoredBlock">,
+  options: Pick<VerifyAgreementOptions, "keys"> & Omit<JudgeOptions, "check">,
   check: SignatureCheck = checkSignature,
 ): Promise<Report> {
   const { record } = examination;
   const remarks = examination.remarks.copy();
   if (!record) return writeReport(examination, remarks, undefined, false);
 
+  if (record.lowerBound && !options.isLowerBoundConfirmed) {
+    const why = `/lower_bound says that the record was signed after block ${record.lowerBound.height}. That block's hash was not confirmed, so this is only the parties' claim.`;
+    remarks.find("lower_bound_unchecked", "/lower_bound", why);
+  }
   const keys = options.keys ?? undefined;
   const signatures = await checkSignatures(record, keys, check, remarks);
   const keyUrlsChecked =

@@ -42,7 +42,6 @@ export interface ExaminedReceipt {
 export type ReceiptExamination =
   { examined: ExaminedReceipt; fault?: StepFault } | { examined?: undefined; fault: StepFault };
 
-/** Verifies a Symbolon receipt, failing closed. Bad input is a report, never an exception. */
 export async function verifyReceipt(
   input: string | Uint8Array,
   options: VerifyReceiptOptions = {},

@@ -15,6 +15,8 @@ export interface Party {
   publicKey?: string;
   cardHash?: string;
   conductHash?: string;
+  /** v1 only. */
+  conductUrl?: string;
   conduct?: { subject?: string; measuredBy?: string; selfMeasured: boolean };
 }
 
@@ -64,7 +66,7 @@ function readParty(object: JsonObject[string], pointer: string, scope: Scope): P
   }
 
   if (isV1) {
-    readMembers(PARTY_V1, object, pointer, remarks);
+    party.conductUrl = readMembers(PARTY_V1, object, pointer, remarks).conduct_record_url;
     party.conductHash = readConductHash(object, "conduct_record_sha256", pointer, scope);
     return party;
   }
@@ -136,6 +138,13 @@ function checkPair(a: Party, b: Party, { remarks }: Scope): void {
 }
 
 function checkConduct(party: Party, other: Party, { remarks }: Scope): void {
+  const host = hostOf(party.conductUrl ?? "");
+  const owner = [party, other].find(({ domain }) => domain && isUnder(host, domain));
+  if (owner) {
+    const at = `${party.pointer}/conduct_record_url`;
+    const why = `${at} is on the domain of ${owner.domain}, which is a party, so the conduct record may be its own word.`;
+    remarks.find("conduct_url_on_party_domain", at, why);
+  }
   if (!party.conduct) return;
   const { subject, measuredBy, selfMeasured } = party.conduct;
   const at = `${party.pointer}/conduct_record`;

@@ -1,0 +1,65 @@
+// Every input that an auditor gives is either used or reported as unused, so that nobody believes in a check that was never made.
+import { printable } from "../base/display.js";
+import { parseHeader } from "../ots/block-header.js";
+import type { RecordFacts } from "../records/format.js";
+import { PIN_NAMES } from "../records/pins.js";
+import type { AuditorInputs } from "./inputs.js";
+import type { BundleParts } from "./parts.js";
+
+/** Those inputs that say something about this file. */
+export function inputsAbout(
+  inputs: AuditorInputs,
+  facts: RecordFacts | undefined,
+  bundle?: BundleParts,
+): AuditorInputs {
+  const urls = facts?.publishers.map(({ keyUrl }) => keyUrl) ?? [];
+  const bitcoin = bundle?.anchor.value?.bitcoin;
+  const named = [
+    facts?.lowerBound,
+    bitcoin && { height: bitcoin.height, hash: parseHeader(bitcoin.header).hash },
+  ].filter((block) => !!block);
+  return {
+    ...inputs,
+    keys: inputs.keys
+      .filter(({ kind }) => kind === facts?.kind)
+      .map(({ kind, keys }) => ({
+        kind,
+        keys: new Map(urls.flatMap((url) => (keys.has(url) ? [[url, keys.get(url) ?? []]] : []))),
+      })),
+    logKeys: inputs.logKeys.filter(({ key }) => key.text === bundle?.log.value?.log.key),
+    policy: bundle && inputs.policy,
+    blocks: inputs.blocks.filter(({ height, hash }) =>
+      named.some((block) => block.height === height || block.hash === hash),
+    ),
+    files: inputs.files.filter(({ what }) => facts?.pins.some((pin) => pin.what === what)),
+  };
+}
+
+/** One name for each input. */
+export const namesOf = ({ keys, logKeys, policy, blocks, files }: AuditorInputs): string[] =>
+  [
+    ...keys.flatMap(({ kind, keys }) => [...keys.keys()].map((url) => `The ${kind} key for ${url}`)),
+    ...logKeys.map(
+      ({ key, lastBlock }) =>
+        `The log key ${key.text}${lastBlock === undefined ? "" : `, up to block ${lastBlock}`}`,
+    ),
+    ...(policy
+      ? [`The witness policy, of ${policy.witnesses.map(({ name }) => name).join(", ") || "no witness"}`]
+      : []),
+    ...blocks.map(({ height, hash }) => `Block ${height} (${hash})`),
+    ...files.map(({ name, what }) => `The ${PIN_NAMES[what]} ${name}`),
+  ].map(printable);
+
+export function unusedAmong(inputs: AuditorInputs, used: ReadonlySet<string>): string[] {
+  const emptySets = inputs.keys
+    .filter(({ keys }) => keys.size === 0)
+    .map(() => "The key set was unused: it is empty.");
+  const unused = namesOf(inputs).filter((name) => !used.has(name));
+  return [...emptySets, ...unused.map((name) => `${name} was unused: nothing that was checked names it.`)];
+}
+
+export const unusedInputs = (
+  inputs: AuditorInputs,
+  facts: RecordFacts | undefined,
+  bundle?: BundleParts,
+): string[] => unusedAmong(inputs, new Set(namesOf(inputsAbout(inputs, facts, bundle))));
