@@ -41,8 +41,11 @@ export const logKeyOf = (origin: string, base64Key: string): LogKey =>
 
 export const parseLogKey = (text: string): LogKey => asLogKey(parseVerifierKey("log", text));
 
-export async function signCheckpoint({ size, root }: TreeHead, key: LogKey, signer: Signer): Promise<string> {
-  const body = `${key.origin}\n${size}\n${toBase64(root)}\n`;
+export const checkpointBody = (origin: string, { size, root }: TreeHead): string =>
+  `${origin}\n${size}\n${toBase64(root)}\n`;
+
+export async function signCheckpoint(head: TreeHead, key: LogKey, signer: Signer): Promise<string> {
+  const body = checkpointBody(key.origin, head);
   return `${body}\n${writeSignatureLine(key, await signer.sign(toUtf8(body)))}`;
 }
 

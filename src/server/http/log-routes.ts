@@ -1,20 +1,23 @@
 import { encodeTile, parseTilePath, tileAt } from "../../core/log/tiles.js";
-import { EMPTY_ROOT } from "../../core/log/tree.js";
-import { type App, answer, CACHE, notFound } from "./answers.js";
+import { type App, answer, CACHE, json, notFound } from "./answers.js";
 import type { Context } from "./context.js";
 
 export const PLAIN_TEXT = "text/plain; charset=utf-8";
 
 export function logRoutes(app: App, { store, sealer }: Context): void {
-  app.get("/log/key", () =>
-    answer(200, PLAIN_TEXT, `${sealer.key.text}\n`, { "cache-control": CACHE.revalidate }),
+  const changing = { "cache-control": CACHE.revalidate };
+  const text = (body: string) => answer(200, PLAIN_TEXT, body, changing);
+
+  app.get("/log/key", async () => text(`${(await store.keys.current()).text}\n`));
+  app.get("/log/keys", async () => json(200, await store.keys.document(), changing));
+  app.get("/log/checkpoint", async () =>
+    text((await store.cosignatures.newest()) ?? (await sealer.signEmptyLog())),
   );
 
-  app.get("/log/checkpoint", async () => {
-    // The empty tree has only one root, so signing it commits the log to nothing.
-    const checkpoint =
-      (await store.checkpoints.latest())?.text ?? (await sealer.sign({ size: 0, root: EMPTY_ROOT }));
-    return answer(200, PLAIN_TEXT, checkpoint, { "cache-control": CACHE.revalidate });
+  app.get("/log/witnessed", async () => {
+    const checkpoint = await store.cosignatures.newestWithQuorum();
+    if (!checkpoint) throw notFound("No checkpoint of this log has been cosigned by a quorum of witnesses.");
+    return text(checkpoint);
   });
 
   app.get("/log/tile/*", async (request) => {

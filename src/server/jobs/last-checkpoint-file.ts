@@ -15,36 +15,41 @@ export class LastCheckpointFile {
     this.path = join(dataDir, "last-checkpoint");
   }
 
-  async read(): Promise<Checkpoint | undefined> {
+  /** It is written after the commit, so read it before the database, and it is never ahead by chance. */
+  async read(): Promise<Checkpoint | { damage: string } | undefined> {
     const bytes = await readIfPresent(this.path);
-    return bytes && parseCheckpoint(bytes.toString());
+    try {
+      return bytes && parseCheckpoint(bytes.toString());
+    } catch (error) {
+      if (!(error instanceof CheckpointError)) throw error;
+      return { damage: `The last checkpoint file is damaged. ${error.message}` };
+    }
   }
 
   /** Only ever moves forward, however many sealers share the folder. */
   async advanceTo(checkpoint: Checkpoint): Promise<void> {
-    const isNewer = async () => checkpoint.size > ((await this.read())?.size ?? -1);
+    const isNewer = async () => {
+      const saved = await this.read();
+      return !saved || ("size" in saved && checkpoint.size > saved.size);
+    };
     if (!(await isNewer())) return;
     await withLock(`${this.path}.lock`, async () => {
       if (await isNewer()) await replaceFile(this.path, checkpoint.text);
     });
   }
 
-  /** Why sealing this log could fork it, if it could. */
   async objectionTo(log: Log): Promise<string | undefined> {
-    // The file first: it is written after the commit, so read in this order it is never ahead by chance.
-    const noted = await this.read().catch((error) => {
-      if (error instanceof CheckpointError) return error;
-      throw error;
-    });
-    if (noted instanceof CheckpointError) return `The noted checkpoint is damaged. ${noted.message}`;
-    if (!noted) return undefined;
-    const { entries } = await log.progress();
-    if (entries < noted.size) {
-      return `The database holds ${thousands(entries)} log entries, but a checkpoint was signed for ${thousands(noted.size)}. Was an old backup restored?`;
-    }
-    const isSame = sameBytes(await rootAt(noted.size, log.nodes), noted.root);
-    return isSame
-      ? undefined
-      : `The database's first ${thousands(noted.size)} entries are not those that a checkpoint was signed for.`;
+    const saved = await this.read();
+    return saved && ("damage" in saved ? saved.damage : await conflictWith(saved, log));
   }
+}
+
+/** Why the log in the database does not extend this checkpoint, if it does not. */
+export async function conflictWith({ size, root }: Checkpoint, log: Log): Promise<string | undefined> {
+  const { entries } = await log.progress();
+  if (entries < size) {
+    return `The database holds ${thousands(entries)} log entries, but a checkpoint was signed for ${thousands(size)}. Was an old backup restored?`;
+  }
+  if (sameBytes(await rootAt(size, log.nodes), root)) return undefined;
+  return `The database's first ${thousands(size)} entries are not those that a checkpoint was signed for.`;
 }

@@ -29,23 +29,19 @@ export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logg
 
   async function saveLatestCheckpoint(): Promise<void> {
     const latest = await store.checkpoints.latest();
-    if (latest) await sealer.noted.advanceTo(latest);
+    if (latest) await sealer.guard.file.advanceTo(latest);
     savedSize = latest?.size ?? 0;
   }
 
   /** Returns why nothing was signed, if signing is forbidden. */
   async function signAndBatch(history: LogHistory): Promise<string | undefined> {
-    const { log, checkpoints, batches } = history;
+    const { log, batches } = history;
     const objection = await sealer.objection(history);
     if (objection) return objection;
     const progress = await log.progress();
     const size = isCheckpointDue(progress) ? progress.entries : progress.sealed;
     if (size > progress.sealed) {
-      await checkpoints.add(
-        size,
-        sealer.key.number,
-        await sealer.sign({ size, root: await rootAt(size, log.nodes) }),
-      );
+      await sealer.addCheckpoint(history, { size, root: await rootAt(size, log.nodes) });
       logger.debug({ size }, "signed a checkpoint");
     }
     if (isBatchDue({ ...progress, sealed: size })) {
@@ -68,13 +64,15 @@ export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logg
     async due() {
       const progress = await store.log.progress();
       const hasWork = isCheckpointDue(progress) || isBatchDue(progress);
-      if ((!hasWork && progress.sealed === savedSize) || (await sealer.objection())) return [];
+      if (!hasWork && progress.sealed === savedSize) return [];
+      if ((await sealer.objection()) || !(await sealer.guard.mayStart(store))) return [];
       // Covers a crash between a commit and the file, and checkpoints signed on other machines.
       if (progress.sealed !== savedSize) await saveLatestCheckpoint();
       return hasWork ? ["next"] : [];
     },
 
     async run(_id, stopping) {
+      if (!(await sealer.guard.mayStart(store))) return;
       refuseIf(await sealer.objection());
       const progress = await store.log.progress();
       const lastId = progress.lastUnsealedId ?? 0;

@@ -13,6 +13,7 @@ const VARIABLES = {
       v.maxLength(200, "must be at most 200 characters"),
     ),
   ),
+  WITNESS_POLICY_FILE: v.optional(v.string()),
   BATCH_SECONDS: v.optional(seconds(0), "60"),
   UPGRADE_SECONDS: v.optional(seconds(0.01), "1800"),
 };
@@ -22,6 +23,7 @@ export function readLogSettings(environment: Environment, dataDir: string) {
   return {
     logKeyFile: read.LOG_KEY_FILE ?? join(dataDir, "log-key.pem"),
     logOrigin: read.LOG_ORIGIN,
+    witnessPolicyFile: read.WITNESS_POLICY_FILE,
     batchSeconds: read.BATCH_SECONDS,
     upgradeSeconds: read.UPGRADE_SECONDS,
   };

@@ -1,11 +1,15 @@
+import { messageOf } from "../../core/base/display.js";
 import { concatBytes, fromUtf8, sameBytes, toHex } from "../../core/base/encoding.js";
 import { depthLeftForCalendars } from "../../core/bundle/record-proof.js";
-import { isSignedBy, parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
+import { checkpointBody, isSignedBy, parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
+import { cosignedAt } from "../../core/log/cosignature.js";
 import { Frontier } from "../../core/log/frontier.js";
+import { parseVerifierKey, readSignatureLine, signaturesBy } from "../../core/log/signed-note.js";
 import { leafHash, type TreeHead } from "../../core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { claimsOf, depthOf } from "../../core/ots/timestamp.js";
+import { conflictWith, LastCheckpointFile } from "../jobs/last-checkpoint-file.js";
 import type { Batch } from "../store/batches.js";
 import type { Sql } from "../store/database.js";
 import { type LogHistory, logHistoryOn } from "../store/log-store.js";
@@ -14,6 +18,19 @@ import type { CheckResult } from "./check.js";
 
 export type Fault = string | undefined;
 export type Inspect = (row: string, find: () => Fault | Promise<Fault>) => Promise<void>;
+
+/** Reads the last checkpoint file now, and gives a check of it against a snapshot that is taken afterwards. */
+export async function haltCheck(dataDir: string) {
+  const file = new LastCheckpointFile(dataDir);
+  const saved = await file.read();
+  return async (sql: Sql): Promise<{ row: string; why: string } | undefined> => {
+    const { log, halts } = logHistoryOn(sql);
+    const why = saved && ("damage" in saved ? saved.damage : await conflictWith(saved, log).catch(messageOf));
+    if (why) return { row: file.path, why };
+    const halt = await halts.inForce();
+    return halt && { row: "halts", why: `Sealing is halted. ${halt.why}` };
+  };
+}
 
 /** Rebuilds the tree from its entries, and compares each checkpoint and batch with it on the way. */
 export async function checkTree(
@@ -24,10 +41,16 @@ export async function checkTree(
 ): Promise<void> {
   const history = logHistoryOn(sql);
   const tree = new Frontier();
+  const { origin } = await history.keys.current();
   let batched = 0;
   const tables = await Promise.all([
     bySize("checkpoints", history.checkpoints.all(), (row) =>
       inspect(`checkpoints size ${row.size}`, () => checkpointFault(history, row, tree)),
+    ),
+    bySize("cosignatures", history.cosignatures.all(), ({ size, witnesses, lines }) =>
+      inspect(`cosignatures size ${size}`, () =>
+        cosignatureFault(checkpointBody(origin, tree), witnesses, lines),
+      ),
     ),
     bySize("batches", history.batches.all(), async (batch) => {
       const { size, firstIndex } = batch;
@@ -99,6 +122,15 @@ async function checkpointFault(
   const isTreeHead =
     row.size === tree.size && checkpoint.size === tree.size && sameBytes(checkpoint.root, tree.root);
   return isTreeHead ? undefined : "The entries do not give the checkpoint's root.";
+}
+
+async function cosignatureFault(body: string, witnesses: string[], lines: string[]): Promise<Fault> {
+  const signatures = lines.flatMap((line) => readSignatureLine(line) ?? []);
+  for (const key of witnesses.map((witness) => parseVerifierKey("witness", witness))) {
+    const [own] = signaturesBy(key, signatures);
+    if (!own || !(await cosignedAt(body, key, own))) return `The cosignature of ${key.name} does not verify.`;
+  }
+  return undefined;
 }
 
 function proofFault({ size, checkpoint, proof, anchored, branches }: Batch): Fault {

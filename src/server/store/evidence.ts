@@ -72,7 +72,19 @@ export async function proofFor(history: LogHistory, entry: Entry): Promise<Uint8
 /** Undefined until the filing is sealed. */
 export async function bundleFor(history: LogHistory, filing: Filing): Promise<Bundle | undefined> {
   const evidence = await evidenceFor(history, filing);
-  return evidence && bundleOf(filing, evidence, (await history.keys.signerOf(evidence.checkpoint)).text);
+  if (!evidence) return undefined;
+  const [key, witnessed] = await Promise.all([
+    history.keys.signerOf(evidence.checkpoint),
+    witnessedPart(history, filing, evidence.index),
+  ]);
+  return { ...bundleOf(filing, evidence, key.text), ...(witnessed && { witnessed }) };
+}
+
+async function witnessedPart(history: LogHistory, entry: Entry, index: number): Promise<Bundle["witnessed"]> {
+  const checkpoint = await history.cosignatures.covering(index);
+  if (!checkpoint) return undefined;
+  const inclusion = await checkedInclusion(history, entry, index, parseCheckpoint(checkpoint));
+  return { checkpoint, inclusion: inclusion.map(toBase64) };
 }
 
 type Evidence = NonNullable<Awaited<ReturnType<typeof evidenceFor>>>;

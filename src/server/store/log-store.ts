@@ -1,16 +1,22 @@
 import { Anchoring } from "./anchoring.js";
 import { Batches } from "./batches.js";
 import { Checkpoints } from "./checkpoints.js";
+import { Cosignatures } from "./cosignatures.js";
 import { type Database, exclusively, type Sql } from "./database.js";
+import { Halts } from "./halts.js";
 import { LogKeys } from "./keys.js";
 import { Log } from "./log.js";
 import { SealWatch } from "./seal-watch.js";
+import { Witnesses } from "./witnesses.js";
 
 /** The log's tables, on a pool or inside one transaction. */
 export const logHistoryOn = (sql: Sql) => ({
   log: new Log(sql),
   checkpoints: new Checkpoints(sql),
   batches: new Batches(sql),
+  cosignatures: new Cosignatures(sql),
+  witnesses: new Witnesses(sql),
+  halts: new Halts(sql),
   keys: new LogKeys(sql),
 });
 export type LogHistory = ReturnType<typeof logHistoryOn>;

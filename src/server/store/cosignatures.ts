@@ -1,0 +1,82 @@
+// Checkpoints as the log publishes them: its own signature line first, then the witnesses'.
+import { fromUtf8 } from "../../core/base/encoding.js";
+import type { Fragment, Sql } from "./database.js";
+import { groupedLookUp } from "./grouped.js";
+
+interface Cosigned {
+  checkpoint: Uint8Array;
+  lines: string;
+}
+
+const noteOf = ({ checkpoint, lines }: Cosigned) => fromUtf8(checkpoint) + lines;
+
+export class Cosignatures {
+  constructor(private readonly sql: Sql) {}
+
+  /** Returns the key of every witness that has cosigned this size. A witness's first line for a size is the one kept. */
+  async add(size: number, witness: string, line: string): Promise<string[]> {
+    await this.sql`
+      insert into cosignatures (size, witness, line) values (${size}, ${witness}, ${line}) on conflict do nothing`;
+    // A second statement, so that of two witnesses that answer at once, at least one sees the other.
+    const rows = await this.sql<{ witness: string }[]>`select witness from cosignatures where size = ${size}`;
+    return rows.map((row) => row.witness);
+  }
+
+  async markQuorum(size: number): Promise<void> {
+    await this.sql`insert into witnessed (size) values (${size}) on conflict do nothing`;
+  }
+
+  /** The newest checkpoint, with the cosignatures that it has so far. */
+  newest(): Promise<string | undefined> {
+    return this.#noteAt(this.sql`(select max(size) from checkpoints)`);
+  }
+
+  newestWithQuorum(): Promise<string | undefined> {
+    return this.#noteAt(this.sql`(select max(size) from witnessed)`);
+  }
+
+  /**
+   * A checkpoint with a quorum that covers the entry at this index. It is the first, which has the earliest
+   * times, unless the last under the entry's key has a witness that the first lacks.
+   */
+  async covering(index: number): Promise<string | undefined> {
+    const row = await this.#covering(index);
+    return row && noteOf(row);
+  }
+
+  readonly #covering = groupedLookUp(
+    (indexes: number[]) => this.sql<(Cosigned & { index: number })[]>`
+      select index, c.checkpoint, ${this.#lines()} from unnest(${indexes}::bigint[]) as index,
+        lateral (select size from witnessed where size > index order by size limit 1) as earliest,
+        lateral (select max(size) as size from witnessed where size <= coalesce(
+          (select min(from_size) from later_keys where from_size > index), ${Number.MAX_SAFE_INTEGER}::bigint)) as latest,
+        lateral (select size, checkpoint from checkpoints where size = case
+          when latest.size > earliest.size and exists (
+            select witness from cosignatures where size = latest.size
+            except select witness from cosignatures where size = earliest.size)
+          then latest.size else earliest.size end order by key_number limit 1) as c`,
+    ({ index }) => index,
+  );
+
+  /** Each cosigned size, with its lines. */
+  async *all(): AsyncGenerator<{ size: number; witnesses: string[]; lines: string[] }> {
+    for (let after: number | undefined = -1; after !== undefined; ) {
+      const page: { size: number; witnesses: string[]; lines: string[] }[] = await this.sql`
+        select size, array_agg(witness) as witnesses, array_agg(line) as lines from cosignatures
+        where size > ${after} group by size order by size limit 500`;
+      yield* page;
+      after = page.at(-1)?.size;
+    }
+  }
+
+  async #noteAt(size: Fragment): Promise<string | undefined> {
+    const [row] = await this.sql<Cosigned[]>`
+      select checkpoint, ${this.#lines()} from checkpoints as c where size = ${size} order by key_number desc limit 1`;
+    return row && noteOf(row);
+  }
+
+  #lines(): Fragment {
+    return this.sql`
+      (select coalesce(string_agg(line, '' order by witness), '') from cosignatures where size = c.size) as lines`;
+  }
+}
