@@ -6,7 +6,7 @@ import { readShape } from "../core/base/shape.js";
 import { KeyDocumentShape, keyDocument } from "../core/records/agreement/key-set.js";
 import { readIfPresent } from "../disk/durable.js";
 import { fromFile } from "./input.js";
-import { createOrRefuse, taken } from "./new-file.js";
+import { alreadyExists, createOrRefuse } from "./new-file.js";
 import { EXIT, type Exit, type JsonOption, report } from "./output.js";
 
 export async function keygen(
@@ -22,9 +22,9 @@ export async function keygen(
   const { publicKey } = options.from ? await fromFile(options.from, signerFromPem) : signerFromPem(pem);
   const published = await readIfPresent(documentFile);
   const earlier = published && readShape(KeyDocumentShape, published);
-  if (!options.from && existsSync(keyFile)) throw taken(keyFile);
+  if (!options.from && existsSync(keyFile)) throw alreadyExists(keyFile);
   if (earlier && (earlier.fault || earlier.value.public_key_ed25519_b64 !== publicKey))
-    throw taken(documentFile);
+    throw alreadyExists(documentFile);
 
   if (!options.from) await createOrRefuse(keyFile, pem, 0o600);
   if (!earlier) await createOrRefuse(documentFile, `${JSON.stringify(keyDocument(publicKey))}\n`);

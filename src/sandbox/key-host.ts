@@ -1,4 +1,5 @@
 import { createServer } from "node:https";
+import { LRUCache } from "lru-cache";
 import { createAuthority } from "./authority.js";
 import { type Handler, serveOnLoopback } from "./loopback.js";
 
@@ -8,18 +9,17 @@ export class KeyHost {
   certificate = "";
   /** Hosts that drop every connection. */
   readonly down = new Set<string>();
-  /** By host. */
+  /** How many requests each host has had. */
   readonly requests = new Map<string, number>();
-  /** By exact URL, or by host for all of its paths. */
+  /** Handlers by exact URL, or by host for all of its other paths. */
   readonly routes = new Map<string, Handler>();
   close = async () => {};
 
   static async start(): Promise<KeyHost> {
     const host = new KeyHost();
-    const { certificate, contextFor } = await createAuthority();
-    const server = createServer({
-      SNICallback: (name, done) => contextFor(name).then((context) => done(null, context), done),
-    });
+    const { certificate, contextFor } = createAuthority();
+    const contexts = new LRUCache({ max: 10_000, memoMethod: contextFor });
+    const server = createServer({ SNICallback: (name, done) => done(null, contexts.memo(name)) });
     return Object.assign(host, { certificate }, await serveOnLoopback(server, host.#handle));
   }
 

@@ -4,7 +4,7 @@ import { appendEvent, issueReceipt } from "../core/records/receipt/issue.js";
 import { newAgent, sampleAgreement, sampleReceipt } from "./samples.js";
 import type { Sandbox } from "./sandbox.js";
 
-/** One record of each sort that has a page, and their URLs. */
+/** Files one record of each sort that has a page, and returns their URLs. */
 export async function fileMoreRecords(client: ChirographClient, sandbox: Sandbox): Promise<string[]> {
   const [press, studio] = [sandbox.agent("press.example"), sandbox.agent("studio.example")];
   const merchant = sandbox.merchant("kitchens.example");

@@ -1,5 +1,4 @@
 // Made-up parties and their records, all under the reserved name .example.
-
 import type { Signer } from "../core/base/ed25519.js";
 import { randomHex, toUtf8 } from "../core/base/encoding.js";
 import { wholeSeconds } from "../core/base/instant.js";

@@ -27,7 +27,7 @@ export async function startSandbox(folder: string) {
       KEY_CONNECT_TO: `*.example=127.0.0.1:${keyHost.port}`,
       NODE_EXTRA_CA_CERTS: authorityFile,
     },
-    /** With its key published. */
+    /** A new party, whose key is published on its domain. */
     agent(domain: string): Agent {
       const agent = newAgent(domain);
       keyHost.publish(agent.keyUrl, keyDocument(agent.signer.publicKey));

@@ -17,7 +17,7 @@ export interface ServiceProcess {
   stop(signal?: NodeJS.Signals): Promise<number | null>;
 }
 
-/** The real command, with these settings and none of the caller's own. */
+/** Runs the real command with these settings, and none from the caller's environment. */
 export function spawnService(args: string[], environment: Record<string, string>): ServiceProcess {
   const child = spawn(process.execPath, [COMMAND_FILE, ...args], {
     env: { PORT: "0", ...environment },
@@ -34,7 +34,7 @@ export function spawnService(args: string[], environment: Record<string, string>
     }
     void closed.then(() => reject(new Error(`The service did not start: ${output.join(" ")}`)));
   });
-  // Whoever kills it before it is ready does not wait for that.
+  // A caller that kills the process before it is ready never awaits this promise.
   ready.catch(() => {});
   return {
     child,

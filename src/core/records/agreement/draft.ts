@@ -93,7 +93,7 @@ const commonMembers = ({ domain, role, key_url, agent_card }: PartyDescription) 
   agent_card: agent_card ?? `https://${domain}/.well-known/agent-card.json`,
 });
 
-function flowOf({ parties }: Description) {
+function whoPaysWhom({ parties }: Description) {
   const [from, to] = ["payer", "payee"].map((role) => parties.find((party) => party.role === role)?.domain);
   return from && to ? { from, to } : undefined;
 }
@@ -106,7 +106,7 @@ function membersV1(description: Description): JsonObject {
       `/parties/${index}/conduct_record/self_measured needs the schema ${V1_1}: a v1 record cannot declare it.`,
     );
   }
-  const flow = flowOf(description);
+  const flow = whoPaysWhom(description);
   return {
     parties: description.parties.map((party) => ({
       ...commonMembers(party),
@@ -129,7 +129,7 @@ function membersV1_1(description: Description): JsonObject {
       "/recorder is missing: give the domain of the service that will file the record.",
     );
   const domains = parties.map(({ domain }) => domainOf(domain) ?? domain);
-  const flow = flowOf(description);
+  const flow = whoPaysWhom(description);
   const partyOf = (party: PartyDescription, other: PartyDescription, pointer: string) => {
     if (!party.public_key)
       throw new InputError(

@@ -39,7 +39,7 @@ export interface EventDetails {
 
 const HEAD = ReceiptHeadShape.entries;
 
-/** A receipt without its events. What has only one legal value may be left out, and `receipt_id` is random by default. */
+/** A receipt without its events. A member with only one legal value may be left out; `receipt_id` is random by default. */
 export const ReceiptDescriptionShape = closedObject({
   ...HEAD,
   spec_version: v.optional(HEAD.spec_version),
@@ -87,12 +87,8 @@ export async function issueReceipt(
     agent: { ...given.agent, on_behalf_of: "principal" },
     commitment: given.commitment,
   };
-  return extend(
-    { ...head, events: [] },
-    "intent.quote_requested",
-    { ...first, actor: first.actor ?? "agent" },
-    issuer,
-  );
+  const details = { ...first, actor: first.actor ?? "agent" };
+  return extend({ ...head, events: [] }, "intent.quote_requested", details, issuer);
 }
 
 /** Returns the text of the receipt with one more event, or throws an InputError with the reason. */
@@ -140,8 +136,8 @@ async function extend(
   const hash = eventHash(contextOf(head), core);
   const sig = SIGNATURE_PREFIX + toBase64(await issuer.signer.sign(signedBytes(hash)));
   const text = `${JSON.stringify({ ...head, events: [...events, { ...core, hash, sig }] }, null, 2)}\n`;
-  // The verifier has the last word, so the issuer cannot drift from it.
-  await requireValid(text, issuer, "Refused");
+  // The verifier checks every result, so the issuer can never make a receipt that it would refuse.
+  await requireValid(text, issuer, "The event was refused");
   return text;
 }
 
