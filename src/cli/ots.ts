@@ -1,18 +1,12 @@
-import { existsSync } from "node:fs";
 import { reversed, toHex } from "../core/base/encoding.js";
-import { InputError, naming } from "../core/base/errors.js";
-import type { ConfirmedBlock } from "../core/bundle/inputs.js";
-import { givenHeader, verifyProof } from "../core/bundle/plain-proof.js";
+import { naming } from "../core/base/errors.js";
 import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
 import { type Claim, claimsOf } from "../core/ots/timestamp.js";
-import { summariseProof } from "../core/report/summary.js";
-import { headerSource } from "../net/bitcoin.js";
-import { readNetworkSettings } from "../net/settings.js";
 import { asVerdict } from "./errors.js";
-import { hashFile, readInput } from "./input.js";
-import { EXIT, type Exit, type JsonOption, report, sayJson, saySummary } from "./output.js";
+import { readInput } from "./input.js";
+import { EXIT, type Exit, type JsonOption, report } from "./output.js";
 
-async function readProof(path: string): Promise<DetachedProof> {
+export async function readProof(path: string): Promise<DetachedProof> {
   const bytes = await readInput(path);
   return asVerdict(() => naming(path, () => decodeProof(bytes)));
 }
@@ -47,31 +41,4 @@ export async function info(path: string, flags: JsonOption): Promise<Exit> {
     "These are the proof's own claims. `chirograph ots verify` checks them.",
   );
   return EXIT.ok;
-}
-
-export async function verify(
-  path: string,
-  flags: JsonOption & { file?: string; block?: ConfirmedBlock; header?: string },
-): Promise<Exit> {
-  if (flags.header && !flags.block)
-    throw new InputError("bad_option", "A header does not hold its height; also give --block HEIGHT:HASH.");
-  const headerAt = flags.block
-    ? givenHeader(flags.header, flags.block)
-    : headerSource(readNetworkSettings(process.env).bitcoin);
-  const proof = await readProof(path);
-  const beside = path.endsWith(".ots") && existsSync(path.slice(0, -4)) ? path.slice(0, -4) : undefined;
-  const file = flags.file ?? beside;
-
-  const result = await verifyProof(
-    proof,
-    file === undefined ? undefined : await hashFile(file, proof.hash),
-    headerAt,
-  );
-  if (flags.json) sayJson(result);
-  else
-    saySummary(summariseProof(result), [
-      `proof  ${path}`,
-      `file   ${file ?? "not found; name it with --file"}`,
-    ]);
-  return EXIT[result.verdict];
 }

@@ -35,8 +35,12 @@ export const looksLikeProof = (bytes: Uint8Array): boolean =>
 
 export function decodeProof(bytes: Uint8Array): DetachedProof {
   if (bytes.length > MAX_PROOF_BYTES) throw new OtsError("too_large", "The proof is over 1 MiB.");
+  if (bytes.length === 0) throw new OtsError("truncated", "The file is empty.");
   if (!sameBytes(bytes.subarray(0, MAGIC.length), MAGIC.subarray(0, bytes.length))) {
-    throw new OtsError("not_ots", "This is not an OpenTimestamps proof.");
+    throw new OtsError(
+      "not_ots",
+      "This is not an OpenTimestamps proof: it does not begin as one does. Usually it is another kind of file, it is still in Base64, it was damaged by being saved as text, or it is a bare timestamp as a calendar sends it.",
+    );
   }
   const reader = new Reader(bytes);
   reader.bytes(MAGIC.length);

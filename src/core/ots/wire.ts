@@ -37,7 +37,10 @@ export class Reader {
 
   end(): void {
     if (this.#offset < this.source.length)
-      throw new OtsError("trailing_bytes", "The proof has bytes after its end.");
+      throw new OtsError(
+        "trailing_bytes",
+        "The proof has bytes after its end. An editor may have added a line break.",
+      );
   }
 }
 
