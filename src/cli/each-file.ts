@@ -1,0 +1,73 @@
+// A command's work on several files: a line for each, and one bad file never stops the rest.
+import { stat } from "node:fs/promises";
+import type { Check } from "../core/base/checks.js";
+import { counted, printableJson, thousands } from "../core/base/display.js";
+import { InputError } from "../core/base/errors.js";
+import { withoutPasswords } from "../net/urls.js";
+import { DoesNotHold, explain } from "./errors.js";
+import { filesAmong } from "./folders.js";
+import { EXIT, type Exit, type JsonOption, say, sayResult } from "./output.js";
+
+export interface FileOutcome {
+  result: Check["result"];
+  /** One sentence, for people. */
+  why: string;
+  /** What `--json` gives for this file alone. */
+  document: object;
+}
+
+export function outcomeOfError(error: unknown): FileOutcome {
+  const [isVerdict, why] = [error instanceof DoesNotHold, withoutPasswords(explain(error))];
+  return {
+    result: isVerdict ? "failed" : "unchecked",
+    why,
+    document: { error: isVerdict ? "does_not_hold" : "could_not_check", why },
+  };
+}
+
+/** Prints each outcome as it comes, and keeps the count. */
+export class FileReport {
+  readonly #counts = { ok: 0, failed: 0, unchecked: 0 };
+
+  constructor(private readonly flags: JsonOption) {}
+
+  add(file: string, { result, why, document }: FileOutcome): void {
+    this.#counts[result]++;
+    if (this.flags.json) say(printableJson(JSON.stringify({ file, ...document })));
+    else sayResult(result, why.startsWith(`${file}:`) ? why : `${file}: ${why}`);
+  }
+
+  end(): Exit {
+    const { ok, failed, unchecked } = this.#counts;
+    const total = counted(ok + failed + unchecked, "file");
+    if (!this.flags.json)
+      say(
+        "",
+        `${total}: ${thousands(ok)} ok, ${thousands(failed)} failed, ${thousands(unchecked)} unchecked.`,
+      );
+    return failed > 0 ? EXIT.failed : unchecked > 0 ? EXIT.unchecked : EXIT.ok;
+  }
+}
+
+/** The path, if the user named just one file, and so expects the full output for one. */
+export async function onlyFileIn([path, ...others]: string[]): Promise<string | undefined> {
+  if (path === undefined || others.length > 0) return undefined;
+  return (await stat(path).catch(() => undefined))?.isDirectory() ? undefined : path;
+}
+
+/** The files named, and those in the folders named whose names match. */
+export async function requireFiles(paths: string[], pattern: RegExp): Promise<string[]> {
+  const { files } = await filesAmong(paths, pattern);
+  if (files.length > 0) return files;
+  throw new InputError("not_found", `There is no file that this command reads in ${paths.join(", ")}.`);
+}
+
+export async function eachFile(
+  files: readonly string[],
+  flags: JsonOption,
+  work: (file: string) => Promise<FileOutcome>,
+): Promise<Exit> {
+  const report = new FileReport(flags);
+  for (const file of files) report.add(file, await work(file).catch(outcomeOfError));
+  return report.end();
+}
