@@ -1,21 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import * as v from "valibot";
-import {
-  type ErrorDocument,
-  ErrorShape,
-  type ServiceDocument,
-  ServiceShape,
-  type StatusDocument,
-  StatusShape,
-} from "../core/api/documents.js";
-import { fromUtf8, HEX_32_BYTES } from "../core/base/encoding.js";
+import type { ErrorDocument, ServiceDocument, StatusDocument } from "../core/api/documents.js";
+import type { Answer } from "../core/api/recorder.js";
+import { HEX_32_BYTES } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
-import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
+import { readJson } from "../core/base/json.js";
 import { isBundle } from "../core/bundle/format.js";
 import { verifyBundle } from "../core/bundle/verify.js";
-import type { Kind } from "../core/records/format.js";
-import { formatOfFile, KINDS } from "../core/records/kinds.js";
-import { type Download, download, Unreachable, withoutTrailingSlash } from "../net/download.js";
+import type { RecordFacts } from "../core/records/format.js";
+import { formatOfFile } from "../core/records/kinds.js";
+import { Unreachable } from "../net/unreachable.js";
+import { HttpRecorder } from "./http-recorder.js";
 
 /** The service answered, but not with what was asked for. */
 export class ServiceError extends Error {
@@ -46,7 +40,7 @@ export interface WaitOptions {
 }
 
 /** A record's kind, canonical text and address, however its file is laid out. */
-export function identify(input: string | Uint8Array): { kind: Kind; text: string; address: string } {
+export function identify(input: string | Uint8Array): RecordFacts {
   const reading = readJson(input);
   if (isBundle(reading)) throw new InputError("wrong_kind", "This is a bundle, not a record.");
   const { facts, refusalToRead } = formatOfFile(reading).read(reading, {});
@@ -58,25 +52,23 @@ const ENDINGS = ["expired", "refused"];
 const MAX_POLL_SECONDS = 30;
 
 export class ChirographClient {
-  readonly #url: string;
+  readonly #service: HttpRecorder;
   readonly #options: ClientOptions;
 
   constructor(url: string, options: ClientOptions = {}) {
-    if (!/^https?:\/\//.test(url) || !URL.canParse(url))
-      throw new InputError("bad_option", `${url} is not an http or https URL.`);
-    this.#url = withoutTrailingSlash(url);
+    this.#service = new HttpRecorder(url, options);
     this.#options = options;
   }
 
-  async describe(): Promise<ServiceDocument> {
-    return documentIn(await this.#call("/agreement"), ServiceShape);
+  describe(): Promise<ServiceDocument> {
+    return this.#withRetries(() => this.#service.describe());
   }
 
   /** Sends an agreement's or a receipt's canonical bytes. The status is `waiting_for_key` if it was parked. */
   async submit(record: string | Uint8Array): Promise<StatusDocument> {
     const { kind, text, address } = identify(record);
     try {
-      return documentIn(await this.#call(`/${kind}`, text), StatusShape);
+      return await this.#withRetries(() => this.#service.submit(text, { kind }));
     } catch (error) {
       if (!(error instanceof ServiceError) || !isParked(error.document)) throw error;
       this.#options.onRetry?.(`${error.document.key_url}: ${error.message}`, 0);
@@ -87,17 +79,7 @@ export class ChirographClient {
   async status(address: string): Promise<StatusDocument> {
     if (!HEX_32_BYTES.test(address.toLowerCase()))
       throw new InputError("bad_option", "An address is a SHA-256 in 64 hex digits.");
-    for (const kind of KINDS) {
-      try {
-        return documentIn(await this.#call(`/${kind}/${address}`), StatusShape);
-      } catch (error) {
-        if (!(error instanceof ServiceError) || error.code !== "not_found") throw error;
-      }
-    }
-    throw new ServiceError(404, {
-      error: "not_found",
-      why: `${this.#url} has no record with the address ${address}.`,
-    });
+    return this.#withRetries(() => this.#service.status(address));
   }
 
   /** Follows a duplicate to its first filing, and throws if a parked record ends unfiled. */
@@ -132,77 +114,31 @@ export class ChirographClient {
    */
   async fetchBundle(address: string, record?: string | Uint8Array): Promise<string> {
     const { kind } = await this.status(address);
-    const { body } = await this.#call(
-      `/${kind}/${address}.bundle.json`,
-      record === undefined ? undefined : identify(record).text,
-    );
-    const report = await verifyBundle(body);
+    const shown = record === undefined ? undefined : identify(record).text;
+    const text = await this.#withRetries(() => this.#service.bundle(address, { kind, record: shown }));
+    const report = await verifyBundle(text);
     const fault = Object.values(report.checks).find(({ result }) => result === "failed")?.why;
-    if (!fault && report.canonical_sha256 === address.toLowerCase()) return fromUtf8(body);
+    if (!fault && report.canonical_sha256 === address.toLowerCase()) return text;
     throw new ServiceError(200, {
       error: "bad_bundle",
       why: `The service sent a bad bundle. ${fault ?? "It is another record's."}`,
     });
   }
 
-  async #call(path: string, body?: string): Promise<Download> {
+  /** Honours Retry-After for as long as the caller has patience, and turns any other failure into an exception. */
+  async #withRetries<T>(call: () => Promise<Answer<T>>): Promise<T> {
     const { patienceSeconds = 120, onRetry, signal } = this.#options;
     const deadline = Date.now() + patienceSeconds * 1000;
-    const request = {
-      method: body === undefined ? "GET" : "POST",
-      body,
-      headers: { accept: "application/json", "content-type": "application/json" },
-    };
     for (;;) {
-      signal?.throwIfAborted();
-      const reply = await download(this.#url + path, {
-        ...request,
-        limit: MAX_JSON_BYTES,
-        seconds: 30,
-        signal,
-      });
-      if (reply.status < 300) return reply;
-      const document = errorIn(reply);
-      const seconds = secondsToWait(reply.headers["retry-after"]);
-      if (seconds === undefined || isParked(document) || Date.now() + seconds * 1000 > deadline)
-        throw new ServiceError(reply.status, document);
-      onRetry?.(document.why, seconds);
+      const answer = await call();
+      if (!answer.error) return answer.value;
+      const { status, error, retryAfterSeconds: seconds } = answer;
+      if (seconds === undefined || isParked(error) || Date.now() + seconds * 1000 > deadline)
+        throw new ServiceError(status, error);
+      onRetry?.(error.why, seconds);
       await sleep(seconds * 1000, undefined, { signal });
     }
   }
 }
 
 const isParked = ({ status }: ErrorDocument) => status === "waiting_for_key";
-
-function secondsToWait(retryAfter: string | undefined): number | undefined {
-  const seconds = /^\d+$/.test(retryAfter ?? "")
-    ? Number(retryAfter)
-    : (Date.parse(retryAfter ?? "") - Date.now()) / 1000;
-  return Number.isNaN(seconds) ? undefined : Math.max(seconds, 0.1);
-}
-
-/** The parsed answer itself, so that members unknown to this release are kept. */
-function parsed<S extends v.GenericSchema>({ body }: Download, shape: S): v.InferInput<S> | undefined {
-  try {
-    const document: unknown = JSON.parse(fromUtf8(body));
-    return v.is(shape, document) ? document : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function documentIn<S extends v.GenericSchema>(reply: Download, shape: S): v.InferInput<S> {
-  const document = parsed(reply, shape);
-  if (!document)
-    throw new ServiceError(reply.status, {
-      error: "bad_answer",
-      why: "The answer is not a Chirograph service's.",
-    });
-  return document;
-}
-
-const errorIn = (reply: Download): ErrorDocument =>
-  parsed(reply, ErrorShape) ?? {
-    error: "bad_answer",
-    why: `The server answered ${reply.status}, and not as a Chirograph service does.`,
-  };
