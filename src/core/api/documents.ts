@@ -1,6 +1,7 @@
 // What the routes answer. They are typed by these shapes, the client reads with them, and OpenAPI is made from them.
 import * as v from "valibot";
 import { Count, Sha256Hex, Time } from "../base/shape.js";
+import { BundleShape } from "../bundle/format.js";
 import { NETWORKS } from "../ots/block-header.js";
 import { KINDS } from "../records/kinds.js";
 
@@ -89,6 +90,14 @@ export const StatusShape = v.object({
     "The lowest block whose header matches. regtest is a simulated chain.",
   ),
   links: v.optional(v.object({ record: v.string(), ots: v.string(), bundle: v.string() })),
+  pinned: described(
+    v.optional(v.array(v.object({ sha256: Sha256Hex, what: v.string(), held: v.boolean() }))),
+    "The files that the record pins, and whether each was sent for it. Each is a conduct_record, an agent_card or a receipt's terms. Left out of a GET of a private record.",
+  ),
+  bundle: described(
+    v.optional(BundleShape),
+    "In the answer to a POST with Prefer: wait=N, if the record was sealed in time.",
+  ),
   state: described(v.optional(v.string()), "Receipts: the effective state of this version, now."),
   superseded_by: described(
     v.optional(v.array(Sha256Hex)),
@@ -148,7 +157,48 @@ export type ServiceDocument = v.InferOutput<typeof ServiceShape>;
 export const HealthShape = v.object({
   status: v.literal("ok"),
   redis: v.optional(v.picklist(["up", "down"])),
+  degraded: described(v.optional(v.string()), "What does not work, though records are still filed."),
 });
 export type HealthDocument = v.InferOutput<typeof HealthShape>;
 
 export const EnvelopeShape = v.object({ record_canonical: described(v.string(), "The record's text.") });
+
+const Unconfirmed = described(v.optional(v.string()), "Says why the request is not confirmed.");
+
+export const PinnedFileShape = v.object({
+  sha256: Sha256Hex,
+  held: described(
+    v.nullable(v.boolean()),
+    "True; or null for a private record, unless Chirograph-Holder was sent.",
+  ),
+  why: Unconfirmed,
+});
+export type PinnedFileDocument = v.InferOutput<typeof PinnedFileShape>;
+
+export const SubscriptionRequestShape = v.object({
+  url: described(v.string(), "An https URL on the domain of one of the record's parties."),
+});
+
+export const SubscriptionShape = v.object({
+  url: v.string(),
+  secret: described(
+    v.string(),
+    "The Standard Webhooks secret that signs each delivery. It is shown only here.",
+  ),
+  confirmed: described(v.boolean(), "False for a private record, unless Chirograph-Holder was sent."),
+  why: Unconfirmed,
+});
+export type SubscriptionDocument = v.InferOutput<typeof SubscriptionShape>;
+
+export const WebhookEventShape = v.object({
+  type: described(
+    v.string(),
+    "agreement.anchored, receipt.anchored, receipt.superseded or receipt.contradicted.",
+  ),
+  timestamp: Time,
+  data: described(
+    v.object({ canonical_sha256: Sha256Hex, url: v.string() }),
+    "The record that was subscribed to.",
+  ),
+});
+export type WebhookEvent = v.InferOutput<typeof WebhookEventShape>;

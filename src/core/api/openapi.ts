@@ -37,6 +37,7 @@ const describeOperation = (operation: Operation) => ({
     schema: { type: "string" },
   })),
   ...(operation.body && { requestBody: { required: true, content: jsonOf(operation.body) } }),
+  ...(operation.bodyType && { requestBody: { required: true, content: { [operation.bodyType]: {} } } }),
   responses: Object.fromEntries(
     Object.entries(operation.answers).map(([status, answer]) => [status, describeAnswer(answer)]),
   ),

@@ -8,9 +8,13 @@ import {
   ErrorShape,
   HealthShape,
   ListingShape,
+  PinnedFileShape,
   ReceiptReportShape,
   ServiceShape,
   StatusShape,
+  SubscriptionRequestShape,
+  SubscriptionShape,
+  WebhookEventShape,
 } from "./documents.js";
 import { FORMATS } from "./json-schemas.js";
 
@@ -23,6 +27,10 @@ export const SCHEMAS = {
   Service: ServiceShape,
   Health: HealthShape,
   Envelope: EnvelopeShape,
+  PinnedFile: PinnedFileShape,
+  SubscriptionRequest: SubscriptionRequestShape,
+  Subscription: SubscriptionShape,
+  WebhookEvent: WebhookEventShape,
   Bundle: FORMATS.bundle,
   AgreementV1: FORMATS["agreement-v1"],
   AgreementV1_1: FORMATS["agreement-v1.1"],
@@ -41,25 +49,45 @@ export interface Answer {
 
 export interface Operation {
   id: string;
-  method: "get" | "post";
+  method: "get" | "post" | "put";
   path: string;
   summary: string;
+  /** Those of PARAMETERS that are not in the path. */
+  parameters?: string[];
+  /** JSON that fits any one of these. */
   body?: SchemaName[];
+  /** Or this media type. */
+  bodyType?: string;
   answers: Record<number, Answer>;
 }
 
-export const PARAMETERS: Record<string, { in: "path" | "query"; means: string }> = {
+export const PARAMETERS: Record<string, { in: "path" | "query" | "header"; means: string }> = {
   sha: { in: "path", means: "The record's address, in hex of either case." },
+  sha256: { in: "path", means: "The SHA-256 of a file that the record pins, in hex of either case." },
   tile: { in: "path", means: "A C2SP tile path, such as 0/x001/234.p/56 or entries/000." },
   name: { in: "path", means: "A file of schema/, such as bundle.schema.json." },
   domain: { in: "query", means: "Only records with this party." },
   cursor: { in: "query", means: "The next member of the page before." },
+  pinned: {
+    in: "query",
+    means: "With 1, the bundle also holds the pinned files that were sent for the record.",
+  },
+  Prefer: {
+    in: "header",
+    means:
+      "With wait=N, the answer is held for up to N seconds (at most 10) until the record is sealed, and then has its bundle.",
+  },
+  "Chirograph-Holder": {
+    in: "header",
+    means:
+      "For a private record: its signing_sha256. Without it, the answer does not say whether the request was accepted.",
+  },
 };
 
-export const parametersOf = ({ id, path }: Operation): string[] =>
-  id === "listAgreements"
-    ? ["domain", "cursor"]
-    : [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => name ?? "");
+export const parametersOf = ({ path, parameters = [] }: Operation): string[] => [
+  ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => name ?? ""),
+  ...parameters,
+];
 
 const error = (means: string, ...headers: string[]): Answer => ({ means, json: ["Error"], headers });
 const UNAVAILABLE = {
@@ -74,7 +102,9 @@ const BODY_ERRORS = {
 const OCTETS = "application/octet-stream";
 
 function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation[] {
-  const mayBePrivate: Operation["answers"] = formatOf(kind).hasPublication ? PRIVATE : {};
+  const { hasPublication } = formatOf(kind);
+  const mayBePrivate: Operation["answers"] = hasPublication ? PRIVATE : {};
+  const holderProof = hasPublication ? ["Chirograph-Holder"] : [];
   const bundleAnswers = {
     200: { means: "The bundle, as it stands now.", json: ["Bundle"] } satisfies Answer,
     404: error("not_found; or not_sealed_yet, with Retry-After."),
@@ -86,6 +116,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
       method: "post",
       path: `/${kind}`,
       summary: `File a signed ${kind}. Nobody is authenticated: the signatures speak. Sending it twice is safe.`,
+      parameters: ["Prefer"],
       body: [...record, "Envelope"],
       answers: {
         200: {
@@ -142,6 +173,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
       method: "get",
       path: `/${kind}/{sha}.bundle.json`,
       summary: "All that an auditor needs, in one file.",
+      parameters: ["pinned"],
       answers: { ...bundleAnswers, ...mayBePrivate },
     },
     {
@@ -149,6 +181,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
       method: "post",
       path: `/${kind}/{sha}.bundle.json`,
       summary: "The bundle, for whoever shows the record. This is the only way to a private one.",
+      parameters: ["pinned"],
       body: [...record, "Envelope"],
       answers: {
         ...bundleAnswers,
@@ -157,14 +190,67 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         ...BODY_ERRORS,
       },
     },
+    {
+      id: `put${name}PinnedFile`,
+      method: "put",
+      path: `/${kind}/{sha}/pinned/{sha256}`,
+      summary: "Keep a file that the record pins. The service never fetches these itself.",
+      parameters: holderProof,
+      bodyType: OCTETS,
+      answers: {
+        200: { means: "It was already held for this record.", json: ["PinnedFile"] },
+        201: { means: "Stored.", json: ["PinnedFile"] },
+        404: error("not_found."),
+        ...BODY_ERRORS,
+        413: error("too_large: the file is over 1 MiB, or the record's files would be over 2 MiB."),
+        422: error("not_pinned, or hash_mismatch."),
+        ...UNAVAILABLE,
+      },
+    },
+    {
+      id: `get${name}PinnedFile`,
+      method: "get",
+      path: `/${kind}/{sha}/pinned/{sha256}`,
+      summary: "A pinned file's exact bytes, as a download.",
+      answers: {
+        200: { means: "They hash to sha256.", type: OCTETS, headers: ["Content-Disposition"] },
+        ...mayBePrivate,
+        404: error("not_found: the record is not on file, or the file was not sent for it."),
+        ...UNAVAILABLE,
+      },
+    },
+    {
+      id: `subscribeTo${name}`,
+      method: "post",
+      path: `/${kind}/{sha}/subscriptions`,
+      summary:
+        "Ask for a webhook (a WebhookEvent, signed as Standard Webhooks describes) whenever something happens to the record.",
+      parameters: holderProof,
+      body: ["SubscriptionRequest"],
+      answers: {
+        201: { means: "Subscribed. What has already happened is delivered at once.", json: ["Subscription"] },
+        400: error("bad_request: the body has no url."),
+        404: error("not_found."),
+        ...BODY_ERRORS,
+        422: error("bad_url, or too_many_subscriptions."),
+        ...UNAVAILABLE,
+      },
+    },
   ];
 }
 
-const get = (id: string, path: string, summary: string, answers: Operation["answers"]): Operation => ({
+const get = (
+  id: string,
+  path: string,
+  summary: string,
+  answers: Operation["answers"],
+  parameters?: string[],
+): Operation => ({
   id,
   method: "get",
   path,
   summary,
+  parameters,
   answers,
 });
 
@@ -176,11 +262,17 @@ export const OPERATIONS: Operation[] = [
     { 200: { means: "The description.", json: ["Service"] } },
   ),
   ...operationsOn("agreement", "Agreement", ["AgreementV1", "AgreementV1_1"]),
-  get("listAgreements", "/agreements", "Public records, newest first.", {
-    200: { means: "One page.", json: ["Listing"] },
-    400: error("bad_request: the domain or cursor is malformed."),
-    ...UNAVAILABLE,
-  }),
+  get(
+    "listAgreements",
+    "/agreements",
+    "Public records, newest first.",
+    {
+      200: { means: "One page.", json: ["Listing"] },
+      400: error("bad_request: the domain or cursor is malformed."),
+      ...UNAVAILABLE,
+    },
+    ["domain", "cursor"],
+  ),
   ...operationsOn("receipt", "Receipt", ["Receipt"]),
   get("getCheckpoint", "/log/checkpoint", "The latest signed checkpoint.", {
     200: { means: "A C2SP signed note.", type: "text/plain" },
@@ -210,5 +302,6 @@ export const OPERATIONS: Operation[] = [
   }),
   get("getMetrics", "/metrics", "Prometheus metrics.", {
     200: { means: "The text format.", type: "text/plain" },
+    404: error("not_found: the operator serves them on another port."),
   }),
 ];

@@ -20,7 +20,7 @@ export const CACHE = {
 // Nothing here depends on who asks, so any page may read it.
 const COMMON_HEADERS = {
   "access-control-allow-origin": "*",
-  "access-control-expose-headers": "Location, Retry-After",
+  "access-control-expose-headers": "Location, Preference-Applied, Retry-After",
   "x-content-type-options": "nosniff",
   "cache-control": CACHE.never,
 };

@@ -12,8 +12,8 @@ import { recordRoutes, wantsPage } from "./record-routes.js";
 
 const PREFLIGHT = {
   "access-control-allow-origin": "*",
-  "access-control-allow-methods": "GET, POST",
-  "access-control-allow-headers": "Content-Type",
+  "access-control-allow-methods": "GET, POST, PUT",
+  "access-control-allow-headers": "Authorization, Chirograph-Holder, Content-Type, Prefer",
   "access-control-max-age": "86400",
 };
 

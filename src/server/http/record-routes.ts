@@ -1,12 +1,15 @@
 import { accepts } from "hono/accepts";
+import type { Kind } from "../../core/records/format.js";
 import { KINDS } from "../../core/records/kinds.js";
-import { BODY, LOAD } from "../intake/limits.js";
+import { BUNDLE_WAIT } from "../intake/bundle-wait.js";
+import { LOAD } from "../intake/limits.js";
 import { MemoryBudget } from "../intake/memory-budget.js";
-import { addressIn } from "../intake/recorder.js";
-import { type App, answer, CACHE, json, type Request, unwrap } from "./answers.js";
+import { addressIn, type Body } from "../intake/recorder.js";
+import type { Filing } from "../store/filings.js";
+import { type App, answer, CACHE, type HeaderMap, json, type Request, unwrap } from "./answers.js";
 import type { Context } from "./context.js";
 import { recordPageAnswer } from "./page-routes.js";
-import { readBody } from "./requests.js";
+import { preferredWait, readBody } from "./requests.js";
 
 const RECORD_FILE = /^(.*?)(\.json|\.json\.ots|\.bundle\.json)?$/s;
 
@@ -17,42 +20,104 @@ export const wantsPage = (request: Request): boolean =>
     default: "application/json",
   }) === "text/html";
 
+const cachingOf = ({ visibility }: Filing) => ({
+  "cache-control": visibility === "public" ? CACHE.forever : CACHE.foreverInPrivate,
+});
+
 export function recordRoutes(app: App, context: Context): void {
   const { reader, reads, recorderFor } = context;
   const arriving = new MemoryBudget(LOAD.bytesArriving);
-  const bodyOf = (request: Request) => () => readBody(request.env.incoming, BODY.bytes, arriving);
+  const leaving = new MemoryBudget(LOAD.bytesLeaving);
+  const bodyOf = (request: Request) => (limit: number) => readBody(request.env.incoming, limit, arriving);
+
+  /** An answer that can be large is counted until it is sent, so that clients who read slowly cannot fill the memory. */
+  function download(
+    { env: { outgoing } }: Request,
+    type: string,
+    body: string | Uint8Array,
+    headers?: HeaderMap,
+  ) {
+    if (!outgoing.closed)
+      outgoing.once("close", leaving.reserve(body.length, () => outgoing.destroy()).release);
+    return answer(200, type, body, headers);
+  }
+
+  async function bundle(request: Request, kind: Kind, address: string, record?: Body) {
+    const pinned = ["1", "true"].includes(request.req.query("pinned") ?? "");
+    return download(
+      request,
+      "application/json",
+      unwrap(await recorderFor(request).bundle(address, { kind, record, pinned })),
+    );
+  }
 
   for (const kind of KINDS) {
+    const addOptions = (request: Request) => ({ kind, holderProof: request.req.header("chirograph-holder") });
+
     app.get(`/${kind}`, async () => json(200, await context.describe()));
 
     app.post(`/${kind}`, async (request) => {
-      const filed = await recorderFor(request).submit(bodyOf(request), { kind });
-      return json(filed.status, unwrap(filed), { location: unwrap(filed).url });
-    });
-
-    app.post(`/${kind}/:file`, async (request) => {
-      const [, address = "", ending] = RECORD_FILE.exec(request.req.param("file")) ?? [];
-      if (ending !== ".bundle.json") return request.notFound();
-      const bundle = await recorderFor(request).bundle(address, { kind, record: bodyOf(request) });
-      return answer(200, "application/json", unwrap(bundle));
+      const waitSeconds = preferredWait(request.env.incoming);
+      const filed = await recorderFor(request).submit(bodyOf(request), { kind, waitSeconds });
+      const status = unwrap(filed);
+      const applied = waitSeconds && {
+        "preference-applied": `wait=${Math.min(waitSeconds, BUNDLE_WAIT.seconds)}`,
+      };
+      return json(filed.status, status, { location: status.url, ...applied });
     });
 
     app.get(`/${kind}/:file`, async (request) => {
       const [, name = "", ending] = RECORD_FILE.exec(request.req.param("file")) ?? [];
       const address = addressIn(name);
+      if (ending === ".bundle.json") return bundle(request, kind, address);
       if (ending === ".json") {
-        const { record, visibility } = await reads.admit(1, () => reader.readable({ address, kind }));
-        const caching = visibility === "public" ? CACHE.forever : CACHE.foreverInPrivate;
-        return answer(200, "application/json", record, { "cache-control": caching });
+        const filing = await reads.admit(1, () => reader.readable({ address, kind }));
+        return download(request, "application/json", filing.record, cachingOf(filing));
       }
       if (ending === ".json.ots") {
         const proof = await reads.admit(1, () => reader.proof({ address, kind }));
         return answer(200, "application/vnd.opentimestamps.v1", proof);
       }
-      if (ending)
-        return answer(200, "application/json", unwrap(await recorderFor(request).bundle(address, { kind })));
       const status = unwrap(await recorderFor(request).status(address, { kind }));
       return wantsPage(request) ? recordPageAnswer(context, status) : json(200, status, { vary: "Accept" });
+    });
+
+    app.post(`/${kind}/:file`, (request) => {
+      const [, address = "", ending] = RECORD_FILE.exec(request.req.param("file")) ?? [];
+      return ending === ".bundle.json" ? bundle(request, kind, address, bodyOf(request)) : request.notFound();
+    });
+
+    app.put(`/${kind}/:address/pinned/:sha256`, async (request) => {
+      const { address, sha256 } = request.req.param();
+      const attached = await recorderFor(request).attach(
+        address,
+        sha256,
+        bodyOf(request),
+        addOptions(request),
+      );
+      return json(attached.status, unwrap(attached));
+    });
+
+    app.get(`/${kind}/:address/pinned/:sha256`, async (request) => {
+      const [address, sha256] = [
+        addressIn(request.req.param("address")),
+        addressIn(request.req.param("sha256")),
+      ];
+      const { filing, content } = await reads.admit(1, () => reader.pinnedFile({ address, kind }, sha256));
+      // A stranger chose these bytes, so no browser may show or run them.
+      return download(request, "application/octet-stream", content, {
+        "content-disposition": `attachment; filename="${sha256}"`,
+        "content-security-policy": "default-src 'none'; sandbox",
+        ...cachingOf(filing),
+      });
+    });
+
+    app.post(`/${kind}/:address/subscriptions`, async (request) => {
+      const address = request.req.param("address");
+      return json(
+        201,
+        unwrap(await recorderFor(request).subscribe(address, bodyOf(request), addOptions(request))),
+      );
     });
   }
 }

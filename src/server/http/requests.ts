@@ -53,3 +53,11 @@ export function readBody(
     else incoming.on("data", take).on("end", finish).on("close", cutShort);
   });
 }
+
+/** The seconds in `Prefer: wait=N`. Names are of either case, and only the first counts (RFC 7240, section 2). */
+export function preferredWait({ headers }: IncomingMessage): number | undefined {
+  const preferences = String(headers.prefer ?? "").split(",");
+  const wait = preferences.find((preference) => /^\s*wait\s*(=|;|$)/i.test(preference));
+  const [, , seconds] = /^[^=]*=\s*("?)(\d+)\1\s*(;|$)/.exec(wait ?? "") ?? [];
+  return seconds === undefined ? undefined : Number(seconds);
+}

@@ -6,7 +6,8 @@ import type { Judgement, Kind, ReadRecord, RecordFacts } from "../../core/record
 import { formatOf } from "../../core/records/kinds.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import type { HealthMonitor } from "../health-monitor.js";
-import type { Filing, Filings } from "../store/filings.js";
+import type { Filing } from "../store/filings.js";
+import type { Store } from "../store/store.js";
 import { type FetchedKeys, GIVEN_UP, type KeyAnswer, type KeyCache } from "./key-cache.js";
 import { MemoryBudget } from "./memory-budget.js";
 import { fastSignatureCheck } from "./signature-check.js";
@@ -48,7 +49,7 @@ export class Intake {
   readonly #awaitingKeys = new MemoryBudget(MAX_BYTES_AWAITING_KEYS);
 
   constructor(
-    private readonly filings: Filings,
+    private readonly store: Store,
     private readonly keys: KeyCache,
     private readonly health: HealthMonitor,
   ) {}
@@ -67,7 +68,7 @@ export class Intake {
     const keyless = fetched.size === 0 ? judgement : await judge(record);
     if (keyless.verdict === "refused") return { result: "refused", judgement: keyless };
     // The same bytes were accepted before, so it does not matter what has become of the keys.
-    const first = await this.filings.byAddress(facts.address);
+    const first = await this.store.filings.byAddress(facts.address);
     if (first) return { result: "on_file", first };
 
     const freshSince = performance.now() - FRESH_MS;
@@ -121,14 +122,14 @@ export class Intake {
     );
     for (const keys of fetched.values()) keys.markUsed();
     const entry = entryOf(fromHex(facts.address), sha256(note));
-    const isNew = await this.filings.add({ ...facts, filedAt, note, entry }).catch((error) => {
+    const isNew = await this.store.newFilings.add({ ...facts, filedAt, note, entry }).catch((error) => {
       this.health.writeFailed(error);
       throw error;
     });
     if (isNew) this.health.writeSucceeded();
     // Durable from here. If the answer is lost, the sender's next try finds this filing.
     if (isNew) return { result: "filed", facts, filedAt, judgement };
-    const first = await this.filings.byIdentity(facts.identity);
+    const first = await this.store.filings.byIdentity(facts.identity);
     if (!first) throw new Error("A filing was neither inserted nor found.");
     return { result: "on_file", first };
   }

@@ -3,7 +3,11 @@ import { MAX_RECORD_BYTES } from "../../core/records/agreement/examine.js";
 import { VALUE_LIMITS } from "../../core/records/agreement/rules/values.js";
 import { MAX_EVENTS } from "../../core/records/receipt/shapes.js";
 import { KEY_FETCH } from "../../net/key-fetcher.js";
+import { DELIVERY } from "../store/deliveries.js";
 import { PARKING } from "../store/parking.js";
+import { PINNED } from "../store/pins.js";
+import { SUBSCRIPTIONS_PER_RECORD } from "../store/subscriptions.js";
+import { BUNDLE_WAIT } from "./bundle-wait.js";
 import { Failure } from "./failure.js";
 import { FETCH_BUDGET } from "./fetch-budget.js";
 import { MAX_BYTES_AWAITING_KEYS, REQUEST_OVERHEAD_BYTES } from "./intake.js";
@@ -15,7 +19,14 @@ export const BODY = { bytes: 256 * 1024, seconds: 10 };
 export const tooLarge = (limit: number) =>
   new Failure(413, "too_large", `The body is over ${limit / 1024} KiB.`);
 /** 24 MiB holds about 90 of the largest bodies, or two thousand ordinary ones. */
-export const LOAD = { bytesArriving: 24 * MIB, bytesInHand: 24 * MIB, reads: 512, connections: 10_000 };
+export const LOAD = {
+  bytesArriving: 24 * MIB,
+  bytesInHand: 24 * MIB,
+  additionBytesInHand: 16 * MIB,
+  bytesLeaving: 64 * MIB,
+  reads: 512,
+  connections: 10_000,
+};
 
 /** As stated at GET /agreement. */
 export const statedLimits = (postsPerMinute: number): Record<string, number> => ({
@@ -28,6 +39,12 @@ export const statedLimits = (postsPerMinute: number): Record<string, number> => 
   string_code_points: VALUE_LIMITS.codePoints,
   array_items: VALUE_LIMITS.items,
   receipt_events: MAX_EVENTS,
+  pinned_file_bytes: PINNED.fileBytes,
+  pinned_record_bytes: PINNED.recordBytes,
+  subscriptions_per_record: SUBSCRIPTIONS_PER_RECORD,
+  webhook_seconds: DELIVERY.seconds,
+  webhook_days: DELIVERY.days,
+  wait_seconds: BUNDLE_WAIT.seconds,
   posts_per_minute: postsPerMinute,
   key_document_bytes: KEY_FETCH.bytes,
   key_fetch_seconds: KEY_FETCH.seconds,
@@ -42,6 +59,9 @@ export const statedLimits = (postsPerMinute: number): Record<string, number> => 
   parked_total: PARKING.total,
   bytes_arriving: LOAD.bytesArriving,
   bytes_in_hand: LOAD.bytesInHand,
+  addition_bytes_in_hand: LOAD.additionBytesInHand,
+  bytes_awaiting_bundles: BUNDLE_WAIT.bytes,
+  bytes_leaving: LOAD.bytesLeaving,
   bytes_awaiting_keys: MAX_BYTES_AWAITING_KEYS,
   bytes_charged_per_request: REQUEST_OVERHEAD_BYTES,
   reads_at_once: LOAD.reads,

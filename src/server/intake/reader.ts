@@ -30,18 +30,37 @@ export class Reader {
     return statusOfFiled(this.site, filing, { isHolder: false });
   }
 
+  /** The caller must not pass on anything of a private record. */
+  async filed(lookup: Lookup): Promise<Filing> {
+    return this.#ofKind(await this.site.store.filings.byAddress(lookup.address), lookup);
+  }
+
   async readable(lookup: Lookup): Promise<Filing> {
-    const filing = this.#ofKind(await this.site.store.filings.byAddress(lookup.address), lookup);
+    const filing = await this.filed(lookup);
     if (filing.visibility !== "private" || lookup.isHolder) return filing;
     const why =
       "Its parties did not publish this record. A holder gets the bundle by sending the record in a POST to the bundle's URL.";
     throw new Failure(403, "private", why);
   }
 
-  async bundle(lookup: Lookup): Promise<Bundle> {
+  async bundle(lookup: Lookup, { pinned = false }): Promise<Bundle> {
     const bundle = await bundleFor(this.site.store, await this.readable(lookup));
     if (!bundle) throw this.#notYet("sealed");
-    return bundle;
+    if (!pinned) return bundle;
+    const files = await this.site.store.pins.filesOf(lookup.address);
+    return {
+      ...bundle,
+      pinned: Object.fromEntries(
+        files.map(({ sha256, content }) => [sha256, Buffer.from(content).toString("base64")]),
+      ),
+    };
+  }
+
+  async pinnedFile(lookup: Lookup, sha256: string): Promise<{ filing: Filing; content: Uint8Array }> {
+    const filing = await this.readable(lookup);
+    const [file] = await this.site.store.pins.filesOf(lookup.address, sha256);
+    if (!file) throw notFound("No file with this hash is held for this record.");
+    return { filing, content: file.content };
   }
 
   /** A proof holds only hashes, so anyone who knows the address may have it. */

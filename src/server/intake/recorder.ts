@@ -1,7 +1,13 @@
 // The service with no transport. Every way in is a thin layer over this, so its limits and rules exist once.
 import type { Logger } from "pino";
 import * as v from "valibot";
-import { EnvelopeShape, type StatusDocument } from "../../core/api/documents.js";
+import {
+  EnvelopeShape,
+  type PinnedFileDocument,
+  type StatusDocument,
+  type SubscriptionDocument,
+  SubscriptionRequestShape,
+} from "../../core/api/documents.js";
 import type { Answer, Recorder } from "../../core/api/recorder.js";
 import { HEX_32_BYTES, toUtf8 } from "../../core/base/encoding.js";
 import { type JsonReading, readJson } from "../../core/base/json.js";
@@ -9,23 +15,34 @@ import { writeBundle } from "../../core/bundle/format.js";
 import type { Kind } from "../../core/records/format.js";
 import { formatOfFile, recognisedFormat } from "../../core/records/kinds.js";
 import type { Metrics } from "../http/metrics.js";
+import { PINNED } from "../store/pins.js";
+import { attach, subscribe, type Target } from "./additions.js";
 import type { Admission } from "./admission.js";
+import { BUNDLE_WAIT, type BundleWait } from "./bundle-wait.js";
 import type { Caller, Clients } from "./clients.js";
 import { badRequest, Failure, failureOf, notFound } from "./failure.js";
 import { REQUEST_OVERHEAD_BYTES, readForFiling } from "./intake.js";
 import { BODY, tooLarge } from "./limits.js";
 import type { Reader } from "./reader.js";
+import { readStored, type Site } from "./status.js";
 import type { Submissions } from "./submissions.js";
 
 /** A function is called only once the caller is admitted, so that a refused caller's body is never held. */
-export type Body = string | Uint8Array | (() => Promise<Uint8Array>);
+export type Body = string | Uint8Array | ((limit: number) => Promise<Uint8Array>);
+
+type SubmitOptions = { kind?: Kind; waitSeconds?: number };
+type BundleOptions = { kind?: Kind; record?: Body; pinned?: boolean };
+type AddOptions = { kind?: Kind; holderProof?: string };
 
 /** What the recorders of all callers share. */
 export interface Shared {
+  site: Site;
   recorderDomain: string;
   clients: Clients;
   reads: Admission;
-  bodiesInHand: Admission;
+  recordsInHand: Admission;
+  additionsInHand: Admission;
+  bundleWait: BundleWait;
   reader: Reader;
   submissions: Submissions;
   metrics: Metrics;
@@ -38,10 +55,10 @@ export class ServiceRecorder implements Recorder {
     private readonly caller: Caller,
   ) {}
 
-  async submit(body: Body, { kind }: { kind?: Kind } = {}): Promise<Answer<StatusDocument>> {
-    const { metrics, submissions, recorderDomain } = this.shared;
+  async submit(body: Body, { kind, waitSeconds }: SubmitOptions = {}): Promise<Answer<StatusDocument>> {
+    const { metrics, submissions, bundleWait, recorderDomain } = this.shared;
     const stopTimer = metrics.latency.startTimer();
-    const answer = await this.#withBody(body, async (reading, client, bytes) => {
+    const answer = await this.#withRecord(body, async (reading, client, bytes) => {
       kind ??= formatOfFile(reading).kind;
       const value = await submissions.submit(
         readForFiling(kind, reading, recorderDomain),
@@ -50,38 +67,95 @@ export class ServiceRecorder implements Recorder {
         bytes,
       );
       return { status: value.dedup ? 200 : 201, value };
-    }).catch(this.#failed);
+    });
     metrics.outcomes.inc({ kind: kind ?? "unknown", outcome: outcomeOf(answer) });
-    stopTimer();
-    return answer;
+    const secondsTaken = stopTimer();
+    if (answer.error || !waitSeconds) return answer;
+    try {
+      const secondsLeft = Math.max(0, Math.min(waitSeconds, BUNDLE_WAIT.seconds) - secondsTaken);
+      return { status: answer.status, value: await bundleWait.withBundle(answer.value, secondsLeft) };
+    } catch (error) {
+      // The record is filed all the same, so the error is only logged.
+      this.#failed(error);
+      return answer;
+    }
   }
 
   status(address: string, { kind }: { kind?: Kind } = {}): Promise<Answer<StatusDocument>> {
     return this.#read(() => this.shared.reader.status({ address: addressIn(address), kind }));
   }
 
-  bundle(address: string, { kind, record }: { kind?: Kind; record?: Body } = {}): Promise<Answer<string>> {
+  bundle(address: string, { kind, record, pinned }: BundleOptions = {}): Promise<Answer<string>> {
     const text = async (isHolder: boolean) =>
-      writeBundle(await this.shared.reader.bundle({ address: addressIn(address), kind, isHolder }));
+      writeBundle(
+        await this.shared.reader.bundle({ address: addressIn(address), kind, isHolder }, { pinned }),
+      );
     if (record === undefined) return this.#read(() => text(false));
-    return this.#withBody(record, async (reading) => {
+    return this.#withRecord(record, async (reading) => {
       if (readForFiling(kind ?? formatOfFile(reading).kind, reading).facts?.address !== addressIn(address))
         throw new Failure(403, "private", "The record that was sent is not the one with this address.");
       return { status: 200, value: await text(true) };
-    }).catch(this.#failed);
+    });
+  }
+
+  /** Keeps a file that the record pins. */
+  attach(
+    address: string,
+    sha256: string,
+    body: Body,
+    options: AddOptions,
+  ): Promise<Answer<PinnedFileDocument>> {
+    return this.#withBody(body, PINNED.fileBytes, this.shared.additionsInHand, async (content) =>
+      attach(this.shared.site, await this.#target(address, options), {
+        sha256: sha256.toLowerCase(),
+        content,
+      }),
+    );
+  }
+
+  subscribe(address: string, body: Body, options: AddOptions): Promise<Answer<SubscriptionDocument>> {
+    return this.#withBody(body, BODY.bytes, this.shared.additionsInHand, async (bytes) => {
+      const target = await this.#target(address, options);
+      const { value } = readJson(bytes);
+      if (!v.is(SubscriptionRequestShape, value))
+        throw badRequest('The body must be JSON such as {"url": "https://shop.example/hook"}.');
+      return subscribe(this.shared.site, target, value.url);
+    });
+  }
+
+  async #target(address: string, { kind, holderProof }: AddOptions): Promise<Target> {
+    const filing = await this.shared.reader.filed({ address: addressIn(address), kind });
+    return { facts: readStored(filing).facts, holderProof };
   }
 
   #read<T>(work: () => Promise<T>): Promise<Answer<T>> {
     return this.shared.reads.admit(1, work).then((value) => ({ status: 200, value }), this.#failed);
   }
 
-  async #withBody<T>(body: Body, work: (reading: JsonReading, client: string, bytes: number) => Promise<T>) {
-    const client = await this.shared.clients.admit(this.caller);
-    const bytes = typeof body === "function" ? await body() : typeof body === "string" ? toUtf8(body) : body;
-    if (bytes.length > BODY.bytes) throw tooLarge(BODY.bytes);
-    return this.shared.bodiesInHand.admit(bytes.length + REQUEST_OVERHEAD_BYTES, () =>
+  #withRecord<T>(
+    body: Body,
+    work: (reading: JsonReading, client: string, bytes: number) => Promise<Answer<T>>,
+  ) {
+    return this.#withBody(body, BODY.bytes, this.shared.recordsInHand, (bytes, client) =>
       work(outOfEnvelope(readJson(bytes)), client, bytes.length),
     );
+  }
+
+  async #withBody<T>(
+    body: Body,
+    limit: number,
+    inHand: Admission,
+    work: (bytes: Uint8Array, client: string) => Promise<Answer<T>>,
+  ): Promise<Answer<T>> {
+    try {
+      const client = await this.shared.clients.admit(this.caller);
+      const bytes =
+        typeof body === "function" ? await body(limit) : typeof body === "string" ? toUtf8(body) : body;
+      if (bytes.length > limit) throw tooLarge(limit);
+      return await inHand.admit(bytes.length + REQUEST_OVERHEAD_BYTES, () => work(bytes, client));
+    } catch (error) {
+      return this.#failed(error);
+    }
   }
 
   readonly #failed = (error: unknown) => failureOf(error, this.shared.logger);

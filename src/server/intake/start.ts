@@ -4,16 +4,19 @@ import type { ServiceDocument } from "../../core/api/documents.js";
 import type { LogKey } from "../../core/log/checkpoint.js";
 import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
+import { guardedDialler } from "../../net/dialler.js";
 import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
 import type { HealthMonitor } from "../health-monitor.js";
 import type { Context } from "../http/context.js";
 import { Metrics } from "../http/metrics.js";
 import { addressOf } from "../http/requests.js";
+import { deliverJob } from "../jobs/deliver.js";
 import { retryJob } from "../jobs/retry.js";
 import type { RunningLog } from "../jobs/start.js";
 import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
 import { Admission } from "./admission.js";
+import { BundleWait } from "./bundle-wait.js";
 import { Clients } from "./clients.js";
 import { Intake } from "./intake.js";
 import { KeyCache } from "./key-cache.js";
@@ -37,11 +40,9 @@ export function startIntake(
   settings: Settings,
   network: Pick<KeyFetcherOptions, "ca" | "resolve">,
 ) {
-  const intake = new Intake(
-    store.filings,
-    new KeyCache(keyFetcher({ ...network, connectTo: settings.connectTo })),
-    health,
-  );
+  const dialling = { ...network, connectTo: settings.connectTo };
+  const bundleWait = new BundleWait(store);
+  const intake = new Intake(store, new KeyCache(keyFetcher(dialling)), health);
   const thread = signatureThread((why) =>
     logger.error({ why }, "the signature thread failed; the main thread does its work until it is replaced"),
   );
@@ -53,10 +54,13 @@ export function startIntake(
     const site = { store, publicUrl: settings.publicUrl ?? url };
     const metrics = new Metrics();
     const shared = {
+      site,
       recorderDomain: new URL(site.publicUrl).hostname,
       clients: new Clients(settings.rateLimit, log.clientSecret, redis && { redis, prefix: log.redisPrefix }),
       reads: new Admission(LOAD.reads),
-      bodiesInHand: new Admission(LOAD.bytesInHand),
+      recordsInHand: new Admission(LOAD.bytesInHand),
+      additionsInHand: new Admission(LOAD.additionBytesInHand),
+      bundleWait,
       reader: new Reader(site, settings.batchSeconds),
       submissions: new Submissions(site, intake, metrics, settings.retrySeconds),
       metrics,
@@ -74,7 +78,11 @@ export function startIntake(
       health,
     };
   };
-  return { contextAt, jobs: [retryJob(store.parking, intake, settings.retrySeconds)] };
+  const jobs = [
+    retryJob(store.parking, intake, settings.retrySeconds),
+    deliverJob(store.deliveries, guardedDialler(dialling), settings.retrySeconds, logger),
+  ];
+  return { contextAt, jobs, stop: () => bundleWait.stop() };
 }
 
 const describe = (settings: Settings, key: LogKey): ServiceDocument => ({

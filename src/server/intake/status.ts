@@ -1,11 +1,10 @@
 // The status document, for a record that is new, on file or parked.
 
 import type { StatusDocument } from "../../core/api/documents.js";
-import { fromUtf8 } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
 import { blockOf, parseHeader } from "../../core/ots/block-header.js";
 import { keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
-import type { Judgement, Kind, RecordFacts } from "../../core/records/format.js";
+import type { Judgement, Kind, ReadContext, RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { anchorOf, type Batch, calendarsOf } from "../store/batches.js";
 import { sealOf } from "../store/evidence.js";
@@ -40,46 +39,61 @@ function unsealedStatus(site: Site, kind: Kind, address: string, filedAt: string
   };
 }
 
-async function withContent(
-  { store }: Site,
-  status: StatusDocument,
-  facts: RecordFacts,
-  { report, state }: Judgement,
-): Promise<StatusDocument> {
-  const whole = { ...status, report, record_canonical: facts.text };
-  if (!facts.version) return whole;
-  const { supersededBy, conflictsWith } = await store.filings.relativesOf(status.canonical_sha256);
-  return { ...whole, state, superseded_by: supersededBy, conflicts_with: conflictsWith };
+async function contentOf({ store }: Site, facts: RecordFacts, { report, state }: Judgement, held: string[]) {
+  // Both parties may pin the same file.
+  const pins = new Map(
+    facts.pins.map(({ sha256, what }) => [sha256 + what, { sha256, what, held: held.includes(sha256) }]),
+  );
+  const content = { report, record_canonical: facts.text, pinned: [...pins.values()] };
+  if (!facts.version) return content;
+  const { supersededBy, conflictsWith } = await store.filings.relativesOf(facts.address);
+  return { ...content, state, superseded_by: supersededBy, conflicts_with: conflictsWith };
 }
 
-export const statusOfNew = (
+export const statusOfNew = async (
   site: Site,
-  { facts, filedAt, judgement }: Extract<Outcome, { result: "filed" }>,
-): Promise<StatusDocument> =>
-  withContent(site, unsealedStatus(site, facts.kind, facts.address, filedAt), facts, judgement);
+  { facts, filedAt, judgement }: Outcome & { result: "filed" },
+): Promise<StatusDocument> => ({
+  ...unsealedStatus(site, facts.kind, facts.address, filedAt),
+  ...(await contentOf(site, facts, judgement, [])),
+});
 
-/** Reports are not stored: they follow from the record and its note. */
+/** Reports are not stored: they follow from the record and its filing note. */
 export async function statusOfFiled(
   site: Site,
   filing: Filing,
   { isHolder }: { isHolder: boolean },
 ): Promise<StatusDocument> {
   const { kind, address } = filing;
-  const note = readFilingNote(fromUtf8(filing.note));
-  const seal = await sealOf(site.store, filing);
+  const note = readFilingNote(filing.note);
   const status = {
     ...unsealedStatus(site, kind, address, note.filed_at),
-    ...(seal && { log: { index: seal.index, size: seal.size } }),
-    ...(seal?.batch && anchoringOf(seal.batch)),
+    ...(await progressOf(site.store, filing)),
   };
   if (filing.visibility === "private" && !isHolder) return status;
-  const recorderDomain = new URL(site.publicUrl).hostname;
-  const { facts, judge } = formatOf(kind).read(readJson(filing.record), {
+  const { facts, judge } = readStored(filing, {
     filedAt: note.filed_at,
-    recorderDomain,
+    recorderDomain: new URL(site.publicUrl).hostname,
   });
+  const [judgement, held] = await Promise.all([
+    judge(keyringOfNote(note), { check: fastSignatureCheck }),
+    site.store.pins.heldBy(address),
+  ]);
+  return { ...status, ...(await contentOf(site, facts, judgement, held)) };
+}
+
+export function readStored({ kind, address, record }: Filing, context: ReadContext = {}) {
+  const { facts, judge } = formatOf(kind).read(readJson(record), context);
   if (!facts) throw new Error(`The stored record ${address} cannot be read; run chirograph check.`);
-  return withContent(site, status, facts, await judge(keyringOfNote(note), { check: fastSignatureCheck }));
+  return { facts, judge };
+}
+
+/** The members that change as a filing is sealed, stamped and anchored. */
+export async function progressOf(store: Store, filing: Filing): Promise<Partial<StatusDocument>> {
+  const seal = await sealOf(store, filing);
+  return seal
+    ? { log: { index: seal.index, size: seal.size }, ...(seal.batch && anchoringOf(seal.batch)) }
+    : {};
 }
 
 export function anchoringOf(

@@ -1,5 +1,6 @@
 import Ajv from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
+import { sha256Hex } from "../../../src/core/base/platform.js";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { issueReceipt } from "../../../src/index.js";
 import { newAgent, sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
@@ -29,15 +30,18 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     "ReceiptReport",
     "Bundle",
     "Health",
+    "PinnedFile",
+    "Subscription",
   );
   const ajv = new Ajv({ strict: true, keywords: ["components"] });
   const untried = new Set(
     Object.values(paths).flatMap((methods) => Object.values(methods).map(({ operationId }) => operationId)),
   );
 
-  async function held(template, parameter, body) {
-    const method = body === undefined ? "get" : "post";
-    const answer = await call(world.url + template.replace(/\{\w+\}/, parameter), { method, body });
+  async function held(template, parameters, body, method = body === undefined ? "get" : "post") {
+    const values = [parameters].flat();
+    const path = template.replace(/\{\w+\}/g, () => values.shift());
+    const answer = await call(world.url + path, { method, body });
     const { operationId, responses } = paths[template][method];
     untried.delete(operationId);
     const described = responses[answer.status];
@@ -69,6 +73,19 @@ test("real answers to every operation are as /openapi.json describes them", asyn
       for (const ending of ["", ".json", ".json.ots", ".bundle.json"])
         statuses.add((await held(`/${kind}/{sha}${ending}`, json.canonical_sha256)).status);
       await held(`/${kind}/{sha}.bundle.json`, json.canonical_sha256, body);
+      const file =
+        kind === "receipt"
+          ? "The planning fee is credited against the final price.\n"
+          : "agent card of buyer.example";
+      const pin = [json.canonical_sha256, sha256Hex(file)];
+      for (const content of [undefined, "other bytes", file, undefined])
+        await held(`/${kind}/{sha}/pinned/{sha256}`, pin, content, content && "put");
+      for (const host of ["buyer.example", "shop.example", undefined])
+        await held(
+          `/${kind}/{sha}/subscriptions`,
+          pin,
+          JSON.stringify({ url: host && `https://${host}/hook` }),
+        );
       for (const bad of ["{}", '{"record_canonical":1}', " ".repeat(300_000)])
         statuses.add((await held(`/${kind}`, "", bad)).status);
     }

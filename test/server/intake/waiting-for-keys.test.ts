@@ -39,7 +39,7 @@ test("one key fetch past the limit gives up the oldest, and no other", async () 
 
 test("one request past the room for awaiting keys evicts the oldest, and no other", async () => {
   const { asked, keys } = silentHosts();
-  const intake = new Intake({ byAddress: async () => undefined }, keys);
+  const intake = new Intake({ filings: { byAddress: async () => undefined } }, keys);
   const room = 8;
   const ended = [];
   const send = async (i, bodyBytes) => {

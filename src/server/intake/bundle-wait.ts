@@ -1,0 +1,52 @@
+import type { StatusDocument } from "../../core/api/documents.js";
+import { bundleFor } from "../store/evidence.js";
+import type { Store } from "../store/store.js";
+import { Admission } from "./admission.js";
+import { REQUEST_OVERHEAD_BYTES } from "./intake.js";
+import { progressOf } from "./status.js";
+
+/** The room is apart from that for filing, so that those who wait cannot keep others from being admitted. */
+export const BUNDLE_WAIT = { seconds: 10, bytes: 32 * 1024 * 1024 };
+
+/** Holds the answer to a filing until the record is under a signed checkpoint, and adds its bundle. */
+export class BundleWait {
+  readonly #room = new Admission(BUNDLE_WAIT.bytes);
+  readonly #waiting = new Set<AbortController>();
+  #isStopping = false;
+
+  constructor(private readonly store: Store) {}
+
+  /** Gives the status as it is if time runs out, or if too many are waiting. */
+  async withBundle(status: StatusDocument, seconds: number): Promise<StatusDocument> {
+    const size = (status.record_canonical?.length ?? 0) + REQUEST_OVERHEAD_BYTES;
+    if (!this.#room.hasRoomFor(size)) return status;
+    return this.#room.admit(size, async () => {
+      const address = status.canonical_sha256;
+      if (!status.log && !(await this.#whenSealed(address, seconds))) return status;
+      const filing = await this.store.filings.byAddress(address);
+      if (!filing) return status;
+      const [progress, bundle] = await Promise.all([
+        progressOf(this.store, filing),
+        bundleFor(this.store, filing),
+      ]);
+      return { ...status, ...progress, bundle };
+    });
+  }
+
+  /** Ends every wait, so that a process that is told to stop answers at once. */
+  stop(): void {
+    this.#isStopping = true;
+    for (const wait of this.#waiting) wait.abort();
+  }
+
+  async #whenSealed(address: string, seconds: number): Promise<boolean> {
+    if (this.#isStopping) return false;
+    const wait = new AbortController();
+    const timer = setTimeout(() => wait.abort(), seconds * 1000);
+    this.#waiting.add(wait);
+    const isSealed = await this.store.seals.whenSealed(address, wait.signal);
+    this.#waiting.delete(wait);
+    clearTimeout(timer);
+    return isSealed;
+  }
+}

@@ -1,0 +1,84 @@
+import { fromHex } from "../../core/base/encoding.js";
+import { listedParties, type RecordFacts } from "../../core/records/format.js";
+import { type Database, inTransaction, type Sql } from "./database.js";
+import { grouped } from "./grouped.js";
+import { announceVersions } from "./subscriptions.js";
+
+export interface NewFiling extends RecordFacts {
+  filedAt: string;
+  note: Uint8Array;
+  entry: Uint8Array;
+}
+
+const BYTES_PER_WEIGHT = 16 * 1024;
+
+export class NewFilings {
+  constructor(private readonly pool: Database["sql"]) {}
+
+  /** Resolves after the commit: true if this call filed it, false if its identity was on file. */
+  readonly add = grouped(
+    (filings: NewFiling[]) => this.#insert(filings),
+    ({ record }) => Math.ceil(record.length / BYTES_PER_WEIGHT),
+  );
+
+  #insert(filings: NewFiling[]): Promise<boolean[]> {
+    // Only a new version of another record has anything to announce. The rest need just one statement.
+    if (!filings.some(({ version }) => version)) return insert(this.pool, filings);
+    return inTransaction(this.pool, async (sql) => {
+      const isNew = await insert(sql, filings);
+      await announceVersions(
+        sql,
+        filings.filter((_, i) => isNew[i]),
+      );
+      return isNew;
+    });
+  }
+}
+
+async function insert(sql: Sql, filings: NewFiling[]): Promise<boolean[]> {
+  const firsts = new Map(filings.toReversed().map((filing) => [filing.identity, filing]));
+  // One order in every process, so that two groups with shared records cannot deadlock.
+  const rows = [...firsts.values()].sort((a, b) => (a.identity < b.identity ? -1 : 1));
+  const column = <T>(of: (row: NewFiling) => T) => rows.map(of);
+  // The bulk goes as one value, which is cut up again there: array syntax costs both sides more than the insert does.
+  const bulk = Buffer.concat(
+    rows.flatMap(({ address, identity, entry, note, record }) => [
+      fromHex(address),
+      fromHex(identity),
+      entry,
+      note,
+      record,
+    ]),
+  );
+  let end = 1;
+  const starts = column(({ note, record }) => {
+    const start = end;
+    end += 96 + note.length + record.length;
+    return start;
+  });
+  const inserted = await sql<{ identity: string }[]>`
+      with given as (
+        select g.*, substring(bulk, start, 32) as address, substring(bulk, start + 32, 32) as identity,
+          substring(bulk, start + 64, 32) as entry, substring(bulk, start + 96, note_length) as note,
+          substring(bulk, start + 96 + note_length, record_length) as record
+        from cast(${bulk} as bytea) as bulk, unnest(
+          ${starts}::int[], ${column((row) => row.note.length)}::int[], ${column((row) => row.record.length)}::int[],
+          ${column((row) => row.filedAt)}::text[], ${column((row) => row.kind)}::text[],
+          ${column((row) => row.visibility)}::text[], ${column((row) => listedParties(row)[0] ?? null)}::text[],
+          ${column((row) => listedParties(row)[1] ?? null)}::text[],
+          ${column((row) => row.version?.series ?? null)}::bytea[], ${column((row) => row.version?.history ?? null)}::bytea[]
+        ) as g (start, note_length, record_length, filed_at, kind, visibility, party_a, party_b, series, history)
+      ), filed as (
+        insert into filings (filed_at, address, identity, kind, visibility, party_a, party_b, note, record)
+        select filed_at::timestamptz, address, identity, kind, visibility, party_a, party_b, note, record from given
+        on conflict do nothing returning id, identity
+      ), queued as (
+        insert into unsealed select id, entry from filed join given using (identity)
+      ), versions as (
+        insert into receipt_versions select address, series, history from filed join given using (identity)
+        where series is not null
+      )
+      select encode(identity, 'hex') as identity from filed`;
+  const filed = new Set(inserted.map(({ identity }) => firsts.get(identity)));
+  return filings.map((filing) => filed.has(filing));
+}
