@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { addLogCommands } from "./log-key.js";
 import { lazily, withResult } from "./shared.js";
 
 export function addOperatorCommands(program: Command): void {
@@ -31,6 +32,7 @@ export function addOperatorCommands(program: Command): void {
     .requiredOption("--reason <text>", "why, for the tombstone; anyone can read it")
     .option("--yes", "confirm the erasure, which cannot be undone")
     .action(lazily(async () => (await import("../erase.js")).erase));
+  addLogCommands(program);
   withResult(program, "demo", "the whole story on this machine, with a simulated chain")
     .option("-o, --out <folder>", "where to leave the evidence", "chirograph-demo")
     .option("--keep", "leave the service up, with records to browse")

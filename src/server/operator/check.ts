@@ -8,11 +8,10 @@ import { entryOf, type FilingNote, keyringOfNote, readFilingNote } from "../../c
 import { listedParties, sentencesOf } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { fastSignatureCheck } from "../intake/signature-check.js";
-import { LastCheckpointFile } from "../jobs/last-checkpoint-file.js";
 import type { Sql } from "../store/database.js";
 import { census, type StoredFiling, scanFilings } from "../store/scan.js";
 import { historyOn } from "../store/store.js";
-import { checkTree, type Fault, type Inspect } from "./check-log.js";
+import { checkTree, type Fault, haltCheck, type Inspect } from "./check-log.js";
 
 export interface CheckResult {
   /** Erased ones included. */
@@ -50,17 +49,6 @@ export const withFaults = (result: CheckResult, more: CheckResult["faults"]): Ch
   fault_count: result.fault_count + more.length,
   faults: [...result.faults, ...more.slice(0, MAX_FAULTS_NAMED)],
 });
-
-async function haltCheck(dataDir: string) {
-  const file = new LastCheckpointFile(dataDir);
-  const read = file.read();
-  await read.catch(() => {});
-  file.read = () => read;
-  return async (sql: Sql) => {
-    const why = await file.objectionTo(historyOn(sql).log).catch(messageOf);
-    return why && { row: file.path, why };
-  };
-}
 
 async function checkRows(sql: Sql, onProgress: OnProgress): Promise<CheckResult> {
   const { log } = historyOn(sql);
