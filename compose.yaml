@@ -9,7 +9,11 @@ x-chirograph: &chirograph
   # Long enough for the requests and jobs in flight.
   stop_grace_period: 45s
   environment:
-    DATABASE_URL: postgres://chirograph:${POSTGRES_PASSWORD:-chirograph}@postgres/chirograph
+    DATABASE_URL: postgres://chirograph@postgres/chirograph
+    # Not in the URL, where a character such as / would have to be escaped.
+    PGPASSWORD: ${POSTGRES_PASSWORD:-chirograph}
+    # Reachable only on Compose's own network.
+    METRICS_PORT: 9464
     REDIS_URL: redis://redis
     PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8080}
     LOG_ORIGIN: ${LOG_ORIGIN:-}
@@ -23,6 +27,10 @@ x-chirograph: &chirograph
     BITCOIN_ESPLORA_URL: ${BITCOIN_ESPLORA_URL:-}
     BITCOIN_RPC_URL: ${BITCOIN_RPC_URL:-}
     BITCOIN_NETWORK: ${BITCOIN_NETWORK:-}
+    REQUIRE_TOKEN: ${REQUIRE_TOKEN:-}
+    INTAKE_THREADS: ${INTAKE_THREADS:-}
+    # A path inside the container, such as /data/witnesses.policy.
+    WITNESS_POLICY_FILE: ${WITNESS_POLICY_FILE:-}
   volumes:
     - log-key:/data
   healthcheck:
@@ -69,5 +77,5 @@ services:
 
 volumes:
   database:
-  # The log's private key, and the last checkpoint that it signed.
+  # The log's private key, the last checkpoint that it signed, and the list of erasures.
   log-key:

@@ -8,8 +8,9 @@ import { V1 } from "../../src/core/records/agreement/canonical.js";
 import { ChirographClient } from "../../src/index.js";
 import { sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
 import { startSandbox } from "../../src/sandbox/sandbox.js";
-import { spawnService } from "../../src/sandbox/service-process.js";
+import { COMMAND_FILE, spawnService } from "../../src/sandbox/service-process.js";
 import { chirograph, run } from "./command.js";
+import { writeEmbeddedSample } from "./embedded-sample.js";
 import { ROOT } from "./examples.js";
 import { requireProgram } from "./programs.js";
 import { newDatabase, newFolder, query, removeFolder, startPostgres, startRedis } from "./servers.js";
@@ -104,6 +105,7 @@ try {
   const issued = await serving(["serve"], fileAndAnchor);
   const unfinished = await serving(["serve", "--no-workers"], leaveUnfinished);
   writeFileSync(join(out, "database.sql"), await dump());
+  await writeEmbeddedSample(COMMAND_FILE, out);
   const embedded = await PGlite.create();
   const manifest = {
     note: "Samples for tests. The keys protect nothing, and the chain is simulated.",
