@@ -1,5 +1,5 @@
 import { Redis, type RedisOptions } from "ioredis";
-import { causeOf } from "../src/net/download.js";
+import { causeOf } from "../src/net/unreachable.js";
 
 /**
  * A connection that finds the server which takes writes. After a failover it dials the URL again. In a

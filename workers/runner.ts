@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import type { Logger } from "pino";
-import { causeOf } from "../src/net/download.js";
+import { causeOf } from "../src/net/unreachable.js";
 import type { Job } from "../src/server/jobs/job.js";
 
 export interface Runner {

@@ -1,8 +1,19 @@
 import { InputError } from "../core/base/errors.js";
 import { type ServiceOptions, startService } from "../server/service.js";
 import { readSettings } from "../server/settings.js";
-import { EXIT, type Exit } from "./output.js";
+import { EXIT, type Exit, mention } from "./output.js";
 import { untilSignalled } from "./signals.js";
+
+/** Longer than any request or job may take, and shorter than the 45 seconds that the manual asks for. */
+const STOP_LIMIT_MS = 35_000;
+/** Time for a start that is nearly done. Any step of a start may safely be cut short. */
+const START_LIMIT_MS = 2000;
+
+const exitAfter = (ms: number, status: Exit, message?: string) =>
+  setTimeout(() => {
+    if (message) mention(`chirograph: ${message}`);
+    process.exit(status);
+  }, ms).unref();
 
 async function run(options: ServiceOptions): Promise<Exit> {
   const settings = readSettings(process.env);
@@ -11,13 +22,20 @@ async function run(options: ServiceOptions): Promise<Exit> {
       "bad_setting",
       "A separate worker needs DATABASE_URL: the embedded database serves one process only.",
     );
-  // From before the start, so that a signal sent on seeing "ready" cannot be too early.
-  const signalled = untilSignalled();
-  const service = await startService(settings, options);
-  await signalled;
+  const starting = startService(settings, options);
+  await Promise.race([untilSignalled(), starting.then(() => new Promise(() => {}))]);
+
+  const stillStarting = exitAfter(START_LIMIT_MS, EXIT.ok);
+  const service = await starting;
+  clearTimeout(stillStarting);
+  exitAfter(
+    STOP_LIMIT_MS,
+    EXIT.unchecked,
+    "Some work did not end in time. It will be done after the next start.",
+  );
   await service.stop();
-  // All that matters has ended. A fetch that was given up on must not hold the process.
-  setTimeout(() => process.exit(), 200).unref();
+  // All that matters has ended. A fetch that was abandoned must not keep the process alive.
+  exitAfter(200, EXIT.ok);
   return EXIT.ok;
 }
 

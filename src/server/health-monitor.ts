@@ -1,30 +1,28 @@
 // What is wrong with this process, if anything. /readyz, the metrics and the log all get it from here.
 import type { Logger } from "pino";
-import { causeOf } from "../net/download.js";
-import { isUnwritable } from "./store/database.js";
+import { causeOf } from "../net/unreachable.js";
+import { withoutPasswords } from "../net/urls.js";
+import { isUnavailable, isUnwritable } from "./store/database.js";
 
-/** In the order in which /readyz looks for a reason. */
-export const PARTS = [
-  "database",
-  "disk",
-  "halt",
-  "signatures",
-  "seal_job",
-  "workers",
-  "redis",
-  "log_output",
-] as const;
-export type Part = (typeof PARTS)[number];
-
-/** Without these a record is still filed, so they are reported but leave the process in service. */
-const NOT_REQUIRED: Part[] = ["workers", "redis", "log_output"];
-export const isRequired = (part: Part): boolean => !NOT_REQUIRED.includes(part);
+/** A problem with one of these takes the process out of service. /readyz gives the first. */
+const REQUIRED = ["database", "disk", "halt", "signatures", "seal_job"] as const;
+/** Without these it still files records, and another process would do no better. */
+const OPTIONAL = ["workers", "redis", "bitcoin", "log_output"] as const;
+export type Part = (typeof REQUIRED | typeof OPTIONAL)[number];
 
 /** Says what is wrong, or gives undefined. */
 export type Probe = () => string | undefined | Promise<string | undefined>;
 
 /** Each part that is watched, with its problem if it has one. */
 export type Findings = Map<Part, string | undefined>;
+
+export function reasonNotReady(findings: Findings): { part: Part; why: string } | undefined {
+  for (const part of REQUIRED) {
+    const why = findings.get(part);
+    if (why) return { part, why };
+  }
+  return undefined;
+}
 
 const INTERVAL_MS = 5000;
 /** A load balancer sends nothing to a process that is not ready, so no later write may come to clear this. */
@@ -71,22 +69,25 @@ export class HealthMonitor {
   }
 
   async #probeAll(): Promise<Findings> {
-    const results = await Promise.all(
-      PARTS.filter((part) => this.#probes.has(part)).map(async (part) => {
+    const findings: Findings = new Map([["database", undefined]]);
+    const errors: unknown[] = [];
+    await Promise.all(
+      [...this.#probes].map(async ([part, probe]) => {
+        findings.set(part, undefined);
         try {
-          return { part, why: await this.#probes.get(part)?.() };
+          findings.set(part, await probe());
         } catch (error) {
-          return { part, error };
+          if (isUnavailable(error)) errors.push(error);
+          else findings.set(part, `The check of "${part}" failed: ${causeOf(error)}.`);
         }
       }),
     );
-    const findings: Findings = new Map(results.map(({ part, why }) => [part, why]));
-    // Every probe that can throw does so because of the database.
-    const { error } = results.find((result) => result.error) ?? {};
-    if (isUnwritable(error)) findings.set("disk", unwritable(error));
-    else if (error) findings.set("database", `The database cannot be used: ${causeOf(error)}.`);
+    for (const error of errors)
+      if (isUnwritable(error)) findings.set("disk", unwritable(error));
+      else findings.set("database", `The database cannot be reached: ${causeOf(error)}.`);
     if (this.#failedWrite && performance.now() - this.#failedWrite.at < FAILED_WRITE_MS)
       findings.set("disk", findings.get("disk") ?? this.#failedWrite.why);
+    for (const [part, why] of findings) findings.set(part, why && withoutPasswords(why));
     if (this.#timer) this.#logChanges(findings);
     return findings;
   }
@@ -94,7 +95,8 @@ export class HealthMonitor {
   #logChanges(findings: Findings): void {
     for (const [part, why] of findings) {
       const before = this.#latest.get(part);
-      if (why && !before) this.logger.warn({ part, why }, isRequired(part) ? "not ready" : "degraded");
+      if (why && !before)
+        this.logger.warn({ part, why }, REQUIRED.some((each) => each === part) ? "not ready" : "degraded");
       if (before && !why) this.logger.info({ part }, "recovered");
     }
     this.#latest = findings;

@@ -1,17 +1,21 @@
 import { mkdir } from "node:fs/promises";
-import { type Logger, pino } from "pino";
 import { runOnQueues } from "../../workers/queues.js";
 import { SharedRedis } from "../../workers/redis.js";
+import type { Runner } from "../../workers/runner.js";
 import { runOnTimers } from "../../workers/timers.js";
 import type { KeyFetcherOptions } from "../net/key-fetcher.js";
 import { HealthMonitor } from "./health-monitor.js";
 import { healthApp, serviceApp } from "./http/app.js";
-import { listen } from "./http/server.js";
+import type { Context } from "./http/context.js";
+import { type Listener, listen } from "./http/server.js";
 import { startIntake } from "./intake/start.js";
 import type { Job } from "./jobs/job.js";
 import { startLog } from "./jobs/start.js";
+import { createLogger, LogOutput } from "./logger.js";
 import { reconcileErasures } from "./operator/erase.js";
+import { bitcoinAtStart, sealingProgress } from "./probes.js";
 import type { Settings } from "./settings.js";
+import { stateMetrics } from "./state-metrics.js";
 import type { Database } from "./store/database.js";
 import { openDatabase } from "./store/open.js";
 import { storeOn } from "./store/store.js";
@@ -24,84 +28,130 @@ export interface ServiceOptions extends Pick<KeyFetcherOptions, "ca" | "resolve"
 export interface Service {
   /** Undefined for a worker with no port. */
   url: string | undefined;
+  /** Undefined unless the metrics have a port of their own. */
+  metricsUrl: string | undefined;
   database: Database;
   jobs: Job[];
   /** Finishes the requests and jobs in flight. */
   stop(): Promise<void>;
 }
 
+/** Registers how to undo a step of the start. The steps are undone in reverse order. */
+type OnStop = (undo: () => unknown) => void;
+
 export async function startService(settings: Settings, options: ServiceOptions): Promise<Service> {
-  const logger = pino({
-    level: settings.logLevel,
-    base: { pid: process.pid },
-    timestamp: pino.stdTimeFunctions.isoTime,
-    formatters: { level: (level) => ({ level }) },
-  });
-  await mkdir(settings.dataDir, { recursive: true, mode: 0o700 });
-  const database = await openDatabase(settings);
+  const steps: (() => unknown)[] = [];
+  const stop = async () => {
+    for (let undo = steps.pop(); undo; undo = steps.pop()) await undo();
+  };
   try {
-    return await startOn(database, settings, options, logger);
+    return { ...(await start(settings, options, (undo) => steps.push(undo))), stop };
   } catch (error) {
-    await database.close();
+    await stop();
     throw error;
   }
 }
 
-async function startOn(
-  database: Database,
-  settings: Settings,
-  options: ServiceOptions,
-  logger: Logger,
-): Promise<Service> {
-  const store = storeOn(database);
-  await reconcileErasures(database, settings.dataDir);
-  const log = await startLog(store, settings, logger);
-  const { sealer } = log;
-  const { redisUrl } = settings;
-  // The braces are a hash tag, which keeps every key in one slot of a Redis cluster.
-  const prefix = `{${log.redisPrefix}}`;
-  const shared = redisUrl ? new SharedRedis(redisUrl, prefix) : undefined;
-  const redis = shared?.redis;
+async function start(settings: Settings, options: ServiceOptions, onStop: OnStop) {
+  const output = new LogOutput();
+  const logger = createLogger(settings.logLevel, output);
   const health = new HealthMonitor(logger);
-  const parts = { store, log: { ...log, redisPrefix: prefix }, redis, logger, health };
-  const { contextAt, jobs: intakeJobs } = startIntake(parts, settings, options);
-  const jobs = [...intakeJobs, ...log.jobs];
+  let isReady = false;
+  onStop(() => isReady && logger.info("stopped"));
 
-  const port = options.intake ? settings.port : settings.workerPort;
-  const listening =
-    port === undefined
-      ? undefined
-      : listen(settings.host, port, (url) => (options.intake ? serviceApp : healthApp)(contextAt(url)));
-  const listener = await listening?.catch((error) => {
-    redis?.disconnect();
-    throw error;
+  await mkdir(settings.dataDir, { recursive: true, mode: 0o700 });
+  const database = await openDatabase(settings);
+  onStop(() => database.close());
+  const store = storeOn(database);
+  const log = await startLog(store, settings, logger);
+  const erasedAgain = await reconcileErasures(database, settings.dataDir);
+  if (erasedAgain > 0) logger.warn({ records: erasedAgain }, "erased again what a restore brought back");
+
+  // The braces are a hash tag, which keeps every key in one slot of a Redis cluster.
+  const redisPrefix = `{${log.redisPrefix}}`;
+  const shared = settings.redisUrl ? new SharedRedis(settings.redisUrl, redisPrefix) : undefined;
+  onStop(() => shared?.redis.disconnect());
+  const intake = startIntake(
+    { store, log: { ...log, redisPrefix }, redis: shared?.redis, logger, health },
+    settings,
+    options,
+  );
+  const jobs = [...intake.jobs, ...log.jobs];
+
+  let runner: Runner | undefined;
+  const listeners: Listener[] = [];
+  const stopping = new AbortController();
+  onStop(() => {
+    stopping.abort();
+    health.stop();
+    return Promise.all([...listeners.map((listener) => listener.close()), runner?.stop()]);
   });
-  const runner = !options.workers
-    ? undefined
-    : redisUrl
-      ? runOnQueues(jobs, redisUrl, prefix, logger)
+
+  health.watch("disk", () => (database.lackOfSpace ? database.lackOfSpace() : store.health.tryWriting()));
+  health.watch("halt", () => log.sealer.objection());
+  health.watch("workers", sealingProgress(store.health));
+  health.watch("log_output", () => output.problem);
+  if (shared) health.watch("redis", () => shared.problem());
+
+  const { url, metricsUrl } = await openPorts(settings, options, listeners, (firstUrl) => {
+    const context = intake.contextAt(firstUrl);
+    const scrapeMetrics = async () =>
+      (await context.metrics.registry.metrics()) +
+      (await stateMetrics({
+        store,
+        health,
+        output,
+        jobs,
+        runner,
+        calendars: settings.calendars,
+        witnessStates: log.witnessStates,
+      }));
+    return { ...context, scrapeMetrics };
+  });
+
+  if (options.workers) {
+    runner = settings.redisUrl
+      ? runOnQueues(jobs, settings.redisUrl, redisPrefix, logger)
       : runOnTimers(jobs, logger);
-  const chain = settings.bitcoin.network === "mainnet" ? "mainnet" : "regtest (simulated)";
+    health.watch("seal_job", () => runner?.failureOf("seal")?.replace(/^/, "Sealing fails: "));
+    health.watch("bitcoin", bitcoinAtStart(settings.bitcoin, store.health, stopping.signal, logger));
+  }
+  health.start();
+
   logger.info(
     {
-      url: listener?.url,
+      url,
+      metrics_url: metricsUrl,
       database: settings.databaseUrl ? "postgresql" : "embedded",
       workers: options.workers,
-      chain,
-      log_key: sealer.key.text,
+      chain: settings.bitcoin.network === "mainnet" ? "mainnet" : "regtest (simulated)",
+      log_key: (await store.keys.current()).text,
     },
     "ready",
   );
+  isReady = true;
+  return { url, metricsUrl, database, jobs };
+}
 
-  return {
-    url: listener?.url,
-    database,
-    jobs,
-    async stop() {
-      await Promise.all([listener?.close(), runner?.stop()]);
-      redis?.disconnect();
-      await database.close();
-      logger.info("stopped");
-    },
+/** Adds each listener to `listeners` as it opens, so that it is closed even if the next one fails. */
+async function openPorts(
+  { host, port, workerPort, metricsHost, metricsPort }: Settings,
+  { intake }: ServiceOptions,
+  listeners: Listener[],
+  contextAt: (url: string) => Context,
+) {
+  let context: Context | undefined;
+  const open = async (at: string, on: number | undefined, makeApp: typeof healthApp, hasMetrics: boolean) => {
+    if (on === undefined) return undefined;
+    const listener = await listen(at, on, (url) => {
+      context ??= contextAt(url);
+      return makeApp(hasMetrics ? context : { ...context, scrapeMetrics: undefined });
+    });
+    listeners.push(listener);
+    return listener.url;
   };
+  const url = intake
+    ? await open(host, port, serviceApp, metricsPort === undefined)
+    : await open(host, workerPort, healthApp, true);
+  return { url, metricsUrl: await open(metricsHost, metricsPort, healthApp, true) };
 }

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
 import { issueReceipt } from "../../src/index.js";
@@ -11,6 +11,7 @@ import { requireProgram } from "../support/programs.js";
 import { recordMaker } from "../support/records.js";
 import { newDatabase } from "../support/servers.js";
 import { until } from "../support/waiting.js";
+import { witnessesForTest } from "../support/witnesses.js";
 import { BACKENDS, folderForTest, NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
 
 const HISTORY = {
@@ -20,13 +21,6 @@ const HISTORY = {
   receipt_versions: "series",
   log_identity: "log_key",
 };
-
-async function anchorAll(world) {
-  await world.work("seal", "stamp");
-  world.sandbox.mine();
-  await world.hurry();
-  await world.work("upgrade");
-}
 
 describe.each(BACKENDS)("on %s", (backend) => {
   test("the database refuses to change history", async () => {
@@ -47,15 +41,17 @@ describe.each(BACKENDS)("on %s", (backend) => {
     const make = recordMaker(world.buyer, world.seller);
     const open = await world.file(await world.agreement({ publication: "public" }));
     await world.file(await world.agreement({ publication: "private" }));
-    await anchorAll(world);
+    await world.anchorAll();
     const state = join(world.folder, "state.json");
     expect((await chirograph(["audit", world.url, "--state", state, "--json"])).json).toMatchObject({
       size: 2,
       extends: null,
       key_source: "server",
     });
-    await Promise.all(Array.from({ length: 300 }, () => world.file(make())));
-    await anchorAll(world);
+    await Promise.all(Array.from({ length: 298 }, () => world.file(make())));
+    await world.work("seal");
+    await Promise.all([world.file(make()), world.file(make())]);
+    await world.anchorAll();
     await world.stop();
 
     const out = join(world.folder, "export");
@@ -69,6 +65,10 @@ describe.each(BACKENDS)("on %s", (backend) => {
       `${open}.json`,
       `${open}.json.ots`,
     ]);
+    // Of the checkpoint of 2 entries the full tile has taken over, but not of that of 300.
+    expect(
+      ["000", "000.p/2", "001.p/44", "001.p/46"].map((tile) => existsSync(join(out, "log/tile/0", tile))),
+    ).toEqual([true, false, true, true]);
     const url = await serveFolder(out);
     expect(
       (await chirograph(["audit", url, "--log-key", world.logKey, "--state", state, "--json"])).json,
@@ -103,12 +103,20 @@ describe.each(BACKENDS)("on %s", (backend) => {
   });
 });
 
+test("before the first checkpoint, export still writes every record", async () => {
+  const world = await worldForTest({ workers: false });
+  const address = await world.file(await world.agreement());
+  const { status, json } = await world.command(["export", "out", "--all-records", "held", "--json"]);
+  expect([status, json.log_size, json.all_records]).toEqual([0, 0, 1]);
+  expect(readdirSync(join(world.folder, "held"))).toEqual([`agreement-${address}.json`]);
+});
+
 test("check names each damaged row", async () => {
   const world = await worldForTest({ workers: false });
   const merchant = world.sandbox.merchant("shop.example");
   for (let i = 0; i < 4; i++) await world.file(await world.agreement());
   await world.post(await issueReceipt(sampleReceipt(merchant), merchant), "/receipt");
-  await anchorAll(world);
+  await world.anchorAll();
   await world.file(await world.agreement());
   for (const table of Object.keys(HISTORY))
     await world.sql.unsafe(`alter table ${table} disable trigger append_only`);
@@ -257,15 +265,16 @@ test.skipIf(NO_SERVERS)(
 );
 
 test("the alert rules use only metrics that exist, and the metrics tell outcomes and backlog", async () => {
-  const world = await worldForTest({ workers: false });
+  const world = await worldForTest({ workers: false, env: (await witnessesForTest()).env });
   await world.file(await world.agreement());
-  await anchorAll(world);
+  await world.anchorAll();
   await world.file(await world.agreement());
   await world.post("[]");
   const { text } = await world.get("/metrics");
   const used = new Set(readFileSync(`${ROOT}deploy/alerts.yaml`, "utf8").match(/chirograph_\w+/g));
   expect([...used].filter((name) => !text.includes(`\n${name}`))).toEqual(
-    NO_SERVERS ? ["chirograph_redis_up"] : [],
+    // This process runs no jobs. The fault tests see that metric.
+    [...(NO_SERVERS ? ["chirograph_redis_up"] : []), "chirograph_job_failing"],
   );
   for (const line of [
     'intake_total{kind="agreement",outcome="filed"} 2',

@@ -87,7 +87,7 @@ export function faultsOf({ sandbox, postgres, redis, intakes, workers }, { pick,
       const { child } = pick(workers).running;
       return freeze((signal) => child.kill(signal));
     },
-    "empty Redis": redis.empty,
+    "empty Redis": () => redis.command("flushall"),
     "kill -9 Redis": () => lasting(redis.close, redis.start),
     "freeze Redis": () => freeze(redis.signal),
     "crash PostgreSQL": () => lasting(postgres.crash, postgres.start),

@@ -48,15 +48,13 @@ describe("embedded", () => {
     expect([json.faults, json.entries >= acknowledged.length]).toEqual([[], true]);
   });
 
-  test("a second process on the same folder is refused", async () => {
+  test("a second service on the same folder is refused", async () => {
     const site = await siteForTest({ backend: "embedded" });
     await site.spawn().ready;
-    for (const command of ["serve", "check"]) {
-      expect(await chirograph([command], { env: site.environment })).toMatchObject({
-        status: 2,
-        stderr: expect.stringContaining("in use by another"),
-      });
-    }
+    expect(await site.command(["serve"])).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("in use by another"),
+    });
   });
 
   test("each 201 follows an fsync of the write-ahead log", async () => {

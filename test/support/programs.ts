@@ -17,6 +17,7 @@ const PACKAGES = {
   "firefox-esr": "firefox-esr",
   pgbouncer: "pgbouncer",
   nginx: "nginx",
+  openssl: "openssl",
   promtool: "prometheus",
 };
 

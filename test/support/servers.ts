@@ -1,11 +1,12 @@
-// Real PostgreSQL and Redis servers of our own, on free loopback ports.
-import { execFile, spawn } from "node:child_process";
+// Real servers of our own, on free loopback ports.
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
+import { chownSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { pipeline } from "node:stream";
 import { promisify } from "node:util";
 import { Redis } from "ioredis";
 import postgres from "postgres";
@@ -54,17 +55,52 @@ export async function newDatabase(serverUrl) {
   return serverUrl.replace(/postgres$/, name);
 }
 
-/** With default settings, fsync included. */
-export async function startPostgres() {
+const IS_ROOT = process.getuid() === 0;
+
+/** PostgreSQL and PgBouncer refuse to run as root. Gives the options with which to start them in `folder`. */
+function unprivilegedIn(folder) {
+  const user = IS_ROOT ? { uid: 65_534, gid: 65_534 } : undefined;
+  if (user) chownSync(folder, user.uid, user.gid);
+  return { ...user, cwd: folder, env: { LC_ALL: "C" } };
+}
+
+/** Only root can mount a file system. In CI nothing is skipped. */
+export const NO_MOUNTS = !process.env.CI && !(IS_ROOT && process.platform === "linux");
+
+/** A file system of its own, in memory, which a test can fill. */
+export function smallDisk(mebibytes) {
+  const folder = newFolder();
+  const asRoot = (...command) => execFileSync(IS_ROOT ? "env" : "sudo", command);
+  asRoot("mount", "-t", "tmpfs", "-o", `size=${mebibytes}m,uid=${process.getuid()}`, "tmpfs", folder);
+  const filler = join(folder, "filler");
+  return {
+    folder,
+    fill(bytesLeft = 0) {
+      const { bavail, bsize } = statfsSync(folder);
+      try {
+        writeFileSync(filler, Buffer.alloc(Math.max(0, bavail * bsize - bytesLeft)), { flag: "a" });
+      } catch (error) {
+        // Another process may have taken some of the room meanwhile.
+        if (error.code !== "ENOSPC") throw error;
+      }
+    },
+    free: () => rmSync(filler, { force: true }),
+    close() {
+      asRoot("umount", "--lazy", folder);
+      removeFolder(folder);
+    },
+  };
+}
+
+/** With default settings, fsync included. With `disk`, the tables are there, and the write-ahead log is not. */
+export async function startPostgres({ disk } = {}) {
   const bin = dirname(realpathSync(requireProgram("initdb")));
   const folder = newFolder();
-  // PostgreSQL refuses to run as root.
-  const user = process.getuid() === 0 ? { uid: 65_534, gid: 65_534 } : undefined;
-  if (user) chownSync(folder, user.uid, user.gid);
-  const options = { ...user, cwd: folder, env: { LC_ALL: "C" } };
+  const options = unprivilegedIn(folder);
+  const data = join(disk ? unprivilegedIn(disk.folder).cwd : folder, "data");
   await promisify(execFile)(
     join(bin, "initdb"),
-    ["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"],
+    ["-D", data, "-X", join(folder, "wal"), "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"],
     options,
   );
 
@@ -72,7 +108,7 @@ export async function startPostgres() {
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
   const server = restartable(
     () =>
-      spawn(join(bin, "postgres"), ["-D", "data", "-p", String(port), "-h", "127.0.0.1", "-k", ""], {
+      spawn(join(bin, "postgres"), ["-D", data, "-p", String(port), "-h", "127.0.0.1", "-k", ""], {
         ...options,
         stdio: "ignore",
       }),
@@ -81,6 +117,7 @@ export async function startPostgres() {
   await server.start();
   return {
     url,
+    data,
     start: server.start,
     /** Every process quits at once, and the next start recovers from the WAL. */
     crash: () => server.stop("SIGQUIT"),
@@ -91,18 +128,62 @@ export async function startPostgres() {
   };
 }
 
-export async function startRedis() {
+/** With its default settings, but for transaction mode. Gives the URL of the same database through it. */
+export async function startPgBouncer(databaseUrl) {
+  const [folder, port, target] = [newFolder(), await freePort(), new URL(databaseUrl)];
+  writeFileSync(join(folder, "users"), '"postgres" ""\n');
+  writeFileSync(
+    join(folder, "pgbouncer.ini"),
+    `[databases]\n* = host=127.0.0.1 port=${target.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${port}
+unix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = transaction\n`,
+  );
+  const url = databaseUrl.replace(`:${target.port}`, `:${port}`);
+  const server = restartable(
+    () =>
+      spawn(requireProgram("pgbouncer"), ["pgbouncer.ini"], { ...unprivilegedIn(folder), stdio: "ignore" }),
+    () => query(url, "select 1"),
+  );
+  await server.start();
+  return { url, close: () => server.stop("SIGKILL").then(() => removeFolder(folder)) };
+}
+
+/** `site` is the text of a file in conf.d, which must listen on `port`. */
+export async function startNginx(site, port) {
+  const folder = newFolder();
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+    (use) => `${use}_temp_path ${use};`,
+  );
+  writeFileSync(
+    join(folder, "nginx.conf"),
+    `daemon off; master_process off; pid pid; events {} http { ${temporary.join(" ")}\n${site} }`,
+  );
+  const server = restartable(
+    () =>
+      spawn(requireProgram("nginx"), ["-p", folder, "-e", "errors", "-c", "nginx.conf"], {
+        stdio: "inherit",
+      }),
+    async () => {
+      const socket = connect(port, "127.0.0.1");
+      return once(socket, "connect").finally(() => socket.destroy());
+    },
+  );
+  await server.start();
+  return { close: () => server.stop("SIGKILL").then(() => removeFolder(folder)) };
+}
+
+export async function startRedis(...flags) {
   const program = requireProgram("redis-server");
-  const port = await freePort();
+  const [folder, port] = [newFolder(), await freePort()];
   const url = `redis://127.0.0.1:${port}`;
-  const command = async (name) => {
+  const command = async (...words) => {
     const redis = new Redis(url, { retryStrategy: null, maxRetriesPerRequest: 0 }).on("error", () => {});
-    return redis.call(name).finally(() => redis.disconnect());
+    return redis.call(...words).finally(() => redis.disconnect());
   };
   const server = restartable(
     () =>
-      spawn(program, ["--port", String(port), "--bind", "127.0.0.1", "--save", ""], {
-        cwd: tmpdir(),
+      spawn(program, ["--port", String(port), "--bind", "127.0.0.1", "--save", "", ...flags], {
+        // It may be started again after it was closed.
+        cwd: mkdirSync(folder, { recursive: true }) ?? folder,
         stdio: "ignore",
       }),
     () => command("ping"),
@@ -110,9 +191,32 @@ export async function startRedis() {
   await server.start();
   return {
     url,
+    port,
+    command,
     start: server.start,
     signal: server.signal,
-    empty: () => command("flushall"),
-    close: () => server.stop("SIGKILL"),
+    close: () => server.stop("SIGKILL").then(() => removeFolder(folder)),
+  };
+}
+
+/** Two Redis servers behind one address. A failover sends only new connections to the new primary. */
+export async function startRedisPair() {
+  const servers = await Promise.all([startRedis(), startRedis()]);
+  const address = createServer({ noDelay: true }, (client) =>
+    pipeline(client, connect({ host: "127.0.0.1", port: servers[0].port, noDelay: true }), client, () => {}),
+  );
+  await once(address.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: `redis://127.0.0.1:${address.address().port}`,
+    primary: () => servers[0],
+    async failOver() {
+      const [promoted, demoted] = servers.reverse();
+      await promoted.command("replicaof", "no", "one");
+      await demoted.command("replicaof", "127.0.0.1", promoted.port);
+    },
+    async close() {
+      address.close();
+      await Promise.all(servers.map((server) => server.close()));
+    },
   };
 }

@@ -10,6 +10,7 @@ import { checkStore } from "../../src/server/operator/check.js";
 import { startService } from "../../src/server/service.js";
 import { readSettings } from "../../src/server/settings.js";
 import { inSnapshot } from "../../src/server/store/scan.js";
+import { chirograph } from "./command.js";
 import { callsTo } from "./http.js";
 import { lacks } from "./programs.js";
 import { newDatabase, newFolder, removeFolder } from "./servers.js";
@@ -52,6 +53,8 @@ export async function prepare({ backend = BACKENDS.at(-1), env = {} } = {}) {
     buyer,
     seller,
     agreement: (changes) => sampleAgreement(buyer, seller, changes),
+    /** One of the operator's commands, with the service's settings. */
+    command: (args, more = {}) => chirograph(args, { env: { ...environment, ...more }, cwd: folder }),
     spawn(args = ["serve"], more = {}) {
       children.push(spawnService(args, { ...environment, ...more }));
       return children.at(-1);
@@ -89,6 +92,7 @@ export async function startWorld({ workers = true, resolve = async () => [], ...
   return {
     ...site,
     url: service.url,
+    metricsUrl: service.metricsUrl,
     sql: service.database.sql,
     jobs: Object.fromEntries(service.jobs.map((job) => [job.name, job])),
     logKey: (await get("/agreement")).json.log_key,
@@ -113,6 +117,13 @@ export async function startWorld({ workers = true, resolve = async () => [], ...
       await service.database.sql`update proofs set next_stamp_at = now() where next_stamp_at is not null`;
       await service.database.sql`update parked set due_at = now() where ended_at is null`;
     },
+    /** With `workers: false`: takes every filing through to its block. */
+    async anchorAll() {
+      await this.work("seal", "stamp");
+      sandbox.mine();
+      await this.hurry();
+      await this.work("upgrade");
+    },
     anchored: (address, kind) =>
       until(async () => {
         sandbox.mine();
@@ -133,5 +144,7 @@ const closingAfterTest = (start) => async (options) => {
   return started;
 };
 
+/** Anything with a `close`, which is called when the test ends. */
+export const forTest = (started) => closingAfterTest(() => started)();
 export const worldForTest = closingAfterTest(startWorld);
 export const siteForTest = closingAfterTest(prepare);

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../core/base/errors.js";
-import { causeOf } from "../../net/download.js";
+import { causeOf } from "../../net/unreachable.js";
 import { connectPostgres, type Database, isDirectConnection, isUnavailable } from "./database.js";
 import { migrate } from "./migrate.js";
 

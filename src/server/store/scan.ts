@@ -82,3 +82,12 @@ export async function census(
       array(select filing_id from unsealed where not exists (select from filings where id = filing_id) limit 100) as queued_without_filing`;
   return row;
 }
+
+/** Entries that are sealed, but wait for their stamp, count as one more batch with no block. */
+export async function countBatches(sql: Sql): Promise<{ batches: number; unanchored_batches: number }> {
+  const [{ batches, unanchored }] = await sql<[{ batches: number; unanchored: number }]>`
+    select count(*) as batches, count(*) filter (where not anchored)
+      + (coalesce((select max(size) from checkpoints), 0) > coalesce(max(size), 0))::int as unanchored
+    from proofs`;
+  return { batches, unanchored_batches: unanchored };
+}
