@@ -41,7 +41,11 @@ tests:
       - { series: 'chirograph_source_up{source="https://calendar.example"}', values: 0x150 stale }
     promql_expr_test:
       - { expr: *firing, eval_time: 1h, exp_samples: [] }
-      - { expr: *firing, eval_time: 140m, exp_samples: [{ labels: '{alertname="ChirographSourceDown"}', value: 1 }] }
+      - {
+          expr: *firing,
+          eval_time: 140m,
+          exp_samples: [{ labels: '{alertname="ChirographSourceDown"}', value: 1 }],
+        }
       - { expr: *firing, eval_time: 160m, exp_samples: [] }
 
   - name: each other rule fires on its own fault

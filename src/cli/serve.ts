@@ -22,6 +22,8 @@ async function run(options: ServiceOptions): Promise<Exit> {
       "bad_setting",
       "A separate worker needs DATABASE_URL: the embedded database serves one process only.",
     );
+  // It may be on the same full disk as standard output.
+  process.stderr.on("error", () => {});
   const starting = startService(settings, options);
   await Promise.race([untilSignalled(), starting.then(() => new Promise(() => {}))]);
 

@@ -84,6 +84,7 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
   onStop(() => {
     stopping.abort();
     health.stop();
+    intake.stop();
     return Promise.all([...listeners.map((listener) => listener.close()), runner?.stop()]);
   });
 

@@ -202,9 +202,11 @@ export async function startRedis(...flags) {
 /** Two Redis servers behind one address. A failover sends only new connections to the new primary. */
 export async function startRedisPair() {
   const servers = await Promise.all([startRedis(), startRedis()]);
-  const address = createServer({ noDelay: true }, (client) =>
-    pipeline(client, connect({ host: "127.0.0.1", port: servers[0].port, noDelay: true }), client, () => {}),
-  );
+  const address = createServer({ noDelay: true }, (client) => {
+    const server = connect({ host: "127.0.0.1", port: servers[0].port, noDelay: true });
+    pipeline(client, server, () => {});
+    pipeline(server, client, () => {});
+  });
   await once(address.listen(0, "127.0.0.1"), "listening");
   return {
     url: `redis://127.0.0.1:${address.address().port}`,

@@ -17,7 +17,7 @@ export function healthRoutes(app: App, { health, scrapeMetrics }: Context): void
       status: "ok",
       redis: findings.has("redis") ? (findings.get("redis") ? "down" : "up") : undefined,
       degraded: [...findings.values()].filter(Boolean).join(" ") || undefined,
-    } satisfies HealthDocument & { degraded?: string });
+    } satisfies HealthDocument);
   });
 
   app.get("/metrics", async () => {

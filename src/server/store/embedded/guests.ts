@@ -4,7 +4,6 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { rm } from "node:fs/promises";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
-import { pipeline } from "node:stream";
 import { createFile, readIfPresent } from "../../../disk/durable.js";
 import type { Sessions } from "./sessions.js";
 
@@ -25,7 +24,12 @@ export async function admitGuests(folder: string, sessions: Sessions): Promise<(
     sockets.add(socket);
     const session = sessions.open();
     let isAdmitted = false;
-    socket.on("error", () => {}).on("close", () => sockets.delete(socket));
+    const leave = () => {
+      sockets.delete(socket);
+      socket.destroy();
+      session.destroy();
+    };
+    for (const stream of [socket, session]) stream.on("error", leave).on("close", leave);
     socket.setTimeout(SILENCE_MS).on("timeout", () => {
       if (!isAdmitted || session.hasTurn) socket.destroy();
     });
@@ -34,7 +38,7 @@ export async function admitGuests(folder: string, sessions: Sessions): Promise<(
       if (!shown) return;
       socket.off("readable", readSecret);
       isAdmitted = shown.length === SECRET_BYTES && timingSafeEqual(shown, secret);
-      if (isAdmitted) pipeline(socket, session, socket, () => {});
+      if (isAdmitted) socket.pipe(session).pipe(socket);
       else socket.destroy();
     });
   });
