@@ -32,6 +32,9 @@ export const mention = (...lines: string[]): void => write(process.stderr, lines
 export const sayJson = (value: object): void =>
   void process.stdout.write(`${printableJson(JSON.stringify(value, null, 2))}\n`);
 
+export const sayJsonLine = (value: object): void =>
+  void process.stdout.write(`${printableJson(JSON.stringify(value))}\n`);
+
 /** One line that starts with its result, in colour on a terminal. */
 export function sayResult(result: Check["result"], text: string, indent = ""): void {
   process.stdout.write(

@@ -23,7 +23,7 @@ const SHAPES = {
   texts: openObject({ schema, record, note }),
   log: openObject({ schema, log }),
   witnessed: openObject({ witnessed }),
-  anchor: openObject({ schema, record, log: v.pick(log, ["checkpoint", "key"]), ots, bitcoin }),
+  anchor: openObject({ schema, record, log: v.pick(log, ["checkpoint"]), ots, bitcoin }),
   pinned: openObject({ pinned }),
 };
 

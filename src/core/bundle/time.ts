@@ -3,13 +3,7 @@ import { sameBytes, toHex, tryBase64 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { sha256Hex } from "../base/platform.js";
 import { valueOrThrow } from "../base/shape.js";
-import {
-  type Checkpoint,
-  type LogKey,
-  parseCheckpoint,
-  parseLogKey,
-  stampedDigest,
-} from "../log/checkpoint.js";
+import { type Checkpoint, type LogKey, parseCheckpoint, stampedDigest } from "../log/checkpoint.js";
 import {
   type Block,
   blockOf,
@@ -74,12 +68,7 @@ function checkAnchor({ anchor }: BundleParts, inputs: AuditorInputs): TimeCheck 
     return unchecked(
       "The bundle has no time yet: it was fetched before the record was stamped. Fetch it again from the service.",
     );
-  const { batch } = readBundleProof(
-    ots,
-    sha256Hex(record),
-    parseCheckpoint(log.checkpoint),
-    parseLogKey(log.key),
-  );
+  const { batch } = readBundleProof(ots, sha256Hex(record), parseCheckpoint(log.checkpoint));
   if (!bitcoin) return unchecked("The bundle holds no block yet.", { input: "upgrade" });
 
   const { network, height } = bitcoin;

@@ -1,0 +1,168 @@
+// A slip in the user's input is never blamed on the record.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { sha256Hex } from "../../src/core/base/platform.js";
+import { appendEvent, issueReceipt } from "../../src/index.js";
+import { newAgent, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
+import { newWitness, testLog } from "../support/bundles.js";
+import { chirograph } from "../support/command.js";
+import { example, ROOT } from "../support/examples.js";
+import { serveFolder } from "../support/file-server.js";
+import { inFolder } from "../support/in-folder.js";
+import { folderForTest, siteForTest, worldForTest } from "../support/world.js";
+
+const parties = ["buyer.example", "seller.example"].map(newAgent);
+const [buyer] = parties;
+const log = testLog(parties);
+const [bundle] = await log.anchor(await sampleAgreement(...parties));
+const flagOf = ({ height, hash }) => `--block ${height}:${hash}`;
+const TRUSTED = `--log-key ${log.logKey} ${flagOf(log.blockOf(bundle))}`;
+const keySet = (spell = (key) => key) =>
+  Object.fromEntries(parties.map(({ keyUrl, signer }) => [keyUrl, spell(signer.publicKey)]));
+
+test.each([
+  ["a picture", readFileSync(`${ROOT}docs/record-page.png`), "It is a picture"],
+  ["an empty file", "", "It is empty"],
+  ["a record that is cut short", bundle.record.slice(0, 900), "cut short"],
+  ["a bundle that is cut short", JSON.stringify(bundle).slice(0, -20), "cut short"],
+  ["a key set", keySet(), "It holds keys"],
+  ["an issuer's key document", example("receipts/symbolon.json"), "It holds keys"],
+  ["a web page", "<!doctype html><title>Sign in</title>", "It is a web page"],
+  ["UTF-16", Buffer.from(`\uFEFF${bundle.record}`, "utf16le"), "UTF-8"],
+])("%s as the record exits 1, and says that nothing was checked", async (_, content, cause) => {
+  const { status, stdout } = await inFolder({ "given.json": content }, "verify given.json");
+  expect([status, stdout]).toEqual([1, expect.stringMatching(/^Nothing was checked.*given\.json/s)]);
+  expect(stdout).toContain(cause);
+  expect(stdout).not.toMatch(/refused|failed|invalid\b(?! symbol)/);
+});
+
+const respelt =
+  (encoding, prefix = "") =>
+  (key) =>
+    Buffer.concat([Buffer.from(prefix, "hex"), Buffer.from(key, "base64")]).toString(encoding);
+
+test.each([
+  ["--keys mine", keySet(respelt("hex")), "is in hex"],
+  ["--keys mine", keySet(respelt("base64url")), "base64url"],
+  ["--keys mine", keySet(respelt("base64", "302a300506032b6570032100")), "SPKI"],
+  ["--keys mine", keySet((key) => `${key}\n`), "line feed"],
+  ["--keys mine", { public_key_ed25519_b64: buyer.signer.publicKey }, "--keys-origin"],
+  ["--keys mine --keys-origin https://shop.example", '{"spec_version": "0.1", "keys": [],}', "not JSON"],
+  ["--policy mine", "witness alder 0123\nquorum alder\n", "Line 1"],
+  ["--blocks mine", `# mine\n101:${"0".repeat(64)}\n102\n`, "Line 3"],
+])("a bad file in %s exits 2, and is named (%#)", async (flags, content, cause) => {
+  const { status, stdout, stderr } = await inFolder(
+    { "b.json": bundle, mine: content },
+    `verify b.json ${flags}`,
+  );
+  expect([status, stdout, stderr]).toEqual([2, "", expect.stringContaining("mine: ")]);
+  expect(stderr).toContain(cause);
+});
+
+test("--block and --keys repeat, and what is unused is said without changing the exit status", async () => {
+  const files = {
+    "b.json": bundle,
+    own: { public_key_ed25519_b64: buyer.signer.publicKey },
+    mistyped: { "https://seller.example/key": buyer.signer.publicKey },
+  };
+  const wrong = flagOf({ height: bundle.bitcoin.height, hash: "0".repeat(64) });
+  expect((await inFolder(files, `verify b.json ${wrong} ${TRUSTED}`)).status).toBe(1);
+  const keys = "--keys mistyped --keys own --keys-origin https://buyer.example";
+  const { status, stdout } = await inFolder(
+    files,
+    `verify b.json ${TRUSTED} --block 7:${"0".repeat(64)} ${keys}`,
+  );
+  expect([status, stdout.match(/^.* was unused/gm)]).toEqual([
+    0,
+    [expect.stringContaining("https://seller.example/key"), expect.stringContaining("Block 7")],
+  ]);
+  expect(
+    (await inFolder(files, `verify b.json ${TRUSTED} --keys own --keys-origin https://seller.example`))
+      .status,
+  ).toBe(1);
+});
+
+test("--policy needs its quorum, and --extract writes the pinned files that match", async () => {
+  const witness = newWitness("alder");
+  const conduct = "conduct of seller.example";
+  const files = {
+    "plain.json": bundle,
+    "whole.json": {
+      ...(await log.witnessed(bundle, [witness])),
+      pinned: { [sha256Hex(conduct)]: btoa(conduct) },
+    },
+    "false.json": { ...bundle, pinned: { "../escape": btoa(conduct) } },
+    policy: `log ${log.logKey}\nwitness alder ${witness.key.text}\nquorum alder\n`,
+  };
+  const run = (name) =>
+    inFolder(files, `verify ${name} --policy policy ${flagOf(log.blockOf(bundle))} --extract out`);
+  const [plain, whole, smuggled] = [
+    await run("plain.json"),
+    await run("whole.json"),
+    await run("false.json"),
+  ];
+  expect([plain.status, whole.status, smuggled.status, readdirSync(join(smuggled.cwd, "out"))]).toEqual([
+    2,
+    0,
+    1,
+    [],
+  ]);
+  expect(whole.stdout).toMatch(/cosigned by alder at 2026/);
+  expect(readFileSync(join(whole.cwd, "out", sha256Hex(conduct)), "utf8")).toBe(conduct);
+});
+
+test("a record's lower bound is checked against --block or --online", async () => {
+  const { sandbox, environment: env, agreement } = await siteForTest({ backend: "embedded" });
+  sandbox.chain.mine([]);
+  const block = { height: 101, hash: sandbox.chain.headers.get(101).hash };
+  const bounded = (hash) => agreement({ lower_bound: { kind: "bitcoin_block", height: 101, hash } });
+  const files = { "true.json": await bounded(block.hash), "false.json": await bounded("1".repeat(64)) };
+  expect((await inFolder(files, "verify true.json")).stdout).toContain("lower_bound_unchecked");
+  for (const flags of [flagOf(block), "--online"]) {
+    const { status, stdout } = await inFolder(files, `verify true.json ${flags}`, { env });
+    expect([status, stdout.includes("lower_bound_unchecked"), stdout]).toEqual([
+      0,
+      false,
+      expect.stringContaining("signed after block 101"),
+    ]);
+    expect((await inFolder(files, `verify false.json ${flags}`, { env })).status).toBe(1);
+  }
+});
+
+test("--log-url fails both of two receipts that contradict each other, and names the other", async () => {
+  const world = await worldForTest();
+  const env = world.sandbox.environment;
+  const merchant = world.sandbox.merchant("shop.example");
+  const start = await issueReceipt(sampleReceipt(merchant), merchant);
+  const charged = (by) => appendEvent(start, { type: "commitment.charged", detail: { by } }, merchant);
+  const addresses = [];
+  for (const text of [start, await charged("card"), await charged("transfer")])
+    addresses.push((await world.post(text, "/receipt")).json.canonical_sha256);
+  const verify = async (address, url = world.url) => {
+    await world.anchored(address, "receipt");
+    const input = (await world.get(`/receipt/${address}.bundle.json`)).text;
+    return chirograph(["verify", "-", "--log-key", world.logKey, "--online", "--log-url", url], {
+      env,
+      input,
+    });
+  };
+  const [earlier, one, other] = addresses;
+  expect(await verify(one)).toMatchObject({ status: 1, stdout: expect.stringContaining(other) });
+  expect(await verify(other)).toMatchObject({ status: 1, stdout: expect.stringContaining(one) });
+  expect(await verify(earlier)).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/has a later version on file/),
+  });
+
+  // A server that is not the log is no evidence against it.
+  const folder = folderForTest();
+  writeFileSync(join(folder, "index.html"), "<html>");
+  expect((await verify(earlier, await serveFolder(folder))).status).toBe(2);
+});
+
+test("no password in a URL is printed", async () => {
+  const { stdout, stderr } = await inFolder({}, "verify https://me:hunter2@files.example/b.json --json");
+  expect(stdout + stderr).toMatch(/files\.example/);
+  expect(stdout + stderr).not.toContain("hunter2");
+});

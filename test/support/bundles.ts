@@ -1,0 +1,111 @@
+// Bundles made without a service, by a log that a test controls. The chain is simulated.
+import { randomBytes } from "node:crypto";
+import { fromHex, toBase64 } from "../../src/core/base/encoding.js";
+import { readJson } from "../../src/core/base/json.js";
+import { sha256 } from "../../src/core/base/platform.js";
+import { recordProof } from "../../src/core/bundle/record-proof.js";
+import { logKeyOf, parseCheckpoint, signCheckpoint, stampedDigest } from "../../src/core/log/checkpoint.js";
+import { cosign } from "../../src/core/log/cosignature.js";
+import { Frontier } from "../../src/core/log/frontier.js";
+import { verifierKeyOf } from "../../src/core/log/signed-note.js";
+import { leafHash, proveInclusion } from "../../src/core/log/tree.js";
+import { encodeTimestamp } from "../../src/core/ots/codec.js";
+import { entryOf, writeFilingNote } from "../../src/core/records/filing-note.js";
+import { formatOfFile } from "../../src/core/records/kinds.js";
+import { VERIFIER_VERSION } from "../../src/core/records/rules-version.js";
+import { SimulatedChain } from "../../src/sandbox/chain.js";
+import { newAgent } from "../../src/sandbox/samples.js";
+
+const newSigner = () => newAgent("any.example").signer;
+
+export function newWitness(name) {
+  const signer = newSigner();
+  return { name, signer, key: verifierKeyOf("witness", `${name}.example`, signer.publicKey) };
+}
+
+export async function cosigned(checkpoint, witnesses, time = new Date("2026-10-01T09:30:00Z")) {
+  const { body } = parseCheckpoint(checkpoint);
+  return (
+    checkpoint +
+    (await Promise.all(witnesses.map(({ key, signer }) => cosign(body, key, signer, time)))).join("")
+  );
+}
+
+/** `publishers` are the agents and merchants whose keys the log says that it saw. */
+export function testLog(
+  publishers,
+  { signer = newSigner(), chain = new SimulatedChain(), rules = VERIFIER_VERSION } = {},
+) {
+  const key = logKeyOf("records.example/log", signer.publicKey);
+  const tree = new Frontier();
+  const levels = Array.from({ length: 32 }, () => []);
+  const nodes = async (positions) => positions.map(({ level, index }) => levels[level][index]);
+  const pathTo = async (index) => (await proveInclusion(index, tree.size, nodes)).map(toBase64);
+  const checkpoint = () => signCheckpoint(tree, key, signer);
+
+  function append(text) {
+    const reading = readJson(text);
+    const { facts } = formatOfFile(reading).read(reading, {});
+    const filedAt = new Date().toISOString();
+    const keys = facts.publishers.map(({ keyUrl }) => {
+      const publisher = publishers.find((each) => each.keyUrl === keyUrl);
+      return {
+        url: keyUrl,
+        kid: publisher.keys?.keys[0].kid,
+        public_key: publisher.signer.publicKey,
+        seen_at: filedAt,
+      };
+    });
+    const salt = randomBytes(16).toString("hex");
+    const note = writeFilingNote({
+      kind: facts.kind,
+      sha256: facts.address,
+      filed_at: filedAt,
+      rules,
+      keys,
+      salt,
+    });
+    const hashes = { recordHash: fromHex(facts.address), noteHash: sha256(Buffer.from(note)) };
+    const leaf = leafHash(entryOf(hashes.recordHash, hashes.noteHash));
+    for (const [level, hash] of [leaf, ...tree.append(leaf)].entries()) levels[level].push(hash);
+    return { record: facts.text, note, hashes, index: tree.size - 1 };
+  }
+
+  return {
+    signer,
+    chain,
+    logKey: key.text,
+    blockOf: ({ bitcoin: { height } }) => ({ height, hash: chain.headers.get(height).hash }),
+
+    /** Files the records as one batch, in a block of its own, and gives their bundles as objects. */
+    async anchor(...texts) {
+      const filed = texts.map(append);
+      const signed = await checkpoint();
+      const [path] = chain.mine([stampedDigest(parseCheckpoint(signed))]);
+      const height = Math.max(...chain.headers.keys());
+      const batch = { size: tree.size, checkpointHash: sha256(Buffer.from(signed)) };
+      return Promise.all(
+        filed.map(async ({ record, note, hashes, index }) => {
+          const inclusion = await proveInclusion(index, tree.size, nodes);
+          return {
+            schema: "chirograph-bundle-v1",
+            record,
+            note,
+            log: { index, checkpoint: signed, inclusion: inclusion.map(toBase64), key: key.text },
+            ots: toBase64(recordProof({ ...hashes, ...batch, index, inclusion }, encodeTimestamp(path))),
+            bitcoin: { network: "regtest", height, header: chain.headers.get(height).hex },
+          };
+        }),
+      );
+    },
+
+    /** The bundle, with the log's newest checkpoint as these witnesses cosign it. */
+    witnessed: async (bundle, witnesses) => ({
+      ...bundle,
+      witnessed: {
+        checkpoint: await cosigned(await checkpoint(), witnesses),
+        inclusion: await pathTo(bundle.log.index),
+      },
+    }),
+  };
+}
