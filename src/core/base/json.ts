@@ -43,7 +43,7 @@ export function readJson(input: string | Uint8Array): JsonReading {
     }
     checkNesting(bytes);
     const text = typeof input === "string" ? input.replace(/^\uFEFF/, "") : decode(input);
-    return { bytes, text, value: parseObject(text) };
+    return { bytes, text, value: parseIfPlain(text) ?? parseStrictly(text) };
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     return { bytes, fault: { code: error.code, pointer: error.pointer, why: error.message } };
@@ -77,7 +77,27 @@ function checkNesting(bytes: Uint8Array): void {
   }
 }
 
-function parseObject(text: string): JsonObject {
+/**
+ * The quick way, for text that is exactly as JSON.stringify writes it and whose numbers are all safe integers.
+ * Such text can hide nothing from JSON.parse: a repeated name or another spelling would not be written back.
+ */
+export function parseIfPlain(text: string): JsonObject | undefined {
+  try {
+    const value: Json = JSON.parse(text);
+    const isPlain =
+      isJsonObject(value) && JSON.stringify(value, null, text[1] === "\n" ? 2 : 0) === text.trimEnd();
+    return isPlain && hasOnlySafeIntegers(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function hasOnlySafeIntegers(value: Json | undefined): boolean {
+  if (typeof value === "number") return Number.isSafeInteger(value);
+  return typeof value !== "object" || value === null || Object.values(value).every(hasOnlySafeIntegers);
+}
+
+export function parseStrictly(text: string): JsonObject {
   const top: Json[] = [];
   const enclosing: (Json[] | JsonObject)[] = [];
   let container: Json[] | JsonObject = top;
