@@ -1,10 +1,15 @@
 // The package as others install it. This needs the npm registry, or a cache that `npm ci` has filled.
-import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { pathToFileURL } from "node:url";
+import { build } from "esbuild";
+import { afterAll, expect, test } from "vitest";
 import * as library from "../src/index.js";
+import { launchChromium } from "./support/browser.js";
 import { run } from "./support/command.js";
-import { ROOT } from "./support/examples.js";
+import { AUDITOR, example, ROOT } from "./support/examples.js";
+import { lacks } from "./support/programs.js";
+import { newFolder, removeFolder } from "./support/servers.js";
 import { folderForTest } from "./support/world.js";
 
 const env = Object.fromEntries(
@@ -18,8 +23,7 @@ async function shell(cwd, script) {
 }
 
 /** A copy of the working tree, since packing rebuilds dist/, which other tests are running. */
-function checkout() {
-  const folder = folderForTest();
+function checkout(folder) {
   for (const name of readdirSync(ROOT).filter(
     (each) => ![".git", "node_modules", "dist", "data"].includes(each),
   )) {
@@ -28,15 +32,20 @@ function checkout() {
   return folder;
 }
 
+const { version } = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8"));
+const packed = newFolder();
+afterAll(() => removeFolder(packed));
+
+async function packages() {
+  const folder = join(packed, "dist/packages");
+  if (!existsSync(folder)) await shell(checkout(packed), `ln -s "${ROOT}node_modules" . && npm run pack`);
+  return folder;
+}
+
 const SOURCES = {
-  async "npm pack"(folder) {
-    await shell(folder, `ln -s "${ROOT}node_modules" . && npm pack --silent`);
-    return join(
-      folder,
-      readdirSync(folder).find((name) => name.endsWith(".tgz")),
-    );
-  },
-  async "a git URL"(folder) {
+  "its tarball": async () => join(await packages(), `chirograph-${version}.tgz`),
+  async "a git URL"() {
+    const folder = checkout(folderForTest());
     await shell(
       folder,
       "git init -q && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm test",
@@ -59,10 +68,14 @@ test.each(Object.keys(SOURCES))(
     const wrong: "maybe" = report.verdict;
     console.log(wrong);`,
     );
-    await shell(
-      project,
-      `npm install --prefer-offline --no-audit --no-fund "${await SOURCES[source](checkout())}"`,
-    );
+    await shell(project, `npm install --prefer-offline --no-audit --no-fund "${await SOURCES[source]()}"`);
+    expect(existsSync(join(project, "node_modules/chirograph/docs/agents.md"))).toBe(true);
+    expect(
+      await shell(
+        project,
+        `node -e 'import("chirograph/agent").then((agent) => console.log(Object.keys(agent).length > 0))'`,
+      ),
+    ).toBe("true\n");
     const story = await shell(project, "npx --no chirograph demo");
     expect(story).toMatch(/simulated.*one_sided.*waiting_for_key.*anchored.*service is stopped.*time +ok/s);
     expect(existsSync(join(project, "chirograph-demo/agreement.json.ots"))).toBe(true);
@@ -73,6 +86,58 @@ test.each(Object.keys(SOURCES))(
         `"${ROOT}node_modules/.bin/tsc" --strict --module nodenext --target es2023 use.ts && node use.js`,
       ),
     ).toBe("refused\n");
+  },
+);
+
+test.skipIf(lacks("chromium"))(
+  "@chirograph/verify is small, has no native code or scripts, and works in Node and in a browser",
+  { timeout: 900_000 },
+  async () => {
+    const project = folderForTest();
+    writeFileSync(join(project, "package.json"), '{"type":"module"}');
+    const tarball = join(await packages(), `chirograph-verify-${version}.tgz`);
+    await shell(project, `npm install --prefer-offline --no-audit --no-fund "${tarball}"`);
+    expect(Number.parseInt(await shell(project, "du -sk node_modules"), 10)).toBeLessThan(8000);
+    expect(await shell(project, "find node_modules -name '*.node' -o -name '*.wasm'")).toBe("");
+    expect(readFileSync(join(project, "package-lock.json"), "utf8")).not.toContain("hasInstallScript");
+
+    writeFileSync(
+      join(project, "use.ts"),
+      `import { type Block, type Check, type RefusalCode, readOts, verifyAgreement, verifyBundle, verifyReceipt } from "@chirograph/verify";
+    const bundle = ${JSON.stringify(example("agreement/agreement.bundle.json"))};
+    const report = await verifyBundle(bundle, ${JSON.stringify(AUDITOR)});
+    const [time, block]: [Check, Block | null] = [report.checks.time, report.block];
+    const code: RefusalCode = (await verifyAgreement("{")).refusals[0].code;
+    const proof = readOts(Uint8Array.from(atob(JSON.parse(bundle).ots), (letter) => letter.charCodeAt(0)));
+    console.log([report.verdict, time.result, block?.height, code, (await verifyReceipt("{}")).verdict, proof.file_hash].join(" "));`,
+    );
+    const expected = `ok ok ${AUDITOR.block.height} bad_json invalid sha256`;
+    expect(
+      await shell(
+        project,
+        `"${ROOT}node_modules/.bin/tsc" --strict --module nodenext --target es2023 use.ts && node use.js`,
+      ),
+    ).toBe(`${expected}\n`);
+
+    const { outputFiles } = await build({
+      entryPoints: [join(project, "use.js")],
+      bundle: true,
+      format: "esm",
+      platform: "browser",
+      write: false,
+    });
+    writeFileSync(join(project, "page.html"), `<script type="module">${outputFiles[0].text}</script>`);
+    const browser = await launchChromium();
+    try {
+      const page = await browser.newPage();
+      const [said] = await Promise.all([
+        page.waitForEvent("console"),
+        page.goto(pathToFileURL(join(project, "page.html")).href),
+      ]);
+      expect(said.text()).toBe(expected);
+    } finally {
+      await browser.close();
+    }
   },
 );
 

@@ -121,10 +121,17 @@ test("a receipt is valid only as the one that was signed", async () => {
   });
 });
 
-test("a bundle is ok only for its own record and block", async () => {
-  const { canonical_sha256, block } = await verifyBundle(bundle, AUDITOR);
+test("a bundle is ok only for its own record and block, and any change to what it says is noticed", async () => {
+  const { verdict, canonical_sha256, block } = await verifyBundle(bundle, AUDITOR);
+  const seen = { ok: 0, failed: 0, unchecked: 0 };
   await forAll(fc.oneof(near(bundle), withAnyMember(bundle)), async (bytes) => {
     const report = await verifyBundle(bytes, AUDITOR);
-    if (report.verdict === "ok") expect(report).toMatchObject({ canonical_sha256, block });
+    seen[report.verdict]++;
+    if (report.verdict !== "ok") return;
+    expect(report).toMatchObject({ canonical_sha256, block });
+    const [changed, original] = [bytes, bundle].map((each) => JSON.parse(each.toString()));
+    // The proof's other branches, such as a calendar's promise, are no part of the verdict.
+    expect({ ...changed, ots: original.ots }).toEqual(original);
   });
+  expect([verdict, seen.ok > 0, seen.failed > 0]).toEqual(["ok", true, true]);
 });

@@ -4,6 +4,7 @@ import { canonicalForms, canonicalJson, V1, V1_1 } from "../../../src/core/recor
 import { draftAgreement, RefusedError, signAgreement, verifyAgreement } from "../../../src/index.js";
 import { newAgent, sampleAgreement, sampleDescription, signedByBoth } from "../../../src/sandbox/samples.js";
 import { withSignaturesSwapped } from "../../support/records.js";
+import { handedOver } from "../../support/succession.js";
 
 const [buyer, seller, stranger] = ["buyer.example", "seller.example", "stranger.example"].map(newAgent);
 const keys = { [buyer.keyUrl]: buyer.signer.publicKey, [seller.keyUrl]: seller.signer.publicKey };
@@ -54,6 +55,21 @@ test.each([
   [V1_1, "/signatures/1/domain", "stranger.example", "signature_not_a_party"],
   [V1_1, "/signatures/1/signature", signatureBy(seller, "other bytes"), "signatures_disagree"],
   [V1_1, "/signatures", [], "one_sided"],
+  [V1, "/lower_bound", { kind: "bitcoin_block", height: 1, hash: "AB" }, "bad_lower_bound"],
+  [V1, "/parties", [], "not_two_parties"],
+  [V1, "/parties/1", "seller.example", "bad_party"],
+  [V1, "/parties/1/domain", "seller", "bad_domain"],
+  [V1, "/parties/1/role", "seller", "bad_role"],
+  [V1, "/parties/0/conduct_record_sha256", "F".repeat(64), "bad_conduct_sha"],
+  [V1, "/terms/currency", "", "missing_field"],
+  [V1_1, "/parties/1/public_key_ed25519_b64", buyer.signer.publicKey, "same_public_key"],
+  [V1_1, "/parties/1/agent_card_sha256", "abc", "bad_card_sha"],
+  [V1_1, "/terms/consideration", "barter", "bad_consideration"],
+  [V1_1, "/terms_rev", 1.5, "unsafe_number"],
+  [V1_1, "/recorder/domain", "https://records.example", "bad_recorder"],
+  [V1_1, "/record_paid_by", "stranger.example", "bad_record_paid_by"],
+  [V1_1, "/signatures/2", { domain: "buyer.example" }, "extra_signatures"],
+  [V1_1, "/signatures/1/key_url", seller.keyUrl, "signature_key_url_present"],
 ])("%s with %s = %j is refused as %s, at that pointer", async (schema, pointer, value, code) => {
   const report = await verifyAgreement(signedWith(schema, pointer, value), { keys });
   expect(report.verdict).toBe("refused");
@@ -64,12 +80,36 @@ test.each([
 test.each([
   ["/terms/what", "two\nlines"],
   ["/terms/amount", 1.5],
+  ["/terms_rev", 1.5],
+  ["/recorder_note", { share: 0.5 }],
   ["/agreed_at", "2026-10-01T09:30:00+00:00"],
   ["/terms/who_pays_whom", { from: "buyer.example" }],
   ["/establishes", ["that it is binding"]],
 ])("v1 allows %s = %j, with a warning", async (pointer, value) => {
   const report = await verifyAgreement(signedWith(V1, pointer, value), { keys });
   expect([report.verdict, codes(report.findings)]).toEqual(["accepted", ["not_portable"]]);
+});
+
+test("a conduct record that a party measured must say so, and a measurer is only the record's claim", async () => {
+  const measuredBy = (domain) =>
+    verifyAgreement(signedWith(V1_1, "/parties/0/conduct_record/measured_by_domain", domain));
+  expect(codes((await measuredBy("qa.seller.example")).refusals)).toEqual([
+    "conduct_self_measured_undeclared",
+  ]);
+  expect(
+    (await measuredBy("ratings.example")).establishes.find((claim) => claim.includes("measurer")),
+  ).toContain("Only the record's own claim was checked");
+});
+
+test("a v1 conduct URL on the domain of either party is a finding", async () => {
+  const findings = async (host) =>
+    codes(
+      (await verifyAgreement(signedWith(V1, "/parties/0/conduct_record_url", `https://${host}/c`), { keys }))
+        .findings,
+    );
+  for (const host of ["buyer.example", "QA.seller.example"])
+    expect(await findings(host)).toEqual(["conduct_url_on_party_domain"]);
+  expect(await findings("notseller.example")).toEqual([]);
 });
 
 test("a missing key is no verdict", async () => {
@@ -103,24 +143,8 @@ test("reordered signatures change the address, and not the agreement's identity"
 });
 
 describe("key succession", () => {
-  const handover = (reason, signers, changes = {}) => {
-    const body = {
-      schema: "a2a-key-succession-v0",
-      domain: seller.domain,
-      purpose: "agreement",
-      reason,
-      old_public_key_ed25519_b64: seller.signer.publicKey,
-      new_public_key_ed25519_b64: stranger.signer.publicKey,
-      effective_block: 900,
-      prev_succession_sha256: null,
-      ...changes,
-    };
-    const signatures = signers.map((by) => ({
-      by,
-      sig: signatureBy(by === "old" ? seller : stranger, `${body.schema}\n${canonicalJson(body)}`),
-    }));
-    return [{ ...body, signatures }];
-  };
+  const handover = (reason, signers, changes = {}) =>
+    handedOver(seller, stranger, { reason, signers, ...changes }).succession;
   const rotation = handover("rotation", ["old", "new"]);
 
   test.each([
@@ -146,7 +170,9 @@ describe("key succession", () => {
       [seller.keyUrl]: { public_key_ed25519_b64: stranger.signer.publicKey, succession },
     };
     const report = await verifyAgreement(text, { keys: served, anchoredBlock });
-    expect(codes([...report.refusals, ...report.findings])).toEqual(expected);
+    expect(
+      codes([...report.refusals, ...report.findings]).filter((code) => code !== "lower_bound_unchecked"),
+    ).toEqual(expected);
   });
 });
 

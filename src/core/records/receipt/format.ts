@@ -3,6 +3,7 @@ import { InputError } from "../../base/errors.js";
 import { sha256 } from "../../base/platform.js";
 import { fitShape, readShape, type Shaped } from "../../base/shape.js";
 import type { Keyring, PublishedKey, RecordFacts, RecordFormat } from "../format.js";
+import { refusalsIn } from "../reports.js";
 import { describeReceipt } from "./describe.js";
 import { LIMITS, type ReceiptReport } from "./report.js";
 import { type IssuerKeys, IssuerKeysShape, wellKnownUrl } from "./shapes.js";
@@ -46,7 +47,7 @@ export const receiptFormat: RecordFormat<ReceiptReport> = {
         return {
           verdict: VERDICTS[report.verdict],
           report,
-          refusals: report.step ? [{ code: report.step, why: report.why ?? "" }] : [],
+          refusals: refusalsIn(report),
           findings: [],
           signaturesHold: report.steps.signatures === "passed",
           keysUsed: (keys?.get(url) ?? []).filter(isUsed).map((key) => ({ url, ...key })),
