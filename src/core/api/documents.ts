@@ -83,7 +83,7 @@ export const StatusShape = v.object({
   ),
   calendars: described(
     v.optional(v.array(v.object({ url: v.string(), state: v.string() }))),
-    "Those that have answered: pending, unchecked, anchored or abandoned.",
+    "Those that have answered: pending, unchecked, anchored, lost, withdrawn or abandoned.",
   ),
   bitcoin: described(
     v.nullish(v.object({ network: v.picklist(NETWORKS), height: Count, hash: Sha256Hex, time: Time })),

@@ -1,5 +1,6 @@
 // Every route, as data. OpenAPI and the reference page are both made from this list.
 
+import { KeyListShape } from "../log/key-list.js";
 import type { Kind } from "../records/format.js";
 import { formatOf } from "../records/kinds.js";
 import {
@@ -25,6 +26,7 @@ export const SCHEMAS = {
   ReceiptReport: ReceiptReportShape,
   Listing: ListingShape,
   Service: ServiceShape,
+  LogKeys: KeyListShape,
   Health: HealthShape,
   Envelope: EnvelopeShape,
   PinnedFile: PinnedFileShape,
@@ -274,11 +276,31 @@ export const OPERATIONS: Operation[] = [
     ["domain", "cursor"],
   ),
   ...operationsOn("receipt", "Receipt", ["Receipt"]),
-  get("getCheckpoint", "/log/checkpoint", "The latest signed checkpoint.", {
-    200: { means: "A C2SP signed note.", type: "text/plain" },
+  get(
+    "getCheckpoint",
+    "/log/checkpoint",
+    "The newest signed checkpoint, with the cosignatures that it has so far.",
+    {
+      200: { means: "A C2SP signed note.", type: "text/plain" },
+      ...UNAVAILABLE,
+    },
+  ),
+  get(
+    "getWitnessedCheckpoint",
+    "/log/witnessed",
+    "The newest checkpoint that a quorum of witnesses has cosigned.",
+    {
+      200: { means: "A C2SP signed note.", type: "text/plain" },
+      404: error("not_found: there is none."),
+      ...UNAVAILABLE,
+    },
+  ),
+  get("listLogKeys", "/log/keys", "Every key that the log has had, with the sizes that it signed.", {
+    200: { means: "Oldest first.", json: ["LogKeys"] },
     ...UNAVAILABLE,
   }),
-  get("getLogKey", "/log/key", "The log's verifier key.", {
+  get("getLogKey", "/log/key", "The log's current verifier key.", {
+    ...UNAVAILABLE,
     200: { means: "One line.", type: "text/plain" },
   }),
   get("getTile", "/log/tile/{tile}", "A tile of hashes, or of entries.", {
@@ -286,6 +308,24 @@ export const OPERATIONS: Operation[] = [
     404: error("not_found."),
     ...UNAVAILABLE,
   }),
+  {
+    id: "callMcp",
+    method: "post",
+    path: "/mcp",
+    summary:
+      "The MCP tools verify, get_status, get_bundle and submit, over streamable HTTP with no sessions. Each call counts against the rate limit.",
+    bodyType: "application/json",
+    answers: {
+      200: {
+        means: "The JSON-RPC answer, as JSON or as an event stream, depending on the protocol's revision.",
+        type: "text/event-stream",
+      },
+      403: { means: "The Origin header names another site.", type: "application/json" },
+      408: BODY_ERRORS[408],
+      413: error("too_large: the body is over 4 MiB."),
+      ...UNAVAILABLE,
+    },
+  },
   get("getSchema", "/schema/{name}", "A format's JSON Schema.", {
     200: { means: "Draft 2020-12.", type: "application/json" },
     404: error("not_found."),

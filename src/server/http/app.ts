@@ -3,10 +3,12 @@ import { jsonSchemas } from "../../core/api/json-schemas.js";
 import { openApi } from "../../core/api/openapi.js";
 import { type Failure, failureOf, notFound } from "../intake/failure.js";
 import { type App, CACHE, type Env, HttpError, json, type Request, retryAfter } from "./answers.js";
+import { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
 import { healthRoutes } from "./health-routes.js";
 import { listPublic } from "./listing.js";
 import { logRoutes } from "./log-routes.js";
+import { mcpRoute } from "./mcp-route.js";
 import { errorPageAnswer, pageRoutes } from "./page-routes.js";
 import { recordRoutes, wantsPage } from "./record-routes.js";
 
@@ -43,7 +45,9 @@ export function healthApp(context: Context): App {
 
 export function serviceApp(context: Context): App {
   const app = healthApp(context);
-  recordRoutes(app, context);
+  const bodies = new Bodies();
+  recordRoutes(app, context, bodies);
+  mcpRoute(app, context, bodies);
   app.options("*", () => new Response(null, { status: 204, headers: PREFLIGHT }));
 
   // The routes above limit themselves.

@@ -2,14 +2,13 @@ import { accepts } from "hono/accepts";
 import type { Kind } from "../../core/records/format.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { BUNDLE_WAIT } from "../intake/bundle-wait.js";
-import { LOAD } from "../intake/limits.js";
-import { MemoryBudget } from "../intake/memory-budget.js";
 import { addressIn, type Body } from "../intake/recorder.js";
 import type { Filing } from "../store/filings.js";
 import { type App, answer, CACHE, type HeaderMap, json, type Request, unwrap } from "./answers.js";
+import type { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
 import { recordPageAnswer } from "./page-routes.js";
-import { preferredWait, readBody } from "./requests.js";
+import { preferredWait } from "./requests.js";
 
 const RECORD_FILE = /^(.*?)(\.json|\.json\.ots|\.bundle\.json)?$/s;
 
@@ -24,21 +23,12 @@ const cachingOf = ({ visibility }: Filing) => ({
   "cache-control": visibility === "public" ? CACHE.forever : CACHE.foreverInPrivate,
 });
 
-export function recordRoutes(app: App, context: Context): void {
+export function recordRoutes(app: App, context: Context, bodies: Bodies): void {
   const { reader, reads, recorderFor } = context;
-  const arriving = new MemoryBudget(LOAD.bytesArriving);
-  const leaving = new MemoryBudget(LOAD.bytesLeaving);
-  const bodyOf = (request: Request) => (limit: number) => readBody(request.env.incoming, limit, arriving);
+  const bodyOf = (request: Request) => (limit: number) => bodies.read(request, limit);
 
-  /** An answer that can be large is counted until it is sent, so that clients who read slowly cannot fill the memory. */
-  function download(
-    { env: { outgoing } }: Request,
-    type: string,
-    body: string | Uint8Array,
-    headers?: HeaderMap,
-  ) {
-    if (!outgoing.closed)
-      outgoing.once("close", leaving.reserve(body.length, () => outgoing.destroy()).release);
+  function download(request: Request, type: string, body: string | Uint8Array, headers?: HeaderMap) {
+    bodies.countUntilSent(request, body.length);
     return answer(200, type, body, headers);
   }
 

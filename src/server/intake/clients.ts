@@ -10,6 +10,8 @@ import { Failure } from "./failure.js";
 export interface Caller {
   /** An IP address. */
   address: string;
+  /** This call has already been counted against the rate limit. */
+  isCounted?: boolean;
 }
 
 /** An IPv6 subscriber has a whole /64 to choose from. */
@@ -41,15 +43,15 @@ export class Clients {
   }
 
   /** Returns the client's name, or throws a 429. */
-  async admit({ address }: Caller): Promise<string> {
+  async admit({ address, isCounted }: Caller): Promise<string> {
     const name = this.#nameOf(address);
-    const waitMs = this.rateLimit > 0 ? await this.#count(name) : undefined;
+    const waitMs = this.rateLimit > 0 && !isCounted ? await this.#count(name) : undefined;
     if (waitMs === undefined) return name;
     throw new Failure(
       429,
       "rate_limited",
       `The limit is ${this.rateLimit} requests a minute.`,
-      waitMs / 1000,
+      Math.ceil(waitMs / 1000),
     );
   }
 

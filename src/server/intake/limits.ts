@@ -28,10 +28,19 @@ export const LOAD = {
   connections: 10_000,
 };
 
+/** A body has room for the largest bundle, escaped as a JSON string. Each request builds a server, which takes memory too. */
+export const MCP = {
+  bodyBytes: 4 * MIB,
+  bytesInHand: 32 * MIB,
+  overheadBytes: 128 * 1024,
+  batchAnswerBytes: 2 * MIB,
+};
+
 /** As stated at GET /agreement. */
 export const statedLimits = (postsPerMinute: number): Record<string, number> => ({
   body_bytes: BODY.bytes,
   body_seconds: BODY.seconds,
+  mcp_body_bytes: MCP.bodyBytes,
   record_bytes_v1: MAX_RECORD_BYTES[V1],
   record_bytes_v1_1: MAX_RECORD_BYTES[V1_1],
   record_depth: VALUE_LIMITS.depth - 1,

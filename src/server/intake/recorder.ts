@@ -123,6 +123,16 @@ export class ServiceRecorder implements Recorder {
     });
   }
 
+  /** Counts one call against the caller's rate limit, for a way in that counts its calls itself. */
+  countCall(): Promise<Answer<unknown> | undefined> {
+    return this.shared.clients.admit(this.caller).then(() => undefined, this.#failed);
+  }
+
+  /** For calls that `countCall` has admitted. */
+  withoutRateLimit(): ServiceRecorder {
+    return new ServiceRecorder(this.shared, { ...this.caller, isCounted: true });
+  }
+
   async #target(address: string, { kind, holderProof }: AddOptions): Promise<Target> {
     const filing = await this.shared.reader.filed({ address: addressIn(address), kind });
     return { facts: readStored(filing).facts, holderProof };

@@ -98,6 +98,8 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     "/agreements",
     "/log/checkpoint",
     "/log/key",
+    "/log/keys",
+    "/log/witnessed",
     "/openapi.json",
     "/healthz",
     "/readyz",
@@ -106,7 +108,11 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     await held(path);
   await held("/schema/{name}", "bundle.schema.json");
   const tile = await held("/log/tile/{tile}", "entries/000.p/3");
-  expect([[...untried], [...statuses].sort()]).toEqual([[], [200, 201, 400, 403, 404, 413, 422, 503]]);
+  // mcp.test.ts tries that one, with the official client.
+  expect([[...untried], [...statuses].sort()]).toEqual([
+    ["callMcp"],
+    [200, 201, 400, 403, 404, 413, 422, 503],
+  ]);
 
   const [{ url }] = (await world.get("/agreements")).json.agreements;
   const caching = await Promise.all(
