@@ -18,8 +18,12 @@ export interface ServiceProcess {
 }
 
 /** Runs the real command with these settings, and none from the caller's environment. */
-export function spawnService(args: string[], environment: Record<string, string>): ServiceProcess {
-  const child = spawn(process.execPath, [COMMAND_FILE, ...args], {
+export function spawnService(
+  args: string[],
+  environment: Record<string, string>,
+  commandFile = COMMAND_FILE,
+): ServiceProcess {
+  const child = spawn(process.execPath, [commandFile, ...args], {
     env: { PORT: "0", ...environment },
     stdio: ["ignore", "pipe", "pipe"],
   });
