@@ -27,7 +27,11 @@ export async function upgradeBranch(
   } catch (error) {
     return { result: "error", why: messageOf(error) };
   }
-  if (typeof reply === "string") return { result: reply };
+  return typeof reply === "string" ? { result: reply } : judgeBranch(reply, headerAt);
+}
+
+/** What the rest of a branch is worth, once it is in hand. */
+export async function judgeBranch(reply: Timestamp, headerAt: HeaderSource): Promise<Upgrade> {
   const { confirmed, wrong, unchecked } = await judgeClaims(reply, headerAt);
   const [lowest] = confirmed;
   const branch = lowest && prune(reply, (claim) => isSameClaim(claim, lowest.claim));

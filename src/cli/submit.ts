@@ -1,0 +1,114 @@
+import type { ChirographClient, WaitOptions } from "../client/client.js";
+import { pinnedBytes } from "../client/records.js";
+import { ServiceError } from "../client/retries.js";
+import type { ErrorDocument, StatusDocument } from "../core/api/documents.js";
+import { InputError } from "../core/base/errors.js";
+import { MAX_JSON_BYTES } from "../core/base/json.js";
+import { type RecordFacts, sentencesOf } from "../core/records/format.js";
+import { explain } from "./errors.js";
+import { describeSaved, saveEvidence } from "./evidence-folder.js";
+import { fromFile } from "./input.js";
+import { EXIT, type Exit, mention, report } from "./output.js";
+import { asCommandError, clientFor, readRecord, type ServerFlags } from "./service-calls.js";
+import { describeStatus, exitOf, reportFailure, stageOf } from "./status.js";
+
+export interface SubmitFlags extends ServerFlags {
+  wait?: boolean;
+  waitAnchored?: boolean;
+  timeout?: number;
+  attach?: string[];
+  subscribe?: string;
+  out?: string;
+}
+
+export const stageAwaited = ({ wait, waitAnchored, out }: SubmitFlags): WaitOptions["until"] =>
+  waitAnchored ? "anchored" : wait ? "stamped" : out === undefined ? undefined : "sealed";
+
+export const timeLimitOf = ({ timeout }: SubmitFlags): AbortSignal | undefined =>
+  timeout === undefined ? undefined : AbortSignal.timeout(Math.min(timeout * 1000, 2 ** 31 - 1));
+
+export const timedOut = ({ timeout }: SubmitFlags): InputError =>
+  new InputError(
+    "not_ready",
+    `There was no proof within ${timeout} seconds. Ask later with \`chirograph status\`, or submit again, which is always safe.`,
+  );
+
+export const reasonsFor = ({ report, why }: ErrorDocument): string[] =>
+  !report ? [why] : "refusals" in report ? sentencesOf(report.refusals) : [`${report.step}: ${why}`];
+
+export async function submit(path: string, flags: SubmitFlags): Promise<Exit> {
+  const record = await readRecord(path);
+  // Before anything is sent, so that a wrong file costs nothing.
+  const files = await Promise.all((flags.attach ?? []).map((file) => readAttachment(file, record)));
+  const signal = timeLimitOf(flags);
+  try {
+    return await file(clientFor(flags.server, signal), record, files, flags);
+  } catch (error) {
+    if (signal?.aborted) throw timedOut(flags);
+    if (!(error instanceof ServiceError) || !error.document.report) return reportFailure(flags, error);
+    report(flags, error.document, `${path} was refused:`, ...reasonsFor(error.document).map((reason) => `  ${reason}`));
+    return EXIT.failed;
+  }
+}
+
+const readAttachment = (path: string, record: RecordFacts) =>
+  fromFile(path, (bytes) => {
+    if (bytes.length > MAX_JSON_BYTES) throw new InputError("too_large", "It is far over the 1 MiB that a service keeps of a file.");
+    return { path, bytes: pinnedBytes(record, bytes) };
+  });
+
+async function file(
+  client: ChirographClient,
+  record: RecordFacts,
+  files: { path: string; bytes: Uint8Array }[],
+  flags: SubmitFlags,
+): Promise<Exit> {
+  const until = stageAwaited(flags);
+  const onStatus = stagesShown();
+  const first = await client.submit(record.text, { waitSeconds: until === "sealed" ? 10 : undefined });
+  const hasMoreToSend = files.length > 0 || flags.subscribe !== undefined;
+  if (!first.filed_at && !until) {
+    const unsent = "Files and subscriptions can be added only once it is filed. Submit it again then, or add --wait.";
+    report(flags, first, ...describeStatus(first), ...(hasMoreToSend ? [unsent] : []));
+    return exitOf(first);
+  }
+  if (!first.filed_at) await client.waitForProof(first.canonical_sha256, { until: "sealed", onStatus });
+  // A record that was parked may have ended as a duplicate, whose first filing only a POST shows.
+  const filed = first.filed_at ? first : await client.submit(record.text);
+  const { canonical_sha256: address, record_canonical: text = record.text } = filed;
+
+  for (const { path, bytes } of files) await client.attach(text, bytes).catch(notAttached(path));
+  const subscription = flags.subscribe === undefined ? undefined : await subscribe(client, address, flags.subscribe, text);
+  const status = until ? await client.waitForProof(address, { until, onStatus }) : files.length > 0 ? { ...filed, ...(await client.status(address)) } : filed;
+  const saved = flags.out === undefined ? undefined : await saveEvidence(await client.fetchEvidence(address, { record: text }), flags.out);
+  report(
+    flags,
+    { ...status, subscription, saved },
+    ...(first.dedup ? ["It was already on file. This is the first filing, whose bytes the proof covers."] : []),
+    ...describeStatus(status),
+    ...(subscription ? [`secret   ${subscription.secret}  (it signs the webhooks, and is shown only now)`] : []),
+    ...(saved ? ["", ...describeSaved(saved)] : []),
+  );
+  const isUnheard = flags.subscribe !== undefined && !subscription && !status.bitcoin;
+  return isUnheard ? EXIT.unchecked : exitOf(status);
+}
+
+function stagesShown(): (status: StatusDocument) => void {
+  let shown = "";
+  return (status) => {
+    if (stageOf(status) !== shown) mention(`... ${stageOf(status)}`);
+    shown = stageOf(status);
+  };
+}
+
+const notAttached = (path: string) => (error: unknown) => {
+  throw new InputError("refused", `The record is filed, but ${path} was not stored. ${explain(asCommandError(error))}`);
+};
+
+/** The record is filed either way, and its status can always be polled. */
+const subscribe = (client: ChirographClient, address: string, url: string, record: string) =>
+  client.subscribe(address, url, record).catch((error) => {
+    if (!(error instanceof ServiceError)) throw error;
+    mention(`warning: could not subscribe. ${error.message} Poll with --wait-anchored or \`chirograph status\`.`);
+    return undefined;
+  });
