@@ -46,14 +46,20 @@ export async function submit(path: string, flags: SubmitFlags): Promise<Exit> {
   } catch (error) {
     if (signal?.aborted) throw timedOut(flags);
     if (!(error instanceof ServiceError) || !error.document.report) return reportFailure(flags, error);
-    report(flags, error.document, `${path} was refused:`, ...reasonsFor(error.document).map((reason) => `  ${reason}`));
+    report(
+      flags,
+      error.document,
+      `${path} was refused:`,
+      ...reasonsFor(error.document).map((reason) => `  ${reason}`),
+    );
     return EXIT.failed;
   }
 }
 
 const readAttachment = (path: string, record: RecordFacts) =>
   fromFile(path, (bytes) => {
-    if (bytes.length > MAX_JSON_BYTES) throw new InputError("too_large", "It is far over the 1 MiB that a service keeps of a file.");
+    if (bytes.length > MAX_JSON_BYTES)
+      throw new InputError("too_large", "It is far over the 1 MiB that a service keeps of a file.");
     return { path, bytes: pinnedBytes(record, bytes) };
   });
 
@@ -68,7 +74,8 @@ async function file(
   const first = await client.submit(record.text, { waitSeconds: until === "sealed" ? 10 : undefined });
   const hasMoreToSend = files.length > 0 || flags.subscribe !== undefined;
   if (!first.filed_at && !until) {
-    const unsent = "Files and subscriptions can be added only once it is filed. Submit it again then, or add --wait.";
+    const unsent =
+      "Files and subscriptions can be added only once it is filed. Submit it again then, or add --wait.";
     report(flags, first, ...describeStatus(first), ...(hasMoreToSend ? [unsent] : []));
     return exitOf(first);
   }
@@ -78,15 +85,27 @@ async function file(
   const { canonical_sha256: address, record_canonical: text = record.text } = filed;
 
   for (const { path, bytes } of files) await client.attach(text, bytes).catch(notAttached(path));
-  const subscription = flags.subscribe === undefined ? undefined : await subscribe(client, address, flags.subscribe, text);
-  const status = until ? await client.waitForProof(address, { until, onStatus }) : files.length > 0 ? { ...filed, ...(await client.status(address)) } : filed;
-  const saved = flags.out === undefined ? undefined : await saveEvidence(await client.fetchEvidence(address, { record: text }), flags.out);
+  const subscription =
+    flags.subscribe === undefined ? undefined : await subscribe(client, address, flags.subscribe, text);
+  const status = until
+    ? await client.waitForProof(address, { until, onStatus })
+    : files.length > 0
+      ? { ...filed, ...(await client.status(address)) }
+      : filed;
+  const saved =
+    flags.out === undefined
+      ? undefined
+      : await saveEvidence(await client.fetchEvidence(address, { record: text }), flags.out);
   report(
     flags,
     { ...status, subscription, saved },
-    ...(first.dedup ? ["It was already on file. This is the first filing, whose bytes the proof covers."] : []),
+    ...(first.dedup
+      ? ["It was already on file. This is the first filing, whose bytes the proof covers."]
+      : []),
     ...describeStatus(status),
-    ...(subscription ? [`secret   ${subscription.secret}  (it signs the webhooks, and is shown only now)`] : []),
+    ...(subscription
+      ? [`secret   ${subscription.secret}  (it signs the webhooks, and is shown only now)`]
+      : []),
     ...(saved ? ["", ...describeSaved(saved)] : []),
   );
   const isUnheard = flags.subscribe !== undefined && !subscription && !status.bitcoin;
@@ -102,13 +121,18 @@ function stagesShown(): (status: StatusDocument) => void {
 }
 
 const notAttached = (path: string) => (error: unknown) => {
-  throw new InputError("refused", `The record is filed, but ${path} was not stored. ${explain(asCommandError(error))}`);
+  throw new InputError(
+    "refused",
+    `The record is filed, but ${path} was not stored. ${explain(asCommandError(error))}`,
+  );
 };
 
 /** The record is filed either way, and its status can always be polled. */
 const subscribe = (client: ChirographClient, address: string, url: string, record: string) =>
   client.subscribe(address, url, record).catch((error) => {
     if (!(error instanceof ServiceError)) throw error;
-    mention(`warning: could not subscribe. ${error.message} Poll with --wait-anchored or \`chirograph status\`.`);
+    mention(
+      `warning: could not subscribe. ${error.message} Poll with --wait-anchored or \`chirograph status\`.`,
+    );
     return undefined;
   });

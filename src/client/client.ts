@@ -1,55 +1,54 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { ErrorDocument, ServiceDocument, StatusDocument } from "../core/api/documents.js";
+import type { ServiceDocument, StatusDocument, SubscriptionDocument } from "../core/api/documents.js";
 import type { Answer } from "../core/api/recorder.js";
+import { messageOf } from "../core/base/display.js";
 import { HEX_32_BYTES } from "../core/base/encoding.js";
-import { InputError } from "../core/base/errors.js";
-import { readJson } from "../core/base/json.js";
-import { isBundle } from "../core/bundle/format.js";
-import { verifyBundle } from "../core/bundle/verify.js";
-import type { RecordFacts } from "../core/records/format.js";
-import { formatOfFile } from "../core/records/kinds.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { sha256Hex } from "../core/base/platform.js";
+import { readShape } from "../core/base/shape.js";
+import { BundleShape, writeBundle } from "../core/bundle/format.js";
+import type { BundleReport } from "../core/bundle/report.js";
+import { type VerifyBundleOptions, verifyBundle } from "../core/bundle/verify.js";
 import { Unreachable } from "../net/unreachable.js";
 import { HttpRecorder } from "./http-recorder.js";
+import { identify, pinnedBytes } from "./records.js";
+import { isParked, type RetryOptions, ServiceError, withRetries } from "./retries.js";
+import { StatusTimer } from "./status-timer.js";
+import type { WebhookReceiver } from "./webhook-receiver.js";
 
-/** The service answered, but not with what was asked for. */
-export class ServiceError extends Error {
-  override name = "ServiceError";
-  /** The `error` member of the answer. */
-  readonly code: string;
+export { ServiceError };
 
-  constructor(
-    readonly status: number,
-    readonly document: ErrorDocument,
-  ) {
-    super(document.why);
-    this.code = document.error;
-  }
-}
+type Content = string | Uint8Array;
 
-export interface ClientOptions {
-  /** How long one call goes on honouring Retry-After. 120 by default. */
-  patienceSeconds?: number;
-  onRetry?: (why: string, seconds: number) => void;
-  signal?: AbortSignal;
+export interface ClientOptions extends RetryOptions {
+  /** For a service that files only for its customers. CHIROGRAPH_TOKEN by default. */
+  token?: string;
 }
 
 export interface WaitOptions {
-  /** `stamped`, the default, takes seconds and gives a pending proof. `anchored` takes hours. */
-  until?: "stamped" | "anchored";
+  /** `sealed` takes about a second. `stamped`, the default, gives a pending proof within a minute or so. `anchored` takes hours. */
+  until?: "sealed" | "stamped" | "anchored";
   onStatus?: (status: StatusDocument) => void;
+  /** With `anchored`: waits for the service's webhook, and polls if it cannot subscribe. */
+  webhooks?: WebhookReceiver;
 }
 
-/** A record's kind, canonical text and address, however its file is laid out. */
-export function identify(input: string | Uint8Array): RecordFacts {
-  const reading = readJson(input);
-  if (isBundle(reading)) throw new InputError("wrong_kind", "This is a bundle, not a record.");
-  const { facts, refusalToRead } = formatOfFile(reading).read(reading, {});
-  if (!facts) throw refusalToRead();
-  return facts;
+/** Without `logKey`, the bundle is checked against the key that the service says is its own. */
+export type EvidenceOptions = Pick<VerifyBundleOptions, "logKey" | "keys">;
+
+export interface Evidence {
+  /** Of the filing, which for a duplicate is the first. */
+  address: string;
+  /** The bundle's text, with the pinned files that the service holds. */
+  bundle: string;
+  /** No check failed, and `log` is ok. `time` stays unchecked until you confirm a block. */
+  report: BundleReport;
+  /** The key that signed the bundle's checkpoint. Keep it with the bundle. */
+  logKey: string;
 }
 
 const ENDINGS = ["expired", "refused"];
-const MAX_POLL_SECONDS = 30;
+/** The longest that the service holds an answer for its bundle. */
+const MAX_WAIT_SECONDS = 10;
 
 export class ChirographClient {
   readonly #service: HttpRecorder;
@@ -61,14 +60,17 @@ export class ChirographClient {
   }
 
   describe(): Promise<ServiceDocument> {
-    return this.#withRetries(() => this.#service.describe());
+    return this.#ask((service) => service.describe());
   }
 
-  /** Sends an agreement's or a receipt's canonical bytes. The status is `waiting_for_key` if it was parked. */
-  async submit(record: string | Uint8Array): Promise<StatusDocument> {
+  /**
+   * Sends an agreement's or a receipt's canonical bytes. The status is `waiting_for_key` if it was parked.
+   * It has a `bundle` if the record was sealed within `waitSeconds`.
+   */
+  async submit(record: Content, { waitSeconds }: { waitSeconds?: number } = {}): Promise<StatusDocument> {
     const { kind, text, address } = identify(record);
     try {
-      return await this.#withRetries(() => this.#service.submit(text, { kind }));
+      return await this.#ask((service) => service.submit(text, { kind, waitSeconds }));
     } catch (error) {
       if (!(error instanceof ServiceError) || !isParked(error.document)) throw error;
       this.#options.onRetry?.(`${error.document.key_url}: ${error.message}`, 0);
@@ -76,35 +78,83 @@ export class ChirographClient {
     }
   }
 
+  /** Files a signed record and the files that it pins, and gives a verified bundle that holds them. Safe to repeat. */
+  async record(
+    record: Content,
+    { files = [], ...trusted }: EvidenceOptions & { files?: readonly Content[] } = {},
+  ): Promise<Evidence> {
+    const own = identify(record);
+    const pinned = await Promise.all(
+      files.map((file, i) => naming(`files[${i}]`, () => pinnedBytes(own, file))),
+    );
+    let status = await this.submit(own.text, { waitSeconds: MAX_WAIT_SECONDS });
+    if (!status.record_canonical || !status.filed_at) {
+      await this.waitForProof(status.canonical_sha256, { until: "sealed" });
+      // Only the answer to a POST shows a private record's first filing.
+      status = await this.submit(own.text, { waitSeconds: MAX_WAIT_SECONDS });
+    }
+    const filed = identify(status.record_canonical ?? own.text);
+    if (filed.identity !== own.identity) throw badBundle("It is another record's.");
+
+    for (const file of pinned) await this.attach(filed.text, file);
+    const evidence =
+      status.bundle && pinned.length === 0
+        ? await this.#evidenceIn(writeBundle(status.bundle), filed.address, trusted)
+        : await this.fetchEvidence(filed.address, { record: filed.text, ...trusted });
+    const isHeld = (file: Uint8Array) =>
+      evidence.report.pinned.some(({ sha256, held }) => held && sha256 === sha256Hex(file));
+    if (!pinned.every(isHeld)) throw badBundle("It lacks a file that was attached.");
+    return evidence;
+  }
+
+  /** Stores a file that a filed record pins. After a duplicate, give the first filing's `record_canonical`. */
+  async attach(record: Content, file: Content): Promise<void> {
+    const facts = identify(record);
+    const bytes = pinnedBytes(facts, file);
+    await this.#ask((service) => service.attach(facts, bytes));
+  }
+
+  /** Asks for webhooks about a filed record. For a private one, only a call that shows the `record` is confirmed. */
+  async subscribe(address: string, url: string, record?: Content): Promise<SubscriptionDocument> {
+    const { kind } = await this.status(address);
+    const identity = record === undefined ? undefined : identify(record).identity;
+    return this.#ask((service) => service.subscribe({ kind, address, identity }, url));
+  }
+
   async status(address: string): Promise<StatusDocument> {
     if (!HEX_32_BYTES.test(address.toLowerCase()))
       throw new InputError("bad_option", "An address is a SHA-256 in 64 hex digits.");
-    return this.#withRetries(() => this.#service.status(address));
+    return this.#ask((service) => service.status(address));
   }
 
   /** Follows a duplicate to its first filing, and throws if a parked record ends unfiled. */
   async waitForProof(
     address: string,
-    { until = "stamped", onStatus }: WaitOptions = {},
+    { until = "stamped", onStatus, webhooks }: WaitOptions = {},
   ): Promise<StatusDocument> {
-    let followed = address;
-    for (let seconds = 0.2; ; seconds = Math.min(seconds * 1.2, MAX_POLL_SECONDS)) {
-      const status = await this.status(followed).catch((error) => {
-        // A restart in the middle of a wait of hours is no reason to give up.
-        if (!(error instanceof Unreachable) || seconds === 0.2) throw error;
-        this.#options.onRetry?.(error.message, seconds);
-      });
-      if (status) {
-        onStatus?.(status);
-        if (status.bitcoin || (until === "stamped" && status.calendars?.length)) return status;
-        if (ENDINGS.includes(status.status))
-          throw new ServiceError(200, {
-            error: status.status,
-            why: `The record was not filed: ${status.status} (${status.codes?.join(", ")}).`,
-          });
-        followed = status.duplicate_of ?? followed;
+    const timer = new StatusTimer(this.#options.signal);
+    let last: StatusDocument | undefined;
+    try {
+      for (;;) {
+        const status = await this.status(last?.duplicate_of ?? last?.canonical_sha256 ?? address).catch(
+          (error) => {
+            // A restart in the middle of a wait of hours is no reason to give up.
+            if (!last || !isOutage(error)) throw error;
+            this.#options.onRetry?.(error.message, timer.seconds);
+          },
+        );
+        if (status) {
+          last = status;
+          onStatus?.(status);
+          if (hasReached(status, until)) return status;
+          if (ENDINGS.includes(status.status)) throw neverFiled(status);
+          if (webhooks && until === "anchored" && status.filed_at && !timer.isListening)
+            await timer.listen(webhooks, status.canonical_sha256, this.#trySubscribing(status, webhooks.url));
+        }
+        await timer.wait({ hasFailed: !status });
       }
-      await sleep(seconds * 1000, undefined, { signal: this.#options.signal });
+    } finally {
+      timer.stop();
     }
   }
 
@@ -112,33 +162,80 @@ export class ChirographClient {
    * A bundle's text, once it is seen to be this record's and to fail no check. That shows a sound download;
    * only `verifyBundle` with inputs of your own shows more. A private record needs `record`.
    */
-  async fetchBundle(address: string, record?: string | Uint8Array): Promise<string> {
-    const { kind } = await this.status(address);
-    const shown = record === undefined ? undefined : identify(record).text;
-    const text = await this.#withRetries(() => this.#service.bundle(address, { kind, record: shown }));
-    const report = await verifyBundle(text);
-    const fault = Object.values(report.checks).find(({ result }) => result === "failed")?.why;
-    if (!fault && report.canonical_sha256 === address.toLowerCase()) return text;
-    throw new ServiceError(200, {
-      error: "bad_bundle",
-      why: `The service sent a bad bundle. ${fault ?? "It is another record's."}`,
-    });
+  async fetchBundle(address: string, record?: Content): Promise<string> {
+    const text = await this.#download(address, record, { pinned: false });
+    requireSound(await verifyBundle(text), address);
+    return text;
   }
 
-  /** Honours Retry-After for as long as the caller has patience, and turns any other failure into an exception. */
-  async #withRetries<T>(call: () => Promise<Answer<T>>): Promise<T> {
-    const { patienceSeconds = 120, onRetry, signal } = this.#options;
-    const deadline = Date.now() + patienceSeconds * 1000;
-    for (;;) {
-      const answer = await call();
-      if (!answer.error) return answer.value;
-      const { status, error, retryAfterSeconds: seconds } = answer;
-      if (seconds === undefined || isParked(error) || Date.now() + seconds * 1000 > deadline)
-        throw new ServiceError(status, error);
-      onRetry?.(error.why, seconds);
-      await sleep(seconds * 1000, undefined, { signal });
-    }
+  /** The newest bundle with its pinned files, verified against a log key. A private record needs `record`. */
+  async fetchEvidence(
+    address: string,
+    { record, ...trusted }: EvidenceOptions & { record?: Content } = {},
+  ): Promise<Evidence> {
+    return this.#evidenceIn(await this.#download(address, record, { pinned: true }), address, trusted);
+  }
+
+  async #download(
+    address: string,
+    shown: Content | undefined,
+    { pinned }: { pinned: boolean },
+  ): Promise<string> {
+    const facts = shown === undefined ? undefined : identify(shown);
+    const { kind } = facts ?? (await this.status(address));
+    // A POST counts against the rate limit, so a record is shown only where it must be.
+    const record = facts?.visibility === "private" ? facts.text : undefined;
+    return this.#ask((service) => service.bundle(address, { kind, record, pinned }));
+  }
+
+  async #evidenceIn(bundle: string, address: string, trusted: EvidenceOptions): Promise<Evidence> {
+    const shaped = readShape(BundleShape, bundle);
+    if (shaped.fault) throw badBundle(shaped.fault.why);
+    const logKey = shaped.value.log.key;
+    if (!trusted.logKey && !(await this.#isServiceKey(logKey)))
+      throw badBundle("It is signed by another key than the service's own.");
+    const report = await verifyBundle(bundle, { keys: trusted.keys, logKey: trusted.logKey || logKey });
+    requireSound(report, address);
+    if (report.checks.log.result !== "ok") throw new InputError("wrong_key", report.checks.log.why);
+    return { address: address.toLowerCase(), bundle, report, logKey };
+  }
+
+  /** An old bundle keeps the key that signed it, even after the log has replaced that key. */
+  async #isServiceKey(logKey: string): Promise<boolean> {
+    if ((await this.describe()).log_key === logKey) return true;
+    return (await this.#service.logKeys()).value?.keys.some(({ key }) => key === logKey) ?? false;
+  }
+
+  async #trySubscribing({ kind, canonical_sha256: address }: StatusDocument, url: string) {
+    const answer = await this.#service.subscribe({ kind, address }, url).catch((error) => messageOf(error));
+    const why = typeof answer === "string" ? answer : answer.error?.why;
+    if (why) this.#options.onRetry?.(`Could not subscribe, so the status will be polled. ${why}`, 0);
+    return typeof answer === "string" ? undefined : answer.value;
+  }
+
+  #ask<T>(call: (service: HttpRecorder) => Promise<Answer<T>>): Promise<T> {
+    return withRetries(() => call(this.#service), this.#options);
   }
 }
 
-const isParked = ({ status }: ErrorDocument) => status === "waiting_for_key";
+const hasReached = ({ log, calendars, bitcoin }: StatusDocument, stage: NonNullable<WaitOptions["until"]>) =>
+  Boolean(bitcoin || { sealed: log, stamped: calendars?.length, anchored: false }[stage]);
+
+/** A proxy answers 502 or 503 while the service behind it restarts. */
+const isOutage = (error: unknown) =>
+  error instanceof Unreachable || (error instanceof ServiceError && error.status >= 500);
+
+const neverFiled = ({ status, codes }: StatusDocument) =>
+  new ServiceError(200, {
+    error: status,
+    why: `The record was not filed: ${status} (${codes?.join(", ")}).`,
+  });
+
+const badBundle = (why: string) =>
+  new ServiceError(200, { error: "bad_bundle", why: `The service sent a bad bundle. ${why}` });
+
+function requireSound({ checks, canonical_sha256 }: BundleReport, address: string): void {
+  const fault = Object.values(checks).find(({ result }) => result === "failed");
+  if (fault) throw badBundle(fault.why);
+  if (canonical_sha256 !== address.toLowerCase()) throw badBundle("It is another record's.");
+}

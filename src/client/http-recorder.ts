@@ -2,15 +2,24 @@
 import * as v from "valibot";
 import {
   ErrorShape,
+  type Listing,
+  ListingShape,
+  type PinnedFileDocument,
+  PinnedFileShape,
   type ServiceDocument,
   ServiceShape,
   type StatusDocument,
   StatusShape,
+  type SubscriptionDocument,
+  SubscriptionShape,
 } from "../core/api/documents.js";
 import type { Answer, Recorder } from "../core/api/recorder.js";
 import { fromUtf8, HEX_32_BYTES } from "../core/base/encoding.js";
+import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
-import type { Kind } from "../core/records/format.js";
+import { sha256Hex } from "../core/base/platform.js";
+import { type KeyList, KeyListShape } from "../core/log/key-list.js";
+import type { Kind, RecordFacts } from "../core/records/format.js";
 import { formatOfFile, KINDS } from "../core/records/kinds.js";
 import { download } from "../net/download.js";
 import type { Download, RequestOptions } from "../net/request.js";
@@ -18,19 +27,30 @@ import { requireEndpoint, withoutTrailingSlash } from "../net/urls.js";
 
 type OptionsOf<Call extends keyof Recorder> = Parameters<Recorder[Call]>[1];
 
+type FiledRecord = Pick<RecordFacts, "kind" | "address"> & Partial<Pick<RecordFacts, "identity">>;
+
+/** The service confirms what was added to a private record only to someone who holds it. */
+const asHolder = ({ identity }: FiledRecord) => (identity ? { "chirograph-holder": identity } : undefined);
+
 /** Its calls throw only Unreachable, or the reason of an aborted signal. */
 export class HttpRecorder implements Recorder {
   /** Without any password. */
   readonly url: string;
   readonly #login: string | undefined;
+  readonly #token: string | undefined;
+  readonly #signal: AbortSignal | undefined;
 
   constructor(
     url: string,
-    private readonly options: { signal?: AbortSignal } = {},
+    { signal, token = process.env.CHIROGRAPH_TOKEN }: { signal?: AbortSignal; token?: string } = {},
   ) {
     const endpoint = requireEndpoint(url);
     this.url = withoutTrailingSlash(endpoint.url.origin + endpoint.url.pathname);
     this.#login = endpoint.authorization;
+    this.#token = token?.trim() || undefined;
+    this.#signal = signal;
+    if (/[^\x21-\x7e]/.test(this.#token ?? ""))
+      throw new InputError("bad_option", "The token holds a space or a character that no token has.");
   }
 
   async describe(): Promise<Answer<ServiceDocument>> {
@@ -60,6 +80,31 @@ export class HttpRecorder implements Recorder {
     });
   }
 
+  /** Every key that the log has had, on the service's own word. */
+  async logKeys(): Promise<Answer<KeyList>> {
+    return answerIn(await this.#send("/log/keys"), KeyListShape);
+  }
+
+  /** One page of a domain's public agreements, newest first. */
+  async list(domain: string, cursor?: string): Promise<Answer<Listing>> {
+    const query = new URLSearchParams({ domain, ...(cursor && { cursor }) });
+    return answerIn(await this.#send(`/agreements?${query}`), ListingShape);
+  }
+
+  async attach(record: FiledRecord, file: Uint8Array): Promise<Answer<PinnedFileDocument>> {
+    const headers = { ...asHolder(record), "content-type": "application/octet-stream" };
+    const path = `/${record.kind}/${record.address}/pinned/${sha256Hex(file)}`;
+    return answerIn(await this.#send(path, { method: "PUT", body: file, headers }), PinnedFileShape);
+  }
+
+  async subscribe(record: FiledRecord, url: string): Promise<Answer<SubscriptionDocument>> {
+    const request = { method: "POST", body: JSON.stringify({ url }), headers: asHolder(record) };
+    return answerIn(
+      await this.#send(`/${record.kind}/${record.address}/subscriptions`, request),
+      SubscriptionShape,
+    );
+  }
+
   /** An address does not tell its record's kind, so without one each kind's route is tried. */
   async #find<T>(
     address: string,
@@ -77,7 +122,8 @@ export class HttpRecorder implements Recorder {
   }
 
   #send(path: string, request: Pick<RequestOptions, "method" | "body" | "headers"> = {}): Promise<Download> {
-    const authorization = this.#login;
+    // Reading is open, so the token goes only with what is sent.
+    const authorization = request.method && this.#token ? `Bearer ${this.#token}` : this.#login;
     const headers = {
       accept: "application/json",
       "content-type": "application/json",
@@ -89,7 +135,7 @@ export class HttpRecorder implements Recorder {
       headers,
       limit: MAX_JSON_BYTES,
       seconds: 30,
-      signal: this.options.signal,
+      signal: this.#signal,
     });
   }
 }

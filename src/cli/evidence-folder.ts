@@ -1,0 +1,94 @@
+// A record's files in a folder: SHA.json, SHA.json.ots, SHA.bundle.json, and the files that it pins under pinned/.
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Evidence } from "../client/client.js";
+import { counted } from "../core/base/display.js";
+import { fromBase64, tryBase64 } from "../core/base/encoding.js";
+import { InputError } from "../core/base/errors.js";
+import { sha256Hex } from "../core/base/platform.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { type Bundle, BundleShape, writeBundle } from "../core/bundle/format.js";
+import { verifyCommand } from "../core/report/commands.js";
+import { readIfPresent, replaceFile } from "../disk/durable.js";
+
+export const bundlePath = (folder: string, address: string): string => join(folder, `${address}.bundle.json`);
+
+/** Undefined if there is no such file, or it is damaged. */
+export async function readSavedBundle(path: string): Promise<Bundle | undefined> {
+  const bytes = await readIfPresent(path);
+  return bytes && readShape(BundleShape, bytes).value;
+}
+
+export type SavedEvidence = Awaited<ReturnType<typeof saveEvidence>>;
+
+/** A download never replaces a bundle that proves an earlier stage, nor drops a pinned file from it. */
+export async function saveEvidence(
+  { address, bundle: text, report }: Pick<Evidence, "address" | "bundle" | "report">,
+  folder: string,
+) {
+  const bundle = valueOrThrow(readShape(BundleShape, text));
+  const name = join(folder, address);
+  const files = {
+    record: `${name}.json`,
+    ots: bundle.ots && `${name}.json.ots`,
+    bundle: bundlePath(folder, address),
+  };
+  const earlier = await readSavedBundle(files.bundle);
+  const lost =
+    earlier?.bitcoin && !bundle.bitcoin ? "names a block" : earlier?.ots && !bundle.ots && "holds a proof";
+  if (lost)
+    throw new InputError(
+      "already_exists",
+      `${files.bundle} already ${lost} and the service's copy does not, so it was left alone.`,
+    );
+  const onlyEarlier = Object.entries(earlier?.pinned ?? {}).filter(
+    ([sha256, encoded]) =>
+      report.pinned.some((pin) => pin.sha256 === sha256 && !pin.held) &&
+      sha256Hex(tryBase64(encoded) ?? "") === sha256,
+  );
+  const pinned = { ...bundle.pinned, ...Object.fromEntries(onlyEarlier) };
+  const pinnedPath = (sha256: string) => join(folder, "pinned", sha256);
+
+  await mkdir(Object.keys(pinned).length > 0 ? join(folder, "pinned") : folder, { recursive: true });
+  for (const [sha256, encoded] of Object.entries(pinned))
+    await replaceFile(pinnedPath(sha256), fromBase64(encoded));
+  await replaceFile(files.record, bundle.record);
+  if (files.ots && bundle.ots) await replaceFile(files.ots, fromBase64(bundle.ots));
+  // Last, so that a folder with a record's bundle has all of its files.
+  await replaceFile(
+    files.bundle,
+    onlyEarlier.length > 0 ? writeBundle({ ...JSON.parse(text), pinned }) : text,
+  );
+  return {
+    canonical_sha256: address,
+    anchored: bundle.bitcoin !== null,
+    files,
+    pinned: report.pinned.map(({ sha256, what }) => ({
+      sha256,
+      what,
+      file: sha256 in pinned ? pinnedPath(sha256) : null,
+    })),
+    log_key: bundle.log.key,
+    verify: verifyCommand(files.bundle, bundle.log.key, "--online"),
+  };
+}
+
+export function describeSaved({ files, pinned, anchored, verify }: SavedEvidence): string[] {
+  const saved = new Set([...Object.values(files), ...pinned.map(({ file }) => file)]);
+  const missing = pinned.filter(({ file }) => !file).length;
+  const pending = files.ots
+    ? "It is not anchored yet. Fetch it again later, or run `chirograph ots upgrade` on the bundle."
+    : "It is not stamped yet, so there is no .ots. Fetch it again in a minute or two.";
+  return [
+    ...[...saved].flatMap((file) => (file ? `Saved ${file}` : [])),
+    ...(missing > 0
+      ? [
+          `The service does not hold ${missing} of the ${counted(pinned.length, "file")} that the record pins. \`chirograph submit --attach\` adds them.`,
+        ]
+      : []),
+    ...(anchored ? [] : [pending]),
+    "",
+    "Keep this command with the bundle. Its log key is what the service says its key is:",
+    `  ${verify}`,
+  ];
+}
