@@ -1,3 +1,6 @@
+export const HOUR = 3600;
+export const DAY = 24 * HOUR;
+
 /** Makes it as if this much time had passed, by moving every time that the database holds. A negative time sets the clock back. */
 export async function passTime({ sql }, seconds) {
   const columns = await sql`

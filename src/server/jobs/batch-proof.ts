@@ -1,11 +1,20 @@
 import { fromUtf8 } from "../../core/base/encoding.js";
 import { depthLeftForCalendars } from "../../core/bundle/record-proof.js";
 import { parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
+import { parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp, encodeTimestamp, MAX_OPERATIONS, MAX_PROOF_BYTES } from "../../core/ots/codec.js";
-import { depthOf, graft, nodesOf, type Timestamp, timestampOf } from "../../core/ots/timestamp.js";
+import {
+  depthOf,
+  graft,
+  isSameClaim,
+  nodesOf,
+  prune,
+  type Timestamp,
+  timestampOf,
+} from "../../core/ots/timestamp.js";
 import { OtsError } from "../../core/ots/wire.js";
 import type { ProofChange } from "../store/anchoring.js";
-import type { Batch } from "../store/batches.js";
+import type { Anchor, Batch } from "../store/batches.js";
 
 export const digestOf = ({ checkpoint }: Batch): Uint8Array =>
   stampedDigest(parseCheckpoint(fromUtf8(checkpoint)));
@@ -24,5 +33,17 @@ export function merging(batch: Batch, branch: Timestamp, step: keyof typeof SHAR
       throw new OtsError("too_large", "The reply would push a record's proof past the format's limits.");
     }
     return encoded;
+  };
+}
+
+/** Takes one block's attestation out of a batch's proof. Each branch keeps its pending attestation. */
+export function withdrawing(batch: Batch, { height, header }: Anchor): ProofChange {
+  const withdrawn = { kind: "bitcoin", height, message: parseHeader(header).merkleRoot } as const;
+  return (stored) => {
+    const rest =
+      stored && prune(decodeTimestamp(stored, digestOf(batch)), (claim) => !isSameClaim(claim, withdrawn));
+    if (!rest)
+      throw new OtsError("malformed", `The proof of batch ${batch.size} is damaged; run chirograph check.`);
+    return encodeTimestamp(rest);
   };
 }

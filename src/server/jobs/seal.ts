@@ -16,8 +16,9 @@ export type { Sealer };
 const ENTRIES_PER_TRANSACTION = 1000;
 const CHECKPOINT_SECONDS = 1;
 
+/** A time in the future shows that the clock has been set back, and is not waited for. */
 const hasPassed = (wait: number, secondsSince: number | null) =>
-  secondsSince === null || secondsSince >= wait;
+  secondsSince === null || secondsSince < 0 || secondsSince >= wait;
 
 export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logger: Logger): Job {
   const isCheckpointDue = ({ entries, sealed, lastUnsealedId, secondsSinceCheckpoint }: Progress) =>

@@ -1,9 +1,10 @@
 import type { Logger } from "pino";
+import { quoted } from "../../core/base/display.js";
 import { isSameClaim, pendingClaimsOf, prune } from "../../core/ots/timestamp.js";
 import { OtsError } from "../../core/ots/wire.js";
 import { mayFollow, submitDigest } from "../../net/calendars.js";
-import { Unreachable } from "../../net/download.js";
-import type { Batch } from "../store/batches.js";
+import { Unreachable } from "../../net/unreachable.js";
+import { type Batch, type Branch, calendarsOf } from "../store/batches.js";
 import type { Store } from "../store/store.js";
 import { digestOf, merging } from "./batch-proof.js";
 import { backOff, DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
@@ -16,13 +17,23 @@ export interface StampSettings {
 
 const ENOUGH_CALENDARS = 2;
 const RESTAMP_SECONDS = 2 * DAY_SECONDS;
-const GIVE_UP_SECONDS = 7 * DAY_SECONDS;
+/** A calendar may not know a commitment for its first minutes. One that still does not after this long has lost it. */
+export const LOST_AFTER_SECONDS = 60 * 60;
+export const GIVE_UP_SECONDS = 7 * DAY_SECONDS;
 const MAX_BRANCHES_PER_REPLY = 4;
 
-/** Until a batch is anchored, a stamp counts for two days only. */
+/** For how much longer a branch counts as a stamp of a batch that has no anchor. */
+function secondsLeft({ state, ageSeconds }: Branch): number {
+  if (state === "withdrawn") return 0;
+  return (state === "lost" ? LOST_AFTER_SECONDS : RESTAMP_SECONDS) - ageSeconds;
+}
+
 const standingBranches = ({ anchored, branches }: Batch) =>
-  branches.filter(({ ageSeconds }) => anchored || ageSeconds < RESTAMP_SECONDS);
+  branches.filter((branch) => anchored || secondsLeft(branch) > 0);
 const answeredBy = (batch: Batch) => new Set(standingBranches(batch).map(({ calendar }) => calendar));
+
+/** A calendar names itself in its reply, so one that has two addresses counts once. */
+const calendarCount = (batch: Batch) => calendarsOf({ ...batch, branches: standingBranches(batch) }).length;
 
 export function stampJob(
   store: Store,
@@ -30,7 +41,8 @@ export function stampJob(
   logger: Logger,
 ): Job {
   const hasEnough = (batch: Batch) =>
-    answeredBy(batch).size >= Math.min(ENOUGH_CALENDARS, calendars.length) ||
+    calendarCount(batch) >= ENOUGH_CALENDARS ||
+    calendars.every((calendar) => answeredBy(batch).has(calendar)) ||
     (batch.anchored === true && batch.branches.some(({ ageSeconds }) => ageSeconds > GIVE_UP_SECONDS));
 
   async function stampOn(calendar: string, batch: Batch): Promise<void> {
@@ -41,7 +53,7 @@ export function stampJob(
         .slice(0, MAX_BRANCHES_PER_REPLY);
       // Anything else in the reply, a Bitcoin attestation above all, is unchecked and stays out.
       const branch = prune(reply, (claim) => pending.some((kept) => isSameClaim(kept, claim)));
-      if (!branch) throw new Unreachable("The reply names no calendar that may be followed.");
+      if (!branch) throw new Unreachable(whyNotFollowed(pendingClaimsOf(reply)[0]?.uri));
       await store.anchoring.addBranches(
         batch.size,
         calendar,
@@ -80,8 +92,18 @@ export function stampJob(
           after.stampAttempts + 1,
           backOff(retrySeconds, after.stampAttempts),
         );
-      const youngest = Math.min(...standingBranches(after).map(({ ageSeconds }) => ageSeconds));
-      await store.anchoring.scheduleStamp(size, 0, after.anchored ? null : RESTAMP_SECONDS - youngest);
+      if (calendarCount(after) < Math.min(ENOUGH_CALENDARS, answeredBy(after).size) && toAsk.length > 0)
+        logger.warn(
+          { size },
+          "the addresses in OTS_CALENDARS all lead to one calendar, so the batch has only one",
+        );
+      const wait = after.anchored ? null : Math.min(...standingBranches(after).map(secondsLeft));
+      await store.anchoring.scheduleStamp(size, 0, wait);
     },
   };
 }
+
+const whyNotFollowed = (uri: string | undefined) =>
+  uri === undefined
+    ? "The reply has no pending attestation."
+    : `The reply is to be collected from ${quoted(uri)}, which is not a known calendar. If you trust it, add that address to OTS_CALENDARS.`;

@@ -1,50 +1,50 @@
-import { LRUCache } from "lru-cache";
+// Upgrading collects each branch's Bitcoin attestation from its calendar, and then watches that its block stays.
 import type { Logger } from "pino";
-import type { BlockHeader, HeaderSource } from "../../core/ots/block-header.js";
+import { decodeTimestamp } from "../../core/ots/codec.js";
+import { nodeAt } from "../../core/ots/timestamp.js";
 import { OtsError } from "../../core/ots/wire.js";
-import { type BitcoinSource, headerSource } from "../../net/bitcoin.js";
-import { Unreachable } from "../../net/download.js";
-import { type Upgrade, upgradeBranch } from "../../net/upgrade.js";
+import type { BitcoinSource } from "../../net/bitcoin.js";
+import { Unreachable } from "../../net/unreachable.js";
+import { judgeBranch, type Upgrade, upgradeBranch } from "../../net/upgrade.js";
 import type { DueBranch } from "../store/anchoring.js";
 import type { Batch } from "../store/batches.js";
 import { BITCOIN_SOURCE } from "../store/health.js";
 import type { Store } from "../store/store.js";
-import { merging } from "./batch-proof.js";
+import { digestOf, merging } from "./batch-proof.js";
 import { backOff, DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
+import { followBlock } from "./replaced-blocks.js";
+import { sharedHeaders } from "./shared-headers.js";
+import { GIVE_UP_SECONDS, LOST_AFTER_SECONDS } from "./stamp.js";
 
-const GIVE_UP_SECONDS = 7 * DAY_SECONDS;
+/** How long an anchor's block is watched. Bitcoin's longest reorganisation took hours. */
+const WATCH_SECONDS = 2 * DAY_SECONDS;
 
-/** Bitcoin's blocks have been harder than this since 2017. The protocol's own floor can be met on a laptop. */
-const EASIEST_RECENT_TARGET = 2n ** 184n;
-
-/** Hundreds of batches end in one block, so its header is remembered, though not for long enough to outlast a lie. */
-function recentHeaders(source: BitcoinSource, seconds: number): HeaderSource {
-  const fetchHeader = headerSource(source);
-  const headers = new LRUCache<number, Promise<BlockHeader>>({ max: 256, ttl: Math.ceil(seconds * 1000) });
-  return async (height) => {
-    const asked = headers.get(height) ?? fetchHeader(height);
-    if (!headers.has(height)) headers.set(height, asked);
-    const header = await asked;
-    if (source.network === "mainnet" && header.target > EASIEST_RECENT_TARGET) {
-      throw new Unreachable("The Bitcoin source gave a header far too easy for a recent block");
-    }
-    return header;
-  };
-}
+/** An id is a branch's, or this and a height. */
+const BLOCK = "block-";
 
 export function upgradeJob(
   store: Store,
   { bitcoin, upgradeSeconds }: { bitcoin: BitcoinSource; upgradeSeconds: number },
   logger: Logger,
 ): Job {
-  const headerAt = recentHeaders(bitcoin, Math.min(60, upgradeSeconds));
+  const { anchoring, health } = store;
+  const { network } = bitcoin;
+  const headerAt = sharedHeaders(store.blockHeaders, bitcoin, upgradeSeconds);
+
+  /** A withdrawn attestation is tried before the calendar, since its block may have come back. */
+  async function findAttestation(branch: DueBranch, batch: Batch): Promise<Upgrade> {
+    const { withdrawnProof, commitment, uri } = branch;
+    const withdrawn = withdrawnProof && nodeAt(decodeTimestamp(withdrawnProof, digestOf(batch)), commitment);
+    const restored = withdrawn && (await judgeBranch(withdrawn, headerAt));
+    return restored?.result === "anchored" ? restored : upgradeBranch({ uri, message: commitment }, headerAt);
+  }
 
   async function collect(branch: DueBranch, batch: Batch): Promise<Upgrade> {
-    const upgrade = await upgradeBranch({ uri: branch.uri, message: branch.commitment }, headerAt);
+    const upgrade = await findAttestation(branch, batch);
     if (upgrade.result !== "anchored") return upgrade;
     try {
-      const anchor = { network: bitcoin.network, height: upgrade.height, header: upgrade.header.hex };
-      await store.anchoring.anchorBranch(branch, anchor, merging(batch, upgrade.branch, "upgrade"));
+      const anchor = { network, height: upgrade.height, header: upgrade.header.hex };
+      await anchoring.anchorBranch(branch, anchor, upgradeSeconds, merging(batch, upgrade.branch, "upgrade"));
       return upgrade;
     } catch (error) {
       if (error instanceof OtsError) return { result: "error", why: error.message };
@@ -52,41 +52,69 @@ export function upgradeJob(
     }
   }
 
+  async function postpone(branch: DueBranch, batch: Batch, { result }: Upgrade): Promise<void> {
+    const isLost = result === "error" ? undefined : result === "lost";
+    // An outage, ours or theirs, never costs a batch its only early anchor.
+    const isOutage = result === "error" || result === "unchecked";
+    const isDeadEnd = batch.anchored && !isOutage && (isLost || branch.withdrawnProof !== null);
+    const patience = isDeadEnd ? LOST_AFTER_SECONDS : GIVE_UP_SECONDS;
+    if (branch.ageSeconds > patience && (batch.anchored || !isOutage))
+      return anchoring.postponeBranch(branch.id, { state: "abandoned", isLost }, null);
+    const state = result === "unchecked" ? result : "pending";
+    await anchoring.postponeBranch(
+      branch.id,
+      { state, isLost },
+      backOff(upgradeSeconds, branch.attempts + 1),
+    );
+    // The stamp job works out when to stamp again.
+    if (isLost && !batch.anchored) await anchoring.scheduleStamp(batch.size, batch.stampAttempts, 0);
+  }
+
   async function report({ calendar, size }: DueBranch, upgrade: Upgrade): Promise<void> {
     const { result } = upgrade;
     const wrong = "wrong" in upgrade ? upgrade.wrong : 0;
-    if (result === "anchored")
-      logger.info({ calendar, size, height: upgrade.height, network: bitcoin.network }, "anchored");
+    if (result === "anchored") logger.info({ calendar, size, height: upgrade.height, network }, "anchored");
+    if (result === "lost")
+      logger.warn({ calendar, size }, "the calendar does not know the commitment, and may have lost it");
     if ("why" in upgrade) logger.warn({ calendar, size, why: upgrade.why }, "upgrading failed");
     if (wrong > 0)
       logger.warn({ calendar, size }, "an attestation does not match its block, and was dropped");
-    await store.health.noteAnswer(calendar, { isUp: result !== "error" && result !== "wrong", wrong });
-    if (result !== "error" && result !== "pending")
-      await store.health.noteAnswer(BITCOIN_SOURCE, { isUp: result !== "unchecked" });
+    await health.noteAnswer(calendar, { isUp: !["error", "wrong", "lost"].includes(result), wrong });
+    if (["anchored", "wrong", "unchecked"].includes(result))
+      await health.noteAnswer(BITCOIN_SOURCE, { isUp: result !== "unchecked" });
+  }
+
+  async function upgradeOne(id: number): Promise<void> {
+    const branch = await anchoring.branchIfDue(id);
+    const batch = branch && (await store.batches.bySize(branch.size));
+    if (!batch) return;
+    const upgrade = await collect(branch, batch);
+    if (upgrade.result !== "anchored") await postpone(branch, batch, upgrade);
+    await report(branch, upgrade);
+  }
+
+  async function lookAgain(height: number): Promise<void> {
+    const place = { network, height };
+    const looks = await anchoring.looksIfDue(place);
+    if (looks === undefined) return;
+    const header = await headerAt(height).catch((error) => {
+      if (!(error instanceof Unreachable)) throw error;
+      logger.warn({ height, why: error.message }, "an anchor's block could not be looked at again");
+    });
+    for (const { size, isWithdrawn } of header ? await followBlock(store, place, header) : [])
+      logger.warn({ size, height, withdrawn: isWithdrawn }, "an anchor's block was replaced");
+    // Only a look that succeeded can be the last.
+    await anchoring.postponeBlock(place, backOff(upgradeSeconds, looks + 1), header ? WATCH_SECONDS : null);
+    await health.noteAnswer(BITCOIN_SOURCE, { isUp: header !== undefined });
   }
 
   return {
     name: "upgrade",
     concurrency: 16,
-    due: async () => (await store.anchoring.dueBranches(MAX_DUE)).map(String),
-    async run(id) {
-      const branch = await store.anchoring.branchIfDue(Number(id));
-      const batch = branch && (await store.batches.bySize(branch.size));
-      if (!batch) return;
-      const upgrade = await collect(branch, batch);
-      const { result } = upgrade;
-      // An outage, ours or theirs, never costs a batch its only early anchor.
-      const isHopeless = batch.anchored || result === "pending" || result === "wrong";
-      if (result !== "anchored" && isHopeless && branch.ageSeconds > GIVE_UP_SECONDS)
-        await store.anchoring.abandonBranch(branch.id);
-      else if (result !== "anchored") {
-        await store.anchoring.postponeBranch(
-          branch.id,
-          result === "unchecked" ? result : "pending",
-          backOff(upgradeSeconds, branch.attempts + 1),
-        );
-      }
-      await report(branch, upgrade);
+    async due() {
+      const branches = await anchoring.dueBranches(network, MAX_DUE);
+      return [...new Set(branches.map(({ id, height }) => (height === null ? String(id) : BLOCK + height)))];
     },
+    run: (id) => (id.startsWith(BLOCK) ? lookAgain(Number(id.slice(BLOCK.length))) : upgradeOne(Number(id))),
   };
 }

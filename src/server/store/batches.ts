@@ -2,7 +2,8 @@ import type { Network } from "../../core/ots/block-header.js";
 import type { Fragment, Sql } from "./database.js";
 import { groupedLookUp } from "./grouped.js";
 
-export const BRANCH_STATES = ["anchored", "unchecked", "pending", "abandoned"] as const;
+/** Best first. */
+const BRANCH_STATES = ["anchored", "unchecked", "pending", "lost", "withdrawn", "abandoned"] as const;
 export type BranchState = (typeof BRANCH_STATES)[number];
 
 export interface Anchor {
@@ -38,12 +39,18 @@ export interface Batch {
 export const anchorOf = ({ branches }: Batch): Anchor | undefined =>
   branches.flatMap(({ anchor }) => anchor ?? []).sort((a, b) => a.height - b.height)[0];
 
-/** Each calendar that has answered, with the best state among its branches. */
+/** Each calendar that has answered, with the best state among its branches. One that has two addresses is listed once. */
 export function calendarsOf({ branches }: Batch): { url: string; state: BranchState }[] {
-  const urls = [...new Set(branches.map(({ calendar }) => calendar))].sort();
-  const bestStateOf = (url: string) =>
-    BRANCH_STATES.find((best) => branches.some(({ calendar, state }) => calendar === url && state === best));
-  return urls.map((url) => ({ url, state: bestStateOf(url) ?? "pending" }));
+  const byAddress = branches.toSorted((a, b) => (a.calendar < b.calendar ? -1 : 1));
+  const states = new Map<string, BranchState[]>();
+  for (const branch of byAddress) {
+    const { calendar } = byAddress.find(({ uri }) => uri === branch.uri) ?? branch;
+    states.set(calendar, [...(states.get(calendar) ?? []), branch.state]);
+  }
+  return [...states].map(([url, own]) => ({
+    url,
+    state: BRANCH_STATES.find((best) => own.includes(best)) ?? "pending",
+  }));
 }
 
 export class Batches {
@@ -83,8 +90,9 @@ export class Batches {
     return this.sql<Batch[]>`
       select size, first_index, sealed_at, checkpoint, proof, anchored, stamp_attempts, coalesce((
         select json_agg(json_build_object(
-          'calendar', calendar, 'uri', uri, 'commitment', encode(commitment, 'hex'), 'state', state,
-          'ageSeconds', extract(epoch from now() - stamped_at),
+          'calendar', calendar, 'uri', uri, 'commitment', encode(commitment, 'hex'),
+          'state', case when withdrawn_proof is not null then 'withdrawn' when is_lost then 'lost' else state end,
+          'ageSeconds', greatest(extract(epoch from now() - stamped_at), 0),
           'anchor', case when header is not null then json_build_object('network', network, 'height', height, 'header', header) end
         ) order by id) from branches where branches.size = batches.size), '[]') as branches
       from batches left join proofs using (size) ${which}`;

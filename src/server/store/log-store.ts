@@ -1,5 +1,6 @@
 import { Anchoring } from "./anchoring.js";
 import { Batches } from "./batches.js";
+import { BlockHeaders } from "./block-headers.js";
 import { Checkpoints } from "./checkpoints.js";
 import { Cosignatures } from "./cosignatures.js";
 import { type Database, exclusively, type Sql } from "./database.js";
@@ -23,6 +24,7 @@ export type LogHistory = ReturnType<typeof logHistoryOn>;
 
 export const logWritersOn = ({ sql }: Database) => ({
   anchoring: new Anchoring(sql),
+  blockHeaders: new BlockHeaders(sql),
   seals: new SealWatch(sql),
   /** One transaction, in which no other process can add to the log. */
   asOnlySealer: <T>(work: (history: LogHistory) => Promise<T>) =>

@@ -2,12 +2,11 @@ import { describe, expect, test } from "vitest";
 import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { verifyBundle } from "../../../src/index.js";
 import { SealWatch } from "../../../src/server/store/seal-watch.js";
-import { passTime } from "../../support/clock.js";
+import { HOUR, passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { verifyAsReleased } from "../../support/released-verifier.js";
 import { BACKENDS, worldForTest } from "../../support/world.js";
 
-const HOUR = 3600;
 const hourlyWorld = (options) =>
   worldForTest({ workers: false, env: { BATCH_SECONDS: String(HOUR) }, ...options });
 const sizeOf = (checkpoint) => parseCheckpoint(checkpoint).size;
