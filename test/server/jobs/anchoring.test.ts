@@ -1,38 +1,14 @@
 import { expect, onTestFinished, test } from "vitest";
 import { parseHeader } from "../../../src/core/ots/block-header.js";
 import { decodeProof } from "../../../src/core/ots/codec.js";
-import { bitcoinClaimsOf, claimsOf } from "../../../src/core/ots/timestamp.js";
+import { bitcoinClaimsOf } from "../../../src/core/ots/timestamp.js";
 import { headerSource } from "../../../src/net/bitcoin.js";
 import { SandboxCalendar } from "../../../src/sandbox/calendar.js";
+import { DAY, passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
+import { sealedRecord } from "../../support/sealed-record.js";
+import { until } from "../../support/waiting.js";
 import { worldForTest } from "../../support/world.js";
-
-/** One sealed record, and jobs that run only when told to. */
-async function sealedRecord(options = {}) {
-  const world = await worldForTest({ workers: false, ...options });
-  const address = await world.file(await world.agreement());
-  await world.work("seal");
-  const proof = () => world.get(`/agreement/${address}.json.ots`);
-  return {
-    ...world,
-    ...world.sandbox,
-    proof,
-    status: () => world.statusOf(address),
-    kinds: async () =>
-      claimsOf(decodeProof((await proof()).bytes).timestamp)
-        .map(({ kind }) => kind)
-        .sort()
-        .join(" "),
-    async step(...names) {
-      await world.hurry();
-      await world.work(...names);
-    },
-    age: (days) => world.sql`update branches set stamped_at = stamped_at - make_interval(days => ${days})`,
-    failAll(fault) {
-      for (const calendar of world.sandbox.calendars) calendar.fault = fault;
-    },
-  };
-}
 
 test("until it is sealed and stamped, a record says so", async () => {
   const world = await worldForTest({ workers: false });
@@ -65,7 +41,7 @@ test("a bad reply to a stamp is never served, and the calendar is asked again", 
   expect(foreign.requests).toEqual({ digest: 0, timestamp: 0 });
 
   it.calendars[0].fault = undefined;
-  it.calendars[1].fault = "hang";
+  it.calendars[1].fault = "fail";
   await it.step("stamp");
   expect(await it.kinds()).toBe("pending");
   it.calendars[1].fault = undefined;
@@ -74,13 +50,25 @@ test("a bad reply to a stamp is never served, and the calendar is asked again", 
   expect([await it.kinds(), it.calendars[0].requests.digest]).toEqual(["pending pending", 7]);
 });
 
+test("a silent calendar does not hold up the other's stamp", async () => {
+  const it = await sealedRecord();
+  it.calendars[1].fault = "hang";
+  let hasEnded = false;
+  const stamping = it.work("stamp").finally(() => {
+    hasEnded = true;
+  });
+  await until(async () => (await it.proof()).status === 200);
+  expect([await it.kinds(), hasEnded]).toEqual(["pending", false]);
+  await it.calendars[1].close();
+  await stamping;
+});
+
 test("a calendar or Bitcoin source at fault delays the anchor, and never makes one", async () => {
   const it = await sealedRecord();
   await it.step("stamp");
   const pending = (await it.proof()).bytes;
   it.mine();
   const expectNoAnchor = async (state) => {
-    await new Promise((resolve) => setTimeout(resolve, 60));
     await it.step("upgrade");
     expect(await it.status()).toMatchObject({
       status: "pending_anchor",
@@ -104,7 +92,6 @@ test("a calendar or Bitcoin source at fault delays the anchor, and never makes o
   expect(metrics).toContain('chirograph_backlog_records{step="upgrade"} 1');
 
   it.chain.fault = undefined;
-  await new Promise((resolve) => setTimeout(resolve, 60));
   await it.step("upgrade");
   expect([(await it.status()).status, await it.kinds(), (await it.check()).faults]).toEqual([
     "anchored",
@@ -136,16 +123,14 @@ test("each branch is upgraded on its own, and the lowest block is reported", asy
 test("a batch with no anchor is stamped again after two days, and a silent branch is given up after a week", async () => {
   const it = await sealedRecord();
   await it.step("stamp");
-  await it.age(1);
-  await it.step("stamp");
+  await it.after(DAY, "stamp");
   expect(await it.kinds()).toBe("pending pending");
-  await it.age(1);
-  await it.step("stamp");
+  await it.after(DAY, "stamp");
   expect(await it.kinds()).toBe("pending pending pending pending");
 
   const states = async () =>
     (await it.sql`select state from branches order by id`).map(({ state }) => state).join(" ");
-  await it.age(6);
+  await passTime(it, 6 * DAY);
   it.failAll("fail");
   await it.step("upgrade");
   expect(await states()).toBe("pending pending pending pending");
