@@ -1,101 +1,122 @@
-// From what the form holds to what the page shows. It touches no element.
-
-import { html } from "hono/html";
-import type { Hints } from "../core/base/checks.js";
-import { HEX_32_BYTES } from "../core/base/encoding.js";
-import { InputError, naming } from "../core/base/errors.js";
-import { type JsonReading, MAX_JSON_BYTES, readJson } from "../core/base/json.js";
-import type { ConfirmedBlock } from "../core/bundle/inputs.js";
-import { readBlock } from "../core/bundle/inputs.js";
-import { givenHeader, verifyProof } from "../core/bundle/plain-proof.js";
-import { trustedKeys } from "../core/log/trusted-key.js";
-import { decodeProof, looksLikeProof } from "../core/ots/codec.js";
+// Carrying out a task with the auditor's inputs. Nothing here touches the page.
+import { withHint } from "../core/base/checks.js";
+import { messageOf } from "../core/base/display.js";
+import { naming } from "../core/base/errors.js";
+import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
+import { NO_INPUTS } from "../core/bundle/inputs.js";
+import { givenHeaders, verifyProof } from "../core/bundle/plain-proof.js";
+import { namesOf, unusedAmong } from "../core/bundle/used-inputs.js";
+import { decodeProof } from "../core/ots/codec.js";
 import { HASHES } from "../core/ots/operations.js";
-import { readKeyFile } from "../core/records/key-files.js";
-import { definitions, type Html, SIMULATED_NOTICE, summaryPart } from "../core/report/html/parts.js";
-import { contentPart } from "../core/report/html/record-content.js";
-import { summariseProof } from "../core/report/summary.js";
-import { verifyFile } from "../core/report/verify-file.js";
+import {
+  Audit,
+  type AuditEntry,
+  type AuditResult,
+  auditEntryOf,
+  unopenedEntry,
+} from "../core/report/audit.js";
+import { uncheckedRow } from "../core/report/rows.js";
+import { type Summary, summariseProof } from "../core/report/summary.js";
+import { type Verification, verifyFile } from "../core/report/verify-file.js";
+import { type ChosenFile, readStart, readWhole } from "./files.js";
+import { FIELD_HINTS, field, type PageInputs } from "./inputs.js";
+import type { Task } from "./tasks.js";
 
-export const FIELDS = [
-  "text",
-  "log-key",
-  "block-height",
-  "block-hash",
-  "block-header",
-  "keys",
-  "keys-origin",
-] as const;
-export type Fields = Partial<Record<(typeof FIELDS)[number], string>>;
-
-const MAX_STAMPED_BYTES = 256 * 1024 * 1024;
-
-const startOf = async (file: Blob, length = MAX_JSON_BYTES + 1) =>
-  new Uint8Array(await file.slice(0, length).arrayBuffer());
-
-function blockIn({ "block-height": height, "block-hash": hash }: Fields): ConfirmedBlock | undefined {
-  if (!height && !hash) return undefined;
-  if (!/^\d{1,9}$/.test(height ?? "") || !hash || !HEX_32_BYTES.test(hash.toLowerCase())) {
-    throw new InputError(
-      "bad_option",
-      "Give both the block's height and its hash, in 64 hex digits; or neither.",
-    );
-  }
-  return { height: Number(height), hash };
+/** What one task came to. */
+export interface Outcome {
+  summary: Summary;
+  entry: AuditEntry;
+  /** Undefined for a timestamp. */
+  verification?: Verification;
 }
 
-export async function check(files: File[], fields: Fields): Promise<Html> {
-  const isProof = await Promise.all(
-    files.map(async (file) => file.name.endsWith(".ots") || looksLikeProof(await startOf(file, 64))),
-  );
-  const [proof, extraProof] = files.filter((_, i) => isProof[i]);
-  const [subject, extra] = files.filter((_, i) => !isProof[i]);
-  if (extra || extraProof)
-    throw new InputError("bad_option", "Choose one file at a time, or one file with its .ots.");
-  if (proof) return checkProof(proof, subject, fields);
-  if (!subject && !fields.text)
-    throw new InputError("bad_option", "Choose a file, paste one, or try an example.");
-  return checkJson(
-    readJson(subject ? await startOf(subject) : (fields.text ?? "")),
-    subject?.name ?? "the pasted text",
-    fields,
-  );
-}
+export const NO_SIGNATURE_CHECKED =
+  "No signature was checked. A timestamp shows when a file existed, not who made it.";
 
-async function checkProof(proofFile: File, stamped: File | undefined, fields: Fields): Promise<Html> {
-  const proof = await naming(proofFile.name, async () => decodeProof(await startOf(proofFile)));
-  if (stamped && stamped.size > MAX_STAMPED_BYTES)
-    throw new InputError("too_large", `${stamped.name} is over 256 MiB. Use \`chirograph ots verify\`.`);
-  const digest = stamped && HASHES[proof.hash].apply(await startOf(stamped, stamped.size));
-  const report = await verifyProof(proof, digest, givenHeader(fields["block-header"], blockIn(fields)));
-  return html`${summaryPart(summariseProof(report))}${report.block?.network === "regtest" && SIMULATED_NOTICE}`;
-}
-
-const FIELD_HINTS: Hints = {
-  logKey: "Enter the key that you had from the operator as the log's key.",
-  keys: "Enter the log's key to take the operator's word, or every key under Keys.",
-  block: "Enter it as the block's height and hash.",
-  upgrade: "Fetch it again later.",
+const PROOF_HINTS = {
+  ...FIELD_HINTS,
+  block: `${FIELD_HINTS.block} Enter its header under ${field("block-header")}.`,
 };
 
-async function checkJson(reading: JsonReading, name: string, fields: Fields): Promise<Html> {
-  const { keys: keysText, "log-key": logKey } = fields;
-  const block = blockIn(fields);
-  const inputs = {
-    keys: keysText ? [await naming("Keys", () => readKeyFile(keysText, fields["keys-origin"]))] : [],
-    logKeys: trustedKeys(logKey ? [logKey] : []),
-    files: [],
-    blocks: block ? [readBlock(block)] : [],
-  };
-  const { summary, report, description, isSimulated } = await verifyFile(reading, inputs, {
-    hints: FIELD_HINTS,
+async function checkProof(
+  name: string,
+  proofFile: ChosenFile,
+  stamped: ChosenFile | undefined,
+  inputs: PageInputs,
+): Promise<Outcome> {
+  const headerAt = await naming(field("block-header"), () => givenHeaders(inputs.headers, inputs.blocks));
+  const proof = await naming(proofFile.name, async () => decodeProof(await readStart(proofFile)));
+  const content = stamped && (await naming(stamped.name, () => readWhole(stamped)));
+  const asked = new Set<number>();
+  const report = await verifyProof(
+    proof,
+    content && HASHES[proof.hash].apply(content),
+    (height) => {
+      asked.add(height);
+      return headerAt(height);
+    },
+    content?.subarray(0, MAX_JSON_BYTES + 1),
+  );
+  const usedInputs = namesOf({
+    ...NO_INPUTS,
+    blocks: inputs.blocks.filter(({ height }) => asked.has(height)),
   });
-  return html`
-    ${summaryPart(summary)}
-    ${isSimulated && SIMULATED_NOTICE}
-    ${definitions([
-      ["Checked", name],
-      ["Address", report.canonical_sha256 ?? "none"],
-    ])}
-    ${summary.result !== "failed" && description && contentPart(description)}`;
+  const own = summariseProof(report);
+  const checks = own.checks.map((check) => ({ ...check, ...withHint(check, PROOF_HINTS) }));
+  const { verdict, block } = report;
+  const worst = verdict === "ok" ? undefined : checks.find(({ result }) => result === verdict);
+  const reason = [worst?.why ?? `It is the timestamp of ${stamped?.name}.`, NO_SIGNATURE_CHECKED].join(" ");
+  const row = {
+    ...uncheckedRow(name, reason),
+    verdict,
+    time: verdict,
+    ...(block && { block: String(block.height), date: block.time, isSimulated: block.network !== "mainnet" }),
+  };
+  return {
+    summary: { ...own, checks, unused: unusedAmong(inputs, new Set(usedInputs)) },
+    entry: {
+      row,
+      verdict,
+      claims: {},
+      usedInputs,
+      limits: [],
+      blockToLookUp: report.checks.time.needs?.height,
+    },
+  };
+}
+
+const unusedHeaders = ({ headers }: PageInputs) =>
+  headers.length > 0 ? [`${field("block-header")} was unused: only a .ots proof needs a header.`] : [];
+
+/** Throws an InputError if a file cannot be read, or the inputs cannot apply to it. */
+export async function carryOut(task: Task, inputs: PageInputs, isOneOfMany: boolean): Promise<Outcome> {
+  if ("proof" in task) return checkProof(task.name, task.proof, task.stamped, inputs);
+  const reading = readJson(await naming(task.name, () => readStart(task.record)));
+  const verification = await verifyFile(reading, inputs, { hints: FIELD_HINTS, isOneOfMany });
+  const { summary } = verification;
+  return {
+    summary: { ...summary, unused: [...summary.unused, ...unusedHeaders(inputs)] },
+    entry: auditEntryOf(task.name, verification),
+    verification,
+  };
+}
+
+/** One bad file never stops the rest. `beforeEach` hears how many are done, and may throw to give up. */
+export async function audit(
+  tasks: Task[],
+  inputs: PageInputs,
+  beforeEach: (done: number) => void,
+): Promise<AuditResult> {
+  const whole = new Audit(inputs);
+  for (const [done, task] of tasks.entries()) {
+    beforeEach(done);
+    const entry = await carryOut(task, inputs, true).then(
+      (outcome) => outcome.entry,
+      (error) => unopenedEntry(task.name, messageOf(error)),
+    );
+    whole.add(entry);
+  }
+  const result = whole.result();
+  const hasProof = tasks.some((task) => "proof" in task);
+  return hasProof ? result : { ...result, unused: [...result.unused, ...unusedHeaders(inputs)] };
 }

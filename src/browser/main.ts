@@ -1,79 +1,118 @@
+// The verifier page: it listens to the form, runs the checks and shows their result.
 import { html } from "hono/html";
-import { messageOf } from "../core/base/display.js";
-import { foreign } from "../core/report/html/parts.js";
-import { check, FIELDS, type Fields } from "./check.js";
+import { thousands } from "../core/base/display.js";
+import { namesOf } from "../core/bundle/used-inputs.js";
+import type { Html } from "../core/report/html/text.js";
+import { audit, carryOut } from "./check.js";
+import { create, element } from "./elements.js";
+import type { ChosenFile } from "./files.js";
+import { VerifierForm } from "./form.js";
+import { type Fields, type FormContent, readInputs } from "./inputs.js";
+import { auditResult, BACK_TO_TABLE, detailOf, exampleNotice, nothingChecked, resultOf } from "./results.js";
+import { tasksFor } from "./tasks.js";
 
 /** Filled in by the build, from examples/. */
 declare const EXAMPLES: Record<string, Fields>;
 
-function element<T extends HTMLElement>(id: string, ...types: (new () => T)[]): T {
-  const found = document.getElementById(id);
-  for (const type of types) if (found instanceof type) return found;
-  throw new Error(`The page has no ${id}.`);
-}
-
-const form = element("form", HTMLFormElement);
-const picker = element("files", HTMLInputElement);
 const result = element("result", HTMLElement);
-const fieldFor = (id: string) =>
-  element<HTMLInputElement | HTMLTextAreaElement>(id, HTMLInputElement, HTMLTextAreaElement);
+const staleNotice = element("stale", HTMLElement);
+const welcome = element("welcome", HTMLElement);
+const progress = element("progress", HTMLElement);
 
-let latestRun = 0;
-
-/** A result never outlives the inputs that it was for. */
-function forget(): number {
-  result.replaceChildren();
-  return ++latestRun;
+/** A result, and for a table, what each of its buttons leads to. */
+interface View {
+  content: Html;
+  open?(file: string): Promise<Html>;
 }
 
-async function verify(): Promise<void> {
-  const run = forget();
-  const fields: Fields = Object.fromEntries(FIELDS.map((id) => [id, fieldFor(id).value.trim() || undefined]));
-  const checking = window.isSecureContext
-    ? check([...(picker.files ?? [])], { ...fields, text: fields.text && fieldFor("text").value })
-    : Promise.reject(
-        new Error(
-          "Browsers check signatures only on https, localhost or a saved file. Save this verifier, and open the file.",
-        ),
-      );
-  const shown = await checking.catch(
-    (error) => html`<h2 class="unchecked">Nothing was checked</h2><p>${foreign(messageOf(error))}</p>`,
-  );
-  if (run !== latestRun) return;
-  result.innerHTML = shown.toString();
+let view: View | undefined;
+let running = new AbortController();
+
+function show(content: Html | undefined, shouldFocus = false): void {
+  result.innerHTML = content?.toString() ?? "";
+  welcome.hidden = content !== undefined;
+  if (!shouldFocus) return;
   result.focus({ preventScroll: true });
   result.scrollIntoView();
 }
 
-function useFiles(): void {
-  fieldFor("text").value = "";
-  void verify();
+/** The old result stays readable, since it names the block that is being typed in, but it loses its colours. */
+function setStale(isStale: boolean): void {
+  result.classList.toggle("stale", isStale);
+  staleNotice.hidden = !isStale;
 }
 
-form.addEventListener("input", forget);
-form.addEventListener("reset", forget);
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  void verify();
-});
-picker.addEventListener("change", useFiles);
-fieldFor("text").addEventListener("input", () => {
-  picker.value = "";
-});
-document.addEventListener("dragover", (event) => event.preventDefault());
-document.addEventListener("drop", (event) => {
-  if (!event.dataTransfer?.files.length) return;
-  event.preventDefault();
-  picker.files = event.dataTransfer.files;
-  useFiles();
+function clear(): AbortSignal {
+  running.abort();
+  running = new AbortController();
+  view = undefined;
+  progress.textContent = "";
+  setStale(false);
+  show(undefined);
+  return running.signal;
+}
+
+async function viewOf(files: readonly ChosenFile[], form: FormContent, signal: AbortSignal): Promise<View> {
+  if (!window.isSecureContext)
+    throw new Error(
+      "Browsers check signatures only on https, on localhost or in a saved file. Save this verifier, and open that file.",
+    );
+  const [inputs, tasks] = await Promise.all([readInputs(form), tasksFor(files)]);
+  const [first] = tasks;
+  if (!first) throw new Error("Choose a file, paste one, or try an example.");
+  if (tasks.length === 1) return { content: resultOf(first, await carryOut(first, inputs, false)) };
+
+  const audited = await audit(tasks, inputs, (done) => {
+    signal.throwIfAborted();
+    progress.textContent = `Checking file ${thousands(done + 1)} of ${thousands(tasks.length)}…`;
+  });
+  const content = auditResult(audited);
+  const open = async (file: string) => {
+    const task = tasks.find(({ name }) => name === file);
+    if (!task) return content;
+    const detail = await carryOut(task, inputs, true).then(
+      (outcome) => detailOf(task, outcome, audited),
+      nothingChecked,
+    );
+    return html`${BACK_TO_TABLE}${detail}`;
+  };
+  return { content, open };
+}
+
+async function run(check: (signal: AbortSignal) => Promise<View>, shouldFocus: boolean): Promise<void> {
+  const signal = clear();
+  const checked = await check(signal).catch((error) => ({ content: nothingChecked(error) }));
+  if (signal.aborted) return;
+  view = checked;
+  progress.textContent = "";
+  show(view.content, shouldFocus);
+}
+
+const form = new VerifierForm({
+  ready(isAsked) {
+    if (!isAsked && form.filesToCheck.length === 0) clear();
+    else void run((signal) => viewOf(form.filesToCheck, form.content, signal), isAsked);
+  },
+  edited: () => setStale(view !== undefined || progress.textContent !== ""),
+  cleared: clear,
+  failed: (error) => void run(() => Promise.reject(error), true),
 });
 
+result.addEventListener("click", async ({ target }) => {
+  const file = target instanceof Element ? target.closest("button")?.dataset.file : undefined;
+  const { signal } = running;
+  const content = file === undefined ? undefined : await view?.open?.(decodeURIComponent(file));
+  if (content && !signal.aborted) show(content, true);
+});
+
+// An example never touches the form, so none of its keys can be left there for the user's own file.
 for (const [name, fields] of Object.entries(EXAMPLES)) {
-  const button = Object.assign(document.createElement("button"), { type: "button", textContent: name });
-  button.addEventListener("click", () => {
-    form.reset();
-    for (const id of FIELDS) fieldFor(id).value = fields[id] ?? "";
-    void verify();
-  });
+  const content = { fields, keyFiles: [], heldFiles: [] };
+  const file = { name: `${name} (an example)`, blob: new Blob([fields.text ?? ""]) };
+  const check = async (signal: AbortSignal) => {
+    const [inputs, checked] = await Promise.all([readInputs(content), viewOf([file], content, signal)]);
+    return { content: html`${exampleNotice(namesOf(inputs))}${checked.content}` };
+  };
+  const button = create("button", { type: "button", textContent: name, onclick: () => run(check, true) });
   element("examples", HTMLElement).append(button);
 }

@@ -1,71 +1,189 @@
-import { pathToFileURL } from "node:url";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { accessibilityFaults, browserForSuite, launchChromium } from "../support/browser.js";
-import { AUDITOR, example, examplePath, ROOT } from "../support/examples.js";
-import { lacks } from "../support/programs.js";
+import { accessibilityFaults, BROWSERS } from "../support/browser.js";
+import { AUDITOR, example, examplePath } from "../support/examples.js";
+import { folderForTest } from "../support/world.js";
+import { file, verifierForSuite } from "./driver.js";
 
-describe.skipIf(lacks("chromium"))("the verifier as one file, offline", () => {
-  const open = browserForSuite(launchChromium);
+const BUNDLE = examplePath("agreement/agreement.bundle.json");
+const AGREEMENT = examplePath("agreement/agreement.json");
+const PROOF = examplePath("agreement/agreement.json.ots");
+const RECORD = JSON.parse(readFileSync(AGREEMENT, "utf8"));
+const { height, hash } = AUDITOR.block;
+const TRUSTED = { "log-key": AUDITOR.logKey, "block-height": height, "block-hash": hash };
+const HEADER = JSON.parse(readFileSync(BUNDLE, "utf8")).bitcoin.header;
+const ALL_PASSED = "passed,passed,passed,passed";
+const keySetOf = (spell) =>
+  JSON.stringify(
+    Object.fromEntries(RECORD.parties.map((party) => [party.key_url, spell(party.public_key_ed25519_b64)])),
+  );
 
-  async function verifier() {
-    const opened = await open(pathToFileURL(`${ROOT}dist/verify.html`).href, { offline: true });
-    const { page } = opened;
-    const result = async () => [
-      await page.locator("#result h2").first().innerText(),
-      (await page.locator("#result .badge").allInnerTexts()).join(),
-    ];
-    return { ...opened, result, submit: () => page.click("button.primary").then(result) };
-  }
+describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
+  const openVerifier = verifierForSuite(launch);
 
-  test("gives each example its verdict, and sends nothing anywhere", async () => {
-    const { page, result, requests, errors } = await verifier();
-    const tried = (name) => page.getByRole("button", { name, exact: true }).click().then(result);
-    expect(await tried("Try a bundle")).toEqual([
-      "Bundle verified: all four checks hold, on a simulated chain",
-      "passed,passed,passed,passed",
-    ]);
+  test("gives each example its verdict, sends nothing anywhere, and leaves nothing for the user's own file", async () => {
+    const { page, press, choose, requests, errors } = await openVerifier();
+    expect(await press("Try a bundle")).toMatchObject({
+      headline: "Bundle verified: all four checks hold, on a simulated chain",
+      checks: ALL_PASSED,
+    });
     expect(await accessibilityFaults(page)).toEqual([]);
-    expect(await tried("A tampered bundle")).toEqual(["Bundle failed", "failed,failed,not checked,failed"]);
-    expect((await tried("An agreement"))[1]).toBe("passed,passed,passed,not checked");
-    expect((await tried("A receipt"))[0]).toContain("Receipt valid: redeemed");
-    expect(await tried("A tampered receipt")).toEqual([
-      "Receipt invalid",
-      "passed,failed,not checked,not checked",
+    expect((await press("A tampered bundle")).checks).toBe("failed,failed,not checked,failed");
+    expect(await press("An agreement")).toMatchObject({
+      tone: "unchecked",
+      checks: "passed,passed,passed,not checked",
+    });
+    expect((await press("A tampered receipt")).headline).toBe("Receipt invalid");
+    expect((await press("A receipt")).headline).toContain("Receipt valid: redeemed");
+
+    expect((await choose(AGREEMENT)).headline).toContain("Agreement accepted");
+    await press("Try a bundle");
+    expect((await choose(BUNDLE)).checks).toBe("passed,not checked,not checked,not checked");
+    expect([requests.filter((url) => !url.startsWith("file:")), errors]).toEqual([[], []]);
+  });
+
+  test("names its own fields in hints, and keeps the result readable but not green while one is typed in", async () => {
+    const { page, after, fill, verify } = await openVerifier();
+    const drop = `(() => {
+      const dataTransfer = new DataTransfer();
+      dataTransfer.items.add(new File([${JSON.stringify(example("agreement/agreement.bundle.json"))}], "b.json"));
+      document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    })()`;
+    const { text } = await after(() => page.evaluate(drop));
+    expect(text).toContain(`Enter ${height} under “Block height”`);
+    expect(text).not.toMatch(/--[a-z]/);
+    for (const [, label] of text.matchAll(/under “(.*?)”/g))
+      expect(await page.locator("form").innerText()).toContain(label);
+
+    const colourOfPassed = () =>
+      page.evaluate(`getComputedStyle(document.querySelector("#result .ok")).color`);
+    const green = await colourOfPassed();
+    await fill({ "block-height": height });
+    expect(await page.locator("#result").innerText()).toBe(text);
+    expect([await page.locator("#stale").isVisible(), (await colourOfPassed()) === green]).toEqual([
+      true,
+      false,
     ]);
-    expect([requests.length, errors]).toEqual([1, []]);
+    expect((await verify(TRUSTED)).checks).toBe(ALL_PASSED);
+    expect([await page.locator("#stale").isVisible(), await colourOfPassed()]).toEqual([false, green]);
+    expect((await verify({ "block-hash": "0".repeat(64) })).checks).toBe("passed,passed,passed,failed");
   });
 
-  test("believes a dropped bundle as far as the fields reach, and clears a result when they change", async () => {
-    const { page, result, submit } = await verifier();
-    const dataTransfer = await page.evaluateHandle((text) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([text], "b.json"));
-      return transfer;
-    }, example("agreement/agreement.bundle.json"));
-    await page.dispatchEvent("body", "drop", { dataTransfer });
-    expect((await result())[1]).toBe("passed,not checked,not checked,not checked");
-    await page.fill("#log-key", AUDITOR.logKey);
-    expect(await page.locator("#result").innerText()).toBe("");
-    await page.fill("#block-height", String(AUDITOR.block.height));
-    expect((await submit())[0]).toBe("Nothing was checked");
-    await page.fill("#block-hash", "0".repeat(64));
-    expect((await submit())[1]).toBe("passed,passed,passed,failed");
+  test("pairs a .ots with its file in either order, names both, and says that no signature was checked", async () => {
+    const { choose, press, fill } = await openVerifier();
+    await fill({ "block-height": height, "block-hash": hash, "block-header": HEADER });
+    expect((await choose(PROOF)).headline).toBe("Timestamp not fully checked");
+    const paired = await choose(AGREEMENT);
+    expect(paired).toMatchObject({
+      headline: "Timestamp verified, on a simulated chain",
+      checks: "passed,passed",
+    });
+    expect(paired.text).toMatch(/agreement\.json\.ots\s+File\s+agreement\.json\s.*No signature was checked/s);
+
+    const wrong = file("other.json", example("receipts/redeemed.json"));
+    expect(await choose(wrong)).toMatchObject({ tone: "failed", checks: "failed,not checked" });
+    expect((await press("Remove agreement.json.ots")).headline).toContain("Receipt");
+    await choose(AGREEMENT);
+    expect((await choose(PROOF)).tone).toBe("ok");
+    expect((await choose(BUNDLE)).headline).toBe("2 files: 2 not fully checked");
   });
 
-  test("checks a file with its .ots", async () => {
-    const { page, result, submit } = await verifier();
-    const choose = (file) =>
-      page
-        .setInputFiles(
-          "#files",
-          [file, "agreement.json.ots"].map((name) => examplePath(`agreement/${name}`)),
-        )
-        .then(result);
-    expect(await choose("agreement.json")).toEqual(["Timestamp not fully checked", "passed,not checked"]);
-    await page.fill("#block-height", String(AUDITOR.block.height));
-    await page.fill("#block-hash", AUDITOR.block.hash);
-    await page.fill("#block-header", JSON.parse(example("agreement/agreement.bundle.json")).bitcoin.header);
-    expect(await submit()).toEqual(["Timestamp verified, on a simulated chain", "passed,passed"]);
-    expect((await choose("auditor.json"))[0]).toBe("Timestamp failed");
+  test("checks a file anew when it has changed on disk", async () => {
+    const { choose, fill, verify } = await openVerifier();
+    const path = join(folderForTest(), "bundle.json");
+    await fill(TRUSTED);
+    writeFileSync(path, example("agreement/agreement.bundle.json"));
+    expect((await choose(path)).tone).toBe("ok");
+    writeFileSync(path, example("agreement/tampered.bundle.json"));
+    expect((await verify()).tone).not.toBe("ok");
+    expect((await choose(path)).headline).toBe("Bundle failed");
+  });
+
+  test("shows nothing as signed for a receipt whose signatures were not checked", async () => {
+    const { page, choose, verify } = await openVerifier();
+    const unchecked = await choose(examplePath("receipts/redeemed.json"));
+    expect(unchecked.text).toContain("only what the file claims");
+    expect(unchecked.text).not.toContain("What was signed");
+    expect([unchecked.tone, await page.locator("#result .done").count()]).toEqual(["unchecked", 0]);
+    await verify({ keys: example("receipts/symbolon.json"), "keys-origin": "kitchens.example" });
+    expect(await page.locator("#result .done").count()).toBe(4);
+  });
+
+  test("says which input is at fault, and never blames the record", async () => {
+    const { page, choose, verify } = await openVerifier();
+    const slips = [
+      [
+        file(
+          "photo.png",
+          "\x89PNG\r\n".split("").map((each) => each.charCodeAt(0)),
+        ),
+        "It is a picture",
+      ],
+      [file("empty.json", ""), "It is empty"],
+      [file("cut.json", example("agreement/agreement.bundle.json").slice(0, 900)), "cut short"],
+      [
+        file(
+          "keys.json",
+          keySetOf((key) => key),
+        ),
+        "It holds keys",
+      ],
+      [file("text.ots", readFileSync(PROOF, "base64")), "Base64"],
+    ];
+    const mistakes = [
+      [{ keys: keySetOf((key) => Buffer.from(key, "base64").toString("hex")) }, "“Keys”: The key for"],
+      [{ keys: example("receipts/symbolon.json") }, "Enter it under “Where the keys came from”"],
+      [{ "keys-origin": "https://shop.example" }, "is for one key document"],
+      [{ "log-key": "nonsense" }, "“Log keys”:"],
+      [{ policy: "witness" }, "“Witness policy”: Line 1"],
+      [{ "block-height": "7" }, "or neither"],
+      [{ blocks: "\n7:abc" }, "“More blocks”: Line 2"],
+    ];
+    const expectSlip = ({ headline, tone, text }, cause) => {
+      expect([headline.slice(0, 19), tone]).toEqual(["Nothing was checked", "unchecked"]);
+      expect(text).toContain(cause);
+    };
+    for (const [wrong, cause] of slips) expectSlip(await choose(wrong), cause);
+    await page.click("button[type=reset]");
+    await choose(BUNDLE);
+    for (const [fields, cause] of mistakes) {
+      expectSlip(await verify(fields), cause);
+      await page.fill(`#${Object.keys(fields)[0]}`, "");
+    }
+  });
+
+  test("takes several blocks, and reports each input that it did not use", async () => {
+    const { choose, fill, verify } = await openVerifier();
+    const keys = keySetOf((key) => key).replace("buyer.example", "byuer.example");
+    await fill({ "log-key": AUDITOR.logKey, keys, "block-header": HEADER });
+    await choose(BUNDLE);
+    const list = `\ufeff7:${"7".repeat(64)}\r\n\r\n${height}:${hash.toUpperCase()}\r\n`;
+    const { checks, text } = await choose(file("blocks.txt", list), "#blocks-file");
+    expect(checks).toBe(ALL_PASSED);
+    expect(text).toMatch(/byuer\.example\S* was unused.*Block 7 \S+ was unused.*“Block headers” was unused/s);
+    expect((await verify({ "block-height": height, "block-hash": "0".repeat(64) })).tone).not.toBe("ok");
+  });
+
+  test("loads each party's own key document, although both files have one name", async () => {
+    const { page, choose, verify } = await openVerifier();
+    await choose(AGREEMENT);
+    for (const { domain, public_key_ed25519_b64 } of RECORD.parties) {
+      const { text } = await choose(
+        file("agreement-key.json", JSON.stringify({ public_key_ed25519_b64 })),
+        "#key-files",
+      );
+      expect(text).toContain("Enter it below the file's name");
+      await page.locator("#key-files-chosen input").last().fill(`https://${domain}`);
+    }
+    expect(await verify()).toMatchObject({ tone: "ok", checks: ALL_PASSED });
+  });
+
+  test("trusts a log key only up to the block given with it", async () => {
+    const { choose, fill, verify } = await openVerifier();
+    await fill({ ...TRUSTED, "log-key": `${AUDITOR.logKey}@${height}` });
+    expect((await choose(BUNDLE)).checks).toBe(ALL_PASSED);
+    expect((await verify({ "log-key": `${AUDITOR.logKey}@${height - 1}` })).checks).toMatch(/^passed,failed/);
+    expect((await verify({ "block-height": "", "block-hash": "" })).checks).toMatch(/^passed,not checked/);
   });
 });

@@ -1,8 +1,10 @@
 // Real browsers that can reach loopback addresses and nothing else.
+import { createServer } from "node:http";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
-import { requireProgram } from "./programs.js";
+import { serveOnLoopback } from "../../src/sandbox/loopback.js";
+import { lacks, requireProgram } from "./programs.js";
 
 export const launchChromium = () =>
   chromium.launch({
@@ -17,6 +19,32 @@ export const launchChromium = () =>
       "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ],
   });
+
+/** Debian's own Firefox, over WebDriver BiDi. It calls its maker at start, so all but loopback goes to a proxy that refuses. */
+async function launchFirefox() {
+  const proxy = await serveOnLoopback(createServer(), (_, response) => response.writeHead(403).end());
+  const browser = await firefox.launch({
+    channel: "moz-firefox",
+    executablePath: requireProgram("firefox-esr"),
+    firefoxUserPrefs: {
+      "network.proxy.type": 1,
+      "network.proxy.http": "127.0.0.1",
+      "network.proxy.http_port": proxy.port,
+      "network.proxy.ssl": "127.0.0.1",
+      "network.proxy.ssl_port": proxy.port,
+      "network.proxy.failover_direct": false,
+      "network.proxy.allow_bypass": false,
+      "network.dns.disabled": true,
+      "network.trr.mode": 5,
+    },
+  });
+  return browser.on("disconnected", proxy.close);
+}
+
+export const BROWSERS = [
+  { name: "Chromium", program: "chromium", launch: launchChromium },
+  { name: "Firefox", program: "firefox-esr", launch: launchFirefox },
+].filter(({ program }) => !lacks(program));
 
 /** Starts a browser for the enclosing suite. Returns a function that opens a page for one test. */
 export function browserForSuite(launch) {

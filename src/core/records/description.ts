@@ -1,25 +1,50 @@
 // What a record says, laid out for reading. Nothing that is signed is left out. All of it is a stranger's text.
 
+import { parseInstant } from "../base/instant.js";
 import { isJsonObject, type Json, walk } from "../base/json-value.js";
 import { canonicalJson } from "./agreement/canonical.js";
 
 export type Row = [label: string, value: string];
 
+/** Signed members, as they stand. Nothing that was worked out from them belongs here. */
 export interface Section {
   title: string;
   rows: Row[];
+}
+
+export interface Price {
+  /** Decimal text, in whole units of the currency. */
+  amount: string;
+  currency: string;
+}
+
+/** Our own sentence, and the signed words that it leads up to. Free text is only ever a quotation. */
+export interface Answer {
+  text: string;
+  quotation?: string;
 }
 
 export interface RecordDescription {
   title: string;
   parties: { name: string; role: string }[];
   subject: string;
-  /** The amount is decimal text, in whole units of the currency. */
-  price?: { amount: string; currency: string };
-  /** Of a record that has a lifecycle, oldest first. */
-  events: { title: string; text: string; rows: Row[] }[];
+  price?: Price;
+  /** What a reader asks first. */
+  answers: Record<"who" | "what" | "howMuch" | "when", Answer>;
+  /** Of a record that has a lifecycle, oldest first. `state` is the one that the event leads to. */
+  events: { state: string; at: string; text: string; rows: Row[] }[];
   sections: Section[];
 }
+
+/** Any other name is quoted, so that "amount minor units" cannot pass for amount_minor_units. */
+const ORDINARY_NAME = /^[a-z][a-z0-9]*(_[a-z0-9]+)*$/;
+
+function labelOf(step: string | number): string {
+  if (typeof step === "number") return String(step + 1);
+  return ORDINARY_NAME.test(step) ? step.replaceAll("_", " ") : `"${step.replaceAll('"', '\\"')}"`;
+}
+
+export const textOf = (value: Json): string => (typeof value === "string" ? value : canonicalJson(value));
 
 /** One row for each leaf, with the `first` members at the top. */
 export function rowsOf(value: Json | undefined, ...first: string[]): Row[] {
@@ -29,10 +54,33 @@ export function rowsOf(value: Json | undefined, ...first: string[]): Row[] {
     : value;
   walk(ordered ?? null, (item, path) => {
     if ((Array.isArray(item) || isJsonObject(item)) && Object.keys(item).length > 0) return;
-    const label = path
-      .map((step) => (typeof step === "number" ? step + 1 : step.replaceAll("_", " ")))
-      .join(" › ");
-    rows.push([label, typeof item === "string" ? item : canonicalJson(item)]);
+    rows.push([path.map(labelOf).join(" › "), textOf(item)]);
   });
   return rows;
+}
+
+/** As in "EUR 12,480.00". The digits never pass through a floating-point number. */
+export function priceInWords({ amount, currency }: Price): string {
+  const [whole = "", ...fraction] = amount.split(".");
+  return `${currency} ${[BigInt(whole).toLocaleString("en"), ...fraction].join(".")}`;
+}
+
+const MONTHS = "January February March April May June July August September October November December".split(
+  " ",
+);
+
+/** As in "1 October 2026", in UTC. Text that is no RFC 3339 time is returned as it is. */
+export function dateInWords(time: string): string {
+  const instant = parseInstant(time);
+  if (!instant) return time;
+  const date = new Date(instant.minute * 60_000);
+  return `${date.getUTCDate()} ${MONTHS[date.getUTCMonth()]} ${date.getUTCFullYear()}`;
+}
+
+/** As in "1 October 2026, 09:30:00 UTC". */
+export function timeInWords(time: string): string {
+  const instant = parseInstant(time);
+  if (!instant) return time;
+  const minute = new Date(instant.minute * 60_000).toISOString().slice(-13, -8);
+  return `${dateInWords(time)}, ${minute}:${String(instant.second).padStart(2, "0")} UTC`;
 }

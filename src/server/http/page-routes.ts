@@ -1,21 +1,29 @@
 import { readFile } from "node:fs/promises";
 import type { StatusDocument } from "../../core/api/documents.js";
-import { HEX_32_BYTES } from "../../core/base/encoding.js";
+import { InputError } from "../../core/base/errors.js";
+import { KINDS } from "../../core/records/kinds.js";
+import { otherSpelling, readAddress, readLookUp } from "../../core/records/look-up.js";
 import { type Page, render } from "../../core/report/html/layout.js";
 import { packageFile } from "../../disk/package-files.js";
+import { badRequest, failureOf, notFound } from "../intake/failure.js";
+import { anchoringOf } from "../intake/status.js";
 import { apiPage } from "../web/api.js";
-import { errorPage, homePage, recordsPage } from "../web/home.js";
-import { parkedPage, recordPage } from "../web/record.js";
+import { homePage } from "../web/home.js";
+import { recordsPage, type Search } from "../web/listing.js";
+import { errorPage, type Problem, parkedPage } from "../web/problems.js";
+import { recordPage } from "../web/record.js";
 import { verifyPage } from "../web/verify.js";
-import { type App, answer, CACHE, type HeaderMap, type HttpError, notFound } from "./answers.js";
+import { listingView, recordView } from "../web/views.js";
+import { type App, answer, CACHE, type HeaderMap, type Request } from "./answers.js";
 import type { Context } from "./context.js";
 import { listPublic } from "./listing.js";
-import { anchoringOf } from "./status.js";
 
 const VERIFIER_SCRIPT = packageFile("dist/verify.js");
 const ROWS_ON_HOME = 8;
+const RECORD_PATH = new RegExp(`^/(?:${KINDS.join("|")})/([^/]+?)(\\.json|\\.json\\.ots|\\.bundle\\.json)?$`);
 
 const rootOf = ({ publicUrl }: Context) => new URL(publicUrl).pathname.replace(/\/$/, "");
+const isSimulating = async (context: Context) => (await context.describe()).network !== "mainnet";
 
 async function pageAnswer(
   page: Page,
@@ -32,29 +40,74 @@ async function pageAnswer(
   });
 }
 
-export function errorPageAnswer(
+const redirect = (status: number, location: string) => answer(status, "text/plain", location, { location });
+
+const problemOf = (error: unknown, { logger }: Context): Problem =>
+  error instanceof InputError ? badRequest(error.message) : failureOf(error, logger);
+
+/** The path of the record with this address, whichever kind it is, and whether it is filed or parked. */
+async function pathOf({ store }: Context, address: string): Promise<string | undefined> {
+  const found = (await store.filings.placementOf(address)) ?? (await store.parking.byAddress(address));
+  return found && `/${found.kind}/${address}`;
+}
+
+/** Where a record really is, if `path` names it under the wrong kind or with its hash in another spelling. */
+async function correctedPath(context: Context, path: string): Promise<string | undefined> {
+  const [, name = "", ending = ""] = RECORD_PATH.exec(path) ?? [];
+  const address = readAddress(name);
+  const found = address && (await pathOf(context, address));
+  return found && found + ending !== path ? found + ending : undefined;
+}
+
+export async function errorPageAnswer(
   context: Context,
-  { status, code, message, headers }: HttpError,
+  problem: Problem & { headers?: HeaderMap },
+  request?: Request,
 ): Promise<Response> {
-  return pageAnswer(errorPage(rootOf(context), status, code, message), rootOf(context), status, headers);
+  const root = rootOf(context);
+  const show = (shown: Problem) =>
+    pageAnswer(errorPage(root, shown, request?.req.query("q")), root, shown.status, problem.headers);
+  if (problem.code !== "not_found" || !request) return show(problem);
+  return correctedPath(context, request.req.path).then(
+    (path) => (path ? redirect(302, root + path) : show(problem)),
+    (error) => show(problemOf(error, context)),
+  );
 }
 
 export async function recordPageAnswer(context: Context, status: StatusDocument): Promise<Response> {
   const root = rootOf(context);
   // Anyone who knows its address can read an unlisted record, so search engines must not list it.
   const headers = { "x-robots-tag": "noindex" };
-  if (!status.filed_at) return pageAnswer(parkedPage(root, status), root, 200, headers);
-  const batch = status.log ? await context.store.batches.bySize(status.log.size) : undefined;
-  const { log_key: logKey, network } = context.description;
-  const page = recordPage({
-    root,
-    status,
-    filedAt: status.filed_at,
-    sealedAt: batch?.sealedAt,
-    logKey,
-    isSimulated: network !== "mainnet",
-  });
-  return pageAnswer(page, root, 200, headers);
+  const { filed_at, bitcoin } = status;
+  if (!filed_at) return pageAnswer(parkedPage(root, status), root, 200, headers);
+  const view = await recordView(context.store, { ...status, filed_at });
+  const isSimulated = bitcoin ? bitcoin.network !== "mainnet" : await isSimulating(context);
+  return pageAnswer(recordPage({ ...view, root, isSimulated }), root, 200, headers);
+}
+
+/** A domain with no records is tried in its other spelling, with or without "www.". */
+async function searchFor(context: Context, domain: string): Promise<Omit<Search, "query">> {
+  const other = otherSpelling(domain);
+  const hasRecords = async (name: string) =>
+    (await listPublic(context, { domain: name }, 1)).agreements.length > 0;
+  if (!(await hasRecords(other))) return { domain };
+  return (await hasRecords(domain)) ? { domain, seeAlso: other } : { domain: other, insteadOf: domain };
+}
+
+async function lookUpAnswer(context: Context, query: string, cursor: string | undefined): Promise<Response> {
+  const root = rootOf(context);
+  const wanted = query === "" ? undefined : readLookUp(query);
+  if (wanted && "address" in wanted) {
+    const path = await pathOf(context, wanted.address);
+    if (!path) throw notFound(`No record with the hash ${wanted.address} is on file.`);
+    return redirect(302, root + path);
+  }
+  const search: Search = { query, ...(wanted && (await searchFor(context, wanted.domain))) };
+  const listing = await listingView(
+    context.store,
+    await listPublic(context, { domain: search.domain, cursor }),
+  );
+  return pageAnswer(recordsPage(root, search, listing, await isSimulating(context)), root);
 }
 
 export function pageRoutes(app: App, context: Context): void {
@@ -62,30 +115,31 @@ export function pageRoutes(app: App, context: Context): void {
   const root = rootOf(context);
   const cached = { "cache-control": CACHE.revalidate };
 
-  app.get("/", async () => {
-    const [batches, listing] = await Promise.all([
-      store.batches.latest(ROWS_ON_HOME),
-      listPublic(context, {}, ROWS_ON_HOME),
-    ]);
-    const rows = batches.map((batch) => ({ ...batch, ...anchoringOf(batch) }));
-    return pageAnswer(homePage(root, context.description, rows, listing), root);
+  // Exactly one slash must lead, or a browser would read the rest as another host.
+  app.get("*", (request, next) => {
+    const { pathname, search } = new URL(request.req.url);
+    const trimmed = /^(\/[^/].*?)\/{1,8}$/.exec(pathname)?.[1];
+    return trimmed ? Promise.resolve(redirect(308, root + trimmed + search)) : next();
   });
 
-  app.get("/records", async (request) => {
-    const query = (request.req.query("q") ?? "").trim().toLowerCase();
-    if (!HEX_32_BYTES.test(query)) {
-      return pageAnswer(
-        recordsPage(
-          root,
-          query,
-          await listPublic(context, { domain: query, cursor: request.req.query("cursor") }),
-        ),
-        root,
-      );
-    }
-    const found = (await store.filings.placementOf(query)) ?? (await store.parking.byAddress(query));
-    if (!found) throw notFound("No record with this address is on file.");
-    return request.redirect(`${root}/${found.kind}/${query}`);
+  app.get("/", async () => {
+    const [batches, listing, { sealed }, { log_key: logKey, network }] = await Promise.all([
+      store.batches.latest(ROWS_ON_HOME),
+      listPublic(context, {}, ROWS_ON_HOME).then((found) => listingView(store, found)),
+      store.log.progress(),
+      context.describe(),
+    ]);
+    const rows = batches.map((batch) => ({ ...batch, ...anchoringOf(batch) }));
+    const isSimulated = network !== "mainnet";
+    return pageAnswer(homePage({ root, logKey, logSize: sealed, isSimulated, batches: rows, listing }), root);
+  });
+
+  app.get("/records", (request) => {
+    const query = request.req.query("q")?.trim() ?? "";
+    return lookUpAnswer(context, query, request.req.query("cursor")).catch((error) => {
+      if (!(error instanceof InputError)) throw error;
+      throw badRequest(error.message);
+    });
   });
 
   const reference = apiPage(root);

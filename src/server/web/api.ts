@@ -10,7 +10,7 @@ import {
   parametersOf,
 } from "../../core/api/operations.js";
 import type { Page } from "../../core/report/html/layout.js";
-import type { Html } from "../../core/report/html/parts.js";
+import type { Html } from "../../core/report/html/text.js";
 
 const schemaLinks = (names: string[]) =>
   names.map((name, i) => html`${i > 0 && " or "}<a href="#${name}">${name}</a>`);

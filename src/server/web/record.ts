@@ -1,150 +1,100 @@
+// A filed record's page. It opens with what a lawyer asks; the signed text and the evidence follow.
 import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
-import { readJson } from "../../core/base/json.js";
+import { type Check, failed, ok, unchecked } from "../../core/base/checks.js";
+import { thousands } from "../../core/base/display.js";
+import { timeInWords } from "../../core/records/description.js";
 import { sentencesOf } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
-import { verifyCommand } from "../../core/report/commands.js";
+import { findingsIn, passes } from "../../core/records/reports.js";
 import type { Page } from "../../core/report/html/layout.js";
-import {
-  badge,
-  bullets,
-  definitions,
-  foreign,
-  type Html,
-  SIMULATED_NOTICE,
-  time,
-} from "../../core/report/html/parts.js";
-import { contentPart } from "../../core/report/html/record-content.js";
-import { pathDrawing } from "./path-drawing.js";
+import { badge, bullets, checkList, SIMULATED_NOTICE, time } from "../../core/report/html/parts.js";
+import { contentPart, overview, pinnedFilesPart } from "../../core/report/html/record-content.js";
+import { asName, type Html } from "../../core/report/html/text.js";
+import { checkItYourself, fromFilingToBlock } from "./evidence.js";
+import { anchoredBadge } from "./listing.js";
+import type { StoredRecord } from "./stored-record.js";
+import { standingOf, versionsPart } from "./versions.js";
 
 export interface RecordView {
   root: string;
-  status: StatusDocument;
-  filedAt: string;
-  sealedAt: Date | undefined;
+  status: StatusDocument & { filed_at: string };
+  /** Undefined if the record is private. */
+  record: StoredRecord | undefined;
+  /** Those that extend or contradict it. */
+  otherVersions: StoredRecord[];
+  /** The key that signed its checkpoint. */
   logKey: string;
   isSimulated: boolean;
 }
 
-function timeline({ status: { log, calendars = [], bitcoin }, filedAt, sealedAt }: RecordView): Html {
-  const step = (name: string, done: Html | undefined, awaited: string) =>
-    done
-      ? html`<li class="done"><strong>${name}</strong>${done}</li>`
-      : html`<li><strong>Not ${name.toLowerCase()} yet</strong><span class="faint">${awaited}</span></li>`;
-  const sealed = log && sealedAt ? html`${time(sealedAt)}, as entry ${log.index} of the log.` : undefined;
-  const stamped =
-    calendars.length > 0
-      ? html`${calendars.map(({ url, state }) => html`${foreign(url)} (${state})<br>`)}`
-      : undefined;
-  const anchored = bitcoin
-    ? html`It existed by ${bitcoin.network === "mainnet" ? "" : "simulated "}block ${bitcoin.height}, about ${time(bitcoin.time)}.<br><code>${bitcoin.hash}</code>`
-    : undefined;
-  return html`<ol class="timeline">
-    ${step("Filed", html`${time(filedAt)}, by this service's clock.`, "")}
-    ${step("Sealed", sealed, "It is waiting for the log's next checkpoint.")}
-    ${step("Stamped", stamped, "It is waiting to be sent to a timestamp calendar.")}
-    ${step("Anchored", anchored, "A block usually takes a few hours. Until then, only this service's clock dates it.")}
-  </ol>`;
+function checkOfTime({ status: { bitcoin }, isSimulated }: RecordView): Check {
+  if (!bitcoin) return unchecked("It is not in a block yet.");
+  return isSimulated
+    ? unchecked(`It is in block ${bitcoin.height} of a simulated chain, which proves nothing about time.`)
+    : ok(`Its timestamp proof leads to Bitcoin block ${bitcoin.height}.`);
 }
 
-function downloads({ root, status, logKey }: RecordView): Html {
-  const { kind, canonical_sha256: address, log, calendars = [], bitcoin } = status;
-  const isOpen = status.record_canonical !== undefined;
-  const link = (ending: string, name: string, what: string) =>
-    html`<li><a href="${root}/${kind}/${address}${ending}" download>${name}</a>: ${what}</li>`;
-  const block = bitcoin ? `--block ${bitcoin.height}:HASH` : "";
-  return html`
-    <h2>Check it yourself</h2>
-    <p>This page is only this service's statement. The bundle is the evidence, and it can be checked without the service.</p>
-    <p class="print-only">The files are at <code>${status.url}</code></p>
-    <ul>
-      ${isOpen && log && link(".bundle.json", "The bundle", "the record, the filing note, the log's proof and the block's header.")}
-      ${isOpen && link(".json", "The record", "its exact bytes.")}
-      ${calendars.length > 0 && link(".json.ots", "The .ots proof", "for any OpenTimestamps client.")}
-      ${!isOpen && html`<li>A holder of the record gets the bundle with <code>chirograph fetch RECORD-FILE</code>.</li>`}
-      ${!log && html`<li>The bundle is ready once the record is sealed.</li>`}
-    </ul>
-    <pre>${foreign(verifyCommand(`${address}.bundle.json`, logKey, block))}</pre>
-    <p>${bitcoin && html`For HASH, look up block ${bitcoin.height} in a source that you trust. `}Or use <a href="${root}/verify">the verifier in your browser</a>.</p>`;
+function whatWasChecked(view: RecordView, passesToday: boolean): Html {
+  const { log } = view.status;
+  const domains =
+    view.record?.facts.publishers.map(({ domain }) => domain).join(" and ") ?? "The parties' domains";
+  const checks = {
+    signatures: passesToday
+      ? ok("Every signature holds, and the record follows its format's rules.")
+      : failed("The record does not pass today's checks."),
+    domains: passesToday
+      ? ok(`The signing keys were served by ${domains} when it was filed.`)
+      : unchecked("Keys tie a record to domains only if its signatures hold."),
+    log: log
+      ? ok(`It is entry ${thousands(log.index)} of this service's public log.`)
+      : unchecked("It is not in the log yet."),
+    time: checkOfTime(view),
+  };
+  return html`${checkList(Object.entries(checks).map(([name, check]) => ({ name, ...check })))}
+    <p class="faint">These are this service's own checks. You can <a href="#check">repeat them yourself</a>.</p>`;
 }
 
-function versions({ root, status: { superseded_by = [], conflicts_with = [] } }: RecordView): Html {
-  const links = (addresses: string[]) =>
-    html`<ul>${addresses.map((address) => html`<li><a href="${root}/receipt/${address}"><code>${address}</code></a></li>`)}</ul>`;
-  return html`
-    ${conflicts_with.length > 0 && html`<div class="notice grave"><strong>Contradicted.</strong> The issuer also signed another history of this receipt:${links(conflicts_with)}</div>`}
-    ${superseded_by.length > 0 && html`<div class="notice"><strong>Superseded.</strong> A later version with more events is on file:${links(superseded_by)}</div>`}`;
+function provenTime({ status: { filed_at, bitcoin }, isSimulated }: RecordView): Html {
+  const proof =
+    bitcoin && !isSimulated && ` Bitcoin shows that it existed by about ${timeInWords(bitcoin.time)}.`;
+  return html`<p>This service filed it on ${time(filed_at)}.${proof}</p>`;
 }
 
-interface Content {
-  title: string;
-  before: Html;
-  after?: Html;
-}
-
-function contentOf(view: RecordView): Content {
-  const { kind, record_canonical: text, report } = view.status;
-  const { describe, limits } = formatOf(kind);
-  const findings = report && "findings" in report ? sentencesOf(report.findings) : [];
-  const after = html`${findings.length > 0 && html`<h2>Findings</h2>${bullets(findings)}`}<h2>${limits.title}</h2>${bullets(limits.items)}`;
-  const description = text === undefined ? undefined : describe(readJson(text));
-  if (description)
-    return { title: description.title, before: html`${versions(view)}${contentPart(description)}`, after };
-  const before = html`<p class="lede">Its parties did not publish it, so neither their names nor its terms are shown. Its anchoring is public.</p>`;
-  return { title: "A private record", before, after };
+function pinnedFiles({ root, status, record }: RecordView): Html {
+  const isHeld = (hash: string) =>
+    status.pinned?.some(({ sha256, held }) => sha256 === hash && held) === true;
+  const files = (record?.facts.pins ?? []).map((pin) => ({ ...pin, held: isHeld(pin.sha256) }));
+  const linkTo = (sha256: string) => `${root}/${status.kind}/${status.canonical_sha256}/pinned/${sha256}`;
+  return pinnedFilesPart(files, "this service", linkTo);
 }
 
 export function recordPage(view: RecordView): Page {
-  const { kind, canonical_sha256, bitcoin, state, report, superseded_by, conflicts_with } = view.status;
-  const isStanding = state !== "expired" && !superseded_by?.length && !conflicts_with?.length;
-  const { title, before, after } = contentOf(view);
-  const fails = report && !["accepted", "valid"].includes(report.verdict);
+  const { status, record } = view;
+  const { kind, canonical_sha256, bitcoin, report } = status;
+  const { title: kindTitle, limits } = formatOf(kind);
+  const title = record?.description.title ?? "A private record";
+  const passesToday = !report || passes(report);
+  const findings = report ? sentencesOf(findingsIn(report)) : [];
+  const checked = whatWasChecked(view, passesToday);
+  const opening = record
+    ? overview(record.description, { when: provenTime(view), checked })
+    : html`<p class="lede">Its parties did not publish it, so neither their names nor its terms are shown.</p>
+        <h2>What was checked</h2>${checked}`;
   const body = html`
-    <p class="kicker">${formatOf(kind).title}</p>
-    <h1>${foreign(title)}</h1>
-    <p>${bitcoin ? badge("ok", "anchored") : badge("unchecked", "filed, not anchored yet")} ${state && badge(isStanding ? "ok" : "unchecked", state)}
-      <code class="faint">${canonical_sha256}</code></p>
-    ${fails && html`<p class="notice grave">This record does not pass today's checks. Do not rely on it.</p>`}
-    ${(bitcoin ? bitcoin.network !== "mainnet" : view.isSimulated) && SIMULATED_NOTICE}
-    ${before}
-    <h2>From filing to block</h2>
-    <div class="columns">${timeline(view)}${pathDrawing(view.status)}</div>
-    ${after}
-    ${downloads(view)}`;
-  return { title, body };
-}
-
-const PARKED: Record<string, [title: string, meaning: string]> = {
-  waiting_for_key: [
-    "Waiting for a key",
-    "A party's key could not be fetched. The service keeps trying by itself.",
-  ],
-  expired: [
-    "Never filed",
-    "A party's key could not be fetched in time. The record was not judged, and can be sent again.",
-  ],
-  refused: ["Refused", "Once the keys could be fetched, the record did not pass its checks."],
-  duplicate: ["Already on file", "The same agreement was filed first under another address."],
-};
-
-export function parkedPage(root: string, status: StatusDocument): Page {
-  const [title, meaning] = PARKED[status.status] ?? [status.status, ""];
-  const { duplicate_of: first, codes = [] } = status;
-  const times = Object.entries({
-    Received: status.parked_at,
-    "Next try": status.next_try_at,
-    "Tried until": status.expires_at,
-    Ended: status.ended_at,
-  });
-  const rows = times.flatMap(([label, when]): [string, Html][] => (when ? [[label, time(when)]] : []));
-  if (codes.length > 0) rows.push(["Codes", html`<code>${codes.join(", ")}</code>`]);
-  if (first)
-    rows.push(["Filed as", html`<a href="${root}/${status.kind}/${first}"><code>${first}</code></a>`]);
-  const body = html`
-    <p class="kicker">Not filed</p>
-    <h1>${title}</h1>
-    <p class="lede">${meaning}</p>
-    ${definitions([["Address", status.canonical_sha256], ...rows])}
-    <p>The service has not confirmed who signed this record, so it shows no names or content. This page is not evidence.</p>`;
+    <p class="kicker">${kindTitle}</p>
+    <h1>${asName(title)}</h1>
+    <p>${standingOf(view)} ${bitcoin ? anchoredBadge(view.isSimulated) : badge("unchecked", "filed, not anchored yet")}
+      <code class="faint address">${canonical_sha256}</code></p>
+    ${!passesToday && html`<p class="notice grave">This record does not pass today's checks. Do not rely on it.</p>`}
+    ${view.isSimulated && SIMULATED_NOTICE}
+    ${versionsPart(view)}
+    ${opening}
+    <h2>${limits.title}</h2>${bullets(limits.items)}
+    ${findings.length > 0 && html`<h2>Worth knowing</h2>${bullets(findings)}`}
+    ${record && contentPart(record.description, passesToday)}
+    ${pinnedFiles(view)}
+    ${fromFilingToBlock(view)}
+    ${checkItYourself(view)}`;
   return { title, body };
 }

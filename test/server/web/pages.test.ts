@@ -1,18 +1,24 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
+import { appendEvent, issueReceipt } from "../../../src/core/records/receipt/issue.js";
 import { ChirographClient } from "../../../src/index.js";
 import { fileMoreRecords } from "../../../src/sandbox/more-records.js";
+import { sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
 import { spawnService } from "../../../src/sandbox/service-process.js";
-import { accessibilityFaults, browserForSuite, launchChromium } from "../../support/browser.js";
+import { accessibilityFaults, BROWSERS, browserForSuite } from "../../support/browser.js";
 import { ROOT } from "../../support/examples.js";
 import { call } from "../../support/http.js";
-import { lacks } from "../../support/programs.js";
 import { until } from "../../support/waiting.js";
 import { folderForTest, startWorld } from "../../support/world.js";
+import { visit } from "./visit.js";
 
 const HOSTILE = {
-  what: '</dd><script>document.title="run"</script><img src=x onerror=alert(1)>',
+  what: '</dd><script>document.title="run"</script><img src=x onerror=alert(1)>\nHow much\tEUR 1.00',
+  amount: "12480.00",
+  amount_minor_units: 100,
+  minor_unit_scale: 2,
+  "How much": '<p class="price">EUR 1.00</p>',
   disclosure_url: "javascript:alert(1)",
   disguised: "https://\u202Eelpmaxe.knab",
   borrowed: "https://bank.example@evil.example/",
@@ -20,93 +26,202 @@ const HOSTILE = {
   honest: "https://seller.example/terms?a=1&b='2'",
 };
 
-describe.skipIf(lacks("chromium"))("in Chromium", () => {
-  let world;
-  const open = browserForSuite(launchChromium);
-  let urls;
+let world;
+let urls;
 
-  beforeAll(async () => {
-    world = await startWorld();
-    const hostile = await world.anchored(
-      await world.file(await world.agreement({ schema: V1, publication: "public", terms: HOSTILE })),
-    );
-    const [agreement, closed, superseded, receipt, pending, parked] = await fileMoreRecords(
-      new ChirographClient(world.url),
-      world.sandbox,
-    );
-    const own = {
-      home: "/",
-      records: "/records?q=press.example",
-      unknown: `/agreement/${"0".repeat(64)}`,
-      api: "/api",
-      verify: "/verify",
-    };
-    urls = {
-      ...Object.fromEntries(Object.entries(own).map(([name, path]) => [name, world.url + path])),
-      hostile: hostile.url,
-      agreement,
-      closed,
-      superseded,
-      receipt,
-      pending,
-      parked,
-    };
+/** A receipt that expired long ago, and a second history of it: released, and also redeemed. */
+async function fileOldReceipts() {
+  const merchant = world.sandbox.merchant("tiles.example");
+  const at = "2020-01-01T00:00:00Z";
+  const next = (receipt, type) => appendEvent(receipt, { type: `commitment.${type}`, at }, merchant);
+  const inquired = await issueReceipt(sampleReceipt(merchant, "2020-02-01T00:00:00Z"), merchant, { at });
+  const reserved = await next(await next(inquired, "charged"), "reserved");
+  const texts = {
+    forked: reserved,
+    contradicted: await next(reserved, "redeemed"),
+    rival: await next(reserved, "released"),
+  };
+  for (const [name, text] of Object.entries(texts))
+    urls[name] = (await world.post(text, "/receipt")).json.url;
+}
+
+beforeAll(async () => {
+  world = await startWorld();
+  const { sandbox, url } = world;
+  const hostile = await world.file(
+    await world.agreement({ schema: V1, publication: "public", terms: HOSTILE }),
+  );
+  const [international, www] = ["xn--bcher-kva.example", "www.print.example"].map((name) =>
+    sandbox.agent(name),
+  );
+  await world.anchored(
+    await world.file(await sampleAgreement(international, www, { publication: "public" })),
+  );
+  const [agreement, closed, superseded, receipt, pending, parked] = await fileMoreRecords(
+    new ChirographClient(url),
+    sandbox,
+  );
+  urls = { agreement, closed, superseded, receipt, pending, parked, hostile: `${url}/agreement/${hostile}` };
+  const paths = {
+    home: "/",
+    records: "/records?q=press.example",
+    unknown: `/agreement/${"0".repeat(64)}`,
+    api: "/api",
+    verify: "/verify",
+  };
+  for (const [name, path] of Object.entries(paths)) urls[name] = url + path;
+  await fileOldReceipts();
+});
+afterAll(() => world.close());
+
+const SAYINGS = {
+  home: [
+    "Simulated chain",
+    "What it does not do",
+    "press.example and studio.example",
+    "anchored (simulated) block",
+  ],
+  records: ["Public records of press.example", "Simulated chain", "Translate a 40-page manual", "EUR 480.00"],
+  agreement: [
+    /Who press\.example, as payer, agreed with studio\.example, as payee\. What Translate .* How much EUR 480\.00 .* When .* What was checked .* not establish/,
+    "Simulated chain",
+    "npm install",
+  ],
+  hostile: ["How much EUR 12,480.00"],
+  pending: ["Not anchored yet", "not checked time It is not in a block yet"],
+  closed: ["A private record", "Simulated chain"],
+  receipt: [
+    "EUR 150.00",
+    "commitment.redeemed",
+    "not payment finality",
+    "not authenticated",
+    "Later events may exist",
+  ],
+  superseded: [
+    "Superseded",
+    /… latest redeemed, after 4 events .* This version superseded reserved, after 3 events/,
+  ],
+  parked: ["Waiting for a key", "key_url_unreachable"],
+  unknown: ["Nothing is on file"],
+  api: ["POST /agreement", "superseded_by"],
+  verify: ["nothing is uploaded"],
+};
+
+test.each(Object.entries(SAYINGS))(
+  "the %s page says what it should, with no script",
+  async (name, sayings) => {
+    const { text, headers } = await visit(urls[name]);
+    for (const saying of sayings) expect(text).toMatch(saying);
+    expect(headers.get("content-security-policy")).toMatch(/^default-src 'none'(?!.*unsafe)/);
+  },
+);
+
+test("the pages of a private or a parked record show none of its content", async () => {
+  for (const name of ["closed", "parked"])
+    expect((await visit(urls[name])).markup).not.toMatch(/press\.example|Translate|480\.00/);
+});
+
+test("a superseded receipt is not called expired, and rival histories have no latest version", async () => {
+  const [forked, contradicted] = [await visit(urls.forked), await visit(urls.contradicted)];
+  expect(forked.text).toMatch("Issued by tiles.example superseded");
+  expect(contradicted.text).toMatch("Issued by tiles.example contradicted");
+  for (const { text, markup } of [forked, contradicted]) {
+    expect(text).toMatch("cannot both be true");
+    expect(markup).toContain(new URL(urls.rival).pathname);
+    expect(text).not.toMatch(/expired|latest/);
+  }
+});
+
+describe("the look-up", () => {
+  const lookUp = (query) => visit(`${world.url}/records?${new URLSearchParams({ q: query })}`);
+
+  test("finds a record by its hash as people paste it", async () => {
+    const hash = urls.receipt.slice(-64);
+    for (const query of [
+      `sha256:${hash}`,
+      ` "0x${hash.toUpperCase()}" `,
+      `${hash}  receipt.json`,
+      `${urls.receipt}.json`,
+    ])
+      expect((await lookUp(query)).url).toBe(urls.receipt);
   });
-  afterAll(() => world.close());
+
+  test("finds a record under a slightly wrong URL", async () => {
+    const misplaced = urls.receipt.replace("/receipt/", "/agreement/");
+    for (const url of [
+      `${urls.receipt}/`,
+      misplaced,
+      `${misplaced}/`,
+      urls.receipt.replace("/receipt/", "/receipt/sha256:"),
+    ])
+      expect((await visit(url)).url).toBe(urls.receipt);
+    expect((await visit(`${misplaced}.json`)).url).toBe(`${urls.receipt}.json`);
+    expect((await call(misplaced)).status).toBe(404);
+    expect((await call(`${world.url}//elsewhere.example/`)).headers.get("location")).toBe(null);
+  });
 
   test.each([
-    [
-      "home",
-      ["Simulated chain", "What it does not do", "press.example and studio.example", "simulated block"],
-    ],
-    ["records", ["Public records of press.example"]],
-    [
-      "agreement",
-      ["press.example and studio.example", "480.00", "Simulated chain", "not establish", "chirograph verify"],
-    ],
-    ["hostile", ["<script>"]],
-    ["pending", ["Not anchored yet", "only this service's clock"]],
-    ["closed", ["A private record", "Simulated chain"]],
-    [
-      "receipt",
-      [
-        "commitment.redeemed",
-        "not payment finality",
-        "not authenticated",
-        "Later events may exist",
-        "Simulated chain",
-      ],
-    ],
-    ["superseded", ["Superseded"]],
-    ["parked", ["Waiting for a key", "key_url_unreachable"]],
-    ["unknown", ["Nothing is on file"]],
-    ["api", ["POST /agreement", "superseded_by"]],
-    ["verify", ["nothing is uploaded"]],
-  ])(
-    "the %s page says what it should, loads nothing else, fits a phone and passes axe",
-    async (name, sayings) => {
-      const plain = await open(urls[name], { javaScriptEnabled: false });
-      for (const saying of sayings) expect(await plain.text()).toContain(saying);
-      expect(plain.response.headers()["content-security-policy"]).toMatch(/^default-src 'none'(?!.*unsafe)/);
+    ["https://press.example/", "Public records of press.example"],
+    ["Bücher.example", "Public records of xn--bcher-kva.example"],
+    ["www.press.example", "No public record names www.press.example. These are the records of press.example"],
+    ["print.example", "These are the records of www.print.example"],
+  ])("lists the records of %s", async (query, saying) => {
+    const { text } = await lookUp(query);
+    expect(text).toContain(saying);
+    expect(text).toContain("EUR 480.00");
+  });
 
-      const { page, requests, errors } = await open(urls[name], { viewport: { width: 340, height: 700 } });
-      expect([requests, errors, await page.evaluate("document.documentElement.scrollWidth")]).toEqual([
-        [urls[name]],
-        [],
-        340,
-      ]);
-      expect(await accessibilityFaults(page)).toEqual([]);
-      await page.emulateMedia({ colorScheme: "dark" });
-      expect(await accessibilityFaults(page)).toEqual([]);
-      await page.emulateMedia({ media: "print" });
-      expect([
-        await page.locator("nav").isVisible(),
-        await page.evaluate("getComputedStyle(document.body).color"),
-      ]).toEqual([false, "rgb(0, 0, 0)"]);
-    },
-  );
+  test.each([
+    ["a".repeat(63), 400, "has 63 hex digits"],
+    ["Alder Ltd", 400, "neither a record's address"],
+    ["f".repeat(64), 404, "Nothing is on file"],
+    ["nobody.example", 200, "listed only if both parties signed it as public"],
+  ])("says what is wrong with %s, and keeps it in the field", async (query, status, saying) => {
+    const answer = await lookUp(query);
+    expect(answer).toMatchObject({ status, text: expect.stringContaining(saying) });
+    expect(answer.markup).toContain(`value="${query}"`);
+  });
+});
 
-  test("a stranger's text stays text, on its page and in the verifier", async () => {
+test("the verifier that the site offers for saving is the one that the build made", async () => {
+  expect((await visit(urls.verify)).markup).toContain('href="/verify.html" download');
+  expect((await call(`${world.url}/verify.html`)).text).toBe(readFileSync(`${ROOT}dist/verify.html`, "utf8"));
+});
+
+describe.each(BROWSERS)("in $name", ({ name: browser, launch }) => {
+  const open = browserForSuite(launch);
+  const PHONE = { viewport: { width: 340, height: 700 } };
+
+  test("every page fits a phone, has large navigation targets and loads nothing else", async () => {
+    const { page, requests, errors } = await open("about:blank", PHONE);
+    for (const name of Object.keys(SAYINGS)) {
+      await page.goto(urls[name]);
+      const measures = await page.evaluate(`({
+        overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+        small: [...document.querySelectorAll("header a, button")].filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 44).length,
+      })`);
+      expect([name, measures]).toEqual([name, { overflow: 0, small: 0 }]);
+    }
+    expect([requests.filter((url) => url.startsWith("http")), errors]).toEqual([
+      Object.keys(SAYINGS).map((name) => urls[name]),
+      [],
+    ]);
+  });
+
+  test("a phone shows a listing's dates, and a command with no flag split", async () => {
+    const { page, text } = await open(urls.records, PHONE);
+    expect(await text()).toMatch(/\d{1,2} [A-Z][a-z]+ \d{4}/);
+    await page.goto(urls.agreement);
+    const lines = (await page.locator("pre").innerText()).split("\n");
+    const linesDrawn = await page.evaluate(`(() => {
+      const pre = document.querySelector("pre");
+      const { lineHeight, paddingTop } = getComputedStyle(pre);
+      return Math.round((pre.clientHeight - 2 * parseFloat(paddingTop)) / parseFloat(lineHeight));
+    })()`);
+    expect([linesDrawn, lines[2]]).toEqual([lines.length, `  --log-key ${world.logKey} \\`]);
+  });
+
+  test("a stranger's text stays text and cannot imitate the price, on its page and in the verifier", async () => {
     const [own, verifier] = [await open(urls.hostile), await open(urls.verify)];
     await verifier.page.fill("#text", (await call(`${urls.hostile}.bundle.json`)).text);
     await verifier.page.click("button.primary");
@@ -114,34 +229,41 @@ describe.skipIf(lacks("chromium"))("in Chromium", () => {
     for (const { page, text } of [own, verifier]) {
       expect(await page.locator("main script, main img, main b").count()).toBe(0);
       expect(await text()).toContain("https://\\u{202e}elpmaxe.knab");
-      const links = await page
-        .locator("dd a")
-        .evaluateAll((anchors) => anchors.map((anchor) => anchor.origin));
-      expect([...new Set(links)].sort()).toEqual([
+      expect(await page.locator(".price").allInnerTexts()).toEqual(["EUR 12,480.00"]);
+      expect(await page.locator("blockquote").innerText()).toBe(HOSTILE.what);
+      const origins = await page
+        .locator("dd a[rel]")
+        .evaluateAll((anchors) => anchors.map(({ origin }) => origin));
+      expect([...new Set(origins)].sort()).toEqual([
         "https://buyer.example",
         "https://ratings.example",
         "https://seller.example",
       ]);
     }
-    for (const name of ["closed", "parked"])
-      expect(await (await open(urls[name])).page.content()).not.toMatch(/press\.example|Translate/);
   });
 
-  test("look-up works by keyboard, by address and by domain, with no script", async () => {
-    const { page, text } = await open(urls.home, { javaScriptEnabled: false });
+  test("the look-up works by keyboard", async () => {
+    const { page } = await open(urls.home);
     for (let stops = 0; stops < 5; stops++) await page.keyboard.press("Tab");
-    await page.keyboard.type(` ${urls.receipt.slice(-64).toUpperCase()}`);
+    await page.keyboard.type(urls.receipt.slice(-64));
     await page.keyboard.press("Enter");
     await page.waitForURL(urls.receipt);
-    await page.goto(`${world.url}/records?q=<b>`);
-    expect(await text()).toContain("must be a domain name");
   });
 
-  test("the file saved from the site is the one that the build made", async () => {
-    const { page } = await open(urls.verify);
-    const [download] = await Promise.all([page.waitForEvent("download"), page.click("a[download]")]);
-    expect(readFileSync(await download.path(), "utf8")).toBe(readFileSync(`${ROOT}dist/verify.html`, "utf8"));
-  });
+  // Firefox cannot be told to emulate a medium or a colour scheme over WebDriver BiDi.
+  if (browser === "Chromium")
+    test.each(["home", "superseded", "hostile", "unknown", "api", "verify"])(
+      "the %s page passes axe, light and dark, and prints in black",
+      async (name) => {
+        const { page } = await open(urls[name], PHONE);
+        expect(await accessibilityFaults(page)).toEqual([]);
+        await page.emulateMedia({ colorScheme: "dark" });
+        expect(await accessibilityFaults(page)).toEqual([]);
+        await page.emulateMedia({ media: "print" });
+        expect(await page.locator("nav").isVisible()).toBe(false);
+        expect(await page.evaluate("getComputedStyle(document.body).color")).toBe("rgb(0, 0, 0)");
+      },
+    );
 });
 
 test("demo --keep leaves the service up with its records, until it is interrupted", async () => {

@@ -1,30 +1,44 @@
 import type { JsonReading } from "../../base/json.js";
 import { fitShape } from "../../base/shape.js";
-import { type RecordDescription, rowsOf } from "../description.js";
+import { type RecordDescription, rowsOf, timeInWords } from "../description.js";
+import { stateAfter } from "./lifecycle.js";
 import { ReceiptShape } from "./shapes.js";
 
 export function describeReceipt({ value }: JsonReading): RecordDescription | undefined {
   const receipt = fitShape(ReceiptShape, value);
   if (receipt.fault) return undefined;
   const { issuer, agent, commitment, receipt_id, principal_ref, events } = receipt.value;
-  const { amount_decimal: amount, currency, ...terms } = commitment;
+  const { amount_decimal: amount, currency, expires_at, terms_url } = commitment;
+  const { host } = new URL(issuer.id);
+  const issuedAt = timeInWords(events[0]?.at ?? "");
   return {
-    title: `Issued by ${new URL(issuer.id).host}`,
+    title: `Issued by ${host}`,
     parties: [
       { name: issuer.id, role: "issuer" },
       { name: agent.id, role: "agent, not authenticated" },
     ],
-    subject: `Receipt ${receipt_id}, expiring ${terms.expires_at}`,
+    subject: `Receipt ${receipt_id}, expiring ${expires_at}`,
     price: { amount, currency },
+    answers: {
+      // Symbolon requires every display to say that the agent's id is self-asserted.
+      who: {
+        text: `${host} alone signed it. The agent is not authenticated, and gave its own id as:`,
+        quotation: agent.id,
+      },
+      what: { text: `Commitment ${receipt_id}, on the terms at:`, quotation: terms_url },
+      howMuch: { text: "Written out from the signed amount and currency." },
+      when: { text: `The issuer dates it ${issuedAt}, and its expiry ${timeInWords(expires_at)}.` },
+    },
     events: events.map(({ type, at, actor, detail = {}, kid }) => ({
-      title: type,
-      text: `${at}, by the ${actor}; signed with the key ${kid}`,
-      rows: Object.keys(detail).length > 0 ? rowsOf(detail) : [],
+      state: stateAfter(type),
+      at,
+      text: `${type}, by the ${actor}`,
+      rows: rowsOf({ signing_key: kid, ...(Object.keys(detail).length > 0 && { detail }) }),
     })),
     sections: [
       {
         title: "Commitment",
-        rows: [["amount", `${amount} ${currency}`], ...rowsOf({ ...terms, receipt_id }, "expires_at")],
+        rows: rowsOf({ ...commitment, receipt_id }, "amount_decimal", "currency", "expires_at"),
       },
       { title: "Issuer", rows: rowsOf(issuer, "id", "name") },
       {

@@ -2,13 +2,14 @@ import { html, raw } from "hono/html";
 import { printable } from "../../base/display.js";
 import { toBase64, toUtf8 } from "../../base/encoding.js";
 import { sha256 } from "../../base/platform.js";
-import type { Html } from "./parts.js";
 import { STYLE } from "./style.js";
+import type { Html } from "./text.js";
 
 export interface Page {
   title: string;
   body: Html;
   script?: string;
+  isWide?: boolean;
 }
 
 const allowing = (inline: string) => `'sha256-${toBase64(sha256(toUtf8(inline)))}'`;
@@ -19,7 +20,7 @@ const STYLE_SOURCE = allowing(STYLE);
  * `root` is the path at which the service is mounted. Without one, the page has no links to other pages.
  */
 export async function render(
-  { title, body, script }: Page,
+  { title, body, script, isWide }: Page,
   root?: string,
 ): Promise<{ text: string; policy: string }> {
   const scripting = script ? `script-src ${allowing(script)}; form-action 'none'` : "form-action 'self'";
@@ -40,7 +41,7 @@ export async function render(
 <link rel="icon" href="data:,">
 <style>${raw(STYLE)}</style>
 </head>
-<body>
+<body class="${isWide ? "wide" : ""}">
 <header>${header}</header>
 <main>${body}</main>
 <footer>Chirograph checks signatures and dates records. It does not judge terms, hold funds or charge by outcome.</footer>

@@ -1,0 +1,73 @@
+// The lower half of a record's page: how it was anchored, and how to check that without this service.
+import { html } from "hono/html";
+import { thousands } from "../../core/base/display.js";
+import { shellWord } from "../../core/report/commands.js";
+import { command, time } from "../../core/report/html/parts.js";
+import { asName, type Html } from "../../core/report/html/text.js";
+import { pathDrawing } from "./path-drawing.js";
+import type { RecordView } from "./record.js";
+
+const doneStep = (name: string, text: Html) => html`<li class="done"><strong>${name}</strong>${text}</li>`;
+const awaitedStep = (name: string, text: string) =>
+  html`<li><strong>Not ${name} yet</strong><span class="faint">${text}</span></li>`;
+
+export function fromFilingToBlock({ status, isSimulated }: RecordView): Html {
+  const { filed_at, log, calendars = [], bitcoin } = status;
+  const steps = [
+    doneStep("filed", html`${time(filed_at)}, by this service's clock.`),
+    log
+      ? doneStep("sealed", html`As entry ${thousands(log.index)} of the log, under a signed checkpoint.`)
+      : awaitedStep("sealed", "It is waiting for the log's next checkpoint."),
+    calendars.length > 0
+      ? doneStep("stamped", html`${calendars.map(({ url, state }) => html`${asName(url)} (${state})<br>`)}`)
+      : awaitedStep("stamped", "It is waiting to be sent to a timestamp calendar."),
+    bitcoin
+      ? doneStep(
+          "anchored",
+          html`In ${isSimulated ? "simulated" : "Bitcoin"} block ${bitcoin.height}, dated ${time(bitcoin.time)}.<br><code>${bitcoin.hash}</code>`,
+        )
+      : awaitedStep(
+          "anchored",
+          "A block usually takes a few hours. Until then, only this service's clock dates it.",
+        ),
+  ];
+  return html`<h2>From filing to block</h2><div class="columns"><ol class="timeline">${steps}</ol>${pathDrawing(status)}</div>`;
+}
+
+function downloads({ root, status, record }: RecordView): Html {
+  const { kind, canonical_sha256: address, log, calendars = [] } = status;
+  const link = (ending: string, name: string, what: string) =>
+    html`<li><a href="${root}/${kind}/${address}${ending}" download>${name}</a>: ${what}</li>`;
+  const bundle = status.pinned?.some(({ held }) => held)
+    ? link(
+        ".bundle.json?pinned=1",
+        "The bundle",
+        "the record, its evidence and the pinned files that are held.",
+      )
+    : link(".bundle.json", "The bundle", "the record and its evidence, in one file.");
+  return html`<ul>
+    ${record && log && bundle}
+    ${!record && html`<li>A holder of the record gets its bundle with <code class="unbroken">chirograph fetch FILE</code>.</li>`}
+    ${!log && html`<li>The bundle is ready once the record is sealed.</li>`}
+    ${record && link(".json", "The record", "its exact bytes.")}
+    ${calendars.length > 0 && link(".json.ots", "The .ots proof", "its timestamp alone, for any OpenTimestamps client.")}
+  </ul>`;
+}
+
+export function checkItYourself(view: RecordView): Html {
+  const { root, status, logKey } = view;
+  const { canonical_sha256: address, bitcoin } = status;
+  const block = bitcoin ? [`--block ${bitcoin.height}:HASH`] : [];
+  return html`
+    <h2 id="check">Check it yourself</h2>
+    <p>This page is only this service's statement. The bundle is the evidence, and it can be checked without the service.</p>
+    <p class="print-only">The files are at <code>${status.url}</code></p>
+    ${downloads(view)}
+    <p><strong>In a browser,</strong> give the bundle to <a href="${root}/verify">the verifier</a>, with the log key below.
+      There is nothing to install, and nothing is uploaded.</p>
+    <p><strong>In a terminal,</strong> use the <code>chirograph</code> command, which is open source and needs Node.js 20.19 or later.
+      To get it, run <code class="unbroken">npm install -g PACKAGE</code>, where PACKAGE is the Git URL of Chirograph's source or a release's
+      <code>.tgz</code> file. This service's operator can give you either.</p>
+    ${command("chirograph verify", `${address}.bundle.json`, `--log-key ${shellWord(logKey)}`, ...block)}
+    ${bitcoin && html`<p>For HASH, look up block ${bitcoin.height} in a source that you trust, such as your own Bitcoin node or a block explorer.</p>`}`;
+}

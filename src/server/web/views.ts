@@ -1,0 +1,60 @@
+// What the pages show, read from the store.
+import type { Listing, StatusDocument } from "../../core/api/documents.js";
+import { fromUtf8 } from "../../core/base/encoding.js";
+import { readJson } from "../../core/base/json.js";
+import { parseCheckpoint } from "../../core/log/checkpoint.js";
+import { formatOf } from "../../core/records/kinds.js";
+import { anchorOf } from "../store/batches.js";
+import { sealOf } from "../store/evidence.js";
+import type { Store } from "../store/store.js";
+import type { ListingView } from "./listing.js";
+import type { RecordView } from "./record.js";
+import { readStoredRecord, type StoredRecord } from "./stored-record.js";
+
+/** Of each relation. Every one is read and hashed, and an issuer can file any number. */
+const MAX_VERSIONS_SHOWN = 10;
+
+export async function listingView(store: Store, { agreements, next }: Listing): Promise<ListingView> {
+  const records = await Promise.all(
+    agreements.map(async (row) => {
+      const filing = await store.filings.byAddress(row.canonical_sha256);
+      if (!filing) return [];
+      const batch = filing.batchSize === null ? undefined : await store.batches.bySize(filing.batchSize);
+      const description = formatOf(filing.kind).describe(readJson(filing.record));
+      const isSimulated = (batch && anchorOf(batch))?.network === "regtest";
+      return { ...row, kind: filing.kind, description, isSimulated };
+    }),
+  );
+  return { records: records.flat(), next };
+}
+
+async function otherVersionsOf(store: Store, status: StatusDocument): Promise<StoredRecord[]> {
+  const { superseded_by = [], conflicts_with = [] } = status;
+  const addresses = [superseded_by, conflicts_with].flatMap((some) => some.slice(0, MAX_VERSIONS_SHOWN));
+  const filings = await Promise.all(addresses.map((address) => store.filings.byAddress(address)));
+  return filings.flatMap((filing) => (filing && readStoredRecord(filing.kind, filing.record)) ?? []);
+}
+
+/** After the log's key is replaced, an older record's bundle still needs the older key. */
+async function logKeyOf(store: Store, { log }: StatusDocument): Promise<string> {
+  const seal = log && (await sealOf(store, { index: log.index, batchSize: log.size }));
+  const key = seal ? store.keys.signerOf(parseCheckpoint(fromUtf8(seal.checkpoint))) : store.keys.current();
+  return (await key).text;
+}
+
+export async function recordView(
+  store: Store,
+  status: RecordView["status"],
+): Promise<Omit<RecordView, "root" | "isSimulated">> {
+  const { kind, record_canonical: text } = status;
+  const [otherVersions, logKey] = await Promise.all([
+    otherVersionsOf(store, status),
+    logKeyOf(store, status),
+  ]);
+  return {
+    status,
+    record: text === undefined ? undefined : readStoredRecord(kind, text),
+    otherVersions,
+    logKey,
+  };
+}

@@ -1,0 +1,44 @@
+// The verifier page as a user works it: the saved file, with the network off.
+import { pathToFileURL } from "node:url";
+import { browserForSuite } from "../support/browser.js";
+import { ROOT } from "../support/examples.js";
+
+export const file = (name, content) => ({
+  name,
+  mimeType: "application/octet-stream",
+  buffer: Buffer.from(content),
+});
+
+export function verifierForSuite(launch) {
+  const open = browserForSuite(launch);
+  return async function openVerifier(options = {}) {
+    const opened = await open(pathToFileURL(`${ROOT}dist/verify.html`).href, { offline: true, ...options });
+    const { page } = opened;
+
+    /** Does something, waits for the result that it leads to, and reads that. */
+    async function after(action) {
+      await page.evaluate(`document.querySelector("#result h2")?.setAttribute("data-seen", "")`);
+      await action();
+      await page.waitForSelector("#result:not(:has([data-seen])) h2");
+      return page.evaluate(`(() => {
+        const result = document.querySelector("#result");
+        const texts = (selector) => [...result.querySelectorAll(selector)].map((each) => each.innerText);
+        const heading = result.querySelector("h2");
+        return { headline: heading.innerText, tone: heading.className, checks: texts(".checks .badge").join(), text: result.innerText };
+      })()`);
+    }
+    const press = (name) => after(() => page.getByRole("button", { name, exact: true }).click());
+    const choose = (files, picker = "#files") => after(() => page.setInputFiles(picker, files));
+    async function fill(fields) {
+      for (const [id, text] of Object.entries(fields)) await page.fill(`#${id}`, String(text));
+    }
+    return {
+      ...opened,
+      after,
+      press,
+      choose,
+      fill,
+      verify: (fields = {}) => fill(fields).then(() => press("Verify")),
+    };
+  };
+}
