@@ -1,71 +1,106 @@
 import { equal } from "node:assert/strict";
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { sha256Hex } from "../src/core/base/platform.js";
 import { mixedRecords } from "../test/support/records.js";
 import { newDatabase, query } from "../test/support/servers.js";
-import { compare } from "./compare.js";
-import { drive, eachOf } from "./load.js";
+import { CONNECTIONS, drive, eachOf, exchange } from "./load.js";
+import { medians } from "./medians.js";
 import {
   countFilings,
   fileRecords,
+  filingOf,
   filingsOf,
+  inBothVersions,
   printRate,
   RECORDS,
   type Rig,
-  runningBoth,
   WARM_UP,
-  whole,
   withBound,
+  withPeakMemory,
 } from "./rig.js";
 
-async function measure(rig: Rig, kind: "postgresql" | "embedded", count: number) {
-  const deployment = await rig.deployment(kind);
-  // All made first, so that the keys fetched in the warm-up are still cached.
-  const requests = filingsOf(rig.records, WARM_UP + count);
-  const result = await withBound(() =>
-    deployment.running(["serve"], async (url) => {
-      await drive(url, eachOf(requests.splice(0, WARM_UP)));
-      return drive(url, eachOf(requests));
+const BULK = 250;
+/** Bulk requests are few and large, so this many keep the service busy. */
+const BULK_CONNECTIONS = 8;
+
+const singly = (records: string[]) => records.map(filingOf);
+
+const inBulk = (records: string[]) =>
+  Array.from({ length: records.length / BULK }, (_, i) => {
+    const lines = records.slice(i * BULK, (i + 1) * BULK);
+    return exchange(
+      "POST",
+      "/agreements",
+      `${lines.join("\n")}\n`,
+      200,
+      Buffer.from(sha256Hex(lines[BULK - 1])),
+      "application/x-ndjson",
+    );
+  });
+
+async function measure(
+  rig: Rig,
+  kind: "postgresql" | "embedded",
+  command?: string,
+  asRequests = singly,
+  connections = CONNECTIONS,
+) {
+  const deployment = await rig.deployment(kind, { command });
+  const [warmUp, requests] = [WARM_UP, RECORDS].map((count) =>
+    asRequests(Array.from({ length: count }, rig.records)),
+  );
+  const { perSecond, bound, p50, p99, peak } = await withBound(() =>
+    deployment.running(["serve"], async (url, pid) => {
+      await drive(url, eachOf(warmUp), connections);
+      return withPeakMemory(pid, drive(url, eachOf(requests), connections));
     }),
   );
-  equal(await countFilings(deployment), WARM_UP + count);
-  return { result, deployment };
+  equal(await countFilings(deployment), WARM_UP + RECORDS);
+  const rate = (perSecond * RECORDS) / requests.length;
+  return { "a second": rate, "of the bound": rate / bound, bound, "p50, ms": p50, "p99, ms": p99, MiB: peak };
 }
 
-export async function postgresql(rig: Rig): Promise<void> {
-  const stampsBefore = rig.sandbox.calendars[0].requests.digest;
-  const { result, deployment } = await measure(rig, "postgresql", RECORDS);
-  printRate("intake, PostgreSQL and Redis", result);
-  const [{ batches }] = await deployment.query(
-    "select count(*) as batches from proofs where proof is not null",
+export const postgresql = (rig: Rig): Promise<void> =>
+  medians(
+    "intake, PostgreSQL and Redis",
+    inBothVersions((command) => measure(rig, "postgresql", command)),
   );
-  console.log(
-    `  ${batches} batches stamped, with ${rig.sandbox.calendars[0].requests.digest - stampsBefore} requests to each calendar`,
-  );
-}
 
-export async function embedded(rig: Rig): Promise<void> {
-  printRate("intake, embedded", (await measure(rig, "embedded", RECORDS / 2)).result);
-}
+export const bulk = (rig: Rig): Promise<void> =>
+  medians(`intake, ${BULK} records a request`, {
+    "this version": () => measure(rig, "postgresql", undefined, inBulk, BULK_CONNECTIONS),
+  });
+
+export const embedded = (rig: Rig): Promise<void> =>
+  medians("intake, embedded", { "this version": () => measure(rig, "embedded") });
+
+/** A key is cached for 60 seconds. The load of 1,000 parties runs from before their keys could be refreshed until after they expire. */
+const [EXPIRY_FROM, EXPIRY_UNTIL] = [38_000, 66_000];
 
 export async function parties(rig: Rig): Promise<void> {
-  const agents = Array.from({ length: 1000 }, (_, i) => rig.sandbox.agent(`party-${i}.example`));
-  // Few enough to end within the minute for which a key is cached.
-  const count = WARM_UP + RECORDS / 2;
-  const [two, many] = [rig.records, mixedRecords(agents)].map((make) => filingsOf(make, count));
-  const deployments = [await rig.deployment("postgresql"), await rig.deployment("postgresql")];
-  await runningBoth(deployments, (urls) =>
-    compare("intake", [
-      { name: "two parties", url: urls[0], exchanges: two },
-      { name: "1,000 parties", url: urls[1], exchanges: many },
-    ]),
-  );
-  for (const deployment of deployments) equal(await countFilings(deployment), count);
-  const fetches = agents.reduce(
-    (sum, { domain }) => sum + (rig.sandbox.keyHost.requests.get(domain) ?? 0),
-    0,
-  );
-  console.log(`  their 1,000 keys were fetched ${whole(fetches)} times, warm-up included`);
+  const many = mixedRecords(Array.from({ length: 1000 }, (_, i) => rig.sandbox.agent(`party-${i}.example`)));
+  const acrossExpiry = async (command: string) => {
+    const [forTwo, forMany] = [filingsOf(rig.records, WARM_UP + RECORDS), filingsOf(many, 4 * RECORDS)];
+    return (await rig.deployment("postgresql", { command })).running(["serve"], async (url) => {
+      const next = eachOf(forMany);
+      const fetchedAt = Date.now();
+      await drive(url, eachOf(forMany.splice(0, 1000)));
+      await drive(url, eachOf(forTwo.splice(0, WARM_UP)));
+      const two = await drive(url, eachOf(forTwo));
+      await sleep(Math.max(0, fetchedAt + EXPIRY_FROM - Date.now()));
+      const { perSecond } = await drive(url, () =>
+        Date.now() < fetchedAt + EXPIRY_UNTIL ? (next() ?? filingOf(many())) : undefined,
+      );
+      return {
+        "two parties": two.perSecond,
+        "1,000": perSecond,
+        "per cent": (100 * perSecond) / two.perSecond,
+      };
+    });
+  };
+  await medians("records a second, across a key expiry", inBothVersions(acrossExpiry));
 }
 
 export async function plain(rig: Rig): Promise<void> {

@@ -17,15 +17,16 @@ export function exchange(
   body: string,
   status: number,
   holds: Buffer,
+  type = "application/json",
 ): Exchange {
-  const head = `${method} ${path} HTTP/1.1\r\nhost: bench\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\n\r\n`;
+  const head = `${method} ${path} HTTP/1.1\r\nhost: bench\r\ncontent-type: ${type}\r\ncontent-length: ${Buffer.byteLength(body)}\r\n\r\n`;
   return { request: Buffer.from(head + body), status, holds };
 }
 
 /** Runs until `next` gives nothing, and throws on the first wrong answer. */
-export async function drive(url: string, next: () => Exchange | undefined) {
+export async function drive(url: string, next: () => Exchange | undefined, connections = CONNECTIONS) {
   const latencies: number[] = [];
-  const sockets = Array.from({ length: CONNECTIONS }, () =>
+  const sockets = Array.from({ length: connections }, () =>
     connect({ host: "127.0.0.1", port: Number(new URL(url).port), noDelay: true }),
   );
   await Promise.all(sockets.map((socket) => once(socket, "connect")));

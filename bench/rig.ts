@@ -4,7 +4,7 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { sha256Hex } from "../src/core/base/platform.js";
 import { startSandbox } from "../src/sandbox/sandbox.js";
-import { spawnService } from "../src/sandbox/service-process.js";
+import { COMMAND_FILE, spawnService } from "../src/sandbox/service-process.js";
 import { openDatabase } from "../src/server/store/open.js";
 import { mixedRecords } from "../test/support/records.js";
 import {
@@ -16,9 +16,10 @@ import {
   startRedis,
 } from "../test/support/servers.js";
 import { drive, eachOf, exchange } from "./load.js";
+import { releasedCommand } from "./released.js";
 
 export const WARM_UP = 5000;
-export const RECORDS = 40_000;
+export const RECORDS = 25_000;
 
 /** Cores × node:crypto verifications a second ÷ 2, on a message of a record's size, with nothing else running. */
 export function measureBound(): number {
@@ -58,13 +59,14 @@ export async function startRig() {
   let deployments = 0;
 
   return {
+    folder,
     sandbox,
     postgres,
     agents,
     records: mixedRecords(agents),
 
     /** A new, empty log. Batches come every five seconds, so that every job runs during a measurement. */
-    async deployment(kind: "postgresql" | "embedded") {
+    async deployment(kind: "postgresql" | "embedded", { command = COMMAND_FILE, settings = {} } = {}) {
       const databaseUrl = kind === "postgresql" ? await newDatabase(postgres.url) : "";
       const environment = {
         ...sandbox.environment,
@@ -76,12 +78,13 @@ export async function startRig() {
         // The limiter still runs for every request; one client is just allowed to send them all.
         RATE_LIMIT: "1000000000",
         NODE_OPTIONS: process.env.SERVICE_NODE_OPTIONS ?? "",
+        ...settings,
       };
       return {
         environment,
         query: (text: string, parameters: unknown[] = []) => query(databaseUrl, text, parameters),
         async running<T>(args: string[], work: (url: string, pid: number) => Promise<T>): Promise<T> {
-          const service = spawnService(args, environment);
+          const service = spawnService(args, environment, command);
           return service.ready.then((url) => work(url, service.child.pid ?? 0)).finally(() => service.stop());
         },
       };
@@ -102,15 +105,32 @@ export const runningBoth = <T>([a, b]: Deployment[], work: (urls: [string, strin
   a.running(["serve"], (first) => b.running(["serve"], (second) => work([first, second])));
 
 /** An embedded service must have stopped first. */
-export async function countFilings({ environment }: Deployment): Promise<number> {
-  const database = await openDatabase(
-    { databaseUrl: environment.DATABASE_URL, dataDir: environment.DATA_DIR },
-    { patient: true },
-  );
+export async function countFilings({ environment, query }: Deployment): Promise<number> {
+  if (environment.DATABASE_URL) return Number((await query("select count(*) from filings"))[0].count);
+  const database = await openDatabase({ databaseUrl: undefined, dataDir: environment.DATA_DIR });
   const [{ count }] = await database.sql`select count(*) from filings`;
   await database.close();
   return count;
 }
+
+/** Samples a process's resident memory while the work goes on. */
+export async function withPeakMemory<T extends object>(
+  pid: number,
+  work: Promise<T>,
+): Promise<T & { peak: number }> {
+  let peak = 0;
+  const sampler = setInterval(() => {
+    peak = Math.max(peak, residentMiB(pid));
+  }, 1000);
+  const result = await work.finally(() => clearInterval(sampler));
+  return { ...result, peak };
+}
+
+/** One measure, for this version and for release 0.1.0. */
+export const inBothVersions = <T>(measure: (command: string) => Promise<T>) => ({
+  "this version": () => measure(COMMAND_FILE),
+  "release 0.1.0": () => measure(releasedCommand()),
+});
 
 export const whole = (value: number) => Math.round(value).toLocaleString("en");
 

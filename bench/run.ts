@@ -1,7 +1,9 @@
 // npm run bench [-- NAME...]. docs/performance.md says what each measures.
 import { availableParallelism, cpus } from "node:os";
-import { embedded, parties, plain, postgresql } from "./intake.js";
+import { audit } from "./audit.js";
+import { bulk, embedded, parties, plain, postgresql } from "./intake.js";
 import { CONNECTIONS } from "./load.js";
+import { wait } from "./quick-bundle.js";
 import { type Rig, startRig } from "./rig.js";
 import { memory, scale, sealing, storage } from "./scale.js";
 import { start } from "./start.js";
@@ -9,7 +11,10 @@ import { start } from "./start.js";
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   plain,
   postgresql,
+  bulk,
   embedded,
+  wait,
+  audit,
   parties,
   storage,
   sealing,
@@ -17,7 +22,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   memory,
   start,
 };
-const names = process.argv.length > 2 ? process.argv.slice(2) : ["plain", "postgresql", "embedded"];
+const names = process.argv.length > 2 ? process.argv.slice(2) : ["postgresql", "bulk", "wait", "audit"];
 if (!names.every((name) => name in BENCHMARKS)) {
   console.error(`The benchmarks are: ${Object.keys(BENCHMARKS).join(" ")}`);
   process.exit(2);

@@ -3,13 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../test/support/waiting.js";
 import { compare } from "./compare.js";
 import { drive, type Exchange, eachOf, exchange } from "./load.js";
+import { medians } from "./medians.js";
 import {
   countFilings,
   type Deployment,
   fileRecords,
   filingOf,
   filingsOf,
-  printRate,
+  inBothVersions,
   RECORDS,
   type Rig,
   residentMiB,
@@ -37,15 +38,15 @@ async function fill({ query }: Deployment, count: number): Promise<void> {
   await query("checkpoint");
 }
 
-async function withBacklog(rig: Rig, count: number): Promise<Deployment> {
-  const deployment = await rig.deployment("postgresql");
+async function withBacklog(rig: Rig, count: number, command?: string): Promise<Deployment> {
+  const deployment = await rig.deployment("postgresql", { command });
   await deployment.running(["serve", "--no-workers"], (url) => fileRecords(url, rig.records, 100));
   await fill(deployment, count - 100);
   return deployment;
 }
 
 const sealedSize = async ({ query }: Deployment) =>
-  Number((await query("select coalesce(max(size), 0) as size from batches"))[0].size);
+  Number((await query("select coalesce(max(index) + 1, 0) as size from log_entries"))[0].size);
 
 const allStamped = (deployment: Deployment) =>
   until(
@@ -83,8 +84,7 @@ async function downloadsOf(deployment: Deployment, stored: number) {
 }
 
 export async function scale(rig: Rig): Promise<void> {
-  await sealBacklog(await withBacklog(rig, 250_000), 250_000);
-  const [few, many] = [10_000, 1_000_000];
+  const [few, many] = [10_000, Number(process.env.FILINGS ?? 10_000_000)];
   const [small, large] = [await withBacklog(rig, few), await withBacklog(rig, many)];
   await sealBacklog(large, many);
   await large.query("vacuum analyze");
@@ -107,14 +107,19 @@ export async function scale(rig: Rig): Promise<void> {
 }
 
 /** One process takes records while it seals, and only the time for which it seals is counted. */
-export async function sealing(rig: Rig): Promise<void> {
-  const backlog = 400_000;
-  const deployment = await withBacklog(rig, backlog);
+export const sealing = (rig: Rig): Promise<void> =>
+  medians(
+    "intake, while 400,000 are sealed",
+    inBothVersions((command) => whileSealing(rig, 400_000, command)),
+  );
+
+async function whileSealing(rig: Rig, backlog: number, command: string) {
+  const deployment = await withBacklog(rig, backlog, command);
   const requests = eachOf(filingsOf(rig.records, 3 * RECORDS));
   // The backlog is held aside during the warm-up.
   await deployment.query("create table held as table unsealed");
   await deployment.query("truncate unsealed");
-  await deployment.running(["serve"], async (url) => {
+  return deployment.running(["serve"], async (url) => {
     await fileRecords(url, rig.records, WARM_UP);
     await deployment.query("insert into unsealed table held");
     await until(
@@ -128,7 +133,7 @@ export async function sealing(rig: Rig): Promise<void> {
     };
     const [result] = await Promise.all([drive(url, () => (isSealed ? undefined : requests())), watch()]);
     equal(await countFilings(deployment), backlog + WARM_UP + result.count);
-    printRate(`intake, while ${whole(backlog)} are sealed`, result);
+    return { "a second": result.perSecond, "p99, ms": result.p99, seconds: result.count / result.perSecond };
   });
 }
 
