@@ -42,7 +42,11 @@ export const memoFormat = {
   recognises: (value) => "memo" in value,
   trace: /"memo"/,
   keysNeeded: "its author's key",
-  keyDocument: { redirects: 0, read: (bytes) => ({ value: [{ publicKey: Buffer.from(bytes).toString() }] }) },
+  keyDocument: {
+    wellKnownPath: "/memo-key",
+    redirects: 0,
+    read: (bytes) => ({ value: [{ publicKey: Buffer.from(bytes).toString() }] }),
+  },
   read: ({ value }) => ({
     facts: value && factsOf(value),
     refusalToRead: () => new InputError("bad_shape", "This is not a memo."),

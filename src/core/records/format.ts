@@ -28,7 +28,7 @@ export interface RecordFormat<R extends RecordReport = RecordReport> {
   /** The keys that an auditor must bring, in words. */
   keysNeeded: string;
   /** How to get the keys that are served at a publisher's key URL. */
-  keyDocument: { redirects: number; read(bytes: Uint8Array): Shaped<PublishedKey[]> };
+  keyDocument: { wellKnownPath: string; redirects: number; read(bytes: Uint8Array): Shaped<PublishedKey[]> };
   /** Applies the rules that need no key. */
   read(reading: JsonReading, context: ReadContext): ReadRecord<R>;
   summarise(report: R): ReportSummary;

@@ -18,6 +18,7 @@ export const agreementFormat: RecordFormat<Report> = {
   trace: /"(a2a-agreement-v[\d.]+|agreed_at)"/,
   keysNeeded: "a key set, with no origin: an object from each key_url to its key",
   keyDocument: {
+    wellKnownPath: "/.well-known/agreement-key.json",
     redirects: 0,
     read(bytes) {
       const document = readShape(KeyDocumentShape, bytes);

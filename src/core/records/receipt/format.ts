@@ -21,6 +21,7 @@ export const receiptFormat: RecordFormat<ReceiptReport> = {
   trace: /"(spec_version|receipt_id)"/,
   keysNeeded: "its issuer's key document, and the origin that it came from",
   keyDocument: {
+    wellKnownPath: "/.well-known/symbolon.json",
     redirects: 3,
     read(bytes) {
       const document = readShape(IssuerKeysShape, bytes);
