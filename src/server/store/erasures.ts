@@ -39,6 +39,21 @@ export class Erasures {
       insert into erasures (filing_id, note_hash, erased_at, reason)
       select id, sha256(note), ${erasedAt}, ${reason} from filings where address = ${fromHex(address)}
       on conflict do nothing returning filing_id`;
-    return erased !== undefined;
+    if (!erased) return false;
+    await this.#removeFiles(erased.filingId);
+    // A subscription's URL names a party. Its deliveries go with it.
+    await this.sql`delete from subscriptions where filing_id = ${erased.filingId}`;
+    await this.sql`delete from parked where address = ${fromHex(address)}`;
+    return true;
+  }
+
+  async #removeFiles(filingId: number): Promise<void> {
+    const pins = await this.sql<{ sha256: Uint8Array }[]>`
+      delete from pins where filing_id = ${filingId} returning sha256`;
+    const files = this.sql`sha256 = any(${pins.map(({ sha256 }) => sha256)}::bytea[])`;
+    // Locked first, so that the next statement sees a pin that another record is adding just now.
+    await this.sql`select from pinned_files where ${files} order by sha256 for update`;
+    await this.sql`
+      delete from pinned_files where ${files} and not exists (select from pins where sha256 = pinned_files.sha256)`;
   }
 }

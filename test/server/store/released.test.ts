@@ -1,15 +1,20 @@
 // What each release stored and issued must open whole. The samples in test/released are never edited.
-import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import { describe, expect, inject, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
+import { parseHeader } from "../../../src/core/ots/block-header.js";
 import { ChirographClient, verifyBundle } from "../../../src/index.js";
 import { embeddedFolder } from "../../../src/server/store/open.js";
 import { chirograph } from "../../support/command.js";
+import { unpackEmbeddedSample } from "../../support/embedded-sample.js";
 import { ROOT } from "../../support/examples.js";
-import { query } from "../../support/servers.js";
-import { BACKENDS, folderForTest, worldForTest } from "../../support/world.js";
+import { callsTo } from "../../support/http.js";
+import { recordMaker } from "../../support/records.js";
+import { newDatabase, query } from "../../support/servers.js";
+import { until } from "../../support/waiting.js";
+import { BACKENDS, folderForTest, NO_SERVERS, siteForTest, worldForTest } from "../../support/world.js";
 
 describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) => {
   const samples = join(ROOT, "test/released", version);
@@ -75,4 +80,128 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
       extends: sealed,
     });
   });
+
+  test.skipIf(NO_SERVERS)(
+    "on PostgreSQL, commands that only read leave it unmigrated, and its backup restores",
+    async () => {
+      const site = await siteForTest();
+      await restore(site.environment);
+      const migrations = () =>
+        query(site.environment.DATABASE_URL, "select name from migrations order by name");
+      const before = await migrations();
+      const isCurrent = before.length === readdirSync(`${ROOT}sql`).length;
+      for (const command of [["check"], ["export", "out"]])
+        expect(await site.command(command)).toMatchObject(
+          isCurrent
+            ? { status: 0 }
+            : { status: 2, stderr: expect.stringContaining("Start chirograph serve once") },
+        );
+      expect((await site.command(["backup", "backup"])).status).toBe(0);
+      expect(await migrations()).toEqual(before);
+
+      const DATABASE_URL = await newDatabase(inject("postgresUrl"));
+      expect((await site.command(["restore", "backup", "--json"], { DATABASE_URL })).json).toMatchObject({
+        filings: Object.keys(manifest.bundles).length + 1,
+        faults: [],
+      });
+    },
+  );
+
+  test.skipIf(NO_SERVERS)(
+    "its embedded log goes through an upgrade, an erasure, a backup under load and a move to PostgreSQL",
+    async () => {
+      const site = await siteForTest();
+      const { DATABASE_URL, REDIS_URL, DATA_DIR } = site.environment;
+      Object.assign(site.environment, { DATABASE_URL: "", REDIS_URL: "" });
+      const { bundles, unsealed } = unpackEmbeddedSample(samples, site.folder);
+      const [erased, ...kept] = Object.keys(bundles);
+
+      /** The auditor carries one saved state through every step, and the old bundles never change. */
+      async function expectEvidence(url, addresses, state = "audit-state.json") {
+        const audit = await site.command(["audit", url, "--state", state, "--json"]);
+        expect([audit.status, audit.json.extends > 0], audit.stderr).toEqual([0, true]);
+        for (const address of addresses)
+          expect((await callsTo(url).get(`/agreement/${address}.bundle.json`)).json).toEqual(
+            bundles[address],
+          );
+      }
+
+      const files = () =>
+        readdirSync(DATA_DIR, { recursive: true }).map((name) => [
+          name,
+          statSync(join(DATA_DIR, name)).mtimeMs,
+        ]);
+      const untouched = files();
+      expect((await site.command(["check", "--json"])).json).toMatchObject({ filings: 4, faults: [] });
+      expect(files()).toEqual(untouched);
+
+      const upgraded = site.spawn();
+      const url = await upgraded.ready;
+      const { get, post } = callsTo(url);
+      await until(async () => (await get(`/agreement/${unsealed}.json.ots`)).status === 200);
+      await expectEvidence(url, [erased, ...kept]);
+
+      expect((await site.command(["erase", erased, "--reason", "Order 7", "--yes"])).status).toBe(0);
+      await expectEvidence(url, kept);
+
+      const make = recordMaker(site.buyer, site.seller);
+      const acknowledged = [];
+      let isLoaded = true;
+      const load = Array.from({ length: 4 }, async () => {
+        while (isLoaded) {
+          const { status, json } = await post(make());
+          expect(status).toBe(201);
+          acknowledged.push(json.canonical_sha256);
+        }
+      });
+      await until(() => acknowledged.length > 20);
+      await expectEvidence(url, kept);
+      cpSync(join(site.folder, "audit-state.json"), join(site.folder, "state-at-backup.json"));
+      const filedBefore = acknowledged.length + 4;
+      const underLoad = await site.command(["backup", "under-load", "--json"]);
+      isLoaded = false;
+      await Promise.all(load);
+      expect(underLoad.json.filings).toBeGreaterThanOrEqual(filedBefore);
+      expect(underLoad.json.filings).toBeLessThan(acknowledged.length + 4);
+      await expectEvidence(url, kept);
+
+      // A rehearsal, with no workers: a copy that sealed would sign a second history.
+      const rehearsal = {
+        DATABASE_URL: await newDatabase(inject("postgresUrl")),
+        DATA_DIR: join(site.folder, "rehearsal"),
+        LOG_KEY_FILE: join(DATA_DIR, "log-key.pem"),
+      };
+      expect((await site.command(["restore", "under-load"], rehearsal)).status).toBe(0);
+      await expectEvidence(
+        await site.spawn(["serve", "--no-workers"], rehearsal).ready,
+        kept,
+        "state-at-backup.json",
+      );
+
+      expect([await upgraded.stop(), (await site.command(["backup", "last"])).status]).toEqual([0, 0]);
+      Object.assign(site.environment, { DATABASE_URL, REDIS_URL });
+      expect((await site.command(["restore", "last", "--json"])).json).toMatchObject({
+        filings: acknowledged.length + 4,
+        erasures: 1,
+        faults: [],
+      });
+      const movedUrl = await site.spawn().ready;
+      const moved = callsTo(movedUrl);
+      const { json } = await moved.post(make());
+      await until(
+        async () => (await moved.get(`/agreement/${json.canonical_sha256}.bundle.json`)).status === 200,
+      );
+      await expectEvidence(movedUrl, kept);
+      expect([
+        (await moved.get(`/agreement/${erased}.json`)).status,
+        (await moved.post(bundles[erased].record)).status,
+      ]).toEqual([410, 410]);
+
+      const { log, bitcoin } = bundles[erased];
+      const block = { height: bitcoin.height, hash: parseHeader(bitcoin.header).hash };
+      expect((await verifyBundle(JSON.stringify(bundles[erased]), { logKey: log.key, block })).verdict).toBe(
+        "ok",
+      );
+    },
+  );
 });
