@@ -9,7 +9,7 @@ import { listedParties, sentencesOf } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { fastSignatureCheck } from "../intake/signature-check.js";
 import type { Sql } from "../store/database.js";
-import { census, type StoredFiling, scanFilings } from "../store/scan.js";
+import { census, damagedFiles, type StoredFiling, scanFilings } from "../store/scan.js";
 import { historyOn } from "../store/store.js";
 import { checkTree, type Fault, haltCheck, type Inspect } from "./check-log.js";
 
@@ -83,6 +83,8 @@ async function checkRows(sql: Sql, onProgress: OnProgress): Promise<CheckResult>
       await inspect(`filings id ${id} (${address})`, () => faults[i]);
     advance(page.length);
   }
+  for (const { sha256, why } of await damagedFiles(sql))
+    await inspect(`pinned_files sha256 ${sha256}`, () => why);
   await checkTree(sql, result, inspect, advance);
   return result;
 }
@@ -96,8 +98,8 @@ async function filingFault(filing: StoredFiling): Promise<Fault> {
   return entryFault(filing) ?? recordFault(filing, note);
 }
 
-const remnantFault = ({ record, note, parties }: StoredFiling): Fault =>
-  record.length + note.length + parties.length > 0
+const remnantFault = ({ record, note, parties, pins }: StoredFiling): Fault =>
+  record.length + note.length + parties.length + pins.length > 0
     ? "It is erased, but part of it is still stored."
     : undefined;
 
@@ -120,6 +122,7 @@ async function recordFault(filing: StoredFiling, note: FilingNote): Promise<Faul
     visibility: filing.visibility === facts.visibility,
     parties: filing.parties.join() === listedParties(facts).join(),
     filed_at: filing.filedAt.getTime() === Date.parse(note.filed_at),
+    "row in pins": filing.pins.every((held) => facts.pins.some(({ sha256 }) => sha256 === held)),
     "receipt_versions row": sameBytes(
       joined(filing.series, filing.history),
       joined(facts.version?.series, facts.version?.history),

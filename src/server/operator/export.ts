@@ -1,12 +1,15 @@
 // The log and the public records as static files, at the paths where the service serves them.
-import { mkdir, writeFile } from "node:fs/promises";
+import { link, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { LRUCache } from "lru-cache";
 import { writeBundle } from "../../core/bundle/format.js";
+import { KINDS } from "../../core/records/kinds.js";
 import { replaceFile } from "../../disk/durable.js";
 import type { Sql } from "../store/database.js";
+import { Erasures } from "../store/erasures.js";
 import { bundleFor, proofFor } from "../store/evidence.js";
 import { countBatches, scanFilings } from "../store/scan.js";
-import { historyOn } from "../store/store.js";
+import { type History, historyOn } from "../store/store.js";
 import { logFiles } from "./export-log.js";
 
 export interface ExportResult {
@@ -14,6 +17,7 @@ export interface ExportResult {
   batches: number;
   unanchored_batches: number;
   records: number;
+  pinned_files: number;
   /** Public records left out because they are not in the log yet. */
   unsealed_records: number;
 }
@@ -25,48 +29,85 @@ export async function exportStore(
 ): Promise<ExportResult> {
   const history = historyOn(sql);
   const { sealed: size } = await history.log.progress();
-  const result: ExportResult = {
-    log_size: size,
-    ...(await countBatches(sql)),
-    records: 0,
-    unsealed_records: 0,
-  };
+  const counts = { records: 0, pinned_files: 0, unsealed_records: 0 };
   const write = async (path: string, content: string | Uint8Array) => {
     await mkdir(dirname(join(folder, path)), { recursive: true });
     // A file server may be serving the folder, and must never give out half a checkpoint.
     await (path === "log/checkpoint" ? replaceFile : writeFile)(join(folder, path), content);
   };
+  const writePins = pinWriter(history);
 
+  await removeErased(sql, folder, (kind, address) =>
+    ["", ".json", ".bundle.json"].map((ending) => `${kind}/${address}${ending}`),
+  );
   for await (const page of scanFilings(sql, "public")) {
     const written = page.map(async (filing) => {
       const [bundle, proof] = await Promise.all([bundleFor(history, filing), proofFor(history, filing)]);
-      if (!bundle) return void result.unsealed_records++;
+      if (!bundle) return void counts.unsealed_records++;
       const name = `${filing.kind}/${filing.address}`;
       await write(`${name}.json`, filing.record);
       await write(`${name}.bundle.json`, writeBundle(bundle));
       if (proof) await write(`${name}.json.ots`, proof);
-      result.records++;
+      await writePins(filing, join(folder, name, "pinned"));
+      counts.records++;
+      counts.pinned_files += filing.pins.length;
     });
     await Promise.all(written);
     onProgress(page.at(-1)?.index ?? size, size);
   }
 
   for await (const { path, content } of logFiles(history)) await write(path, content);
-  return result;
+  return { log_size: size, ...(await countBatches(sql)), ...counts };
 }
 
-/** Every record that is held, private and unsealed ones too: what a successor log must be sent. */
+/** Every record that is held, private and unsealed ones too, with its files: what a successor log must be sent. */
 export async function exportAllRecords(sql: Sql, folder: string): Promise<number> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
+  const writePins = pinWriter(historyOn(sql), 0o600);
+  await removeErased(sql, folder, (kind, address) => [
+    `${kind}-${address}.json`,
+    `${kind}-${address}.pinned`,
+  ]);
   let count = 0;
   for await (const page of scanFilings(sql, "all")) {
     const held = page.filter(({ isErased }) => !isErased);
-    await Promise.all(
-      held.map(({ kind, address, record }) =>
-        writeFile(join(folder, `${kind}-${address}.json`), record, { mode: 0o600 }),
-      ),
-    );
+    const written = held.map(async (filing) => {
+      const name = join(folder, `${filing.kind}-${filing.address}`);
+      await writeFile(`${name}.json`, filing.record, { mode: 0o600 });
+      await writePins(filing, `${name}.pinned`);
+    });
+    await Promise.all(written);
     count += held.length;
   }
   return count;
+}
+
+/** The folder may hold an earlier export, from before an erasure. */
+async function removeErased(sql: Sql, folder: string, pathsOf: (kind: string, address: string) => string[]) {
+  for (const { address } of await new Erasures(sql).all())
+    for (const path of KINDS.flatMap((kind) => pathsOf(kind, address)))
+      await rm(join(folder, path), { recursive: true, force: true });
+}
+
+/** A million records may pin one file, so each later copy is a hard link to the first. */
+function pinWriter({ pins }: History, mode?: number) {
+  const firstCopies = new LRUCache<string, string>({ max: 10_000 });
+  return async (filing: { address: string; pins: string[] }, folder: string) => {
+    for (const sha256 of filing.pins) {
+      const [path, first] = [join(folder, sha256), firstCopies.get(sha256)];
+      await mkdir(folder, { recursive: true });
+      await rm(path, { force: true });
+      // A file system allows a file only so many links, and some allow none.
+      const isLinked =
+        first &&
+        (await link(first, path).then(
+          () => true,
+          () => false,
+        ));
+      if (isLinked) continue;
+      for (const { content } of await pins.filesOf(filing.address, sha256))
+        await writeFile(path, content, { mode });
+      firstCopies.set(sha256, path);
+    }
+  };
 }

@@ -1,7 +1,7 @@
 import { type Database, inTransaction } from "./database.js";
 
 export interface Backlog {
-  step: "retry" | "seal" | "stamp" | "upgrade";
+  step: "retry" | "seal" | "stamp" | "upgrade" | "deliver";
   records: number;
   oldestSeconds: number;
 }
@@ -68,6 +68,7 @@ export class Health {
         select step, records, (select filed_at from filings
           where id = coalesce((select filing_id from log_entries where index = first_index), first_id)) from steps
         union all select 'retry', count(*), min(parked_at) from parked where status = 'waiting_for_key'
+        union all select 'deliver', count(*), min(happened_at) from deliveries
       )
       select step, coalesce(records, 0)::bigint as records, greatest(extract(epoch from now() - since), 0)::float8 as oldest_seconds
       from waiting`;

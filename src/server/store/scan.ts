@@ -10,6 +10,8 @@ export interface StoredFiling extends Filing {
   visibility: Visibility;
   parties: string[];
   isErased: boolean;
+  /** The hashes of the files that it holds. */
+  pins: string[];
   series: Uint8Array | null;
   history: Uint8Array | null;
   entry: Uint8Array | null;
@@ -56,7 +58,8 @@ export function scanFilings(sql: Sql, which: "all" | "public"): AsyncGenerator<S
     (after) => sql<StoredFiling[]>`
       select f.id, encode(f.address, 'hex') as address, encode(f.identity, 'hex') as identity, f.kind, f.visibility,
         f.filed_at, array_remove(array[f.party_a, f.party_b], null) as parties, f.note, f.record,
-        coalesce(x.note_hash, sha256(f.note)) as note_hash, x.filing_id is not null as is_erased, v.series, v.history, e.index, e.entry, u.entry as queued_entry,
+        coalesce(x.note_hash, sha256(f.note)) as note_hash, x.filing_id is not null as is_erased,
+        array(select encode(sha256, 'hex') from pins where filing_id = f.id) as pins, v.series, v.history, e.index, e.entry, u.entry as queued_entry,
         (select min(size) from batches where size > e.index) as batch_size
       from (select * from filings f where id > ${after} ${condition} order by id limit 100) as f
         left join receipt_versions v using (address) left join erasures x on x.filing_id = f.id
@@ -91,3 +94,20 @@ export async function countBatches(sql: Sql): Promise<{ batches: number; unancho
     from proofs`;
   return { batches, unanchored_batches: unanchored };
 }
+
+/** The database does the hashing, so that no file has to leave it. */
+export const damagedFiles = (sql: Sql): Promise<{ sha256: string; why: string }[]> =>
+  sql<{ sha256: string; why: string }[]>`
+    select encode(sha256, 'hex') as sha256, why from (
+      select sha256, case
+        when content is null then 'A record holds it, but it is missing.'
+        when sha256(content) <> sha256 then 'Its content does not have this hash.'
+        when sizes is null then 'No record holds it.'
+        when not all_filed then 'It is held for a filing that is missing.'
+        when sizes <> array[length(content)] then 'A row in pins has the wrong size for it.'
+      end as why
+      from pinned_files full join (
+        select sha256, array_agg(distinct size) as sizes,
+          bool_and((select true from filings where id = filing_id) is not null) as all_filed
+        from pins group by sha256) as held using (sha256)
+    ) as files where why is not null`;
