@@ -1,8 +1,9 @@
 import { resolve, sep } from "node:path";
 import { counted } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
-import { withSnapshot } from "../server/operator/access.js";
-import { type CheckResult, checkStore } from "../server/operator/check.js";
+import { withDatabase, withSnapshot } from "../server/operator/access.js";
+import { type CheckResult, checkStore, withFaults } from "../server/operator/check.js";
+import { checkAnchors } from "../server/operator/check-anchors.js";
 import { exportAllRecords, exportStore } from "../server/operator/export.js";
 import { readSettings, type Settings } from "../server/settings.js";
 import { EXIT, type Exit, type JsonOption, progressBar, report } from "./output.js";
@@ -27,13 +28,38 @@ export const linesOfCheck = (result: CheckResult): string[] => [
   `Checked ${counted(result.filings, "filing")}, ${counted(result.entries, "log entry", "log entries")} and ${counted(result.batches, "batch", "batches")} (${result.anchored_batches} anchored): ${counted(result.fault_count, "fault")}.`,
 ];
 
-export async function check(flags: JsonOption): Promise<Exit> {
+export async function check(flags: JsonOption & { online?: boolean }): Promise<Exit> {
   const settings = operatorSettings();
-  const result = await withProgress("rows", (onProgress) =>
+  const stored = await withProgress("rows", (onProgress) =>
     checkStore((read) => withSnapshot(settings, read), settings.dataDir, onProgress),
   );
-  report(flags, result, ...linesOfCheck(result));
-  return result.fault_count === 0 ? EXIT.ok : EXIT.failed;
+  const blocks = flags.online
+    ? await withProgress("blocks", (onProgress) =>
+        withDatabase(settings, (database) => checkAnchors(database, settings, onProgress), {
+          mayMigrate: false,
+        }),
+      )
+    : undefined;
+  const result = withFaults(stored, blocks?.faults ?? []);
+  report(
+    flags,
+    {
+      ...result,
+      blocks: blocks && {
+        checked: blocks.checked,
+        unchecked: blocks.unchecked,
+        why_unchecked: blocks.whyUnchecked,
+      },
+    },
+    ...linesOfCheck(result),
+    blocks
+      ? `Compared ${counted(blocks.checked, "block")} with the Bitcoin source.`
+      : "The anchors were not compared with the chain as it is today; --online does that.",
+    ...(blocks?.unchecked
+      ? [`${counted(blocks.unchecked, "block")} could not be compared: ${blocks.whyUnchecked}`]
+      : []),
+  );
+  return result.fault_count > 0 ? EXIT.failed : blocks?.unchecked ? EXIT.unchecked : EXIT.ok;
 }
 
 export async function exportTo(folder: string, flags: JsonOption & { allRecords?: string }): Promise<Exit> {
@@ -55,7 +81,7 @@ export async function exportTo(folder: string, flags: JsonOption & { allRecords?
     result,
     result.log_size === 0
       ? `The log has no checkpoint yet, so ${folder} has only its key.`
-      : `Wrote a log of ${counted(result.log_size, "entry", "entries")} and ${counted(result.records, "public record")} to ${folder}.`,
+      : `Wrote a log of ${counted(result.log_size, "entry", "entries")}, ${counted(result.records, "public record")} and ${counted(result.pinned_files, "pinned file")} to ${folder}.`,
     ...(result.all_records === null
       ? []
       : [`Wrote all ${counted(result.all_records, "record")} to ${allRecords}. Do not publish that folder.`]),

@@ -111,6 +111,20 @@ test("before the first checkpoint, export still writes every record", async () =
   expect(readdirSync(join(world.folder, "held"))).toEqual([`agreement-${address}.json`]);
 });
 
+test("check --online exits 2 while the Bitcoin source is down, and 1 for a block that was replaced", async () => {
+  const world = await worldForTest({ workers: false });
+  const { chain } = world.sandbox;
+  await world.file(await world.agreement());
+  await world.anchorAll();
+  const online = () => world.command(["check", "--online", "--json"]);
+  expect(await online()).toMatchObject({ status: 0, json: { blocks: { checked: 2, unchecked: 0 } } });
+  chain.fault = "down";
+  expect(await online()).toMatchObject({ status: 2, json: { faults: [], blocks: { unchecked: 2 } } });
+  chain.fault = undefined;
+  chain.replaceBlock(Math.max(...chain.headers.keys()));
+  expect([(await world.command(["check"])).status, (await online()).status]).toEqual([0, 1]);
+});
+
 test("check names each damaged row", async () => {
   const world = await worldForTest({ workers: false });
   const merchant = world.sandbox.merchant("shop.example");

@@ -4,7 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
-import { generatePrivateKey, keyDocument } from "../../src/index.js";
+import { logKeyOf, signCheckpoint } from "../../src/core/log/checkpoint.js";
+import { Frontier } from "../../src/core/log/frontier.js";
+import { leafHash } from "../../src/core/log/tree.js";
+import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
 import { chirograph } from "../support/command.js";
 import { callsTo } from "../support/http.js";
@@ -12,7 +15,8 @@ import { recordMaker } from "../support/records.js";
 import { startPostgres } from "../support/servers.js";
 import { until } from "../support/waiting.js";
 import { BACKENDS, NO_SERVERS, siteForTest } from "../support/world.js";
-import { runOrdeal } from "./ordeal.js";
+import { strayCheckpoints } from "./judge.js";
+import { runUnderFaults } from "./run.js";
 
 describe("embedded", () => {
   test("kill -9 during first start and during load loses nothing that was acknowledged", async () => {
@@ -171,6 +175,26 @@ describe.skipIf(NO_SERVERS)("on PostgreSQL with Redis", () => {
   });
 
   test("every kind of fault, once, under load", { timeout: 600_000 }, async () => {
-    expect(await runOrdeal({ records: 2000, seed: 7 })).toMatchObject({ records: 2000, entries: 2000 });
+    const result = await runUnderFaults({ records: 2000, seed: 7 });
+    expect(result).toMatchObject({ records: 2000, entries: 2000 });
+    expect(Math.min(result.checkpoints, result.webhooks)).toBeGreaterThan(20);
   });
+});
+
+test("the judge of that run notices a checkpoint of another history", async () => {
+  const signer = signerFromPem(generatePrivateKey());
+  const checkpointOf = (entries) => {
+    const tree = new Frontier();
+    for (const entry of entries) tree.append(leafHash(entry));
+    return signCheckpoint(tree, logKeyOf("records.example/log", signer.publicKey), signer);
+  };
+  const [a, b, c, other] = [1, 2, 3, 4].map((byte) => Buffer.alloc(32, byte));
+  const honest = await Promise.all([[a, b, c], [], [a]].map(checkpointOf));
+  const forks = await Promise.all(
+    [
+      [a, other],
+      [a, b, c, other],
+    ].map(checkpointOf),
+  );
+  expect(strayCheckpoints([...forks, ...honest], [a, b, c])).toEqual(forks);
 });

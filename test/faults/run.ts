@@ -68,13 +68,18 @@ class Run {
   async request(path, init) {
     for (const deadline = Date.now() + 4 * HANG_MS; Date.now() < deadline; await sleep(100)) {
       const { url } = this.cluster.intakes[this.#turn++ % 2];
-      const answer = await call(url + path, { ...init, signal: AbortSignal.timeout(HANG_MS) }).catch((error) => {
-        if (error.name === "TimeoutError") throw error;
-      });
+      const answer = await call(url + path, { ...init, signal: AbortSignal.timeout(HANG_MS) }).catch(
+        (error) => {
+          if (error.name === "TimeoutError") throw error;
+        },
+      );
       const isParked = answer?.json?.status === "waiting_for_key";
       if (path === "/agreement") this.answers.push(isParked ? "parked" : (answer?.status ?? "no answer"));
       if (isParked || answer?.status < 300) return answer;
-      ok(!answer || (answer.status === 503 && answer.headers.has("retry-after")), `${path} answered ${answer?.text}`);
+      ok(
+        !answer || (answer.status === 503 && answer.headers.has("retry-after")),
+        `${path} answered ${answer?.text}`,
+      );
     }
     throw new Error("The service did not recover.");
   }
@@ -91,7 +96,10 @@ class Run {
   async fileWithExtras(text) {
     const { status, canonical_sha256: address } = await this.file(text, { prefer: "wait=1" });
     if (status === "waiting_for_key") return;
-    await this.request(`/agreement/${address}/pinned/${sha256Hex(PINNED_FILE)}`, { method: "PUT", body: PINNED_FILE });
+    await this.request(`/agreement/${address}/pinned/${sha256Hex(PINNED_FILE)}`, {
+      method: "PUT",
+      body: PINNED_FILE,
+    });
     this.withFile.push(address);
     await this.receivers.add("seller.example", address, async (url) => {
       const init = { method: "POST", body: JSON.stringify({ url }) };
@@ -152,7 +160,8 @@ class Run {
   /** Stands in for the two days after which a block is left alone. Here it is looked at every few seconds. */
   async stopWatchingDeepBlocks() {
     const deep = [...this.cluster.sandbox.chain.headers.values()].slice(-500, -REORGANISATION_DEPTH);
-    const statement = "update branches set next_try_at = null where header = any($1) and next_try_at is not null";
+    const statement =
+      "update branches set next_try_at = null where header = any($1) and next_try_at is not null";
     await until(() => query(this.cluster.postgres.url, statement, [deep.map(({ hex }) => hex)]));
   }
 
@@ -174,8 +183,13 @@ class Run {
       (select count(*) from branches where header <> all($1)) as replaced`;
     await until(
       async () => {
-        const [counts] = await query(postgres.url, unfinished, [[...sandbox.chain.headers.values()].map(({ hex }) => hex)]);
-        deepStrictEqual(Object.entries(counts).filter(([, count]) => count !== "0"), []);
+        const [counts] = await query(postgres.url, unfinished, [
+          [...sandbox.chain.headers.values()].map(({ hex }) => hex),
+        ]);
+        deepStrictEqual(
+          Object.entries(counts).filter(([, count]) => count !== "0"),
+          [],
+        );
         deepStrictEqual(this.receivers.unheard(), []);
         return true;
       },

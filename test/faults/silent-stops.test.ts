@@ -12,8 +12,8 @@ import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { callsTo } from "../support/http.js";
 import {
+  CAN_MOUNT,
   freePort,
-  NO_MOUNTS,
   smallDisk,
   startPostgres,
   startRedis,
@@ -26,7 +26,7 @@ const sealed = (get, text) =>
   until(async () => (await get(`/agreement/${sha256Hex(text)}.bundle.json`)).status === 200, "a checkpoint");
 const logged = (service, words) => until(() => service.output.some((line) => line.includes(words)), words);
 
-describe.skipIf(NO_MOUNTS)("a full disk", () => {
+describe.runIf(CAN_MOUNT)("a full disk", () => {
   async function embeddedOn(disk) {
     const site = await siteForTest({ backend: "embedded" });
     cpSync(site.environment.DATA_DIR, join(disk.folder, "data"), { recursive: true });
@@ -43,7 +43,7 @@ describe.skipIf(NO_MOUNTS)("a full disk", () => {
     await post(first);
     await sealed(get, first);
 
-    disk.fill(512 * 1024);
+    await disk.fill(512 * 1024);
     expect((await post(second)).status).toBe(503);
     expect(await get("/readyz")).toMatchObject({ status: 503, text: expect.stringContaining("nearly full") });
     expect((await get("/metrics")).text).toContain('chirograph_problem{part="disk"} 1');
@@ -54,7 +54,7 @@ describe.skipIf(NO_MOUNTS)("a full disk", () => {
     expect([(await post(second)).status, (await get("/readyz")).status]).toEqual([201, 200]);
     await sealed(get, second);
 
-    disk.fill();
+    await disk.fill();
     expect(await service.stop()).toBe(0);
     expect(await site.command(["serve"])).toMatchObject({
       status: 2,
@@ -84,7 +84,7 @@ describe.skipIf(NO_MOUNTS)("a full disk", () => {
   test("under standard output costs only log lines", async () => {
     const disk = await forTest(smallDisk(1));
     const [site, port, logFile] = [await siteForTest(), await freePort(), join(disk.folder, "log")];
-    disk.fill();
+    await disk.fill();
     const output = openSync(logFile, "a");
     const child = spawn(process.execPath, [COMMAND_FILE, "serve"], {
       env: { ...site.environment, PORT: String(port) },
@@ -112,7 +112,7 @@ describe.skipIf(NO_MOUNTS)("a full disk", () => {
     const postgres = await forTest(startPostgres({ disk }));
     const { get, post, agreement } = await worldForTest({ env: { DATABASE_URL: postgres.url } });
     expect((await get("/readyz")).status).toBe(200);
-    disk.fill();
+    await disk.fill();
     expect(await get("/readyz")).toMatchObject({
       status: 503,
       text: expect.stringContaining("No space left"),

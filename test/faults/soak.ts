@@ -1,15 +1,17 @@
 // npm run soak [-- --records N --faults N --seed N]
 import { parseArgs } from "node:util";
-import { runOrdeal } from "./ordeal.js";
+import { runUnderFaults } from "./run.js";
 
 const option = (value) => ({ type: "string", default: value });
 const { values } = parseArgs({
-  options: { records: option("60000"), faults: option("120"), seed: option("1") },
+  options: { records: option("200000"), faults: option("400"), seed: option("1") },
 });
 const [records, faults] = [Number(values.records), Number(values.faults)];
+const narrate = (line) =>
+  console.log(`${String(Math.round(performance.now() / 1000)).padStart(4)} s  ${line}`);
 
-const result = await runOrdeal({ records, faults, seed: values.seed, narrate: console.log });
+const result = await runUnderFaults({ records, faults, seed: values.seed, narrate });
 console.log(result);
-console.log(
-  `Seed ${values.seed}: ${result.records} records accepted under ${faults} faults, and ${result.entries} log entries, each with a true proof on the simulated chain.`,
+narrate(
+  `Seed ${values.seed}: ${result.records} records accepted under ${faults} faults, and ${result.entries} log entries, each with a true proof on the simulated chain. All ${result.checkpoints} checkpoints that were seen agree.`,
 );

@@ -36,6 +36,11 @@ function restartable(launch, isUp) {
       running = { child, exited: once(child, "exit") };
       await until(isUp, `${child.spawnfile} to start`);
     },
+    /** Waits until it answers, and starts it again if it has exited. */
+    async revive() {
+      await until(async () => running.child.exitCode !== null || (await isUp()));
+      if (running.child.exitCode !== null) await this.start();
+    },
     signal: (signal) => running.child.kill(signal),
     async stop(signal) {
       running.child.kill(signal);
@@ -64,27 +69,26 @@ function unprivilegedIn(folder) {
   return { ...user, cwd: folder, env: { LC_ALL: "C" } };
 }
 
-/** Only root can mount a file system. In CI nothing is skipped. */
-export const NO_MOUNTS = !process.env.CI && !(IS_ROOT && process.platform === "linux");
+/** Only root can mount a file system. In CI nothing is skipped, so there it is done with sudo. */
+export const CAN_MOUNT = Boolean(process.env.CI) || (IS_ROOT && process.platform === "linux");
 
-/** A file system of its own, in memory, which a test can fill. */
+/** A file system of its own, in memory, which a test can make full. */
 export function smallDisk(mebibytes) {
   const folder = newFolder();
-  const asRoot = (...command) => execFileSync(IS_ROOT ? "env" : "sudo", command);
+  const asRoot = (...command) => execFileSync(IS_ROOT ? "env" : "sudo", command, { stdio: "pipe" });
+  const resize = (size) => asRoot("mount", "-o", `remount,size=${size}`, folder);
   asRoot("mount", "-t", "tmpfs", "-o", `size=${mebibytes}m,uid=${process.getuid()}`, "tmpfs", folder);
-  const filler = join(folder, "filler");
+  // A size of zero would mean no limit, so it is never empty.
+  writeFileSync(join(folder, "first"), "x");
   return {
     folder,
-    fill(bytesLeft = 0) {
-      const { bavail, bsize } = statfsSync(folder);
-      try {
-        writeFileSync(filler, Buffer.alloc(Math.max(0, bavail * bsize - bytesLeft)), { flag: "a" });
-      } catch (error) {
-        // Another process may have taken some of the room meanwhile.
-        if (error.code !== "ENOSPC") throw error;
-      }
-    },
-    free: () => rmSync(filler, { force: true }),
+    /** Shrinks it to what it holds. That fails if it has just grown, and is then tried again. */
+    fill: (bytesLeft = 0) =>
+      until(() => {
+        const { blocks, bfree, bsize } = statfsSync(folder);
+        return resize((blocks - bfree) * bsize + bytesLeft);
+      }),
+    free: () => resize(`${mebibytes}m`),
     close() {
       asRoot("umount", "--lazy", folder);
       removeFolder(folder);
@@ -119,6 +123,7 @@ export async function startPostgres({ disk } = {}) {
     url,
     data,
     start: server.start,
+    revive: () => server.revive(),
     /** Every process quits at once, and the next start recovers from the WAL. */
     crash: () => server.stop("SIGQUIT"),
     async close() {

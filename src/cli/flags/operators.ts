@@ -13,9 +13,12 @@ export function addOperatorCommands(program: Command): void {
     .command("worker")
     .description("run only the jobs")
     .action(lazily(async () => (await import("../serve.js")).worker));
-  withResult(program, "check", "recompute all that is stored, and name any damaged row").action(
-    lazily(async () => (await import("../operator.js")).check),
-  );
+  withResult(program, "check", "recompute all that is stored, and name any damaged row")
+    .option(
+      "--online",
+      "also compare every anchor with the Bitcoin source, and withdraw any whose block was replaced",
+    )
+    .action(lazily(async () => (await import("../operator.js")).check));
   withResult(program, "export <folder>", "write the log and the public records as static files")
     .option(
       "--all-records <folder>",

@@ -17,6 +17,14 @@ function requireFolder(settings: DatabaseSettings): void {
   if (!settings.databaseUrl && !existsSync(embeddedFolder(settings.dataDir))) throw noLog(settings);
 }
 
+async function requireMigrated({ sql }: Database): Promise<void> {
+  if ((await pendingMigrations(sql)).length > 0)
+    throw new InputError(
+      "wrong_version",
+      "An older release wrote this database, and this command does not migrate it. Start chirograph serve once to migrate it, or use the older release for this command.",
+    );
+}
+
 /** The database as it is, for writing. An embedded one is made if it is missing. */
 export const openUnmigrated = async ({ databaseUrl, dataDir }: DatabaseSettings): Promise<Database> =>
   databaseUrl
@@ -30,12 +38,12 @@ export const openUnmigrated = async ({ databaseUrl, dataDir }: DatabaseSettings)
 export async function withDatabase<T>(
   settings: DatabaseSettings,
   work: (database: Database) => Promise<T>,
-  { mayBeNew = false } = {},
+  { mayBeNew = false, mayMigrate = true } = {},
 ): Promise<T> {
   if (!mayBeNew) requireFolder(settings);
   return using(await openUnmigrated(settings), async (database) => {
     if (!mayBeNew && !(await holdsLog(database.sql))) throw noLog(settings);
-    await migrate(database);
+    await (mayMigrate ? migrate : requireMigrated)(database);
     return work(database);
   });
 }
@@ -58,11 +66,7 @@ export async function withSnapshot<T>(
     if (!(await holdsLog(database.sql))) throw noLog(settings);
     // It is only a copy.
     if (!databaseUrl) await migrate(database);
-    if ((await pendingMigrations(database.sql)).length > 0 && !anyVersion)
-      throw new InputError(
-        "wrong_version",
-        "An older release wrote this database, and a command that only reads does not migrate it. Start chirograph serve once to migrate it, or use the older release for this command.",
-      );
+    if (!anyVersion) await requireMigrated(database);
     return inSnapshot(database, read);
   });
 }
