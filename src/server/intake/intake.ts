@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { fromHex, randomHex, toUtf8 } from "../../core/base/encoding.js";
 import type { JsonReading } from "../../core/base/json.js";
 import { sha256 } from "../../core/base/platform.js";
@@ -93,13 +94,13 @@ export class Intake {
   /** If the request is evicted to make room, the keys that have not come yet are left out. */
   async #fetch({ kind, publishers }: RecordFacts, client: string, bytes: number, notBefore: number) {
     const answers: Answers = new Map();
-    await new Promise<void>((done) => {
-      const { release } = this.#awaitingKeys.reserve(bytes + REQUEST_OVERHEAD_BYTES, done);
-      const ask = async (url: string) => answers.set(url, await this.keys.get(kind, url, client, notBefore));
-      void Promise.all(publishers.map(({ keyUrl }) => ask(keyUrl)))
-        .then(release)
-        .then(done);
-    });
+    const evicted = new AbortController();
+    const wasEvicted = once(evicted.signal, "abort");
+    const room = this.#awaitingKeys.reserve(bytes + REQUEST_OVERHEAD_BYTES, () => evicted.abort(), client);
+    const request = { client, notBefore, signal: evicted.signal };
+    const ask = async (url: string) => answers.set(url, await this.keys.get(kind, url, request));
+    await Promise.race([wasEvicted, Promise.all(publishers.map(({ keyUrl }) => ask(keyUrl)))]);
+    room.release();
     return new Map(answers);
   }
 

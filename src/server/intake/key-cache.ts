@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../core/base/display.js";
 import { sha256Hex } from "../../core/base/platform.js";
-import { hostOf } from "../../core/records/agreement/definitions.js";
 import type { Kind, PublishedKey } from "../../core/records/format.js";
 import type { FetchKeys } from "../../net/key-fetcher.js";
-import { FetchBudget } from "./fetch-budget.js";
+import { type Charge, FetchBudget } from "./fetch-budget.js";
+import { locationOf } from "./key-location.js";
 import { MemoryBudget } from "./memory-budget.js";
 
 export const KEY_CACHE = { successSeconds: 60, failureSeconds: 1, fetchesAtOnce: 512 };
@@ -21,6 +21,17 @@ export interface FetchedKeys {
 }
 
 export type KeyAnswer = FetchedKeys | { keys?: undefined; cause: string };
+
+export interface KeyRequest {
+  client: string;
+  /** Keys that were fetched before this are fetched again. */
+  notBefore?: number;
+  /** Ends a wait for the budget. A fetch that has begun goes on, since others may want it. */
+  signal?: AbortSignal;
+}
+
+/** A URL that filings have relied on is a real party's, so its fetches are not counted. */
+const FREE: Charge = { refund() {}, keep() {} };
 
 export class KeyCache {
   readonly #answers = new LRUCache<string, KeyAnswer>({
@@ -39,32 +50,44 @@ export class KeyCache {
     return this.#answers.get(nameOf(kind, url));
   }
 
-  /** Never rejects. Keys that were fetched before `notBefore` are fetched again. */
-  async get(kind: Kind, url: string, client: string, notBefore = 0): Promise<KeyAnswer> {
+  /** Never rejects. */
+  async get(kind: Kind, url: string, { client, notBefore = 0, signal }: KeyRequest): Promise<KeyAnswer> {
     const name = nameOf(kind, url);
-    const cached = this.#answers.get(name);
-    if (cached && (!cached.keys || cached.fetchedAt >= notBefore)) return cached;
-    const shared = this.#inProgress.get(name);
-    if (shared) return shared;
+    const known = this.#known(name, notBefore);
+    if (known) return known;
+    const charge = this.#usedByFilings.get(name)
+      ? FREE
+      : await this.#budget.charge(client, locationOf(kind, url), signal);
+    // Another request may have started the same fetch while this one waited for the budget.
+    const shared = this.#known(name, notBefore);
+    if (shared) {
+      charge?.refund();
+      return shared;
+    }
+    if (!charge) return { cause: "its host has been asked too often in the last few seconds" };
 
-    const refund = this.#usedByFilings.get(name) ? () => {} : this.#budget.charge(client, keyHostOf(url));
-    if (!refund) return { cause: "its host has been asked too often in the last few seconds" };
-    const fetching = this.#fetch(kind, url, () => {
+    const fetching = this.#fetch(kind, url, client, () => {
       if (this.#usedByFilings.has(name)) return;
       this.#usedByFilings.set(name, true);
-      refund();
+      charge.refund();
     });
     this.#inProgress.set(name, fetching);
     const answer = await fetching;
     this.#inProgress.delete(name);
+    if (!answer.keys) charge.keep();
     const seconds = answer.keys ? KEY_CACHE.successSeconds : KEY_CACHE.failureSeconds;
     this.#answers.set(name, answer, { ttl: seconds * 1000, size: JSON.stringify(answer).length });
     return answer;
   }
 
-  async #fetch(kind: Kind, url: string, markUsed: () => void): Promise<KeyAnswer> {
+  #known(name: string, notBefore: number): KeyAnswer | Promise<KeyAnswer> | undefined {
+    const cached = this.#answers.get(name);
+    return cached && (!cached.keys || cached.fetchedAt >= notBefore) ? cached : this.#inProgress.get(name);
+  }
+
+  async #fetch(kind: Kind, url: string, client: string, markUsed: () => void): Promise<KeyAnswer> {
     const giveUp = new AbortController();
-    const socket = this.#sockets.reserve(1, () => giveUp.abort(new Error(GIVEN_UP)));
+    const socket = this.#sockets.reserve(1, () => giveUp.abort(new Error(GIVEN_UP)), client);
     try {
       // A copy, since a string cut from a document would keep the whole document in memory.
       const keys = structuredClone(await this.fetchKeys(kind, url, giveUp.signal));
@@ -76,9 +99,6 @@ export class KeyCache {
     }
   }
 }
-
-/** A bounded copy, since a string cut from a record would keep the whole record in memory. */
-export const keyHostOf = (url: string): string => structuredClone(hostOf(url).slice(-255));
 
 /** Hashed, so that a long URL takes no more room than a short one, and holds no record in memory. */
 const nameOf = (kind: Kind, url: string) => sha256Hex(`${kind} ${url}`);

@@ -3,34 +3,58 @@ export interface Reservation {
   release(): void;
 }
 
+interface Holder {
+  client: string;
+  size: number;
+  evict(): void;
+}
+
+/** A client that holds more than this part of the whole is evicted before any other. */
+const FAIR_PART = 1 / 8;
+
 /**
  * Limits what is held by requests that wait on a stranger. When it is full, the oldest is evicted rather than the
  * newest refused: an honest peer answers quickly, so those who stall cannot keep it out.
  */
 export class MemoryBudget {
-  readonly #holders = new Set<{ size: number; evict(): void }>();
+  /** Oldest first. */
+  readonly #holders = new Set<Holder>();
+  readonly #usedBy = new Map<string, number>();
   #used = 0;
 
   constructor(private readonly capacity: number) {}
 
-  reserve(size: number, evict: () => void): Reservation {
-    const holder = { size: 0, evict };
+  reserve(size: number, evict: () => void, client = ""): Reservation {
+    const holder = { client, size: 0, evict };
     this.#holders.add(holder);
     const grow = (more: number) => {
       if (!this.#holders.has(holder)) return;
-      holder.size += more;
-      this.#used += more;
-      for (const oldest of this.#holders) {
-        if (this.#used <= this.capacity) break;
-        this.#remove(oldest);
-        oldest.evict();
+      this.#resize(holder, more);
+      while (this.#used > this.capacity) {
+        const evicted = this.#nextToEvict() ?? holder;
+        this.#remove(evicted);
+        evicted.evict();
       }
     };
     grow(size);
     return { grow, release: () => this.#remove(holder) };
   }
 
-  #remove(holder: { size: number; evict(): void }): void {
-    if (this.#holders.delete(holder)) this.#used -= holder.size;
+  #nextToEvict(): Holder | undefined {
+    for (const holder of this.#holders)
+      if ((this.#usedBy.get(holder.client) ?? 0) > this.capacity * FAIR_PART) return holder;
+    return this.#holders.values().next().value;
+  }
+
+  #remove(holder: Holder): void {
+    if (this.#holders.delete(holder)) this.#resize(holder, -holder.size);
+  }
+
+  #resize(holder: Holder, change: number): void {
+    holder.size += change;
+    this.#used += change;
+    const used = (this.#usedBy.get(holder.client) ?? 0) + change;
+    if (used > 0) this.#usedBy.set(holder.client, used);
+    else this.#usedBy.delete(holder.client);
   }
 }

@@ -7,7 +7,7 @@ import { PARKING } from "../store/parking.js";
 import { Admission } from "./admission.js";
 import { Failure } from "./failure.js";
 import { type Intake, type Outcome, REQUEST_OVERHEAD_BYTES, refusalCodes } from "./intake.js";
-import { keyHostOf } from "./key-cache.js";
+import { locationOf } from "./key-location.js";
 import { type Site, statusOfFiled, statusOfNew, urlOf } from "./status.js";
 
 const MAX_BYTES_WAITING_TO_PARK = 6 * 1024 * 1024;
@@ -45,7 +45,7 @@ export class Submissions {
   async #park({ facts, keyUrl, cause }: Outcome & { result: "unreachable" }, client: string, size: number) {
     const { site, retrySeconds } = this;
     const insert = () =>
-      site.store.parking.park({ ...facts, keyHost: keyHostOf(keyUrl), client }, retrySeconds);
+      site.store.parking.park({ ...facts, key: locationOf(facts.kind, keyUrl), client }, retrySeconds);
     const isParked =
       this.#waitingToPark.hasRoomFor(size) &&
       (await this.#waitingToPark.admit(size, () => this.#oneAtATime(insert)));

@@ -4,21 +4,21 @@ import { readForFiling, refusalCodes } from "../intake/intake.js";
 import type { Parking } from "../store/parking.js";
 import { backOff, type Job, MAX_DUE } from "./job.js";
 
-/** All retries share one fetch budget a host, which leaves the rest of it to fresh requests. */
-const AS_CLIENT = "retry";
+const TRIES_PER_CLIENT = 16;
 
 export function retryJob(parking: Parking, intake: Intake, retrySeconds: number): Job {
   return {
     name: "retry",
-    concurrency: 32,
-    due: () => parking.due(MAX_DUE),
+    concurrency: MAX_DUE,
+    due: () => parking.due(MAX_DUE, TRIES_PER_CLIENT),
     async run(address) {
       const parked = await parking.ifDue(address);
       if (!parked) return;
       if (!parked.record) return parking.forgetEnding(address);
 
       const record = readForFiling(parked.kind, readJson(parked.record));
-      const outcome = await intake.take(record, AS_CLIENT, parked.record.length);
+      // The fetches are counted against the client that sent the record.
+      const outcome = await intake.take(record, parked.client, parked.record.length);
       // A crash here leaves the row due, and the next try finds the record on file.
       switch (outcome.result) {
         case "filed":
@@ -30,7 +30,11 @@ export function retryJob(parking: Parking, intake: Intake, retrySeconds: number)
           return parking.end(address, { status: "refused", codes: refusalCodes(outcome.judgement) });
         case "unreachable":
           if (parked.isExpired) return parking.end(address, { status: "expired" });
-          return parking.postpone(address, backOff(retrySeconds, parked.attempts + 1));
+          // With equal waits, the same records would come first each time and use up their host's budget.
+          return parking.postpone(
+            address,
+            backOff(retrySeconds, parked.attempts + 1) * (1 - Math.random() / 2),
+          );
       }
     },
   };

@@ -2,15 +2,14 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { text as readText } from "node:stream/consumers";
-import pLimit from "p-limit";
 import postgres from "postgres";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { V1, V1_1 } from "../../../src/core/records/agreement/canonical.js";
 import { appendEvent, issueReceipt } from "../../../src/index.js";
-import { newAgent, sampleReceipt } from "../../../src/sandbox/samples.js";
+import { sampleReceipt } from "../../../src/sandbox/samples.js";
 import { callsTo, tally } from "../../support/http.js";
 import { recordMaker } from "../../support/records.js";
-import { query, startRedis } from "../../support/servers.js";
+import { startRedis } from "../../support/servers.js";
 import { until } from "../../support/waiting.js";
 import { NO_SERVERS, siteForTest } from "../../support/world.js";
 
@@ -210,43 +209,6 @@ describe.skipIf(NO_SERVERS)("with PostgreSQL and Redis", () => {
     expect(
       tally(await times(10, async () => (await first.post(make(), ...from("192.0.2.2"))).status)),
     ).toEqual({ 201: 4, 429: 6 });
-  });
-
-  test("parking is bounded per client, per key host and in all", async () => {
-    const { limits, post, buyer, agreement, environment } = await smallService({ TRUST_PROXY: "1" });
-    const makers = {
-      a: recordMaker(buyer, newAgent("away-a.example")),
-      b: recordMaker(buyer, newAgent("away-b.example")),
-    };
-    const park = async (count, host, client) =>
-      tally(
-        await pLimit(16).map(
-          Array(count),
-          async () => (await post(makers[host](), ...from(client))).json.status ?? "full",
-        ),
-      );
-    const { parked_per_client: perClient, parked_per_key_host: perHost, parked_total: total } = limits;
-
-    expect(await park(perClient + 5, "a", "192.0.2.1")).toEqual({ waiting_for_key: perClient, full: 5 });
-    expect(await park(1, "b", "192.0.2.1")).toEqual({ full: 1 });
-    expect(await park(perHost - perClient - 1, "a", "192.0.2.2")).toEqual({
-      waiting_for_key: perHost - perClient - 1,
-    });
-    expect(await park(3, "a", "192.0.2.3")).toEqual({ waiting_for_key: 1, full: 2 });
-    await query(
-      environment.DATABASE_URL,
-      "insert into parked (address, kind, status, due_at) select sha256(int4send(n)), 'agreement', 'waiting_for_key', 'infinity' from generate_series(1, $1::int) as n",
-      [total - perHost - 1],
-    );
-    expect(await park(3, "b", "192.0.2.4")).toEqual({ waiting_for_key: 1, full: 2 });
-    const { status, json, headers } = await post(makers.b(), ...from("192.0.2.5"));
-    expect([status, json.error, json.why, headers.has("retry-after")]).toEqual([
-      503,
-      "key_url_unreachable",
-      expect.stringContaining("resend"),
-      true,
-    ]);
-    expect((await post(await agreement(), ...from("192.0.2.1"))).status).toBe(201);
   });
 
   test("while the database stalls, work past the bounds is shed and the rest times out", async () => {

@@ -27,7 +27,7 @@ test("one key fetch past the limit gives up the oldest, and no other", async () 
   const ended = [];
   const ask = (i) =>
     void keys
-      .get("agreement", `https://host-${i}.example/key`, "client")
+      .get("agreement", `https://host-${i}.example/key`, { client: "client" })
       .then(({ cause }) => ended.push([i, cause]));
   for (let i = 0; i < KEY_CACHE.fetchesAtOnce; i++) ask(i);
   await settle();
@@ -55,4 +55,17 @@ test("one request past the room for awaiting keys evicts the oldest, and no othe
   await send(room, 1);
   await until(() => ended.length > 0);
   expect(ended).toEqual([[0, "unreachable", "it was slow while the service was busy"]]);
+});
+
+test("a client that floods the fetches loses its own, and not another's older one", async () => {
+  const { keys } = silentHosts();
+  const ended = [];
+  const ask = (client, i) =>
+    void keys
+      .get("agreement", `https://${client}-${i}.example/key`, { client })
+      .then(() => ended.push(`${client} ${i}`));
+  ask("honest", 0);
+  for (let i = 0; i <= KEY_CACHE.fetchesAtOnce; i++) ask("flooder", i);
+  await settle();
+  expect(ended).toEqual(["flooder 0", "flooder 1"]);
 });
