@@ -3,7 +3,7 @@ import type { Context, Hono } from "hono";
 import type { Answer } from "../../core/api/recorder.js";
 import { Failure } from "../intake/failure.js";
 
-export { badRequest, notFound, unavailable } from "../intake/failure.js";
+export { notFound } from "../intake/failure.js";
 
 export type Env = { Bindings: HttpBindings };
 export type App = Hono<Env>;
@@ -38,22 +38,6 @@ export const answer = (
 
 export const json = (status: number, document: object, headers?: HeaderMap): Response =>
   answer(status, "application/json", JSON.stringify(document), headers);
-
-export const retryAfter = (seconds: number): HeaderMap => ({
-  "retry-after": String(Math.max(1, Math.ceil(seconds))),
-});
-
-/** A failure with headers of its own. */
-export class HttpError extends Failure {
-  constructor(
-    status: number,
-    code: string,
-    why: string,
-    readonly headers?: HeaderMap,
-  ) {
-    super(status, code, why);
-  }
-}
 
 /** An answer's value. Its failure is thrown, for the app to send as JSON or as a page. */
 export function unwrap<T>(answer: Answer<T>): T {

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { jsonSchemas } from "../../core/api/json-schemas.js";
 import { openApi } from "../../core/api/openapi.js";
 import { type Failure, failureOf, notFound } from "../intake/failure.js";
-import { type App, CACHE, type Env, HttpError, json, type Request, retryAfter } from "./answers.js";
+import { type App, CACHE, type Env, json, type Request } from "./answers.js";
 import { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
 import { healthRoutes } from "./health-routes.js";
@@ -22,17 +22,17 @@ const PREFLIGHT = {
 /** All that a worker serves. */
 export function healthApp(context: Context): App {
   const app = new Hono<Env>();
-  const answerWith = (failure: Failure, request: Request) => {
-    const { status, code, message, error, retryAfterSeconds } = failure;
+  const answerWith = ({ status, code, message, error, retryAfterSeconds }: Failure, request: Request) => {
     const headers = {
-      ...(failure instanceof HttpError && failure.headers),
-      ...(retryAfterSeconds !== undefined && retryAfter(retryAfterSeconds)),
+      ...(retryAfterSeconds !== undefined && {
+        "retry-after": String(Math.max(1, Math.ceil(retryAfterSeconds))),
+      }),
       ...(error.url && { location: error.url }),
       ...(code === "slow_body" && { connection: "close" }),
     };
     if (!["GET", "HEAD"].includes(request.req.method) || !wantsPage(request))
       return json(status, error, headers);
-    return errorPageAnswer(context, new HttpError(status, code, message, headers));
+    return errorPageAnswer(context, { status, code, message, headers }, request);
   };
 
   app.onError((error, request) => answerWith(failureOf(error, context.logger), request));

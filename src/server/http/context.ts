@@ -11,7 +11,6 @@ import type { Metrics } from "./metrics.js";
 
 /** What the routes work with. */
 export interface Context extends Site {
-  description: ServiceDocument;
   /** The log's key can be replaced while the service runs, so this is asked for each time. */
   describe(): Promise<ServiceDocument>;
   /** The service, as the sender of this request may use it. */
@@ -23,7 +22,5 @@ export interface Context extends Site {
   health: HealthMonitor;
   /** Undefined where /metrics is not served. */
   scrapeMetrics?: () => Promise<string>;
-  /** Undefined if there is no Redis. */
-  isRedisUp?: () => boolean;
   logger: Logger;
 }

@@ -69,12 +69,10 @@ export function startIntake(
     return {
       ...site,
       ...shared,
-      description: describe(settings, log.sealer.key),
       describe: async () => describe(settings, await store.keys.current().catch(() => log.sealer.key)),
       recorderFor: ({ env }) =>
         new ServiceRecorder(shared, { address: addressOf(env.incoming, settings.trustProxy) }),
       sealer: log.sealer,
-      isRedisUp: redis && (() => redis.status === "ready"),
       health,
     };
   };

@@ -1,1 +1,0 @@
-export { anchoringOf } from "../intake/status.js";
