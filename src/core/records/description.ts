@@ -33,7 +33,8 @@ export interface RecordDescription {
   answers: Record<"who" | "what" | "howMuch" | "when", Answer>;
   /** Of a record that has a lifecycle, oldest first. `state` is the one that the event leads to. */
   events: { state: string; at: string; text: string; rows: Row[] }[];
-  sections: Section[];
+  /** Worked out when it is read, since an audit of many files never needs it. */
+  readonly sections: Section[];
 }
 
 /** Any other name is quoted, so that "amount minor units" cannot pass for amount_minor_units. */

@@ -5,6 +5,7 @@ import {
   type Price,
   type RecordDescription,
   rowsOf,
+  type Section,
   textOf,
   timeInWords,
 } from "../description.js";
@@ -60,7 +61,7 @@ export function describeAgreement({ value }: JsonReading): RecordDescription | u
     ({ domain, role, ...more }) => ({
       name: domainOf(stringIn(domain)) ?? stringIn(domain),
       role: stringIn(role),
-      rows: rowsOf(more, "key_url", "public_key_ed25519_b64"),
+      more,
     }),
   );
   const { price, answer: howMuch } = (value.schema === V1_1 ? costV1_1 : costV1)(terms);
@@ -79,10 +80,15 @@ export function describeAgreement({ value }: JsonReading): RecordDescription | u
       },
     },
     events: [],
-    sections: [
-      { title: "Terms", rows: rowsOf(terms, ...FIRST_TERMS) },
-      ...parties.map(({ name, role, rows }) => ({ title: `${name} (${role})`, rows })),
-      { title: "Also signed", rows: rowsOf(rest, "schema", "agreed_at", "publication") },
-    ],
+    get sections(): Section[] {
+      return [
+        { title: "Terms", rows: rowsOf(terms, ...FIRST_TERMS) },
+        ...parties.map(({ name, role, more }) => ({
+          title: `${name} (${role})`,
+          rows: rowsOf(more, "key_url", "public_key_ed25519_b64"),
+        })),
+        { title: "Also signed", rows: rowsOf(rest, "schema", "agreed_at", "publication") },
+      ];
+    },
   };
 }

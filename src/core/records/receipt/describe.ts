@@ -1,6 +1,6 @@
 import type { JsonReading } from "../../base/json.js";
 import { fitShape } from "../../base/shape.js";
-import { type RecordDescription, rowsOf, timeInWords } from "../description.js";
+import { type RecordDescription, rowsOf, type Section, timeInWords } from "../description.js";
 import { stateAfter } from "./lifecycle.js";
 import { ReceiptShape } from "./shapes.js";
 
@@ -35,19 +35,21 @@ export function describeReceipt({ value }: JsonReading): RecordDescription | und
       text: `${type}, by the ${actor}`,
       rows: rowsOf({ signing_key: kid, ...(Object.keys(detail).length > 0 && { detail }) }),
     })),
-    sections: [
-      {
-        title: "Commitment",
-        rows: rowsOf({ ...commitment, receipt_id }, "amount_decimal", "currency", "expires_at"),
-      },
-      { title: "Issuer", rows: rowsOf(issuer, "id", "name") },
-      {
-        title: "Agent",
-        rows: [
-          ["id (self-asserted, not authenticated)", agent.id],
-          ["principal ref", principal_ref],
-        ],
-      },
-    ],
+    get sections(): Section[] {
+      return [
+        {
+          title: "Commitment",
+          rows: rowsOf({ ...commitment, receipt_id }, "amount_decimal", "currency", "expires_at"),
+        },
+        { title: "Issuer", rows: rowsOf(issuer, "id", "name") },
+        {
+          title: "Agent",
+          rows: [
+            ["id (self-asserted, not authenticated)", agent.id],
+            ["principal ref", principal_ref],
+          ],
+        },
+      ];
+    },
   };
 }
