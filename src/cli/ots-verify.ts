@@ -1,19 +1,25 @@
 import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
-import { type Hints, withHint } from "../core/base/checks.js";
 import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../core/base/json.js";
 import type { ConfirmedBlock } from "../core/bundle/inputs.js";
-import { givenHeaders, type ProofReport, stampedRecordIn, verifyProof } from "../core/bundle/plain-proof.js";
+import {
+  givenHeaders,
+  type ProofHints,
+  type ProofReport,
+  stampedRecordIn,
+  verifyProof,
+  withProofHints,
+} from "../core/bundle/plain-proof.js";
 import type { HeaderSource } from "../core/ots/block-header.js";
-import type { DetachedProof } from "../core/ots/codec.js";
+import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
 import { HASHES } from "../core/ots/operations.js";
 import { summariseProof } from "../core/report/summary.js";
 import { askingOnce, headerSource } from "../net/bitcoin.js";
 import { readNetworkSettings } from "../net/settings.js";
 import { eachFile, onlyFileIn, requireFiles } from "./each-file.js";
 import { hashFile, readInput } from "./input.js";
-import { readProof } from "./ots.js";
+import { fromProofFile } from "./ots.js";
 import { EXIT, type Exit, type JsonOption, mention, sayJson, saySummary } from "./output.js";
 
 interface VerifyFlags extends JsonOption {
@@ -23,11 +29,9 @@ interface VerifyFlags extends JsonOption {
   header?: string[];
 }
 
-const HINTS: Hints = {
+const HINTS: ProofHints = {
   block: "With no network, give --block {height}:HASH and --header HEX.",
   upgrade: "Run `chirograph ots upgrade` on it.",
-  logKey: "",
-  keys: "",
 };
 
 /** The headers that the flags ask for, and which of the blocks given no proof has needed so far. */
@@ -78,10 +82,11 @@ async function verifyAgainst(
 
 export async function verify(paths: string[], flags: VerifyFlags): Promise<Exit> {
   const { headerAt, unused } = headersFor(flags);
-  const check = async (proof: string, file: string | undefined): Promise<ProofReport> => {
-    const report = await verifyAgainst(await readProof(proof), file, headerAt, flags);
-    return { ...report, checks: { ...report.checks, time: withHint(report.checks.time, HINTS) } };
-  };
+  const check = async (proof: string, file: string | undefined) =>
+    withProofHints(
+      await verifyAgainst(await fromProofFile(proof, decodeProof), file, headerAt, flags),
+      HINTS,
+    );
 
   const path = await onlyFileIn(paths);
   if (path !== undefined) {

@@ -1,43 +1,28 @@
-import { reversed, toHex } from "../core/base/encoding.js";
 import { naming } from "../core/base/errors.js";
-import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
-import { type Claim, claimsOf } from "../core/ots/timestamp.js";
+import { type OtsAttestation, readOts } from "../core/bundle/ots-library.js";
 import { asVerdict } from "./errors.js";
 import { readInput } from "./input.js";
 import { EXIT, type Exit, type JsonOption, report } from "./output.js";
 
-export async function readProof(path: string): Promise<DetachedProof> {
+/** A file that cannot be opened is the user's slip, but a damaged proof does not hold. */
+export async function fromProofFile<T>(path: string, read: (bytes: Uint8Array) => T): Promise<T> {
   const bytes = await readInput(path);
-  return asVerdict(() => naming(path, () => decodeProof(bytes)));
+  return asVerdict(() => naming(path, () => read(bytes)));
 }
 
-function describe(claim: Claim) {
-  const { kind } = claim;
-  if (kind === "pending")
-    return { line: `pending  at ${claim.uri}`, kind, uri: claim.uri, commitment: toHex(claim.message) };
-  if (kind === "unknown")
-    return { line: `unknown  of type ${toHex(claim.tag)}`, kind, tag: toHex(claim.tag) };
-  const root = toHex(reversed(claim.message));
-  return {
-    line: `bitcoin  claims that block ${claim.height} has the Merkle root ${root}`,
-    kind,
-    height: claim.height,
-    merkle_root: root,
-  };
+function describe(claim: OtsAttestation): string {
+  if (claim.kind === "pending") return `pending  at ${claim.uri}`;
+  if (claim.kind === "unknown") return `unknown  of type ${claim.tag}`;
+  return `bitcoin  claims that block ${claim.height} has the Merkle root ${claim.merkle_root}`;
 }
 
 export async function info(path: string, flags: JsonOption): Promise<Exit> {
-  const { hash, timestamp } = await readProof(path);
-  const claims = claimsOf(timestamp).map(describe);
+  const content = await fromProofFile(path, readOts);
   report(
     flags,
-    {
-      file_hash: hash,
-      file_digest: toHex(timestamp.message),
-      attestations: claims.map(({ line: _, ...attestation }) => attestation),
-    },
-    `${hash.padEnd(7)}  ${toHex(timestamp.message)}`,
-    ...claims.map(({ line }) => line),
+    content,
+    `${content.file_hash.padEnd(7)}  ${content.file_digest}`,
+    ...content.attestations.map(describe),
     "These are the proof's own claims. `chirograph ots verify` checks them.",
   );
   return EXIT.ok;

@@ -1,6 +1,6 @@
 // Checks anyone's `.ots` against its file and a block header.
 
-import { type Check, failed, ok, unchecked, worstOf } from "../base/checks.js";
+import { type Check, failed, type Hints, ok, unchecked, withHint, worstOf } from "../base/checks.js";
 import { counted } from "../base/display.js";
 import { reversed, sameBytes, toHex } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
@@ -53,6 +53,13 @@ export async function verifyProof(
   };
 }
 
+export type ProofHints = Pick<Hints, "block" | "upgrade">;
+
+export function withProofHints(report: ProofReport, hints: ProofHints): ProofReport {
+  const time = withHint(report.checks.time, { logKey: "", keys: "", ...hints });
+  return { ...report, checks: { ...report.checks, time } };
+}
+
 /** The record in a file, if the proof is for its canonical form, however the file is laid out. */
 export function stampedRecordIn(
   content: Uint8Array,
@@ -101,7 +108,7 @@ async function checkClaims(timestamp: Timestamp, headerAt: HeaderSource): Promis
     return failed(`The proof claims block ${wrong.height}, but does not reach that block's Merkle root.`);
   if (open)
     return unchecked(
-      `The proof claims that block ${open.claim.height} has the Merkle root ${toHex(reversed(open.claim.message))}. Not checked: ${open.why}.`,
+      `The proof claims that block ${open.claim.height} has the Merkle root ${toHex(reversed(open.claim.message))}. Not checked: ${open.why.replace(/\.$/, "")}.`,
       { input: "block", height: open.claim.height },
     );
   const pending = pendingClaimsOf(timestamp).length;
@@ -139,6 +146,3 @@ export function givenHeaders(hexes: readonly string[], given: readonly Confirmed
     return header;
   };
 }
-
-export const givenHeader = (hex: string | undefined, block: ConfirmedBlock | undefined): HeaderSource =>
-  givenHeaders(hex === undefined ? [] : [hex], block ? [block] : []);
