@@ -9,17 +9,14 @@ const entries = (count: number) => counted(count, "entry", "entries");
 export async function audit(url: string, flags: JsonOption & TrustFlags & { state?: string }): Promise<Exit> {
   const trust = await readTrust(flags);
   const result = await auditLog(new RemoteLog(url), trust, { stateFile: flags.state });
-  const { head, saved, witnessing } = result;
+  const { head, saved } = result;
   const unused = trust.keys
     .map(({ key }) => key.text)
     .filter((text) => text !== head.key.text && text !== saved?.key.text);
   report(
     flags,
     { ...auditDocument(result), unused_keys: unused },
-    `The log's ${entries(head.size)} ${head.size === 1 ? "gives" : "give"} its signed root, ${toBase64(head.root)}.`,
-    ...describeHistory(result),
-    ...(witnessing ? describeWitnessing(witnessing, head.size) : []),
-    ...describeKeySource(result),
+    ...describeAudit(result),
     ...unused.map((text) => `Not used: the log key ${text}, which signed none of these checkpoints.`),
   );
   return result.hasPassed ? EXIT.ok : EXIT.unchecked;
@@ -43,9 +40,22 @@ export const auditDocument = ({ head, saved, keySource, witnessing, hasPassed }:
   },
 });
 
+export function describeAudit(audit: LogAudit): string[] {
+  const { head, witnessing, keySource } = audit;
+  const ownClaim = `Not checked: whose log this is. The key is the server's own claim, ${head.key.text}; give yours as --log-key.`;
+  return [
+    `The log's ${entries(head.size)} ${head.size === 1 ? "gives" : "give"} its signed root, ${toBase64(head.root)}.`,
+    ...describeHistory(audit),
+    ...(witnessing ? describeWitnessing(witnessing, head.size) : []),
+    ...(keySource === "server" ? [ownClaim] : []),
+  ];
+}
+
 function describeHistory({ head, saved }: LogAudit): string[] {
   if (!saved)
-    return ["Not checked: that it was never rewritten. That takes a checkpoint saved earlier with --state."];
+    return [
+      "Not checked: that it was never rewritten. That takes a checkpoint saved by an earlier run, as with `audit --state`.",
+    ];
   const change = `The log's key has changed since then, from ${saved.key.text} to ${head.key.text}.`;
   return [
     `It extends the saved checkpoint of ${entries(saved.size)}.`,
@@ -53,7 +63,7 @@ function describeHistory({ head, saved }: LogAudit): string[] {
   ];
 }
 
-export function describeWitnessing({ size, cosigned, isQuorumMet }: Witnessing, logSize: number): string[] {
+function describeWitnessing({ size, cosigned, isQuorumMet }: Witnessing, logSize: number): string[] {
   const cosigners = cosigned.map(({ witness, time }) => `  cosigned by ${witness.name} at ${time}`);
   if (!isQuorumMet)
     return [
@@ -67,10 +77,3 @@ export function describeWitnessing({ size, cosigned, isQuorumMet }: Witnessing, 
     ...(size < logSize ? [rest] : []),
   ];
 }
-
-export const describeKeySource = ({ keySource, head }: LogAudit): string[] =>
-  keySource === "server"
-    ? [
-        `Not checked: whose log this is. The key is the server's own claim, ${head.key.text}; give yours as --log-key.`,
-      ]
-    : [];

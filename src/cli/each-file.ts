@@ -1,12 +1,12 @@
 // A command's work on several files: a line for each, and one bad file never stops the rest.
 import { stat } from "node:fs/promises";
 import type { Check } from "../core/base/checks.js";
-import { counted, printableJson, thousands } from "../core/base/display.js";
+import { counted, thousands } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
 import { withoutPasswords } from "../net/urls.js";
 import { DoesNotHold, explain } from "./errors.js";
 import { filesAmong } from "./folders.js";
-import { EXIT, type Exit, type JsonOption, say, sayResult } from "./output.js";
+import { EXIT, type Exit, type JsonOption, say, sayJsonLine, sayResult } from "./output.js";
 
 export interface FileOutcome {
   result: Check["result"];
@@ -33,7 +33,7 @@ export class FileReport {
 
   add(file: string, { result, why, document }: FileOutcome): void {
     this.#counts[result]++;
-    if (this.flags.json) say(printableJson(JSON.stringify({ file, ...document })));
+    if (this.flags.json) sayJsonLine({ file, ...document });
     else sayResult(result, why.startsWith(`${file}:`) ? why : `${file}: ${why}`);
   }
 

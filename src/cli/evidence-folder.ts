@@ -2,6 +2,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Evidence } from "../client/client.js";
+import { identify } from "../client/records.js";
 import { counted } from "../core/base/display.js";
 import { fromBase64, tryBase64 } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
@@ -19,46 +20,47 @@ export async function readSavedBundle(path: string): Promise<Bundle | undefined>
   return bytes && readShape(BundleShape, bytes).value;
 }
 
-export type SavedEvidence = Awaited<ReturnType<typeof saveEvidence>>;
-
-/** A download never replaces a bundle that proves an earlier stage, nor drops a pinned file from it. */
-export async function saveEvidence(
-  { address, bundle: text, report }: Pick<Evidence, "address" | "bundle" | "report">,
-  folder: string,
-) {
-  const bundle = valueOrThrow(readShape(BundleShape, text));
-  const name = join(folder, address);
-  const files = {
-    record: `${name}.json`,
-    ots: bundle.ots && `${name}.json.ots`,
-    bundle: bundlePath(folder, address),
-  };
-  const earlier = await readSavedBundle(files.bundle);
+/** Gives the file's path. A download never replaces a bundle that proves more, nor drops a pinned file from it. */
+export async function saveBundle(folder: string, address: string, text: string): Promise<string> {
+  const path = bundlePath(folder, address);
+  const [earlier, bundle] = [await readSavedBundle(path), valueOrThrow(readShape(BundleShape, text))];
   const lost =
     earlier?.bitcoin && !bundle.bitcoin ? "names a block" : earlier?.ots && !bundle.ots && "holds a proof";
   if (lost)
     throw new InputError(
       "already_exists",
-      `${files.bundle} already ${lost} and the service's copy does not, so it was left alone.`,
+      `${path} already ${lost} and the service's copy does not, so it was left alone.`,
     );
+  const { pins } = identify(bundle.record);
   const onlyEarlier = Object.entries(earlier?.pinned ?? {}).filter(
     ([sha256, encoded]) =>
-      report.pinned.some((pin) => pin.sha256 === sha256 && !pin.held) &&
+      !bundle.pinned?.[sha256] &&
+      pins.some((pin) => pin.sha256 === sha256) &&
       sha256Hex(tryBase64(encoded) ?? "") === sha256,
   );
   const pinned = { ...bundle.pinned, ...Object.fromEntries(onlyEarlier) };
+  await replaceFile(path, onlyEarlier.length > 0 ? writeBundle({ ...JSON.parse(text), pinned }) : text);
+  return path;
+}
+
+export type SavedEvidence = Awaited<ReturnType<typeof saveEvidence>>;
+
+export async function saveEvidence({ address, bundle: text, report }: Evidence, folder: string) {
+  const bundle = valueOrThrow(readShape(BundleShape, text));
+  const pinned = bundle.pinned ?? {};
+  const name = join(folder, address);
   const pinnedPath = (sha256: string) => join(folder, "pinned", sha256);
 
   await mkdir(Object.keys(pinned).length > 0 ? join(folder, "pinned") : folder, { recursive: true });
-  for (const [sha256, encoded] of Object.entries(pinned))
-    await replaceFile(pinnedPath(sha256), fromBase64(encoded));
+  const files = {
+    record: `${name}.json`,
+    ots: bundle.ots && `${name}.json.ots`,
+    bundle: await saveBundle(folder, address, text),
+  };
   await replaceFile(files.record, bundle.record);
   if (files.ots && bundle.ots) await replaceFile(files.ots, fromBase64(bundle.ots));
-  // Last, so that a folder with a record's bundle has all of its files.
-  await replaceFile(
-    files.bundle,
-    onlyEarlier.length > 0 ? writeBundle({ ...JSON.parse(text), pinned }) : text,
-  );
+  for (const [sha256, encoded] of Object.entries(pinned))
+    await replaceFile(pinnedPath(sha256), fromBase64(encoded));
   return {
     canonical_sha256: address,
     anchored: bundle.bitcoin !== null,

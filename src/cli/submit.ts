@@ -5,6 +5,7 @@ import type { ErrorDocument, StatusDocument } from "../core/api/documents.js";
 import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../core/base/json.js";
 import { type RecordFacts, sentencesOf } from "../core/records/format.js";
+import { refusalsIn } from "../core/records/reports.js";
 import { explain } from "./errors.js";
 import { describeSaved, saveEvidence } from "./evidence-folder.js";
 import { fromFile } from "./input.js";
@@ -34,7 +35,7 @@ export const timedOut = ({ timeout }: SubmitFlags): InputError =>
   );
 
 export const reasonsFor = ({ report, why }: ErrorDocument): string[] =>
-  !report ? [why] : "refusals" in report ? sentencesOf(report.refusals) : [`${report.step}: ${why}`];
+  report ? sentencesOf(refusalsIn(report)) : [why];
 
 export async function submit(path: string, flags: SubmitFlags): Promise<Exit> {
   const record = await readRecord(path);

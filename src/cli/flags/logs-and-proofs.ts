@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { ConfirmedBlock } from "../../core/bundle/inputs.js";
-import { blockArgument, onlyOnce, repeated } from "./arguments.js";
+import { blockArgument, countArgument, onlyOnce, repeated } from "./arguments.js";
 import { lazily, withResult } from "./shared.js";
 
 const block = () =>
@@ -26,6 +26,22 @@ export function addLogAndProofCommands(program: Command): void {
       onlyOnce,
     )
     .action(lazily(async () => (await import("../audit.js")).audit));
+  withResult(
+    program,
+    "watch <url>",
+    "download and verify a domain's new public agreements, and audit the log",
+  )
+    .requiredOption(
+      "--domain <domain>",
+      "the party to watch; its unlisted and private records cannot be seen",
+      onlyOnce,
+    )
+    .requiredOption("-o, --out <folder>", "where the bundles and the saved state are kept", onlyOnce)
+    .addOption(logKey())
+    .addOption(policy())
+    .option("--follow", "keep watching until stopped")
+    .option("--interval <seconds>", "with --follow: the pause between looks", countArgument, 10)
+    .action(lazily(async () => (await import("../watch.js")).watch));
 
   const ots = program.command("ots").description("read, complete and check any OpenTimestamps proof");
   withResult(ots, "info <file>", "show what a .ots claims, unchecked").action(

@@ -1,0 +1,122 @@
+// Downloads and verifies one record's bundle, for `watch`.
+import type { HttpRecorder } from "../client/http-recorder.js";
+import type { RemoteLog } from "../client/remote-log.js";
+import { ServiceError, withRetries } from "../client/retries.js";
+import { messageOf } from "../core/base/display.js";
+import { InputError } from "../core/base/errors.js";
+import { readJson } from "../core/base/json.js";
+import { readShape } from "../core/base/shape.js";
+import { type Bundle, BundleShape } from "../core/bundle/format.js";
+import { type AuditorInputs, NO_INPUTS } from "../core/bundle/inputs.js";
+import { requireExtension } from "../core/log/audit.js";
+import { type Checkpoint, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
+import { LogFault } from "../core/log/tiles.js";
+import type { HeaderSource, Network } from "../core/ots/block-header.js";
+import { type Verification, verifyFile } from "../core/report/verify-file.js";
+import { replaceFile } from "../disk/durable.js";
+import { Unreachable } from "../net/unreachable.js";
+import { bundlePath, saveBundle } from "./evidence-folder.js";
+import type { LogAudit, Trust } from "./log-audit.js";
+
+export interface Sighting {
+  canonical_sha256: string;
+  /** `pending` is the usual wait for a block or for witnesses. `unchecked` means that something is out of order. */
+  stage: "verified" | "pending" | "erased" | "unchecked" | "failed";
+  why: string;
+  parties?: string[];
+  subject?: string;
+  file?: string;
+}
+
+export interface Watcher {
+  service: HttpRecorder;
+  log: RemoteLog;
+  trust: Trust;
+  folder: string;
+  network: Network;
+  headerAt: HeaderSource;
+  signal: AbortSignal;
+}
+
+const NO_HINTS = { logKey: "", keys: "", block: "", upgrade: "" };
+/** A record is sealed about a second after it is listed. */
+const PATIENCE_SECONDS = 10;
+
+export function recordChecker(watcher: Watcher, audit: LogAudit): (address: string) => Promise<Sighting> {
+  const { service, log, trust, folder, network, headerAt, signal } = watcher;
+  const { head } = audit;
+
+  /** A log could show one history in its tiles and another in its bundles. A batch's records share the proof. */
+  const comparisons = new Map<string, Promise<void>>();
+  function requireSameHistory(checkpoint: Checkpoint): Promise<void> {
+    const [smaller, larger] = checkpoint.size <= head.size ? [checkpoint, head] : [head, checkpoint];
+    const comparison = comparisons.get(checkpoint.body) ?? requireExtension(smaller, larger, log.tile);
+    comparisons.set(checkpoint.body, comparison);
+    return comparison;
+  }
+
+  /** With no keys given, the audited checkpoint vouches for any that it extends, whichever key signed that. */
+  function logKeysFor(bundle: Bundle): AuditorInputs["logKeys"] {
+    if (audit.keySource === "given") return trust.keys;
+    const isCovered = parseCheckpoint(bundle.log.checkpoint).size <= head.size;
+    return [{ key: isCovered ? parseLogKey(bundle.log.key) : head.key, lastBlock: undefined }];
+  }
+
+  async function judge(address: string, text: string): Promise<Omit<Sighting, "canonical_sha256">> {
+    const alone = await verifyFile(readJson(text), NO_INPUTS, { hints: NO_HINTS });
+    const bundle = readShape(BundleShape, text).value;
+    if (!bundle || alone.verdict === "failed") return { stage: "failed", why: reasonIn(alone, "failed") };
+    if (alone.facts?.address !== address) return { stage: "failed", why: "The bundle is another record's." };
+    await requireSameHistory(parseCheckpoint(bundle.log.checkpoint));
+
+    const { bitcoin } = bundle;
+    const header = bitcoin?.network === network ? await headerAt(bitcoin.height).catch(messageOf) : undefined;
+    const blocks =
+      bitcoin && typeof header === "object" ? [{ height: bitcoin.height, hash: header.hash }] : [];
+    const inputs = { ...NO_INPUTS, logKeys: logKeysFor(bundle), policy: trust.policy, blocks };
+    const verification = await verifyFile(readJson(text), inputs, { hints: NO_HINTS });
+    const { verdict, description, summary } = verification;
+    if (verdict === "failed") return { stage: "failed", why: reasonIn(verification, verdict) };
+    const about = { parties: description?.parties.map(({ name }) => name), subject: description?.subject };
+    if (typeof header === "string")
+      return { ...about, stage: "unchecked", why: `Its block could not be looked up: ${header}.` };
+    if (verdict === "unchecked") return { ...about, stage: "pending", why: reasonIn(verification, verdict) };
+    return {
+      ...about,
+      stage: "verified",
+      why: summary.checks.find(({ name }) => name === "time")?.why ?? "",
+    };
+  }
+
+  async function check(address: string): Promise<Omit<Sighting, "canonical_sha256">> {
+    const text = await withRetries(() => service.bundle(address, { pinned: true }), {
+      patienceSeconds: PATIENCE_SECONDS,
+      signal,
+    });
+    const judged = await judge(address, text).catch((error) => {
+      if (!(error instanceof LogFault)) throw error;
+      return {
+        stage: "failed",
+        why: `Its checkpoint and the audited log contradict each other. ${error.message}`,
+      } as const;
+    });
+    if (judged.stage !== "failed") return { ...judged, file: await saveBundle(folder, address, text) };
+    // It is evidence against the service, but must not take a sound bundle's place.
+    const file = `${bundlePath(folder, address)}.failed`;
+    await replaceFile(file, text);
+    return { ...judged, file };
+  }
+
+  return async (address) => ({ canonical_sha256: address, ...(await check(address).catch(sightingOfError)) });
+}
+
+const reasonIn = ({ summary }: Verification, result: "failed" | "unchecked") =>
+  (summary.checks.find((check) => check.result === result)?.why ?? summary.headline).trim();
+
+function sightingOfError(error: unknown): Omit<Sighting, "canonical_sha256"> {
+  const code = error instanceof ServiceError || error instanceof InputError ? error.code : undefined;
+  if (code === undefined && !(error instanceof Unreachable)) throw error;
+  if (code === "not_found")
+    return { stage: "failed", why: "The service listed this record, and now denies having it." };
+  return { stage: code === "erased" ? "erased" : "unchecked", why: messageOf(error) };
+}
