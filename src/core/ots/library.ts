@@ -2,18 +2,18 @@
 import { failed, unchecked } from "../base/checks.js";
 import { reversed, toHex, toUtf8 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
-import type { HeaderSource } from "../ots/block-header.js";
-import { type DetachedProof, decodeProof } from "../ots/codec.js";
-import { HASHES, type HashName } from "../ots/operations.js";
-import { type Claim, claimsOf } from "../ots/timestamp.js";
-import type { ConfirmedBlock } from "./inputs.js";
+import type { ConfirmedBlock } from "../bundle/inputs.js";
 import {
   givenHeaders,
   type ProofHints,
   type ProofReport,
   verifyProof,
   withProofHints,
-} from "./plain-proof.js";
+} from "../bundle/plain-proof.js";
+import type { HeaderSource } from "./block-header.js";
+import { type DetachedProof, decodeProof } from "./codec.js";
+import { HASHES, type HashName } from "./operations.js";
+import { type Claim, claimsOf } from "./timestamp.js";
 
 /** Bytes are in hex, and a Merkle root is in the order that explorers show. */
 export type OtsAttestation =
