@@ -18,7 +18,10 @@ export async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean 
   const settings = operatorSettings();
   const { logKeyFile } = settings;
   if (flags.dryRun && !flags.newKey)
-    throw new InputError("bad_option", "--dry-run needs --new-key. Make a key with chirograph keygen.");
+    throw new InputError(
+      "bad_option",
+      "--dry-run needs --new-key. Make one with: openssl genpkey -algorithm ed25519 -out FILE",
+    );
   const rotation = await withDatabase(settings, (database) =>
     planRotation(database, logKeyFile, flags.newKey),
   );

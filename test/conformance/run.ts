@@ -1,4 +1,4 @@
-// npm run conformance -- FOLDER
+// npm run conformance -- FOLDER [WORD], where WORD picks the suites that have it in their titles.
 import { deepStrictEqual } from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -11,6 +11,7 @@ import { runFormatCases } from "./cases.js";
 import { merkleCases, otsCases } from "./proof-cases.js";
 import { referenceData } from "./reference-data.js";
 import { realProofsVerify, realRecordIsAnchored } from "./service-cases.js";
+import { cosignedCheckpointCases, realWitnessCases } from "./witness-cases.js";
 
 const folder = resolve(process.env.INIT_CWD ?? ".", process.argv[2] ?? "");
 if (!existsSync(join(folder, "vectors"))) {
@@ -22,6 +23,7 @@ const { agreements, receipts } = data;
 const total = { passed: 0, failed: 0 };
 
 async function suite(title, makeCases, ...needs) {
+  if (!title.includes(process.argv[3] ?? "")) return;
   if (lacks(...needs))
     return console.log(`${title}: skipped. ${howToInstall(needs.find((name) => !findProgram(name)))}`);
   const cases = await makeCases();
@@ -34,6 +36,7 @@ async function suite(title, makeCases, ...needs) {
       console.log(`FAILED ${name}: ${error.message}`);
     }
   }
+  await cases.close?.();
   console.log(`${title}: ${agreed} of ${cases.length}`);
   total.passed += agreed;
   total.failed += cases.length - agreed;
@@ -84,6 +87,8 @@ await suite(
   "initdb",
   "redis-server",
 );
+await suite("real cosigned checkpoints", () => cosignedCheckpointCases(data));
+await suite("a real witness, litewitness", () => realWitnessCases(data));
 
 console.log(`${total.passed} passed, ${total.failed} failed`);
-process.exitCode = total.failed > 0 ? 1 : 0;
+process.exitCode = total.failed > 0 || total.passed === 0 ? 1 : 0;

@@ -1,5 +1,5 @@
 // A C2SP tlog-checkpoint: the log's signed statement of its size and root.
-import type { Signer } from "../base/ed25519.js";
+import { checkSignature, type SignatureCheck, type Signer } from "../base/ed25519.js";
 import { BASE64_32_BYTES, concatBytes, fromBase64, toBase64, toUtf8 } from "../base/encoding.js";
 import { sha256 } from "../base/platform.js";
 import {
@@ -88,11 +88,15 @@ export const namesKey = ({ signatures }: Checkpoint, key: LogKey): boolean =>
   signaturesBy(key, signatures).length > 0;
 
 /** Lines of other keys are skipped, and one wrong line of this key rejects the note (signed-note, "Signatures"). */
-export async function isSignedBy({ origin, body, signatures }: Checkpoint, key: LogKey): Promise<boolean> {
+export async function isSignedBy(
+  { origin, body, signatures }: Checkpoint,
+  key: LogKey,
+  check: SignatureCheck = checkSignature,
+): Promise<boolean> {
   const verdicts = await Promise.all(
     signaturesBy(key, signatures).map(
       ({ signature }) =>
-        signature.length === SIGNATURE_BYTES && key.publicKey.verify(toUtf8(body), signature),
+        signature.length === SIGNATURE_BYTES && check(key.publicKey, toUtf8(body), signature),
     ),
   );
   return origin === key.origin && verdicts.length > 0 && verdicts.every(Boolean);

@@ -1,5 +1,5 @@
 // C2SP tlog-cosignature: a witness's dated statement that a checkpoint extends all that it has seen of the log.
-import type { Signer } from "../base/ed25519.js";
+import { checkSignature, type SignatureCheck, type Signer } from "../base/ed25519.js";
 import { concatBytes, toUtf8 } from "../base/encoding.js";
 import { wholeSeconds } from "../base/instant.js";
 import type { Checkpoint } from "./checkpoint.js";
@@ -26,11 +26,12 @@ export async function cosignedAt(
   body: string,
   key: VerifierKey,
   { signature }: SignatureLine,
+  check: SignatureCheck = checkSignature,
 ): Promise<string | undefined> {
   if (signature.length !== TIME_BYTES + SIGNATURE_BYTES) return undefined;
   const seconds = new DataView(signature.buffer, signature.byteOffset).getBigUint64(0);
   if (seconds === 0n || seconds > LATEST_TIME) return undefined;
-  const holds = await key.publicKey.verify(cosignedMessage(body, seconds), signature.subarray(TIME_BYTES));
+  const holds = await check(key.publicKey, cosignedMessage(body, seconds), signature.subarray(TIME_BYTES));
   return holds ? wholeSeconds(new Date(Number(seconds) * 1000)) : undefined;
 }
 
@@ -47,12 +48,13 @@ export interface JudgedCosignatures {
 export async function judgeCosignatures(
   { body, signatures }: Checkpoint,
   policy: WitnessPolicy,
+  check?: SignatureCheck,
 ): Promise<JudgedCosignatures> {
   const cosigned: JudgedCosignatures["cosigned"] = [];
   const wrong: Witness[] = [];
   for (const witness of policy.witnesses) {
     const lines = signaturesBy(witness.key, signatures);
-    const times = await Promise.all(lines.map((line) => cosignedAt(body, witness.key, line)));
+    const times = await Promise.all(lines.map((line) => cosignedAt(body, witness.key, line, check)));
     const [time] = times.toSorted();
     if (times.includes(undefined)) wrong.push(witness);
     else if (time) cosigned.push({ witness, time });
