@@ -124,6 +124,8 @@ export const ErrorShape = v.object({
   key_url: v.optional(v.string()),
   canonical_sha256: v.optional(Sha256Hex),
   url: v.optional(v.string()),
+  erased_at: v.optional(Time),
+  reason: described(v.optional(v.string()), "The operator's reason for an erasure."),
 });
 export type ErrorDocument = v.InferOutput<typeof ErrorShape>;
 
@@ -140,6 +142,15 @@ export const ListingShape = v.object({
   next: described(v.nullable(v.string()), "The cursor of the next page."),
 });
 export type Listing = v.InferOutput<typeof ListingShape>;
+
+export const ErasureListShape = v.object({
+  erasures: described(
+    v.array(v.object({ index: Count, kind: v.string(), erased_at: Time, reason: v.string() })),
+    "By log index. A record's address is left out, since an unlisted record's is a secret.",
+  ),
+  next: described(v.nullable(v.string()), "The cursor of the next page."),
+});
+export type ErasureList = v.InferOutput<typeof ErasureListShape>;
 
 export const ServiceShape = v.object({
   service: v.literal("chirograph"),

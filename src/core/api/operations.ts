@@ -6,6 +6,7 @@ import { formatOf } from "../records/kinds.js";
 import {
   AgreementReportShape,
   EnvelopeShape,
+  ErasureListShape,
   ErrorShape,
   HealthShape,
   ListingShape,
@@ -26,6 +27,7 @@ export const SCHEMAS = {
   ReceiptReport: ReceiptReportShape,
   Listing: ListingShape,
   Service: ServiceShape,
+  Erasures: ErasureListShape,
   LogKeys: KeyListShape,
   Health: HealthShape,
   Envelope: EnvelopeShape,
@@ -96,6 +98,9 @@ const UNAVAILABLE = {
   503: error("unavailable: the database is down, or the service is overloaded.", "Retry-After"),
 };
 const PRIVATE = { 403: error("private: its parties did not publish it.") };
+const ERASED = {
+  410: error("erased: the operator removed the record. The answer has the date and the reason."),
+};
 const BODY_ERRORS = {
   408: error("slow_body: the body did not arrive in time."),
   413: error("too_large: the body is over 256 KiB."),
@@ -110,6 +115,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
   const bundleAnswers = {
     200: { means: "The bundle, as it stands now.", json: ["Bundle"] } satisfies Answer,
     404: error("not_found; or not_sealed_yet, with Retry-After."),
+    ...ERASED,
     ...UNAVAILABLE,
   };
   return [
@@ -129,6 +135,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         201: { means: "Filed, and on disk.", json: ["Status"], headers: ["Location"] },
         400: error("bad_request: record_canonical is not a string."),
         ...BODY_ERRORS,
+        ...ERASED,
         422: error("refused: the report says what to change. Nothing is stored."),
         503: error(
           "key_url_unreachable: with status waiting_for_key the record is parked and needs no further call; without, send it again. Or unavailable.",
@@ -144,6 +151,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
       answers: {
         200: { means: "Filed or parked.", json: ["Status"] },
         404: error("not_found."),
+        ...ERASED,
         ...UNAVAILABLE,
       },
     },
@@ -156,6 +164,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         200: { means: "They hash to the address.", json: record },
         ...mayBePrivate,
         404: error("not_found."),
+        ...ERASED,
         ...UNAVAILABLE,
       },
     },
@@ -203,6 +212,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         200: { means: "It was already held for this record.", json: ["PinnedFile"] },
         201: { means: "Stored.", json: ["PinnedFile"] },
         404: error("not_found."),
+        ...ERASED,
         ...BODY_ERRORS,
         413: error("too_large: the file is over 1 MiB, or the record's files would be over 2 MiB."),
         422: error("not_pinned, or hash_mismatch."),
@@ -218,6 +228,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         200: { means: "They hash to sha256.", type: OCTETS, headers: ["Content-Disposition"] },
         ...mayBePrivate,
         404: error("not_found: the record is not on file, or the file was not sent for it."),
+        ...ERASED,
         ...UNAVAILABLE,
       },
     },
@@ -233,6 +244,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         201: { means: "Subscribed. What has already happened is delivered at once.", json: ["Subscription"] },
         400: error("bad_request: the body has no url."),
         404: error("not_found."),
+        ...ERASED,
         ...BODY_ERRORS,
         422: error("bad_url, or too_many_subscriptions."),
         ...UNAVAILABLE,
@@ -303,6 +315,17 @@ export const OPERATIONS: Operation[] = [
     ...UNAVAILABLE,
     200: { means: "One line.", type: "text/plain" },
   }),
+  get(
+    "listErasures",
+    "/log/erasures",
+    "The tombstones of the records that the operator has erased.",
+    {
+      200: { means: "Up to 1,000.", json: ["Erasures"] },
+      400: error("bad_request: the cursor is malformed."),
+      ...UNAVAILABLE,
+    },
+    ["cursor"],
+  ),
   get("getTile", "/log/tile/{tile}", "A tile of hashes, or of entries.", {
     200: { means: "It never changes.", type: OCTETS },
     404: error("not_found."),

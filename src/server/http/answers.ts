@@ -14,7 +14,9 @@ export const CACHE = {
   never: "no-store",
   revalidate: "no-cache",
   forever: "public, max-age=31536000, immutable",
-  foreverInPrivate: "private, max-age=31536000, immutable",
+  // A record never changes, but it can be erased, so no copy may be kept for long.
+  publicRecord: "public, max-age=3600",
+  unlistedRecord: "private, max-age=3600",
 };
 
 // Nothing here depends on who asks, so any page may read it.

@@ -6,7 +6,7 @@ import { type App, CACHE, type Env, json, type Request } from "./answers.js";
 import { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
 import { healthRoutes } from "./health-routes.js";
-import { listPublic } from "./listing.js";
+import { listErasures, listPublic } from "./listing.js";
 import { logRoutes } from "./log-routes.js";
 import { mcpRoute } from "./mcp-route.js";
 import { errorPageAnswer, pageRoutes } from "./page-routes.js";
@@ -53,6 +53,9 @@ export function serviceApp(context: Context): App {
   // The routes above limit themselves.
   app.get("*", (_request, next) => context.reads.admit(1, next));
   app.get("/agreements", async (request) => json(200, await listPublic(context, request.req.query())));
+  app.get("/log/erasures", async (request) =>
+    json(200, await listErasures(context, request.req.query("cursor"))),
+  );
   logRoutes(app, context);
   pageRoutes(app, context);
 

@@ -20,7 +20,7 @@ export const wantsPage = (request: Request): boolean =>
   }) === "text/html";
 
 const cachingOf = ({ visibility }: Filing) => ({
-  "cache-control": visibility === "public" ? CACHE.forever : CACHE.foreverInPrivate,
+  "cache-control": visibility === "public" ? CACHE.publicRecord : CACHE.unlistedRecord,
 });
 
 export function recordRoutes(app: App, context: Context, bodies: Bodies): void {

@@ -24,7 +24,7 @@ export class BundleWait {
       const address = status.canonical_sha256;
       if (!status.log && !(await this.#whenSealed(address, seconds))) return status;
       const filing = await this.store.filings.byAddress(address);
-      if (!filing) return status;
+      if (!filing || filing.erasedAt) return status;
       const [progress, bundle] = await Promise.all([
         progressOf(this.store, filing),
         bundleFor(this.store, filing),

@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { ErrorDocument } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
 import { isUnavailable, isUnwritable } from "../store/database.js";
+import type { Placement } from "../store/filings.js";
 
 /** Why a request was not carried out. It is thrown inside the service, and is itself a Recorder's failed Answer. */
 export class Failure extends Error {
@@ -40,4 +41,12 @@ export function failureOf(error: unknown, logger: Logger): Failure {
   }
   const state = isUnwritable(error) ? "cannot store anything just now" : "is unavailable";
   return unavailable(`The database ${state}. Try again shortly; sending a record twice is safe.`);
+}
+
+/** Throws 410 for an erased filing. */
+export function unlessErased<Found extends Placement>(filing: Found): Found {
+  if (!filing.erasedAt) return filing;
+  const details = { erased_at: filing.erasedAt.toISOString(), reason: filing.erasureReason ?? "" };
+  const why = `The operator erased this record on ${details.erased_at.slice(0, 10)}, and it cannot be filed again. The reason given: ${details.reason}`;
+  throw new Failure(410, "erased", why, undefined, details);
 }

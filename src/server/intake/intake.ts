@@ -68,9 +68,9 @@ export class Intake {
 
     const keyless = fetched.size === 0 ? judgement : await judge(record);
     if (keyless.verdict === "refused") return { result: "refused", judgement: keyless };
-    // The same bytes were accepted before, so it does not matter what has become of the keys.
-    const first = await this.store.filings.byAddress(facts.address);
-    if (first) return { result: "on_file", first };
+    // If the same bytes were accepted before, or the record was erased, it does not matter what has become of the keys.
+    const first = await this.store.filings.byIdentity(facts.identity);
+    if (first && (first.address === facts.address || first.erasedAt)) return { result: "on_file", first };
 
     const freshSince = performance.now() - FRESH_MS;
     for (const notBefore of [0, freshSince]) {

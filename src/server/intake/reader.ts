@@ -3,7 +3,7 @@ import type { Bundle } from "../../core/bundle/format.js";
 import type { Kind } from "../../core/records/format.js";
 import { bundleFor, proofFor } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
-import { Failure, notFound } from "./failure.js";
+import { Failure, notFound, unlessErased } from "./failure.js";
 import { type Site, statusOfFiled, statusOfParked, urlOf } from "./status.js";
 
 /** Names a record. With no kind, it may be of any. A holder is a caller who has shown the record. */
@@ -27,12 +27,12 @@ export class Reader {
     if (parked) return statusOfParked(this.site, this.#ofKind(parked, lookup));
     // It may have gone from parked to filed between the two reads.
     const filing = this.#ofKind(filed ?? (await filings.byAddress(lookup.address)), lookup);
-    return statusOfFiled(this.site, filing, { isHolder: false });
+    return statusOfFiled(this.site, unlessErased(filing), { isHolder: false });
   }
 
   /** The caller must not pass on anything of a private record. */
   async filed(lookup: Lookup): Promise<Filing> {
-    return this.#ofKind(await this.site.store.filings.byAddress(lookup.address), lookup);
+    return unlessErased(this.#ofKind(await this.site.store.filings.byAddress(lookup.address), lookup));
   }
 
   async readable(lookup: Lookup): Promise<Filing> {
@@ -63,7 +63,7 @@ export class Reader {
     return { filing, content: file.content };
   }
 
-  /** A proof holds only hashes, so anyone who knows the address may have it. */
+  /** A proof holds only hashes, so anyone who knows the address may have it, even after an erasure. */
   async proof(lookup: Lookup): Promise<Uint8Array> {
     const { store } = this.site;
     const proof = await proofFor(

@@ -5,7 +5,7 @@ import type { Kind, ReadRecord } from "../../core/records/format.js";
 import type { Metrics } from "../http/metrics.js";
 import { PARKING } from "../store/parking.js";
 import { Admission } from "./admission.js";
-import { Failure } from "./failure.js";
+import { Failure, unlessErased } from "./failure.js";
 import { type Intake, type Outcome, REQUEST_OVERHEAD_BYTES, refusalCodes } from "./intake.js";
 import { locationOf } from "./key-location.js";
 import { type Site, statusOfFiled, statusOfNew, urlOf } from "./status.js";
@@ -31,7 +31,10 @@ export class Submissions {
       case "filed":
         return statusOfNew(this.site, outcome);
       case "on_file":
-        return { ...(await statusOfFiled(this.site, outcome.first, { isHolder: true })), dedup: true };
+        return {
+          ...(await statusOfFiled(this.site, unlessErased(outcome.first), { isHolder: true })),
+          dedup: true,
+        };
       case "refused": {
         const { report, refusals } = outcome.judgement;
         for (const code of refusalCodes(outcome.judgement)) this.metrics.refusals.inc({ kind, code });

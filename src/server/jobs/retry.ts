@@ -24,7 +24,7 @@ export function retryJob(parking: Parking, intake: Intake, retrySeconds: number)
         case "filed":
           return parking.release(address);
         case "on_file":
-          if (outcome.first.address === address) return parking.release(address);
+          if (outcome.first.address === address || outcome.first.erasedAt) return parking.release(address);
           return parking.end(address, { status: "duplicate", duplicateOf: outcome.first.address });
         case "refused":
           return parking.end(address, { status: "refused", codes: refusalCodes(outcome.judgement) });

@@ -10,6 +10,9 @@ export interface Placement {
   noteHash: Uint8Array;
   index: number | null;
   batchSize: number | null;
+  /** Set once the operator has erased it. Its record and filing note are then empty. */
+  erasedAt?: Date | null;
+  erasureReason?: string | null;
 }
 
 export interface Filing extends Placement {
@@ -55,9 +58,10 @@ export class Filings {
 
   #select(more: Fragment) {
     return this.sql`
-      select encode(f.address, 'hex') as address, f.kind, sha256(f.note) as note_hash, e.index,
+      select encode(f.address, 'hex') as address, f.kind, coalesce(x.note_hash, sha256(f.note)) as note_hash,
+        x.erased_at, x.reason as erasure_reason, e.index,
         (select min(size) from batches where size > e.index) as batch_size ${more}
-      from filings f left join log_entries e on e.filing_id = f.id`;
+      from filings f left join log_entries e on e.filing_id = f.id left join erasures x on x.filing_id = f.id`;
   }
 
   #whole(column: "address" | "identity", keys: string[]) {

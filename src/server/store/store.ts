@@ -1,5 +1,6 @@
 import type { Database, Sql } from "./database.js";
 import { Deliveries } from "./deliveries.js";
+import { Erasures } from "./erasures.js";
 import { Filings } from "./filings.js";
 import { Health } from "./health.js";
 import { logHistoryOn, logWritersOn } from "./log-store.js";
@@ -12,6 +13,7 @@ import { Subscriptions } from "./subscriptions.js";
 export const historyOn = (sql: Sql) => ({
   filings: new Filings(sql),
   pins: new Pins(sql),
+  erasures: new Erasures(sql),
   ...logHistoryOn(sql),
 });
 export type History = ReturnType<typeof historyOn>;

@@ -97,6 +97,7 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     "/agreement",
     "/agreements",
     "/log/checkpoint",
+    "/log/erasures",
     "/log/key",
     "/log/keys",
     "/log/witnessed",
@@ -118,8 +119,11 @@ test("real answers to every operation are as /openapi.json describes them", asyn
   const caching = await Promise.all(
     [".json", ".json.ots", ""].map(async (ending) => (await call(url + ending)).headers.get("cache-control")),
   );
-  expect([tile.headers.get("cache-control"), ...caching].map((value) => value.includes("immutable"))).toEqual(
-    [true, true, false, false],
-  );
+  expect([tile.headers.get("cache-control"), ...caching]).toEqual([
+    "public, max-age=31536000, immutable",
+    "public, max-age=3600",
+    "no-store",
+    "no-store",
+  ]);
   expect((await call(url, { method: "OPTIONS" })).status).toBe(204);
 });
