@@ -45,18 +45,19 @@ const PARTIES = {
   "https://seller.example/.well-known/agreement-key.json": "seller.json",
 };
 
-test("docs/parties.md, the library example, and then docs/auditors.md", async () => {
+test("docs/parties.md, the library example, and then the pages for auditors", async () => {
   const { follow, shell } = await reader(PARTIES);
   expect(await follow("parties.md")).toContain("Keep this command");
   expect(await shell(`node ${ROOT}examples/two-agents.js buyer.pem seller.pem`)).toContain(
     "signatures: ok\nlog: ok\ndomains: ok\n",
   );
-  const audited = await follow("auditors.md");
+  const audited = (await follow("auditors.md")) + (await follow("logs-and-proofs.md"));
   for (const said of [
     "Bundle verified",
     "is the conduct record pinned by",
     "Timestamp verified",
     "extends the saved checkpoint",
+    "cannot be seen by watching",
   ])
     expect(audited).toContain(said);
 });

@@ -1,61 +1,54 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { ChirographClient, ServiceError } from "../client/client.js";
+import { ChirographClient } from "../client/client.js";
 import { fromBase64 } from "../core/base/encoding.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
 import { BundleShape } from "../core/bundle/format.js";
 import { verifyBundle } from "../core/bundle/verify.js";
 import { SIMULATED } from "../core/ots/block-header.js";
-import { draftAgreement } from "../core/records/agreement/draft.js";
-import { signAgreement } from "../core/records/agreement/sign.js";
 import { verifyCommand } from "../core/report/commands.js";
+import { cosignedBundle, showRefusalAndParking, showTwoAgents } from "../sandbox/demo-story.js";
 import { fileMoreRecords } from "../sandbox/more-records.js";
-import { sampleDescription } from "../sandbox/samples.js";
-import { type Sandbox, startSandbox } from "../sandbox/sandbox.js";
-import { spawnService } from "../sandbox/service-process.js";
+import { startPlayground } from "../sandbox/playground.js";
 import { EXIT, type Exit, type JsonOption, mention, say, sayJson } from "./output.js";
 import { untilSignalled } from "./signals.js";
 
-type DemoFlags = JsonOption & { out: string; keep?: boolean };
-type Narrate = (...lines: string[]) => void;
-
-const QUICK = { BATCH_SECONDS: "0.2", RETRY_SECONDS: "0.5", UPGRADE_SECONDS: "0.2" };
-
-export async function demo(flags: DemoFlags): Promise<Exit> {
+export async function demo(flags: JsonOption & { out: string; keep?: boolean }): Promise<Exit> {
   const narrate = flags.json ? mention : say;
+  let steps = 0;
+  const step = (sentence: string) => narrate(`${++steps}. ${sentence}`);
   const signalled = untilSignalled();
   const interrupted = new AbortController();
   void signalled.then(() => interrupted.abort());
 
-  narrate(`Everything here runs on this machine. The calendars are sandboxes on a ${SIMULATED}.`, "");
-  const folder = await mkdtemp(join(tmpdir(), "chirograph-demo-"));
-  const sandbox = await startSandbox(folder);
-  const service = spawnService(["serve"], {
-    ...sandbox.environment,
-    ...QUICK,
-    DATA_DIR: join(folder, "data"),
-  });
+  narrate(
+    `Everything here runs on this machine. The witnesses are simulated, and the calendars use a ${SIMULATED}.`,
+    "",
+  );
+  const playground = await startPlayground();
+  const { sandbox, service, url, logKey, policy } = playground;
   try {
-    const url = await service.ready;
     const client = new ChirographClient(url, { signal: interrupted.signal });
-    const { log_key: logKey } = await client.describe();
-    narrate(`1. The service is up at ${url}, on its embedded database.`);
-    const address = await fileAnAgreement(client, sandbox, narrate);
-    const text = await client.fetchBundle(address);
-    const { files, height } = await save(flags.out, text);
+    step(`The service is up at ${url}, on its embedded database.`);
+    await showRefusalAndParking(client, sandbox, step);
+    const address = await showTwoAgents(playground, step, interrupted.signal);
+    const bundle = await cosignedBundle(client, address, step);
+    const { files, height } = await save(flags.out, bundle, policy);
 
     if (!flags.keep) await service.stop();
-    // The auditor's own look-up: from the chain, not from the bundle.
+    // The auditor looks the block up in the chain, and does not take it from the bundle.
     const hash = sandbox.chain.headers.get(height)?.hash ?? "";
-    const report = await verifyBundle(text, { logKey, block: { height, hash } });
+    const report = await verifyBundle(bundle, { policy, block: { height, hash } });
+    step(
+      `${flags.keep ? "An" : "The service is stopped. An"} auditor checks the bundle offline, with the log's key, a witness policy and the block's hash:`,
+    );
     narrate(
-      `7. ${flags.keep ? "An" : "The service is stopped. An"} auditor checks the bundle offline, with the log's key and the block's hash:`,
       ...Object.entries(report.checks).map(([name, { result }]) => `     ${name.padEnd(10)}  ${result}`),
+      `   It is cosigned by ${report.witnesses.map(({ name }) => name).join(", ")}.`,
       "",
       `The record, its .ots and its bundle are in ${flags.out}. To check them yourself:`,
       `  npx ${verifyCommand(files.bundle, logKey, `--block ${height}:${hash}`)}`,
+      `Add --policy ${files.policy} to check the simulated witnesses too.`,
     );
     const links = flags.keep
       ? [`${url}/agreement/${address}`, ...(await fileMoreRecords(client, sandbox))]
@@ -71,56 +64,26 @@ export async function demo(flags: DemoFlags): Promise<Exit> {
     }
     return EXIT[report.verdict];
   } finally {
-    await service.stop();
-    await sandbox.close();
-    await rm(folder, { recursive: true, force: true });
+    await playground.close();
   }
 }
 
-async function fileAnAgreement(
-  client: ChirographClient,
-  sandbox: Sandbox,
-  narrate: Narrate,
-): Promise<string> {
-  const [buyer, seller] = [sandbox.agent("buyer.example"), sandbox.agent("seller.example")];
-  const half = await signAgreement(
-    draftAgreement(sampleDescription(buyer, seller, { publication: "public" })),
-    buyer.signer,
-  );
-  const refusal = await client.submit(half.text).catch((error) => error);
-  const report = refusal instanceof ServiceError ? refusal.document.report : undefined;
-  if (!report || !("refusals" in report)) throw new Error("A one-sided record was not refused.");
-  narrate(
-    `2. ${buyer.domain} signs an agreement and sends it alone. Refused: ${report.refusals.map(({ code }) => code).join(", ")}.`,
-  );
-
-  const whole = await signAgreement(half.text, seller.signer);
-  sandbox.keyHost.down.add(seller.domain);
-  const { status, canonical_sha256: address } = await client.submit(whole.text);
-  narrate(`3. ${seller.domain} signs too, but its key host is down. The record is parked: ${status}.`);
-
-  await sleep(500);
-  sandbox.keyHost.down.clear();
-  const stamped = await client.waitForProof(address);
-  narrate(
-    `4. The host is back. With no further call, the record is filed as ${address}.`,
-    `5. It is sealed as entry ${stamped.log?.index} of the log, and its batch is stamped.`,
-  );
-  const { bitcoin } = await client.waitForProof(address, { until: "anchored", onStatus: sandbox.mine });
-  narrate(`6. The proof matches the header of block ${bitcoin?.height} of the simulated chain: anchored.`);
-  return address;
-}
-
-async function save(folder: string, text: string) {
+async function save(folder: string, text: string, policy: string) {
   const { record, ots, bitcoin } = valueOrThrow(readShape(BundleShape, text));
   if (!ots || !bitcoin) throw new Error("The bundle of an anchored record has no block.");
   const name = join(folder, "agreement");
-  const files = { record: `${name}.json`, ots: `${name}.json.ots`, bundle: `${name}.bundle.json` };
+  const files = {
+    record: `${name}.json`,
+    ots: `${name}.json.ots`,
+    bundle: `${name}.bundle.json`,
+    policy: join(folder, "policy.txt"),
+  };
   await mkdir(folder, { recursive: true });
   await Promise.all([
     writeFile(files.record, record),
     writeFile(files.ots, fromBase64(ots)),
     writeFile(files.bundle, text),
+    writeFile(files.policy, policy),
   ]);
   return { files, height: bitcoin.height };
 }

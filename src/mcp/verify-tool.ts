@@ -3,6 +3,7 @@ import type { Hints } from "../core/base/checks.js";
 import { naming } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { NO_INPUTS, readBlock } from "../core/bundle/inputs.js";
+import { parsePolicy } from "../core/log/policy.js";
 import { trustedKeys } from "../core/log/trusted-key.js";
 import { readKeyFile } from "../core/records/key-files.js";
 import { verifyFile } from "../core/report/verify-file.js";
@@ -22,6 +23,7 @@ const Input = v.strictObject({
   log_key: v.optional(
     described(v.string(), "For a bundle: the log's public key, from a source that you trust."),
   ),
+  policy: v.optional(described(v.string(), "For a bundle: the text of your witness policy.")),
   block: v.optional(
     described(
       v.object({ height: v.number(), hash: v.string() }),
@@ -49,7 +51,7 @@ const Output = v.object({
   does_not_establish: v.array(v.string()),
 });
 
-export const ARGUMENT_HINTS: Hints = {
+const ARGUMENT_HINTS: Hints = {
   logKey: "To check it, call verify with `log_key`.",
   keys: "To check it, call verify with `keys`.",
   block: "To check it, call verify with the hash of block {height} in `block`.",
@@ -71,11 +73,13 @@ export function addVerifyTool(toolbox: Toolbox): void {
       idempotentHint: true,
       openWorldHint: false,
     },
-    async run({ record, keys, keys_origin, log_key, block }) {
+    async run({ record, keys, keys_origin, log_key, policy, block }) {
+      const witnessPolicy = await naming("policy", () => (policy ? parsePolicy(policy) : undefined));
       const inputs = {
         ...NO_INPUTS,
         keys: await naming("keys, keys_origin", () => (keys ? [readKeyFile(keys, keys_origin)] : [])),
-        logKeys: await naming("log_key", () => trustedKeys(log_key ? [log_key] : [])),
+        logKeys: await naming("log_key", () => trustedKeys(log_key ? [log_key] : [], witnessPolicy)),
+        policy: witnessPolicy,
         blocks: await naming("block", () => (block ? [readBlock(block)] : [])),
       };
       const { report, summary } = await verifyFile(readJson(record), inputs, { hints: ARGUMENT_HINTS });

@@ -1,7 +1,9 @@
 import type { Command } from "commander";
+import { addAgentCommands } from "./agents.js";
 import { lazily, withResult } from "./shared.js";
 
 export function addPartyCommands(program: Command): void {
+  addAgentCommands(program);
   program.commandsGroup("Parties:");
   withResult(program, "keygen", "make a private key, and the document to publish at key_url")
     .option("-o, --out <file>", "the private key; never overwritten", "agreement-key.pem")

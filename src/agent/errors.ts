@@ -1,0 +1,20 @@
+import { printable } from "../core/base/display.js";
+
+const MAX_REASON_LENGTH = 1000;
+
+/** A reason as it is stored and passed on, whoever wrote it. */
+export const shortened = (reason: string): string =>
+  reason.length > MAX_REASON_LENGTH ? `${reason.slice(0, MAX_REASON_LENGTH).toWellFormed()}…` : reason;
+
+/** The other party said no. */
+export class DeclinedError extends Error {
+  override name = "DeclinedError";
+
+  constructor(
+    readonly counterparty: string,
+    /** From the other party, so nothing has checked it. */
+    readonly reason: string,
+  ) {
+    super(`${counterparty} declined: "${printable(reason)}"`);
+  }
+}

@@ -1,0 +1,71 @@
+// The flags that `agent`, `propose` and `mcp` share.
+import { LimitsShape } from "../agent/limits.js";
+import type { PartyOptions } from "../agent/options.js";
+import { createParty, type Party } from "../agent/party.js";
+import { InputError } from "../core/base/errors.js";
+import { signerFromPem } from "../core/base/private-key.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { fromFile, readInput } from "./input.js";
+
+export interface PartyFlags {
+  domain: string;
+  key: string;
+  out: string;
+  server: string;
+  recorder?: string;
+  conduct?: string;
+  conductUrl?: string;
+  limits?: string;
+  logKey?: string[];
+  host: string;
+  port?: number;
+}
+
+const FLAG_OF_OPTION: Record<string, string> = {
+  domain: "--domain",
+  folder: "--out",
+  recorder: "--recorder",
+  logKey: "--log-key",
+  "conduct.record": "--conduct",
+  "conduct.url": "--conduct-url",
+};
+
+/** Runs `work` with the party that the flags describe, which serves on `port` if there is one, and closes it. */
+export async function withParty<T>(
+  flags: PartyFlags,
+  options: Pick<PartyOptions, "decide" | "onEvent">,
+  work: (party: Party, port: number | undefined) => Promise<T>,
+): Promise<T> {
+  const party = await createParty({ ...(await optionsIn(flags)), ...options }).catch((error) => {
+    if (error instanceof InputError)
+      error.message = error.message.replace(/^[\w.]+(?=: )/, (option) => FLAG_OF_OPTION[option] ?? option);
+    throw error;
+  });
+  try {
+    return await work(
+      party,
+      flags.port === undefined ? undefined : await party.listen(flags.port, flags.host),
+    );
+  } finally {
+    await party.close();
+  }
+}
+
+async function optionsIn({ conduct, conductUrl, limits, ...flags }: PartyFlags): Promise<PartyOptions> {
+  if ((conduct === undefined) !== (conductUrl === undefined))
+    throw new InputError("bad_option", "Give both --conduct and --conduct-url, or neither.");
+  return {
+    domain: flags.domain,
+    signer: await fromFile(flags.key, signerFromPem),
+    folder: flags.out,
+    server: flags.server,
+    recorder: flags.recorder,
+    logKey: flags.logKey,
+    conduct: conduct === undefined ? undefined : { record: await readInput(conduct), url: conductUrl ?? "" },
+    // Not a test of truth: an empty name, as from a variable that is not set, must not mean "no limits".
+    limits:
+      limits === undefined
+        ? undefined
+        : await fromFile(limits, (bytes) => valueOrThrow(readShape(LimitsShape, bytes))),
+  };
+}

@@ -1,0 +1,61 @@
+// The sandbox with a running service in it, as `chirograph sandbox` and `chirograph demo` use it.
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { ChirographClient } from "../client/client.js";
+import { serveDomainRegistry } from "./domains.js";
+import { startSandbox } from "./sandbox.js";
+import { spawnService } from "./service-process.js";
+import { policyFor, startWitnesses } from "./witness.js";
+
+/** Seconds, where a real service takes a minute to stamp and half an hour to look for a block. */
+const QUICK = { BATCH_SECONDS: "0.2", RETRY_SECONDS: "0.5", UPGRADE_SECONDS: "0.2" };
+
+export async function startPlayground(port = 0) {
+  const noProxy = withLoopbackDirect(process.env);
+  Object.assign(process.env, noProxy);
+  const folder = await mkdtemp(join(tmpdir(), "chirograph-sandbox-"));
+  const [sandbox, witnesses] = await Promise.all([startSandbox(folder), startWitnesses()]);
+  const registry = await serveDomainRegistry(sandbox.keyHost);
+  const [servicePolicy, policyFile] = [join(folder, "service-policy.txt"), join(folder, "policy.txt")];
+  await writeFile(servicePolicy, policyFor(witnesses));
+  const service = spawnService(["serve"], {
+    ...sandbox.environment,
+    ...QUICK,
+    PORT: String(port),
+    RATE_LIMIT: "0",
+    DATA_DIR: join(folder, "data"),
+    WITNESS_POLICY_FILE: servicePolicy,
+  });
+  const close = async () => {
+    await service.stop();
+    await Promise.all([sandbox, registry, ...witnesses].map((server) => server.close()));
+    await rm(folder, { recursive: true, force: true });
+  };
+
+  try {
+    const url = await service.ready;
+    const { log_key: logKey } = await new ChirographClient(url).describe();
+    const policy = policyFor(witnesses, logKey);
+    await writeFile(policyFile, policy);
+    const environment = {
+      CHIROGRAPH_URL: url,
+      CHIROGRAPH_SANDBOX: `http://127.0.0.1:${registry.port}`,
+      ...sandbox.environment,
+      ...noProxy,
+    };
+    return { sandbox, service, folder, url, logKey, policy, policyFile, environment, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+export type Playground = Awaited<ReturnType<typeof startPlayground>>;
+
+/** The sandbox is on loopback, which a proxy from the user's environment could not reach. */
+function withLoopbackDirect(environment: Record<string, string | undefined>): Record<string, string> {
+  const exempt = (environment.no_proxy || environment.NO_PROXY)?.split(",") ?? [];
+  const value = exempt.includes("*") ? "*" : [...new Set([...exempt, "127.0.0.1"])].join();
+  return { NO_PROXY: value, ...(environment.no_proxy && { no_proxy: value }) };
+}

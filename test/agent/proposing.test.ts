@@ -1,0 +1,210 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { createParty, DeclinedError } from "../../src/agent/index.js";
+import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
+import { signAgreement, Unreachable, verifyBundle } from "../../src/index.js";
+import { newAgent } from "../../src/sandbox/samples.js";
+import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
+import { withSignaturesSwapped } from "../support/records.js";
+import { verifyAsReleased } from "../support/released-verifier.js";
+import { until } from "../support/waiting.js";
+import { startWorld } from "../support/world.js";
+
+let world;
+beforeAll(async () => {
+  world = await startWorld();
+});
+afterAll(() => world.close());
+
+const pair = async (seller, buyer) => [await partyForTest(world, buyer), await partyForTest(world, seller)];
+const resultsOf = ({ checks }) => Object.values(checks).map(({ result }) => result);
+
+/** Stands in for the seller's endpoint. `answer` gets each offer, and gives the answer's text or drops the call. */
+function intercept(seller, answer) {
+  const url = `https://${seller.domain}/a2a`;
+  world.sandbox.keyHost.routes.set(url, async (request, response, body) => {
+    const { id, params } = JSON.parse(body);
+    const text = await answer(params.message.parts[0].text);
+    if (text === undefined) return void request.socket.destroy();
+    const message = { messageId: "m", role: "ROLE_AGENT", parts: [{ text }] };
+    response.end(JSON.stringify({ jsonrpc: "2.0", id, result: { message } }));
+  });
+  return () => world.sandbox.keyHost.routes.delete(url);
+}
+
+test.each([undefined, "private"])(
+  "both hold a verified bundle, which gains its block by itself (publication: %s)",
+  async (publication) => {
+    const [buyer, seller] = await pair({}, { logKey: world.logKey });
+    const { address, file, bundle, report } = await buyer.propose({ ...buyer.order(seller), publication });
+    expect([resultsOf(report), report.pinned.map(({ held }) => held)]).toEqual([
+      ["ok", "ok", "ok", "unchecked"],
+      [true, true, true, true],
+    ]);
+    expect([file, readFileSync(file, "utf8")]).toEqual([
+      join(buyer.folder, `${address}.bundle.json`),
+      bundle,
+    ]);
+
+    const { bitcoin: block } = await world.anchored(address);
+    for (const { events, folder, domain } of [buyer, seller]) {
+      const text = readFileSync(
+        (await until(() => events.find(({ type }) => type === "anchored"))).file,
+        "utf8",
+      );
+      const inputs = { logKey: world.logKey, block };
+      const complete = await verifyBundle(text, inputs);
+      expect([complete.verdict, complete.pinned.filter(({ held }) => held).length]).toEqual(["ok", 4]);
+      expect((await verifyAsReleased(text, inputs)).verdict).toBe("ok");
+      await until(() => readdirSync(join(folder, domain, "pending")).length === 0);
+    }
+  },
+);
+
+test("a decline gives the reason, and asking again is a new proposal", async () => {
+  const [buyer, seller] = await pair({ decide: () => "Too little." });
+  for (const _ of [1, 2]) {
+    const error = await buyer.propose(buyer.order(seller)).catch((thrown) => thrown);
+    expect([error instanceof DeclinedError, error.reason]).toEqual([true, "Too little."]);
+  }
+  expect([
+    new Set(seller.asked.map(({ agreement_id }) => agreement_id)).size,
+    bundlesIn(buyer.folder),
+  ]).toEqual([2, []]);
+});
+
+test("the offer is on disk before it leaves, and a lost reply ends in one filing that both hold", async () => {
+  const [buyer, seller] = await pair();
+  const exchanges = join(buyer.folder, buyer.domain, "exchanges");
+  const wasOnDisk = [];
+  const restore = intercept(seller, async (offer) => {
+    wasOnDisk.push(
+      readdirSync(exchanges).some((name) => readFileSync(join(exchanges, name), "utf8") === offer),
+    );
+    await seller.reply(offer);
+  });
+  await expect(buyer.propose(buyer.order(seller))).rejects.toThrow(Unreachable);
+  expect(wasOnDisk[0]).toBe(true);
+
+  restore();
+  const restarted = await buyer.restart();
+  await until(() => bundlesIn(buyer.folder).length > 0, "the open offer to be resent with no call");
+  const { address } = await restarted.propose(buyer.order(seller));
+  expect([seller.asked.length, bundlesIn(buyer.folder), bundlesIn(seller.folder)]).toEqual([
+    1,
+    [`${address}.bundle.json`],
+    [`${address}.bundle.json`],
+  ]);
+});
+
+test("simultaneous requests are one agreement; a later one is another, unless it has the same id", async () => {
+  const [buyer, seller] = await pair();
+  const propose = async (id) => (await buyer.propose({ ...buyer.order(seller), id })).address;
+  const [a, b] = await Promise.all([propose(), propose()]);
+  const later = [await propose(), await propose("order-1"), await propose("order-1")];
+  expect([a === b, later[1] === later[2], new Set([a, ...later]).size, seller.asked.length]).toEqual([
+    true,
+    true,
+    3,
+    3,
+  ]);
+});
+
+test("an answer that is not the offer with one more valid signature is no answer", async () => {
+  const [buyer, seller] = await pair();
+  const countersign = async (text) => (await signAgreement(text, seller.signer)).text;
+  const dearer = await signAgreement(await buyer.draft(buyer.order(seller, termsFor(4800))), buyer.signer);
+  const answers = [
+    (offer) => offer,
+    () => "Deal!",
+    () => countersign(dearer.text),
+    async (offer) => (await countersign(offer)).replace(":48000,", ":480000,"),
+    async (offer) =>
+      (await countersign(offer)).replace(
+        `"domain":"${buyer.domain}","signature"`,
+        `"domain":"${buyer.domain}.","signature"`,
+      ),
+    (offer) => {
+      const record = JSON.parse(offer);
+      return canonicalJson({
+        ...record,
+        signatures: [...record.signatures, { ...record.signatures[0], domain: seller.domain }],
+      });
+    },
+  ];
+  for (const answer of answers) {
+    intercept(seller, answer);
+    await expect(buyer.propose(buyer.order(seller))).rejects.toThrow(
+      "is not this offer with its signature added",
+    );
+  }
+  expect(bundlesIn(buyer.folder)).toEqual([]);
+});
+
+test("if the other party files another order of the signatures first, the bundle is that filing's", async () => {
+  const [buyer, seller] = await pair();
+  let first;
+  intercept(seller, async (offer) => {
+    const { text } = await signAgreement(offer, seller.signer);
+    first = await world.file(withSignaturesSwapped(text));
+    return text;
+  });
+  const { address, report } = await buyer.propose({ ...buyer.order(seller), publication: "private" });
+  expect([address, report.pinned.filter(({ held }) => held).length]).toEqual([first, 4]);
+});
+
+test("a bundle under another log key than the trusted one is never saved", async () => {
+  const { log_key: logKey } = JSON.parse(readFileSync("examples/agreement/auditor.json", "utf8"));
+  const [buyer, seller] = await pair({}, { logKey });
+  await expect(buyer.propose(buyer.order(seller))).rejects.toThrow("Both parties have signed, but");
+  expect(bundlesIn(buyer.folder)).toEqual([]);
+});
+
+test("nothing is signed for a request that cannot succeed", async () => {
+  const [buyer, seller] = await pair();
+  const elsewhere = await partyForTest(world, { recorder: "other.example" });
+  const offDomain = await partyForTest(world, {
+    card: {
+      supportedInterfaces: [
+        { url: "https://third.example/a2a", protocolBinding: "JSONRPC", protocolVersion: "1.0" },
+      ],
+    },
+  });
+  const cases = [
+    [buyer.order(elsewhere), "other.example"],
+    [buyer.order(offDomain), "not an https URL on that domain"],
+    [buyer.order({ domain: "nobody.example" }), "the host answered 404"],
+    [buyer.order({ domain: "https://seller.example/" }), "/to must be a domain name"],
+    [buyer.order(buyer), "self_agreement"],
+    [buyer.order(seller, termsFor(480, { due: new Date() })), "/terms/due is an instance of Date"],
+    [buyer.order(seller, termsFor(480, { currency: "eur" })), "bad_currency"],
+    [{ ...buyer.order(seller), penalty: 1 }, "/penalty is not a known member"],
+  ];
+  for (const [request, why] of cases) await expect(buyer.propose(request)).rejects.toThrow(why);
+  expect([
+    readdirSync(join(buyer.folder, buyer.domain, "exchanges")),
+    world.sandbox.keyHost.requests.has("third.example"),
+  ]).toEqual([[], false]);
+});
+
+test("a party's options are checked before it starts", async () => {
+  const good = { ...newAgent("a.example"), server: world.url, folder: join(world.folder, "never") };
+  const cases = [
+    [{ domain: "localhost" }, "domain: "],
+    [{ server: undefined }, "server: "],
+    [{ server: "http://localhost:8080" }, "recorder: "],
+    [{ logKey: "not a key" }, "logKey: "],
+    [{ conduct: { record: "x", url: "http://ratings.example" } }, "conduct.url: "],
+    [{ conduct: { record: "x".repeat(2 ** 20 + 1), url: "https://ratings.example" } }, "over 1 MiB"],
+    [
+      { limits: { counterparties: "any", roles: [], currencies: { EUR: { each: 5, per_day: "5" } } } },
+      "/currencies/EUR/each must be decimal text",
+    ],
+    [{ limit: { counterparties: [] } }, "limit: "],
+  ];
+  for (const [change, why] of cases) {
+    const { keyUrl: _, ...options } = { ...good, ...change };
+    await expect(createParty(options)).rejects.toThrow(why);
+  }
+});

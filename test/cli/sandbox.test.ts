@@ -1,0 +1,107 @@
+// `chirograph sandbox`, used by other processes with nothing but the settings that it prints.
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
+import { run } from "../support/command.js";
+import { ROOT } from "../support/examples.js";
+import { startProgram } from "../support/long-running.js";
+import { bundlesIn, termsFor } from "../support/parties.js";
+import { lacks } from "../support/programs.js";
+import { newFolder, removeFolder } from "../support/servers.js";
+import { until } from "../support/waiting.js";
+
+const blocksIn = (page, language) =>
+  [...readFileSync(ROOT + page, "utf8").matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\`$`, "gms"))].map(
+    ([, block]) => block,
+  );
+const [startSandbox, readSettings, ...guide] = blocksIn("docs/agents.md", "sh");
+
+const cwd = newFolder();
+const options = {
+  cwd,
+  env: { PATH: `${join(cwd, "bin")}:${dirname(process.execPath)}:${process.env.PATH}` },
+};
+const shellArguments = (script) => ["-euo", "pipefail", "-c", readSettings + script];
+
+async function shell(script) {
+  const { status, stdout, stderr } = await run("bash", shellArguments(script), options);
+  expect(status, stdout + stderr).toBe(0);
+  return stdout;
+}
+
+async function inAnotherTerminal(command) {
+  const running = await startProgram("bash", shellArguments(`exec ${command}`), options);
+  onTestFinished(() => running.stop());
+  return running;
+}
+
+const verified = (files) => shell(`chirograph verify ${files} --policy "$SANDBOX_POLICY_FILE" --online`);
+
+let sandbox;
+beforeAll(async () => {
+  mkdirSync(join(cwd, "bin"));
+  writeFileSync(join(cwd, "bin/chirograph"), `#!/bin/sh\nexec node "${COMMAND_FILE}" "$@"\n`, {
+    mode: 0o755,
+  });
+  sandbox = await startProgram("bash", ["-c", `exec ${startSandbox}`], options);
+});
+afterAll(async () => {
+  const [, authorityFile] = /NODE_EXTRA_CA_CERTS=(.*)/.exec(sandbox.output);
+  expect([await sandbox.stop("SIGINT"), existsSync(authorityFile)]).toEqual([0, false]);
+  removeFolder(cwd);
+});
+
+test("it prints the settings that it writes, and says that it is simulated", () => {
+  expect(sandbox.output).toBe(readFileSync(join(cwd, "sandbox.env"), "utf8"));
+  expect(sandbox.output).toMatch(/simulated chain.*simulated witnesses/);
+});
+
+test("the two example agents reach a verified bundle", async () => {
+  await inAnotherTerminal(`node ${ROOT}examples/seller.js`);
+  expect(await shell(`node ${ROOT}examples/buyer.js`)).toMatch(
+    /^ok: buyer-evidence\/[0-9a-f]{64}\.bundle\.json\n$/,
+  );
+  await shell("mv buyer-evidence first; mv seller-evidence second");
+  expect(await verified("first/*.bundle.json")).toContain("simulated-witness-");
+});
+
+test.skipIf(lacks("curl"))("docs/agents.md", async () => {
+  let output = "";
+  for (const block of guide) {
+    if (block.startsWith("chirograph agent")) await inAnotherTerminal(block);
+    else output += await shell(block);
+  }
+  for (const said of ["No complaints.", "Agreed with seller.example", "Bundle verified"])
+    expect(output).toContain(said);
+});
+
+const python = ["python3", "/usr/bin/python3"].find(
+  (name) => spawnSync(name, ["-c", "import cryptography"]).status === 0,
+);
+
+test.skipIf(!python && !process.env.CI)(
+  "the Python party agrees with the TypeScript one, in both roles",
+  async () => {
+    const party = `${python ?? "python3"} ${ROOT}examples/party.py python.example python.pem 0`;
+    const flags = "--domain node.example --key node.pem --out node";
+    const terms = (euros, more) =>
+      JSON.stringify(termsFor(euros, { disclosure_url: "https://python.example/terms", ...more }));
+    writeFileSync(join(cwd, "listed.json"), terms(480));
+    writeFileSync(join(cwd, "other.json"), terms(5, { what: 'Übersetzung 🌳 "Ａ"\t\\' }));
+    await shell("chirograph keygen --out python.pem; chirograph keygen --out node.pem");
+    await inAnotherTerminal(`chirograph agent ${flags} --port 0 --decide true`);
+
+    await shell(`${party} node.example other.json`);
+    await inAnotherTerminal(party);
+    const propose = `chirograph propose ${flags} --to python.example --role payer --terms`;
+    expect(await shell(`${propose} other.json 2>&1 || echo "exit $?"`)).toMatch(
+      /We do not sell that.*exit 1/s,
+    );
+    await shell(`${propose} listed.json --wait-anchored`);
+
+    await until(() => bundlesIn(join(cwd, "python.example")).length === 2);
+    expect(bundlesIn(join(cwd, "python.example"))).toEqual(bundlesIn(join(cwd, "node")));
+  },
+);

@@ -1,0 +1,62 @@
+// Parties in this process, on the domains of a test world's sandbox.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { openParty } from "../../src/agent/party.js";
+import { randomHex } from "../../src/core/base/encoding.js";
+import { forwardTo } from "../../src/sandbox/domains.js";
+import { newAgent } from "../../src/sandbox/samples.js";
+
+export const termsFor = (euros, more = {}) => ({
+  what: "Translate a manual",
+  disclosure_url: "https://seller.example/terms",
+  currency: "EUR",
+  amount_minor_units: Math.round(euros * 100),
+  minor_unit_scale: 2,
+  ...more,
+});
+
+export const bundlesIn = (folder) => readdirSync(folder).filter((name) => name.endsWith(".bundle.json"));
+
+/** A party on a new domain. `asked` collects what its `decide` is shown, and `restart` keeps its key and folder. */
+export async function partyForTest(world, { now, decide = () => true, ...given } = {}) {
+  const { domain, signer, folder } = {
+    ...newAgent(`p${randomHex(4)}.example`),
+    folder: join(world.folder, randomHex(4)),
+    ...given,
+  };
+  const [asked, events] = [[], []];
+  const options = {
+    domain,
+    signer,
+    folder,
+    server: world.url,
+    recorder: "records.example",
+    onEvent: (event) => events.push(event),
+    decide: (proposal) => asked.push(proposal) && decide(proposal),
+    ...given,
+  };
+  const { keyHost, environment } = world.sandbox;
+  const party = await openParty(options, {
+    environment,
+    ca: keyHost.certificate,
+    resolve: async () => [],
+    now,
+  });
+  onTestFinished(party.close);
+  const port = await party.listen(0);
+  keyHost.routes.set(domain, forwardTo(port));
+  return {
+    ...party,
+    signer,
+    folder,
+    port,
+    asked,
+    events,
+    order: (other, terms = termsFor(480)) => ({ to: other.domain, role: "payer", terms }),
+    async restart(changes = {}) {
+      await party.close();
+      return partyForTest(world, { now, decide, ...given, domain, signer, folder, ...changes });
+    },
+  };
+}
