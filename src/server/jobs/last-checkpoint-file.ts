@@ -37,11 +37,6 @@ export class LastCheckpointFile {
       if (await isNewer()) await replaceFile(this.path, checkpoint.text);
     });
   }
-
-  async objectionTo(log: Log): Promise<string | undefined> {
-    const saved = await this.read();
-    return saved && ("damage" in saved ? saved.damage : await conflictWith(saved, log));
-  }
 }
 
 /** Why the log in the database does not extend this checkpoint, if it does not. */

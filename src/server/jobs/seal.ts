@@ -10,8 +10,6 @@ import type { Store } from "../store/store.js";
 import type { Job } from "./job.js";
 import type { Sealer } from "./sealer.js";
 
-export type { Sealer };
-
 /** A few milliseconds of hashing, so that memory is flat and requests in the same process hardly wait. */
 const ENTRIES_PER_TRANSACTION = 1000;
 const CHECKPOINT_SECONDS = 1;

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { messageOf } from "../../core/base/display.js";
-import { signCheckpoint } from "../../core/log/checkpoint.js";
+import { type LogKey, signCheckpoint } from "../../core/log/checkpoint.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { EMPTY_ROOT, type TreeHead } from "../../core/log/tree.js";
 import { loadKey, type SigningKey } from "../log-key.js";
@@ -18,12 +18,9 @@ export class Sealer {
     private readonly logger: Logger,
   ) {}
 
-  get key() {
+  /** The key that this process holds, which may have been replaced since. */
+  get key(): LogKey {
     return this.held.key;
-  }
-
-  get noted() {
-    return this.guard.file;
   }
 
   /** Why this process must not sign a checkpoint now, if it must not. */

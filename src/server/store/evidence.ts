@@ -49,7 +49,7 @@ async function checkedInclusion(
   return inclusion;
 }
 
-export async function evidenceFor(history: LogHistory, entry: Entry) {
+async function evidenceFor(history: LogHistory, entry: Entry) {
   const seal = await sealOf(history, entry);
   if (!seal) return undefined;
   const { index, size, batch } = seal;
@@ -73,11 +73,20 @@ export async function proofFor(history: LogHistory, entry: Entry): Promise<Uint8
 export async function bundleFor(history: LogHistory, filing: Filing): Promise<Bundle | undefined> {
   const evidence = await evidenceFor(history, filing);
   if (!evidence) return undefined;
+  const { index, checkpoint, inclusion, proof, anchor } = evidence;
   const [key, witnessed] = await Promise.all([
-    history.keys.signerOf(evidence.checkpoint),
-    witnessedPart(history, filing, evidence.index),
+    history.keys.signerOf(checkpoint),
+    witnessedPart(history, filing, index),
   ]);
-  return { ...bundleOf(filing, evidence, key.text), ...(witnessed && { witnessed }) };
+  return {
+    schema: BUNDLE_SCHEMA,
+    record: fromUtf8(filing.record),
+    note: fromUtf8(filing.note),
+    log: { index, checkpoint: checkpoint.text, inclusion: inclusion.map(toBase64), key: key.text },
+    ots: proof ? toBase64(proof) : null,
+    bitcoin: anchor ?? null,
+    ...(witnessed && { witnessed }),
+  };
 }
 
 async function witnessedPart(history: LogHistory, entry: Entry, index: number): Promise<Bundle["witnessed"]> {
@@ -85,19 +94,4 @@ async function witnessedPart(history: LogHistory, entry: Entry, index: number): 
   if (!checkpoint) return undefined;
   const inclusion = await checkedInclusion(history, entry, index, parseCheckpoint(checkpoint));
   return { checkpoint, inclusion: inclusion.map(toBase64) };
-}
-
-type Evidence = NonNullable<Awaited<ReturnType<typeof evidenceFor>>>;
-export const proofOf = ({ proof }: Evidence) => proof;
-
-export function bundleOf(filing: Filing, evidence: Evidence, logKey: string): Bundle {
-  const { index, checkpoint, inclusion, proof, anchor } = evidence;
-  return {
-    schema: BUNDLE_SCHEMA,
-    record: fromUtf8(filing.record),
-    note: fromUtf8(filing.note),
-    log: { index, checkpoint: checkpoint.text, inclusion: inclusion.map(toBase64), key: logKey },
-    ots: proof ? toBase64(proof) : null,
-    bitcoin: anchor ?? null,
-  };
 }

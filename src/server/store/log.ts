@@ -1,8 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Checkpoint } from "../../core/log/checkpoint.js";
 import { LogFault, positionsIn, TILE_HEIGHT, TILE_WIDTH, type TileReader } from "../../core/log/tiles.js";
 import { HASH_BYTES, leafHash, type NodePosition, type NodeSource } from "../../core/log/tree.js";
-import { Checkpoints } from "./checkpoints.js";
 import type { Sql } from "./database.js";
 import { grouped } from "./grouped.js";
 
@@ -34,15 +32,6 @@ const rowOf = ({ level, index }: NodePosition) => (index + 1) * 2 ** level - 1;
 
 export class Log {
   constructor(private readonly sql: Sql) {}
-
-  async key(): Promise<string | undefined> {
-    const [row] = await this.sql<{ logKey: string }[]>`select log_key from log_identity`;
-    return row?.logKey;
-  }
-
-  latestCheckpoint(): Promise<Checkpoint | undefined> {
-    return new Checkpoints(this.sql).latest();
-  }
 
   async progress(): Promise<Progress> {
     const [row] = await this.sql<[Progress]>`
