@@ -5,10 +5,6 @@ import { type Download, type RequestOptions, request } from "./request.js";
 import { Unreachable } from "./unreachable.js";
 import { requireEndpoint } from "./urls.js";
 
-export { causeOf, Unreachable } from "./unreachable.js";
-export { withoutTrailingSlash } from "./urls.js";
-export type { Download };
-
 const connections = new Connections({ keepAlive: true });
 
 /** One request, with no address guard. A user name and password in the URL are sent as Basic authorization. */
