@@ -61,8 +61,9 @@ export function reportFailure(flags: JsonOption, error: unknown): Exit {
   return EXIT.failed;
 }
 
-const describeErasure = ({ why }: ErrorDocument) => [
-  `status   erased: ${why}`,
+const describeErasure = ({ erased_at, reason }: ErrorDocument) => [
+  `status   erased: the service's operator removed this record at ${erased_at}`,
+  `reason   ${reason}`,
   "",
   "A bundle that was saved earlier still verifies, and the service still gives the record's .ots.",
 ];

@@ -4,6 +4,7 @@ import { ServiceError } from "../client/retries.js";
 import type { ErrorDocument, StatusDocument } from "../core/api/documents.js";
 import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../core/base/json.js";
+import { sha256Hex } from "../core/base/platform.js";
 import { type RecordFacts, sentencesOf } from "../core/records/format.js";
 import { refusalsIn } from "../core/records/reports.js";
 import { explain } from "./errors.js";
@@ -20,6 +21,11 @@ export interface SubmitFlags extends ServerFlags {
   attach?: string[];
   subscribe?: string;
   out?: string;
+}
+
+interface Attachment {
+  path: string;
+  bytes: Uint8Array;
 }
 
 export const stageAwaited = ({ wait, waitAnchored, out }: SubmitFlags): WaitOptions["until"] =>
@@ -43,7 +49,7 @@ export async function submit(path: string, flags: SubmitFlags): Promise<Exit> {
   const files = await Promise.all((flags.attach ?? []).map((file) => readAttachment(file, record)));
   const signal = timeLimitOf(flags);
   try {
-    return await file(clientFor(flags.server, signal), record, files, flags);
+    return await fileAndReport(clientFor(flags.server, signal), record, files, flags);
   } catch (error) {
     if (signal?.aborted) throw timedOut(flags);
     if (!(error instanceof ServiceError) || !error.document.report) return reportFailure(flags, error);
@@ -64,10 +70,10 @@ const readAttachment = (path: string, record: RecordFacts) =>
     return { path, bytes: pinnedBytes(record, bytes) };
   });
 
-async function file(
+async function fileAndReport(
   client: ChirographClient,
   record: RecordFacts,
-  files: { path: string; bytes: Uint8Array }[],
+  files: Attachment[],
   flags: SubmitFlags,
 ): Promise<Exit> {
   const until = stageAwaited(flags);
@@ -88,11 +94,12 @@ async function file(
   for (const { path, bytes } of files) await client.attach(text, bytes).catch(notAttached(path));
   const subscription =
     flags.subscribe === undefined ? undefined : await subscribe(client, address, flags.subscribe, text);
-  const status = until
-    ? await client.waitForProof(address, { until, onStatus })
-    : files.length > 0
-      ? { ...filed, ...(await client.status(address)) }
-      : filed;
+  const secret = subscription
+    ? [`secret   ${subscription.secret}  (it signs the webhooks, and is shown only now)`]
+    : [];
+  // The wait may be interrupted, and the secret cannot be asked for again.
+  if (until) mention(...secret);
+  const status = until ? await client.waitForProof(address, { until, onStatus }) : nowHolding(filed, files);
   const saved =
     flags.out === undefined
       ? undefined
@@ -104,13 +111,19 @@ async function file(
       ? ["It was already on file. This is the first filing, whose bytes the proof covers."]
       : []),
     ...describeStatus(status),
-    ...(subscription
-      ? [`secret   ${subscription.secret}  (it signs the webhooks, and is shown only now)`]
-      : []),
+    ...secret,
     ...(saved ? ["", ...describeSaved(saved)] : []),
   );
   const isUnheard = flags.subscribe !== undefined && !subscription && !status.bitcoin;
   return isUnheard ? EXIT.unchecked : exitOf(status);
+}
+
+function nowHolding(status: StatusDocument, files: Attachment[]): StatusDocument {
+  const attached = files.map(({ bytes }) => sha256Hex(bytes));
+  return {
+    ...status,
+    pinned: status.pinned?.map((pin) => ({ ...pin, held: pin.held || attached.includes(pin.sha256) })),
+  };
 }
 
 function stagesShown(): (status: StatusDocument) => void {
