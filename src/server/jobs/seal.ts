@@ -1,9 +1,9 @@
 // Sealing moves filings into the tree and signs a checkpoint. Now and then it closes a batch, for one stamp to cover.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { concatBytes } from "../../core/base/encoding.js";
 import { Frontier } from "../../core/log/frontier.js";
 import { LogFault } from "../../core/log/tiles.js";
-import { leafHash, rootAt } from "../../core/log/tree.js";
+import { HASH_BYTES, leafHash, rootAt } from "../../core/log/tree.js";
 import type { Log, Progress } from "../store/log.js";
 import type { LogHistory } from "../store/log-store.js";
 import type { Store } from "../store/store.js";
@@ -12,6 +12,8 @@ import type { Sealer } from "./sealer.js";
 
 /** A few milliseconds of hashing, so that memory is flat and requests in the same process hardly wait. */
 const ENTRIES_PER_TRANSACTION = 1000;
+/** About as long as one such transaction takes. */
+const REST_MS = 25;
 const CHECKPOINT_SECONDS = 1;
 
 /** A time in the future shows that the clock has been set back, and is not waited for. */
@@ -56,6 +58,22 @@ export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logg
     await saveLatestCheckpoint();
   }
 
+  /** A long backlog is published as it goes, and leaves room for an intake that is at work. */
+  async function appendQueue(lastId: number, stopping?: AbortSignal): Promise<void> {
+    let [publishedAt, newestId] = [performance.now(), lastId];
+    // A filing that commits behind this cursor stays in the queue for the next run.
+    for (let afterId = 0; afterId < lastId && !stopping?.aborted; ) {
+      const from = afterId;
+      const step = await store.asOnlySealer(({ log }) => appendSome(log, from, lastId));
+      afterId = step.takenId;
+      if (afterId < lastId && step.newestId > newestId) await sleep(REST_MS);
+      newestId = step.newestId;
+      if (performance.now() - publishedAt < CHECKPOINT_SECONDS * 1000) continue;
+      await publish();
+      publishedAt = performance.now();
+    }
+  }
+
   return {
     name: "seal",
     concurrency: 1,
@@ -74,16 +92,7 @@ export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logg
       if (!(await sealer.guard.mayStart(store))) return;
       refuseIf(await sealer.objection());
       const progress = await store.log.progress();
-      const lastId = progress.lastUnsealedId ?? 0;
-      let publishedAt = performance.now();
-      // A filing that commits behind this cursor stays in the queue for the next checkpoint.
-      for (let afterId = isCheckpointDue(progress) ? 0 : lastId; afterId < lastId && !stopping?.aborted; ) {
-        const from = afterId;
-        afterId = await store.asOnlySealer(({ log }) => appendSome(log, from, lastId));
-        if (performance.now() - publishedAt < CHECKPOINT_SECONDS * 1000) continue;
-        await publish();
-        publishedAt = performance.now();
-      }
+      if (isCheckpointDue(progress)) await appendQueue(progress.lastUnsealedId ?? 0, stopping);
       // The entries are durable but unpublished. After a crash here, the next run signs for them.
       await publish();
     },
@@ -94,18 +103,19 @@ function refuseIf(objection: string | undefined): void {
   if (objection) throw new LogFault(objection);
 }
 
-/** Returns the id up to which the queue has been taken. */
-async function appendSome(log: Log, afterId: number, lastId: number): Promise<number> {
-  const filings = await log.unsealed(afterId, lastId, ENTRIES_PER_TRANSACTION);
-  if (filings.length === 0) return lastId;
-  const tree = await Frontier.at((await log.progress()).entries, log.nodes);
-  await log.append(
-    filings.map(({ filingId, entry }) => ({
-      filingId,
-      entry,
-      index: tree.size,
-      nodes: concatBytes(...tree.append(leafHash(entry))),
-    })),
+/** Returns the id up to which the queue has been taken, and the newest that it holds. */
+async function appendSome(log: Log, afterId: number, lastId: number) {
+  const [taken, { entries: firstIndex, lastUnsealedId }] = await Promise.all([
+    log.unsealed(afterId, lastId, ENTRIES_PER_TRANSACTION),
+    log.progress(),
+  ]);
+  const { filingIds, entries } = taken;
+  const step = { takenId: filingIds.at(-1) ?? lastId, newestId: lastUnsealedId ?? 0 };
+  if (filingIds.length === 0) return step;
+  const tree = await Frontier.at(firstIndex, log.nodes);
+  const nodes = filingIds.map((_, i) =>
+    tree.append(leafHash(entries.subarray(i * HASH_BYTES, (i + 1) * HASH_BYTES))),
   );
-  return filings.at(-1)?.filingId ?? lastId;
+  await log.append(firstIndex, taken, nodes);
+  return step;
 }

@@ -4,15 +4,16 @@ import { HASH_BYTES, leafHash, type NodePosition, type NodeSource } from "../../
 import type { Sql } from "./database.js";
 import { grouped } from "./grouped.js";
 
-export interface EntryRow {
+interface EntryRow {
   index: number;
   entry: Uint8Array;
   nodes: Uint8Array;
 }
 
+/** Filings from the queue, in order. Their entries are joined, since a row for each costs more than hashing it. */
 export interface Unsealed {
-  filingId: number;
-  entry: Uint8Array;
+  filingIds: number[];
+  entries: Uint8Array;
 }
 
 export interface Progress {
@@ -46,20 +47,31 @@ export class Log {
     return row;
   }
 
-  unsealed(afterId: number, lastId: number, limit: number): Promise<Unsealed[]> {
-    return this.sql<Unsealed[]>`
-      select filing_id, entry from unsealed where filing_id > ${afterId} and filing_id <= ${lastId}
-      order by filing_id limit ${limit}`;
+  async unsealed(afterId: number, lastId: number, limit: number): Promise<Unsealed> {
+    const [row] = await this.sql<[Unsealed]>`
+      select coalesce(json_agg(filing_id order by filing_id), '[]') as filing_ids,
+        coalesce(string_agg(entry, '' order by filing_id), '') as entries
+      from (select * from unsealed where filing_id > ${afterId} and filing_id <= ${lastId}
+        order by filing_id limit ${limit}) as taken`;
+    if (row.entries.length !== row.filingIds.length * HASH_BYTES)
+      throw new LogFault("An entry that waits to be sealed is damaged; run chirograph check.");
+    return row;
   }
 
-  /** Moves filings from the queue into the tree. */
-  async append(rows: (Unsealed & EntryRow)[]): Promise<void> {
-    const ids = rows.map(({ filingId }) => filingId);
+  /** Moves filings from the queue into the tree. `nodes` has, for each, the interior nodes that it completes. */
+  async append(firstIndex: number, { filingIds, entries }: Unsealed, nodes: Uint8Array[][]): Promise<void> {
     await this.sql`
-      with dequeued as (delete from unsealed where filing_id = any(${ids}::bigint[]))
-      insert into log_entries (index, filing_id, entry, nodes) select * from unnest(
-        ${rows.map(({ index }) => index)}::bigint[], ${ids}::bigint[],
-        ${rows.map(({ entry }) => entry)}::bytea[], ${rows.map(({ nodes }) => nodes)}::bytea[])`;
+      with given as (
+        select filing_id, n::int, count * ${HASH_BYTES}::int as length,
+          (sum(count) over (order by n) - count)::int * ${HASH_BYTES}::int as start
+        from unnest(${filingIds}::bigint[], ${nodes.map(({ length }) => length)}::int[])
+          with ordinality as g (filing_id, count, n)
+      ), dequeued as (delete from unsealed where filing_id = any(array(select filing_id from given)))
+      insert into log_entries (index, filing_id, entry, nodes)
+      select ${firstIndex}::bigint + n - 1, filing_id,
+        substring(${entries}::bytea, (n - 1) * ${HASH_BYTES}::int + 1, ${HASH_BYTES}::int),
+        substring(${Buffer.concat(nodes.flat())}::bytea, start + 1, length)
+      from given`;
   }
 
   readonly nodes: NodeSource = async (positions) => {

@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { recomputeLog } from "../../../src/core/log/audit.js";
 import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { verifyBundle } from "../../../src/index.js";
+import { logHistoryOn } from "../../../src/server/store/log-store.js";
 import { SealWatch } from "../../../src/server/store/seal-watch.js";
 import { HOUR, passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
@@ -69,3 +71,20 @@ test("a wait ends when its own filing is under a checkpoint, or when it is given
   patience.abort();
   expect([await second, await watch.whenSealed(first, patience.signal)]).toEqual([false, false]);
 });
+
+test.each(BACKENDS)(
+  "on %s a backlog of several transactions is sealed whole, beside new filings",
+  async (backend) => {
+    const world = await worldForTest({ backend, workers: false });
+    await world.sql`insert into unsealed select n, sha256(n::text::bytea) from generate_series(100, 2599) as n`;
+    const make = recordMaker(world.buyer, world.seller);
+    await Promise.all([world.work("seal"), ...Array.from({ length: 10 }, () => world.file(make()))]);
+    await world.work("seal");
+    const { log, checkpoints } = logHistoryOn(world.sql);
+    const head = await checkpoints.latest();
+    await recomputeLog(head, log.tile);
+    const [{ count }] =
+      await world.sql`select count(*) from log_entries where entry = sha256(filing_id::text::bytea)`;
+    expect([head.size, count]).toEqual([2510, 2500]);
+  },
+);
