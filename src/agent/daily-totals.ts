@@ -28,7 +28,7 @@ export class DailyTotals {
    * returns takes the charge off again, which is right only if nothing was signed.
    */
   async reserve(id: string, { currency, amount, perDay }: Charge): Promise<() => Promise<void>> {
-    const file = join(this.folder, `${this.now().toISOString().slice(0, 10)}.json`);
+    const file = join(this.folder, this.now().toISOString().slice(0, 10));
     await this.#update(file, ({ [id]: _, ...others }) => {
       const left = Object.values(others)
         .filter((price) => price.currency === currency)

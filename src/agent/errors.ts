@@ -1,10 +1,13 @@
-import { printable } from "../core/base/display.js";
+import { printableJson } from "../core/base/display.js";
 
 const MAX_REASON_LENGTH = 1000;
 
 /** A reason as it is stored and passed on, whoever wrote it. */
 export const shortened = (reason: string): string =>
   reason.length > MAX_REASON_LENGTH ? `${reason.slice(0, MAX_REASON_LENGTH).toWellFormed()}…` : reason;
+
+/** Another party's text inside one of our sentences. Its own quotation marks cannot end the quotation. */
+export const inQuotes = (text: string): string => printableJson(JSON.stringify(shortened(text)));
 
 /** The other party said no. */
 export class DeclinedError extends Error {
@@ -15,6 +18,6 @@ export class DeclinedError extends Error {
     /** From the other party, so nothing has checked it. */
     readonly reason: string,
   ) {
-    super(`${counterparty} declined: "${printable(reason)}"`);
+    super(`${counterparty} declined: ${inQuotes(reason)}`);
   }
 }

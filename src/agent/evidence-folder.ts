@@ -6,20 +6,21 @@ import { tryLock, withLock } from "../disk/lock.js";
 import type { PinnedFile } from "./profile.js";
 import type { Reply } from "./reply.js";
 
-/** The steps of an exchange. Each has a file that is written once, before anything that depends on it. */
-const STEPS = {
+/**
+ * The steps of an exchange. Each has a file that is written once, before anything that depends on it.
+ * Only bundles end in .json, so that `chirograph verify` can be given the whole folder.
+ */
+type Step =
   /** The record with this party's signature only. */
-  offer: "offer.json",
+  | "offer"
   /** The record with both signatures. */
-  agreement: "agreement.json",
+  | "agreement"
   /** The reason, whichever party gave it. */
-  declined: "declined.txt",
+  | "declined"
   /** The address under which the service filed it. */
-  filed: "filed.txt",
-  /** A bundle for a record that the service later denied having. */
-  lost: "lost-by-service.json",
-};
-type Step = keyof typeof STEPS;
+  | "filed"
+  /** The bundle of a filing that the service lost, and later made again. */
+  | "earlier-filing.json";
 
 const PARTS = ["exchanges", "files", "pending", "requests", "totals"] as const;
 
@@ -56,11 +57,11 @@ export class EvidenceFolder {
   }
 
   read(id: string, step: Step): Promise<string | undefined> {
-    return readText(this.pathOf("exchanges", `${id}.${STEPS[step]}`));
+    return readText(this.pathOf("exchanges", `${id}.${step}`));
   }
 
   async write(id: string, step: Step, text: string): Promise<void> {
-    await createFile(this.pathOf("exchanges", `${id}.${STEPS[step]}`), text);
+    await createFile(this.pathOf("exchanges", `${id}.${step}`), text);
   }
 
   async replyTo(id: string): Promise<Exclude<Reply, { outcome: "undecided" }> | undefined> {
@@ -105,7 +106,7 @@ export class EvidenceFolder {
 
   /** The draft that was made for a request. Of calls that race to make one, all get the first one's. */
   async draftFor(request: string, make: () => Promise<string>): Promise<string> {
-    const path = this.pathOf("requests", `${request}.json`);
+    const path = this.pathOf("requests", request);
     const earlier = await readText(path);
     if (earlier !== undefined) return earlier;
     const text = await make();
@@ -114,7 +115,7 @@ export class EvidenceFolder {
 
   /** After this, the same request makes a new agreement. */
   async forgetRequest(request: string, draft: string): Promise<void> {
-    const path = this.pathOf("requests", `${request}.json`);
+    const path = this.pathOf("requests", request);
     if ((await readText(path)) !== draft) return;
     await rm(path, { force: true });
     await flush(this.pathOf("requests"));

@@ -1,6 +1,6 @@
 // From a record with both signatures to a saved bundle, and later to one with a confirmed block.
 import { setTimeout as sleep } from "node:timers/promises";
-import { ChirographClient, ServiceError } from "../client/client.js";
+import { ChirographClient, type Evidence, ServiceError } from "../client/client.js";
 import { confirmBlock } from "../client/look-ups.js";
 import type { StatusDocument } from "../core/api/documents.js";
 import { messageOf } from "../core/base/display.js";
@@ -16,17 +16,12 @@ import type { PartyContext } from "./context.js";
 import { type Deal, keysOf, pinsOf, readDeal } from "./deal.js";
 import { pauseAfter } from "./pacing.js";
 
-export interface Evidence {
-  /** The filed record's `canonical_sha256`. */
-  address: string;
+/** A verified bundle that holds both cards and both conduct records. */
+export interface SavedEvidence extends Evidence {
   /** The filed record, with both signatures. */
   record: string;
-  /** The bundle's text, which holds both cards and both conduct records. */
-  bundle: string;
   /** Where the bundle is saved. */
   file: string;
-  /** No check failed. `time` is unchecked until the block exists and has been confirmed. */
-  report: BundleReport;
 }
 
 export interface ServiceOptions {
@@ -52,7 +47,7 @@ export class Filing {
   ) {}
 
   /** The saved bundle. If there is none, files the record and its pinned files, for at most `seconds`. */
-  async file(record: string, seconds: number, signal: AbortSignal): Promise<Evidence> {
+  async file(record: string, seconds: number, signal: AbortSignal): Promise<SavedEvidence> {
     const { folder, profile, emit } = this.party;
     const deal = readDeal(record, profile);
     const saved = await this.#saved(deal);
@@ -72,18 +67,23 @@ export class Filing {
   }
 
   /** Saves a newer bundle if the service has one. Once its block is confirmed, the exchange is over. */
-  async complete(record: string, signal: AbortSignal): Promise<Evidence> {
+  async complete(record: string, signal: AbortSignal): Promise<SavedEvidence> {
     const { folder, profile, emit } = this.party;
     const deal = readDeal(record, profile);
-    const evidence = await this.#refreshed(deal, await this.file(record, REFILING_SECONDS, signal), signal);
-    const { bitcoin } = partsOf(evidence.bundle);
-    if (!bitcoin) return evidence;
+    const saved = await this.file(record, REFILING_SECONDS, signal);
+    const { address } = saved;
+    const bundle = await this.#newestBundle(deal, saved, signal);
+    const { bitcoin } = partsOf(bundle);
+    // A block that is not confirmed yet may replace no block, but never another block.
+    if (!partsOf(saved.bundle).bitcoin) await this.#replace(deal, saved, bundle);
+    if (!bitcoin) return this.#evidenceOf(deal, address, bundle);
 
     // From the party's own source: the service could have made the header up.
     const block = await confirmBlock(bitcoin.height, { environment: this.service.environment, signal });
-    const confirmed = await this.#evidenceOf(deal, evidence.address, evidence.bundle, block);
-    if (!confirmed.report.block)
-      throw new Unreachable(`The bundle's block is not confirmed. ${confirmed.report.checks.time.why}`);
+    const evidence = await this.#evidenceOf(deal, address, bundle, block);
+    if (!evidence.report.block)
+      throw new Unreachable(`The bundle's block is not confirmed. ${evidence.report.checks.time.why}`);
+    if (partsOf(saved.bundle).bitcoin) await this.#replace(deal, saved, bundle);
     if (await folder.clearPending(deal.id))
       emit({
         type: "anchored",
@@ -91,17 +91,14 @@ export class Filing {
         file: evidence.file,
         message: `Anchored ${deal.id} in ${describeBlock(block)}: ${evidence.file}`,
       });
-    return confirmed;
+    return evidence;
   }
 
   /** Over a wait of hours, a service or a Bitcoin source that fails is no reason to give up. */
-  async untilAnchored({ id }: Deal, record: string, signal: AbortSignal): Promise<Evidence> {
+  async untilAnchored({ id }: Deal, record: string, signal: AbortSignal): Promise<SavedEvidence> {
     const { folder, emit } = this.party;
-    for (
-      const start = performance.now();
-      ;
-      await sleep(pauseAfter(performance.now() - start), undefined, { signal })
-    ) {
+    const start = performance.now();
+    for (;;) {
       try {
         const evidence = await folder.withExchange(id, () => this.complete(record, signal));
         if (evidence.report.block) return evidence;
@@ -113,10 +110,11 @@ export class Filing {
           message: `Could not finish ${id} yet: ${messageOf(error)}`,
         });
       }
+      await sleep(pauseAfter(performance.now() - start), undefined, { signal });
     }
   }
 
-  async #saved(deal: Deal): Promise<Evidence | undefined> {
+  async #saved(deal: Deal): Promise<SavedEvidence | undefined> {
     const { folder } = this.party;
     const address = await folder.read(deal.id, "filed");
     const bundle = address && (await folder.readBundle(address));
@@ -125,26 +123,32 @@ export class Filing {
     return evidence.report.verdict === "failed" ? undefined : evidence;
   }
 
-  async #refreshed(deal: Deal, saved: Evidence, signal: AbortSignal): Promise<Evidence> {
+  /** The service's bundle if it is further on than the saved one, and otherwise the saved one. */
+  async #newestBundle(deal: Deal, saved: SavedEvidence, signal: AbortSignal): Promise<string> {
     const { address, record } = saved;
     const client = this.#client(signal);
     const held = partsOf(saved.bundle);
+    // For a service that has lost the record or its files, as after a restore from a backup.
+    const fileAgain = () => this.#record({ ...deal, text: record }, REFILING_SECONDS, signal);
     const status = await client.status(address).catch(async (error) => {
       if (!(error instanceof ServiceError) || error.code !== "not_found") throw error;
-      // The service has lost a record that it signed for. The saved bundle proves that, so a copy is kept.
-      await this.party.folder.write(deal.id, "lost", saved.bundle);
-      await this.#record({ ...deal, text: record }, REFILING_SECONDS, signal);
+      await fileAgain();
     });
-    if (!status || !hasMore(status, held)) return saved;
+    if (!status || !hasMore(status, held)) return saved.bundle;
 
     const fetched = await client.fetchEvidence(address, { record, ...this.#trusted(deal) });
-    const hasAllFiles = filesIn(fetched.report) >= filesIn(saved.report);
-    const { bundle } = hasAllFiles
-      ? fetched
-      : await this.#record({ ...deal, text: record }, REFILING_SECONDS, signal);
-    if (progressOf(partsOf(bundle)) < progressOf(held)) return saved;
-    await this.party.folder.saveBundle(address, bundle);
-    return this.#evidenceOf(deal, address, bundle);
+    const { bundle } = filesIn(fetched.report) < filesIn(saved.report) ? await fileAgain() : fetched;
+    return progressOf(partsOf(bundle)) < progressOf(held) ? saved.bundle : bundle;
+  }
+
+  async #replace({ id }: Deal, saved: SavedEvidence, bundle: string): Promise<void> {
+    if (bundle === saved.bundle) return;
+    const { folder } = this.party;
+    const [earlier, later] = [partsOf(saved.bundle), partsOf(bundle)];
+    // The service has signed two histories, and the earlier bundle is the proof of that.
+    if (earlier.note !== later.note || earlier.log.index !== later.log.index)
+      await folder.write(id, "earlier-filing.json", saved.bundle);
+    await folder.saveBundle(saved.address, bundle);
   }
 
   async #record(deal: Deal, seconds: number, signal: AbortSignal) {
@@ -164,12 +168,17 @@ export class Filing {
     }
   }
 
-  async #evidenceOf(deal: Deal, address: string, bundle: string, block?: ConfirmedBlock): Promise<Evidence> {
+  async #evidenceOf(
+    deal: Deal,
+    address: string,
+    bundle: string,
+    block?: ConfirmedBlock,
+  ): Promise<SavedEvidence> {
     const { record, log } = partsOf(bundle);
     // With no key of the party's own, a bundle was saved only if the service named this key as its own.
     const { keys, logKey = log.key } = this.#trusted(deal);
     const report = await verifyBundle(bundle, { keys, logKey, block });
-    return { address, record, bundle, file: this.party.folder.bundlePath(address), report };
+    return { address, record, bundle, logKey: log.key, file: this.party.folder.bundlePath(address), report };
   }
 
   /** The party has seen both keys in the record served by their domains. */

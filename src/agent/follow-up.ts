@@ -18,7 +18,7 @@ export class FollowUp {
 
   constructor(
     private readonly party: PartyContext,
-    private readonly proposer: Proposer,
+    private readonly proposer: Proposer | undefined,
     private readonly filing: Filing,
     private readonly closed: AbortSignal,
   ) {}
@@ -56,15 +56,15 @@ export class FollowUp {
     this.#nextTry.set(id, performance.now() + pauseAfter(age));
 
     await folder.withExchangeIfFree(id, async () => {
-      const reply = (await folder.replyTo(id)) ?? (await this.#resend(id, age));
+      let reply = await folder.replyTo(id);
+      const offer = await folder.read(id, "offer");
+      if (!reply && offer && age < RESEND_FOR) {
+        if (!this.proposer) return;
+        reply = await this.proposer.send(offer, this.closed);
+      }
       if (reply?.outcome === "signed") await this.filing.complete(reply.record, this.closed);
       else await folder.clearPending(id);
     });
-  }
-
-  async #resend(id: string, age: number) {
-    const offer = await this.party.folder.read(id, "offer");
-    return offer !== undefined && age < RESEND_FOR ? this.proposer.send(offer, this.closed) : undefined;
   }
 
   #report(error: unknown, id?: string): void {

@@ -3,7 +3,7 @@
 export type { Price } from "./amounts.js";
 export type { PartyEvent } from "./context.js";
 export { DeclinedError } from "./errors.js";
-export type { Evidence } from "./filing.js";
+export type { SavedEvidence } from "./filing.js";
 export { type CurrencyLimit, LimitError, type Limits } from "./limits.js";
 export type { PartyOptions } from "./options.js";
 export type { OwnCard } from "./own-profile.js";

@@ -1,14 +1,17 @@
 import { setMaxListeners } from "node:events";
 import { printable } from "../core/base/display.js";
+import { readDomain } from "../core/records/look-up.js";
 import { type DiallerOptions, guardedDialler } from "../net/dialler.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
 import type { PartyContext, PartyEvent } from "./context.js";
 import { DailyTotals } from "./daily-totals.js";
 import { EvidenceFolder } from "./evidence-folder.js";
-import { type Evidence, Filing } from "./filing.js";
+import { Filing, type SavedEvidence } from "./filing.js";
 import { FollowUp } from "./follow-up.js";
 import { type PartyOptions, readOptions } from "./options.js";
 import { ownProfile } from "./own-profile.js";
+import { ProfileReader } from "./profile-reader.js";
+import { type Conduct, checkConduct } from "./proposal.js";
 import { type ProposalRequest, type ProposeOptions, Proposer } from "./proposer.js";
 import { Receiver } from "./receiver.js";
 import type { Reply } from "./reply.js";
@@ -27,7 +30,9 @@ export interface Party {
    * Strikes an agreement and returns its verified bundle. Throws a DeclinedError, a LimitError, or Unreachable
    * if there was no answer. After that, or after a crash, the same request resumes the same offer.
    */
-  propose(request: ProposalRequest, options?: ProposeOptions): Promise<Evidence>;
+  propose(request: ProposalRequest, options?: ProposeOptions): Promise<SavedEvidence>;
+  /** The conduct record that another party presents now, to judge before proposing to it. */
+  conductOf(domain: string): Promise<Conduct>;
   /** Answers a proposal that came by an A2A endpoint of your own. */
   reply(record: string): Promise<Reply>;
   /** The unsigned record that `propose` would sign, for an exchange that you carry yourself. */
@@ -44,14 +49,16 @@ export interface Party {
 export const createParty = (options: PartyOptions): Promise<Party> =>
   openParty(options, { environment: process.env });
 
-/** The world that a party runs in. The demo and the tests bring their own. */
+/** What the commands, the demo and the tests can set besides the public options. */
 export interface Surroundings extends Pick<DiallerOptions, "ca" | "resolve"> {
   environment: Environment;
   now?: () => Date;
+  /** False for a command that makes one deal, and must not strike another on the side. */
+  resendsOffers?: boolean;
 }
 
 export async function openParty(options: PartyOptions, surroundings: Surroundings): Promise<Party> {
-  const { environment, now = () => new Date() } = surroundings;
+  const { environment, now = () => new Date(), resendsOffers = true } = surroundings;
   const { identity, limits } = readOptions(options);
   const { connectTo } = readNetworkSettings(environment);
   const profile = ownProfile(identity);
@@ -75,7 +82,7 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
   const filing = new Filing(party, { server: options.server, logKey: options.logKey, token, environment });
   const receiver = new Receiver(party, filing, options.decide, closed);
   const proposer = new Proposer(party, filing);
-  const followUp = new FollowUp(party, proposer, filing, closed);
+  const followUp = new FollowUp(party, resendsOffers ? proposer : undefined, filing, closed);
   const reply = (record: string) => receiver.reply(record);
   const fetch = partyHandler(profile, reply);
 
@@ -94,7 +101,11 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
     },
     propose: (request, { until, signal } = {}) =>
       proposer.propose(request, until, signal ? AbortSignal.any([closed, signal]) : closed),
-    draft: (request) => proposer.draft(request, closed),
+    draft: async (request) => (await proposer.draft(request, closed)).text,
+    async conductOf(domain) {
+      const other = await new ProfileReader(party.dialler, readDomain(domain), closed).profile();
+      return checkConduct(party, other, closed);
+    },
     sign: (record) => signRecord(party, record, closed),
     catchUp: () => followUp.runDue(),
     async close() {

@@ -18,6 +18,7 @@ import { isUnder } from "../core/records/agreement/definitions.js";
 import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
 import type { Dialler } from "../net/dialler.js";
 import { KEY_FETCH } from "../net/key-fetcher.js";
+import { looksLikeWebPage } from "../net/response-body.js";
 import { Unreachable } from "../net/unreachable.js";
 import { hostnameOf } from "../net/urls.js";
 import { shortened } from "./errors.js";
@@ -80,7 +81,7 @@ export class ProfileReader {
 
   async key(keyUrl: string): Promise<string> {
     const bytes = await this.#get("key document", this.#onDomain("a key_url", keyUrl), KEY_FETCH.bytes);
-    return this.#wellFormed("key document", readShape(KeyDocumentShape, bytes)).public_key_ed25519_b64;
+    return this.#read("key document", KeyDocumentShape, bytes).public_key_ed25519_b64;
   }
 
   /** Where the party takes proposals now. */
@@ -102,7 +103,7 @@ export class ProfileReader {
   async #fetchCard(): Promise<Card> {
     const url = `https://${this.domain}${PATHS.card}`;
     const bytes = await this.#get("agent card", url, MAX_FILE_BYTES);
-    const { capabilities, supportedInterfaces } = this.#wellFormed("agent card", readShape(CardShape, bytes));
+    const { capabilities, supportedInterfaces } = this.#read("agent card", CardShape, bytes);
     const extension = capabilities.extensions.find(({ uri }) => uri === EXTENSION_URI);
     if (!extension)
       throw new InputError(
@@ -142,6 +143,12 @@ export class ProfileReader {
       "mismatch",
       `The agent card of ${this.domain} names ${what} that is not an https URL on that domain: ${quoted(url)}.`,
     );
+  }
+
+  #read<S extends v.GenericSchema>(what: string, shape: S, bytes: Uint8Array): v.InferOutput<S> {
+    if (looksLikeWebPage(bytes))
+      throw new InputError("bad_json", `${this.domain} serves a web page in place of its ${what}.`);
+    return this.#wellFormed(what, readShape(shape, bytes));
   }
 
   #wellFormed<T>(what: string, shaped: Shaped<T>): T {

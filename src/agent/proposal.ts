@@ -6,6 +6,7 @@ import type { DraftV1_1, Role } from "../core/records/agreement/read-draft.js";
 import { wrappedTextOf } from "../core/records/pins.js";
 import type { Dialler } from "../net/dialler.js";
 import { type Price, priceOf } from "./amounts.js";
+import type { PartyContext } from "./context.js";
 import type { Deal } from "./deal.js";
 import { MAX_FILE_BYTES, type Profile } from "./profile.js";
 
@@ -55,18 +56,18 @@ export function proposalOf({ draft, own, other, text }: Deal, conduct: Conduct):
 }
 
 export async function checkConduct(
-  { conduct }: Profile,
-  { draft }: Deal,
-  dialler: Dialler,
+  party: PartyContext,
+  other: Profile,
   signal: AbortSignal,
 ): Promise<Conduct> {
-  const why = await whyNotServed(conduct, dialler, signal);
+  const { conduct } = other;
+  const why = await whyNotServed(conduct, party.dialler, signal);
   return {
     text: new TextDecoder().decode(conduct.bytes),
     sha256: conduct.sha256,
     url: conduct.url,
     measured_by_domain: conduct.measuredBy,
-    self_measured: draft.parties.some(({ domain }) => isUnder(conduct.measuredBy, domain)),
+    self_measured: [party.profile, other].some(({ domain }) => isUnder(conduct.measuredBy, domain)),
     measurer_serves_same_bytes: why === undefined,
     ...(why && { why }),
   };

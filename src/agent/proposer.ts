@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { messageOf, printable } from "../core/base/display.js";
+import { messageOf } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { requirePlainJson } from "../core/base/plain-json.js";
@@ -12,10 +12,10 @@ import { causeOf, Unreachable } from "../net/unreachable.js";
 import { sendProposal } from "./a2a-call.js";
 import type { PartyContext } from "./context.js";
 import { type Deal, readDeal } from "./deal.js";
-import { DeclinedError, shortened } from "./errors.js";
-import type { Evidence, Filing } from "./filing.js";
-import { checkCounterpartyAndRole, checkLimits, LimitError } from "./limits.js";
-import { DomainName, filesOf, type Profile, requireAttachable } from "./profile.js";
+import { DeclinedError, inQuotes, shortened } from "./errors.js";
+import type { Filing, SavedEvidence } from "./filing.js";
+import { checkCounterpartyAndRole, checkLimits } from "./limits.js";
+import { DomainName, filesOf, type PinnedFile, type Profile, requireAttachable } from "./profile.js";
 import { ProfileReader } from "./profile-reader.js";
 import type { Reply } from "./reply.js";
 import { permitToSign, requireSignedBy } from "./signing.js";
@@ -51,7 +51,7 @@ export interface ProposeOptions {
   signal?: AbortSignal;
 }
 
-export const RequestShape = closedObject({
+const RequestShape = closedObject({
   to: DomainName,
   role: oneOf("payer", "payee", "peer"),
   terms: AnyObject,
@@ -74,18 +74,24 @@ export class Proposer {
     given: ProposalRequest,
     until: ProposeOptions["until"],
     signal: AbortSignal,
-  ): Promise<Evidence> {
+  ): Promise<SavedEvidence> {
     const { folder, profile } = this.party;
     const request = checked(given);
-    // The draft is kept until the caller has heard the outcome, so that asking again resumes it and starts no second deal.
+    // The draft is kept until the caller has the outcome, so that asking again resumes it and makes no second deal.
     const name = sha256Hex(canonicalJson(request));
-    const deal = readDeal(await folder.draftFor(name, () => this.draft(request, signal)), profile);
+    const draft = await folder.draftFor(name, async () => {
+      const { text, files } = await this.draft(request, signal);
+      await folder.keepFiles(files);
+      return text;
+    });
+    const deal = readDeal(draft, profile);
     const forget = () => folder.forgetRequest(name, deal.text);
 
     const evidence = await folder
       .withExchange(deal.id, () => this.#conclude(deal, signal))
       .catch(async (error) => {
-        if (error instanceof DeclinedError || error instanceof LimitError) await forget();
+        const isOpen = !(error instanceof DeclinedError) && (await folder.read(deal.id, "offer"));
+        if (!isOpen) await forget();
         throw error;
       });
     const final =
@@ -96,8 +102,11 @@ export class Proposer {
   }
 
   /** An unsigned record that pins what both parties serve now, and that the limits for each agreement allow. */
-  async draft(given: ProposalRequest | CheckedRequest, signal: AbortSignal): Promise<string> {
-    const { profile, recorder, limits, dialler, folder } = this.party;
+  async draft(
+    given: ProposalRequest | CheckedRequest,
+    signal: AbortSignal,
+  ): Promise<{ text: string; files: PinnedFile[] }> {
+    const { profile, recorder, limits, dialler } = this.party;
     const { to, role, terms, publication } = checked(given);
     if (limits) checkCounterpartyAndRole(limits, to, role);
 
@@ -111,7 +120,8 @@ export class Proposer {
         ),
       );
     }
-    requireAttachable(filesOf(profile, other));
+    const files = filesOf(profile, other);
+    requireAttachable(files);
     const text = draftAgreement({
       parties: [entryOf(profile, role, other), entryOf(other, OTHER_ROLE[role], profile)],
       terms,
@@ -119,11 +129,10 @@ export class Proposer {
       publication,
     });
     if (limits) checkLimits(limits, readDeal(text, profile));
-    await folder.keepFiles(filesOf(profile, other));
-    return text;
+    return { text, files };
   }
 
-  async #conclude(deal: Deal, signal: AbortSignal): Promise<Evidence> {
+  async #conclude(deal: Deal, signal: AbortSignal): Promise<SavedEvidence> {
     const reply =
       (await this.party.folder.replyTo(deal.id)) ?? (await this.send(await this.#offer(deal), signal));
     if (reply.outcome === "declined") throw new DeclinedError(deal.other.domain, reply.reason);
@@ -157,11 +166,11 @@ export class Proposer {
     };
     const reply = await ask().catch((error) => {
       signal.throwIfAborted();
-      throw noAnswer(`"${printable(shortened(causeOf(error)))}"`);
+      throw noAnswer(inQuotes(causeOf(error)));
     });
 
     if (reply.outcome === "undecided")
-      throw noAnswer(`it has not decided. Its own words: "${printable(shortened(reply.reason))}"`);
+      throw noAnswer(`it has not decided. It says: ${inQuotes(reply.reason)}`);
     if (reply.outcome === "declined") {
       // The offer stays in the day's total: whatever it says now, the other party can still countersign it.
       const reason = shortened(reply.reason);
@@ -176,7 +185,7 @@ export class Proposer {
     }
     const record = await countersigned(offer, reply.record, [profile.domain, other.domain]).catch((error) => {
       throw error instanceof InputError
-        ? noAnswer(`what it sent is not this offer with its signature added. ${shortened(error.message)}`)
+        ? noAnswer(`what it sent is not this offer with its signature added: ${inQuotes(error.message)}`)
         : error;
     });
     await folder.write(id, "agreement", record);

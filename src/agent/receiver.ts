@@ -130,7 +130,7 @@ export class Receiver {
 
   async #ask(deal: Deal, proposer: Profile): Promise<boolean | string> {
     if (!this.decide) return "This party takes no proposals.";
-    return this.decide(proposalOf(deal, await checkConduct(proposer, deal, this.party.dialler, this.closed)));
+    return this.decide(proposalOf(deal, await checkConduct(this.party, proposer, this.closed)));
   }
 
   async #decline({ id, other }: Deal, why: string): Promise<Reply> {

@@ -1,9 +1,9 @@
 // The MCP tools that use a party's key. The model sees only records: the key and the limits stay with the party.
 import * as v from "valibot";
+import { closedObject } from "../core/base/shape.js";
 import { readDraft } from "../core/records/agreement/read-draft.js";
 import { sentencesOf } from "../core/records/format.js";
 import { described, Notice, type Toolbox, untrusted } from "../mcp/toolbox.js";
-import { ChecksOutput } from "../mcp/verify-tool.js";
 import { DeclinedError } from "./errors.js";
 import type { Party } from "./party.js";
 
@@ -39,7 +39,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
   toolbox.add({
     name: "draft_agreement",
     description: `Make an unsigned agreement between ${party.domain} and another party, from the key, card and conduct record that each publishes. It commits nobody. To strike the deal, use propose_agreement, which drafts by itself.`,
-    input: v.strictObject(REQUEST),
+    input: closedObject(REQUEST),
     output: v.object({
       notice: Notice,
       record: RecordText,
@@ -63,7 +63,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
   toolbox.add({
     name: "sign_agreement",
     description: `Sign a record as ${party.domain}, if it is within your owner's limits. A signature cannot be taken back, and counts towards the day's total. Nothing is sent or filed: if both have now signed, call submit; if not, the other party must sign.`,
-    input: v.strictObject({ record: RecordText }),
+    input: closedObject({ record: RecordText }),
     output: v.object({
       notice: Notice,
       record: RecordText,
@@ -88,7 +88,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
   toolbox.add({
     name: "propose_agreement",
     description: `Draft an agreement, sign it as ${party.domain} if it is within your owner's limits, and send it to the other party. If they sign too, it is filed and its bundle is saved. The offer cannot be taken back, and counts towards the day's total even if it is declined. If there is no answer, call again with the same arguments: that resends the same offer.`,
-    input: v.strictObject({
+    input: closedObject({
       ...REQUEST,
       id: v.optional(
         described(
@@ -108,7 +108,12 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
       file: v.optional(
         described(v.string(), "Where the bundle is saved. It gains its Bitcoin time by itself."),
       ),
-      checks: v.optional(ChecksOutput),
+      checks: v.optional(
+        described(
+          v.record(v.string(), v.string()),
+          "The result of each of the bundle's checks. `time` is unchecked until the block exists.",
+        ),
+      ),
     }),
     annotations: {
       title: "Propose an agreement",
@@ -120,11 +125,9 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
     async run(request, signal) {
       try {
         const { address, record, file, report } = await party.propose(request, { signal });
-        const checks = Object.entries(report.checks).map(([name, { result, why }]) => ({
-          name,
-          result,
-          why,
-        }));
+        const checks = Object.fromEntries(
+          Object.entries(report.checks).map(([name, { result }]) => [name, result]),
+        );
         return {
           ...untrusted("record"),
           outcome: "agreed" as const,

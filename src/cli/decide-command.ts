@@ -38,6 +38,8 @@ export function decideByCommand(command: string, stopped: AbortSignal): Decide {
       const onStop = () => giveUp("was stopped with the agent");
       stopped.addEventListener("abort", onStop);
 
+      // A yes needs no output, so it does not wait for a program that the command left running.
+      child.on("exit", (status) => status === 0 && child.stdout.destroy());
       child.on("error", reject).on("close", (status, signal) => {
         clearTimeout(timer);
         stopped.removeEventListener("abort", onStop);

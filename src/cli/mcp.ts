@@ -1,9 +1,10 @@
-import { once } from "node:events";
+import { finished } from "node:stream/promises";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { PartyEvent } from "../agent/context.js";
 import type { Party } from "../agent/party.js";
 import { addSigningTools } from "../agent/signing-tools.js";
 import { HttpRecorder } from "../client/http-recorder.js";
+import { identify } from "../client/records.js";
 import { InputError } from "../core/base/errors.js";
 import { keylessTools } from "../mcp/keyless-tools.js";
 import { withoutPasswords } from "../net/urls.js";
@@ -31,9 +32,16 @@ export async function mcp(flags: McpFlags): Promise<Exit> {
   return withParty({ ...flags, domain, key, out }, { onEvent }, (party) => serveTools(flags.server, party));
 }
 
+/** Sends a record's canonical bytes, as `chirograph submit` does, since a model may have indented it. */
+class CanonicalRecorder extends HttpRecorder {
+  override submit(record: string | Uint8Array) {
+    return super.submit(identify(record).text);
+  }
+}
+
 async function serveTools(server: string, party?: Party): Promise<Exit> {
-  const recorder = new HttpRecorder(server);
-  const ended = Promise.race([once(process.stdin, "close"), untilSignalled()]);
+  const recorder = new CanonicalRecorder(server);
+  const ended = Promise.race([finished(process.stdin), untilSignalled()]);
   const connection = serveStdio(() => {
     const toolbox = keylessTools(recorder, { explain: (error) => withoutPasswords(explain(error)) });
     if (party) addSigningTools(toolbox, party);

@@ -1,7 +1,7 @@
 // The flags that `agent`, `propose` and `mcp` share.
 import { LimitsShape } from "../agent/limits.js";
 import type { PartyOptions } from "../agent/options.js";
-import { createParty, type Party } from "../agent/party.js";
+import { openParty, type Party } from "../agent/party.js";
 import { InputError } from "../core/base/errors.js";
 import { signerFromPem } from "../core/base/private-key.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
@@ -33,10 +33,13 @@ const FLAG_OF_OPTION: Record<string, string> = {
 /** Runs `work` with the party that the flags describe, which serves on `port` if there is one, and closes it. */
 export async function withParty<T>(
   flags: PartyFlags,
-  options: Pick<PartyOptions, "decide" | "onEvent">,
+  { resendsOffers, ...options }: Pick<PartyOptions, "decide" | "onEvent"> & { resendsOffers?: boolean },
   work: (party: Party, port: number | undefined) => Promise<T>,
 ): Promise<T> {
-  const party = await createParty({ ...(await optionsIn(flags)), ...options }).catch((error) => {
+  const party = await openParty(
+    { ...(await optionsIn(flags)), ...options },
+    { environment: process.env, resendsOffers },
+  ).catch((error) => {
     if (error instanceof InputError)
       error.message = error.message.replace(/^[\w.]+(?=: )/, (option) => FLAG_OF_OPTION[option] ?? option);
     throw error;

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { PartyEvent } from "../agent/context.js";
 import { DeclinedError } from "../agent/errors.js";
+import type { SavedEvidence } from "../agent/filing.js";
 import { LimitError } from "../agent/limits.js";
-import { DomainName } from "../agent/profile.js";
 import type { ProposalRequest, Terms } from "../agent/proposer.js";
 import { naming } from "../core/base/errors.js";
-import { fitShape, valueOrThrow } from "../core/base/shape.js";
 import { describeBlock } from "../core/ots/block-header.js";
+import { readDomain } from "../core/records/look-up.js";
+import { verifyCommand } from "../core/report/commands.js";
 import { DoesNotHold } from "./errors.js";
 import { fromFile, jsonObjectIn } from "./input.js";
 import { EXIT, type Exit, type JsonOption, mention, report } from "./output.js";
@@ -16,43 +17,46 @@ type ProposeFlags = PartyFlags &
   JsonOption &
   Omit<ProposalRequest, "terms"> & { terms: string; waitAnchored?: boolean };
 
-/** How long the command stays to finish earlier exchanges in its folder, after its own. */
+/** How long the command stays to complete earlier bundles in its folder, before it starts its own. */
 const CATCH_UP_SECONDS = 3;
 
 export async function propose(flags: ProposeFlags): Promise<Exit> {
   const { role, publication, id } = flags;
-  const to = await naming("--to", () => valueOrThrow(fitShape(DomainName, flags.to)));
-  const terms = await fromFile(flags.terms, jsonObjectIn);
+  const to = await naming("--to", () => readDomain(flags.to));
+  // `propose` checks the terms, and names what is wrong with them.
+  const terms = (await fromFile(flags.terms, jsonObjectIn)) as Terms;
   const onEvent = ({ type, message }: PartyEvent) => type === "declined" || mention(...message.split("\n"));
 
-  return withParty(flags, { onEvent }, async (party) => {
-    const {
-      address,
-      file,
-      record,
-      report: checked,
-    } = await party
-      .propose(
-        { to, role, terms: terms as Terms, publication, id },
-        { until: flags.waitAnchored ? "anchored" : "filed" },
-      )
-      .catch((error) => {
-        throw error instanceof DeclinedError || error instanceof LimitError
-          ? new DoesNotHold(error.message)
-          : error;
-      });
+  return withParty(flags, { onEvent, resendsOffers: false }, async (party) => {
+    // Not afterwards: a run that is killed between its outcome and its exit could be repeated as a second deal.
+    await Promise.race([party.catchUp(), sleep(CATCH_UP_SECONDS * 1000, undefined, { ref: false })]);
+    const until = flags.waitAnchored ? "anchored" : "filed";
+    const evidence = await party.propose({ to, role, terms, publication, id }, { until }).catch((error) => {
+      throw error instanceof DeclinedError || error instanceof LimitError
+        ? new DoesNotHold(error.message)
+        : error;
+    });
+    const { address, logKey, bundle: _, ...rest } = evidence;
     report(
       flags,
-      { canonical_sha256: address, file, record, report: checked },
-      `Agreed with ${to}. The bundle is ${file}`,
-      ...Object.entries(checked.checks).map(([name, { result }]) => `  ${result.padEnd(9)}  ${name}`),
-      ...(checked.block
-        ? [`It existed by ${describeBlock(checked.block)}.`]
-        : [
-            "It gains its Bitcoin time in a few hours, when `chirograph agent`, `mcp` or `propose` next runs with this folder.",
-          ]),
+      { canonical_sha256: address, log_key: logKey, ...rest },
+      `Agreed with ${to}.`,
+      ...describe(evidence, flags),
     );
-    await Promise.race([party.catchUp(), sleep(CATCH_UP_SECONDS * 1000, undefined, { ref: false })]);
     return EXIT.ok;
   });
+}
+
+function describe({ file, logKey, report: { checks, block } }: SavedEvidence, flags: ProposeFlags): string[] {
+  return [
+    ...Object.entries(checks).map(([name, { result }]) => `  ${result.padEnd(9)}  ${name}`),
+    ...(flags.logKey
+      ? []
+      : ["The log key is the one that the service announces. To trust only your own, give --log-key."]),
+    block
+      ? `The record existed by ${describeBlock(block)}.`
+      : "The block takes hours. After that, `agent`, `mcp` or `propose` with this folder adds it to the bundle.",
+    "To check the bundle:",
+    `  ${verifyCommand(file, logKey, "--online")}`,
+  ];
 }

@@ -3,7 +3,7 @@ import { SIMULATED } from "../core/ots/block-header.js";
 import { shellWord } from "../core/report/commands.js";
 import { replaceFile } from "../disk/durable.js";
 import { type Playground, startPlayground } from "../sandbox/playground.js";
-import { EXIT, type Exit, type JsonOption, report } from "./output.js";
+import { EXIT, type Exit, type JsonOption, say, sayJsonLine } from "./output.js";
 import { untilSignalled } from "./signals.js";
 
 const BLOCK_INTERVAL_MS = 1000;
@@ -16,7 +16,9 @@ export async function sandbox(flags: JsonOption & { out?: string; port?: number 
   try {
     const script = shellScript(playground);
     if (flags.out) await replaceFile(flags.out, `${script.join("\n")}\n`);
-    report(flags, { simulated: true, url, log_key: logKey, policy_file: policyFile, environment }, ...script);
+    if (flags.json)
+      sayJsonLine({ simulated: true, url, log_key: logKey, policy_file: policyFile, environment });
+    else say(...script);
     const stoppedByUser = await Promise.race([
       signalled.then(() => true),
       once(service.child, "close").then(() => false),
@@ -31,11 +33,13 @@ export async function sandbox(flags: JsonOption & { out?: string; port?: number 
 
 /** Everything that is not a setting is a comment, so that the whole output can be pasted into a shell. */
 function shellScript({ url, logKey, policyFile, environment }: Playground): string[] {
+  // A shell does not expand the * in an assignment, and unquoted values also suit an env file.
+  const word = (value: string) => (/^[\w*./:=+,-]+$/.test(value) ? value : shellWord(value));
   const settings = { ...environment, SANDBOX_LOG_KEY: logKey, SANDBOX_POLICY_FILE: policyFile };
   return [
     `# A sandbox on a ${SIMULATED}, with simulated witnesses. Nothing in it is evidence.`,
     "# Give these settings to your own programs, and any *.example domain works.",
-    ...Object.entries(settings).map(([name, value]) => `export ${name}=${shellWord(value)}`),
+    ...Object.entries(settings).map(([name, value]) => `export ${name}=${word(value)}`),
     "# To check a bundle: chirograph verify FILE --policy $SANDBOX_POLICY_FILE --online",
     `# The sandbox is ready at ${url}/ until you press Ctrl-C, which deletes its records.`,
   ];

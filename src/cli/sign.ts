@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import { naming } from "../core/base/errors.js";
+import { InputError, naming } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { signerFromPem } from "../core/base/private-key.js";
 import { describeAgreement } from "../core/records/agreement/describe.js";
@@ -7,7 +7,7 @@ import { examineDraft } from "../core/records/agreement/examine-draft.js";
 import { keySetOf } from "../core/records/agreement/format.js";
 import { signAgreement } from "../core/records/agreement/sign.js";
 import { sentencesOf } from "../core/records/format.js";
-import { keysFor, readKeyFile } from "../core/records/key-files.js";
+import { type KeyFile, keysFor, readKeyFile } from "../core/records/key-files.js";
 import { replaceFile } from "../disk/durable.js";
 import { readExpectation } from "./draft.js";
 import { asVerdict, DoesNotHold } from "./errors.js";
@@ -43,7 +43,7 @@ export async function sign(path: string, flags: SignFlags): Promise<Exit> {
     ...(flags.online
       ? [await (await import("./online-keys.js")).fetchServedKeys({ kind: "agreement", publishers })]
       : []),
-    ...(flags.keys ? [await fromFile(flags.keys, readKeyFile)] : []),
+    ...(flags.keys ? [await fromFile(flags.keys, readKeySet)] : []),
   ];
   const keys = keySetOf(keysFor("agreement", keyFiles) ?? new Map());
   const expect = flags.expect === undefined ? undefined : await readExpectation(flags.expect);
@@ -67,7 +67,7 @@ export async function sign(path: string, flags: SignFlags): Promise<Exit> {
   const out = flags.out ?? path;
   const { text, ...outcome } = signed;
   const lines = [`Signed as ${signed.domain}.`, COUNTERPARTY[signed.counterparty]];
-  if (signed.caveat) lines.push(`${signed.caveat} Give --keys or --online to check it.`);
+  if (signed.caveat) lines.push(`${signed.caveat} ${whyNoKey(flags)}`);
   if (out !== "-") await replaceFile(out, text);
   if (out !== "-" || flags.json)
     report(flags, { ...outcome, signing_sha256: examined.signingSha256, record: text }, ...lines);
@@ -76,6 +76,23 @@ export async function sign(path: string, flags: SignFlags): Promise<Exit> {
     process.stdout.write(`${text}\n`);
   }
   return EXIT.ok;
+}
+
+function readKeySet(bytes: Uint8Array): KeyFile {
+  try {
+    return readKeyFile(bytes);
+  } catch (error) {
+    if (!(error instanceof InputError) || error.code !== "missing_origin") throw error;
+    throw new InputError(
+      "wrong_kind",
+      'This is a key document. --keys takes a key set: {"KEY_URL": "THE KEY IN BASE64"}.',
+    );
+  }
+}
+
+function whyNoKey({ keys, online }: SignFlags): string {
+  if (online) return "Its published key could not be fetched, or is a later one.";
+  return keys ? `${keys} does not list that key for its key_url.` : "Give --keys or --online to check it.";
 }
 
 async function confirm(question: string): Promise<boolean> {

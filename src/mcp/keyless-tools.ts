@@ -3,6 +3,7 @@ import * as v from "valibot";
 import type { Recorder } from "../core/api/recorder.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
+import { closedObject } from "../core/base/shape.js";
 import { formatOfFile } from "../core/records/kinds.js";
 import { readAddress } from "../core/records/look-up.js";
 import { described, Notice, Toolbox, type ToolboxOptions, untrusted, valueIn } from "./toolbox.js";
@@ -103,7 +104,7 @@ function addSubmitTool(toolbox: Toolbox, recorder: Recorder): void {
     description:
       "File an agreement that both parties have signed, or a receipt, in the service's append-only log. " +
       'This cannot be undone, and a record with "publication": "public" is listed for anyone to read. Sending one twice is harmless.',
-    input: v.strictObject({ record: described(v.string(), "The exact text of the signed record.") }),
+    input: closedObject({ record: described(v.string(), "The exact text of the signed record.") }),
     output: StatusOutput,
     annotations: {
       title: "File a signed record",

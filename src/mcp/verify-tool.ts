@@ -2,6 +2,7 @@ import * as v from "valibot";
 import type { Hints } from "../core/base/checks.js";
 import { naming } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
+import { closedObject } from "../core/base/shape.js";
 import { NO_INPUTS, readBlock } from "../core/bundle/inputs.js";
 import { parsePolicy } from "../core/log/policy.js";
 import { trustedKeys } from "../core/log/trusted-key.js";
@@ -9,7 +10,7 @@ import { readKeyFile } from "../core/records/key-files.js";
 import { verifyFile } from "../core/report/verify-file.js";
 import { described, Notice, type Toolbox, untrusted } from "./toolbox.js";
 
-const Input = v.strictObject({
+const Input = closedObject({
   record: described(v.string(), "The exact text of an agreement, a Symbolon receipt or a bundle."),
   keys: v.optional(
     described(v.string(), "Keys that you trust, as JSON text: {key_url: Base64 key}, or a key document."),
@@ -32,7 +33,7 @@ const Input = v.strictObject({
   ),
 });
 
-export const ChecksOutput = described(
+const ChecksOutput = described(
   v.array(v.object({ name: v.string(), result: v.picklist(["ok", "failed", "unchecked"]), why: v.string() })),
   "A check that is `unchecked` has not passed.",
 );

@@ -111,7 +111,7 @@ test("the day's total is exact, holds under simultaneous calls and a restart, an
 
 test("a damaged total stops the signing", async () => {
   const { party, draft } = await payer();
-  writeFileSync(join(party.folder, party.domain, "totals", "2030-01-01.json"), "");
+  writeFileSync(join(party.folder, party.domain, "totals", "2030-01-01"), "");
   await expect(party.sign(draft(termsFor(1)))).rejects.toThrow("the day's total is unknown");
 });
 

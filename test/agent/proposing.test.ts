@@ -1,15 +1,17 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { createParty, DeclinedError } from "../../src/agent/index.js";
 import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
-import { signAgreement, Unreachable, verifyBundle } from "../../src/index.js";
+import { defaultKeyUrl } from "../../src/core/records/agreement/key-set.js";
+import { keyDocument, signAgreement, Unreachable, verifyBundle } from "../../src/index.js";
+import { SimulatedChain } from "../../src/sandbox/chain.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
 import { withSignaturesSwapped } from "../support/records.js";
 import { verifyAsReleased } from "../support/released-verifier.js";
 import { until } from "../support/waiting.js";
-import { startWorld } from "../support/world.js";
+import { startWorld, worldForTest } from "../support/world.js";
 
 let world;
 beforeAll(async () => {
@@ -152,6 +154,40 @@ test("if the other party files another order of the signatures first, the bundle
   });
   const { address, report } = await buyer.propose({ ...buyer.order(seller), publication: "private" });
   expect([address, report.pinned.filter(({ held }) => held).length]).toEqual([first, 4]);
+});
+
+test("a record that the service has lost is filed again, and the earlier bundle is kept", async () => {
+  const [buyer, seller] = await pair();
+  const { address, bundle } = await buyer.propose(buyer.order(seller));
+  await buyer.close();
+  const amnesiac = await worldForTest();
+  for (const { domain, signer } of [buyer, seller])
+    amnesiac.sandbox.keyHost.publish(defaultKeyUrl(domain), keyDocument(signer.publicKey));
+
+  const { domain, signer, folder } = buyer;
+  const { events } = await partyForTest(amnesiac, { domain, signer, folder });
+  await amnesiac.anchored(address);
+  const { file, signing_sha256 } = await until(() => events.find(({ type }) => type === "anchored"));
+  expect(Object.keys(JSON.parse(readFileSync(file, "utf8")).pinned).length).toBe(4);
+  const earlier = readFileSync(
+    join(folder, domain, "exchanges", `${signing_sha256}.earlier-filing.json`),
+    "utf8",
+  );
+  expect(JSON.parse(earlier).note).toBe(JSON.parse(bundle).note);
+});
+
+test("a block that the party's own Bitcoin source does not have is never called anchored", async () => {
+  const otherChain = await SimulatedChain.start();
+  onTestFinished(otherChain.close);
+  for (const _ of Array(50)) otherChain.mine([]);
+  const environment = { ...world.sandbox.environment, BITCOIN_ESPLORA_URL: otherChain.url };
+  const buyer = await partyForTest({ ...world, sandbox: { ...world.sandbox, environment } });
+  await world.anchored((await buyer.propose(buyer.order(await partyForTest(world)))).address);
+  const problem = await until(() => buyer.events.find(({ type }) => type === "problem"));
+  expect([problem.message, buyer.events.map(({ type }) => type)]).toEqual([
+    expect.stringContaining("not confirmed"),
+    expect.not.arrayContaining(["anchored"]),
+  ]);
 });
 
 test("a bundle under another log key than the trusted one is never saved", async () => {

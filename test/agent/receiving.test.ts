@@ -224,6 +224,7 @@ test("decide gets the conduct record, and whether its measurer serves the same b
     true,
     false,
   ]);
+  expect(await seller.conductOf(seller.asked[0].counterparty)).toEqual(seller.asked.at(-1).conduct);
   expect(seller.asked[0].conduct).toMatchObject({
     text: conduct.record,
     measured_by_domain: "ratings.example",

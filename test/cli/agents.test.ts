@@ -97,7 +97,7 @@ test("propose exits 0, 1 or 2, and an agent on its folder completes its bundle",
   seller.write("rule.sh", "no-such-program");
   expect(await buyer.propose(seller)).toMatchObject(failing(2, "The signed offer stays open"));
   seller.write("rule.sh", "printf 'Too \\033[31mlittle.\\n'; exit 1");
-  expect(await buyer.propose(seller)).toMatchObject(failing(1, 'declined: "Too \\u{1b}[31mlittle."'));
+  expect(await buyer.propose(seller)).toMatchObject(failing(1, 'declined: "Too \\u001b[31mlittle."'));
 
   seller.write("rule.sh", "cat > proposal.json");
   buyer.write("terms.json", termsFor(40, { what: "$(touch hacked)" }));
@@ -172,7 +172,9 @@ test.each([
     ["submit", "object", false],
   ]);
   const record = await world.agreement({ publication: "private" });
-  const { canonical_sha256: address } = (await call("submit", { record })).structuredContent;
+  const { canonical_sha256: address } = (
+    await call("submit", { record: JSON.stringify(JSON.parse(record), null, 2) })
+  ).structuredContent;
   const { bitcoin } = await world.anchored(address);
   expect((await call("get_status", { address })).structuredContent.status).toBe("anchored");
   expect((await call("get_bundle", { address })).isError).toBe(true);
@@ -190,7 +192,7 @@ test.each([
     ["submit", { record: JSON.parse(record) }, "record"],
     ["get_status", {}, "Give `address`"],
     ["get_status", { address: "0".repeat(64) }, "not_found"],
-    ["verify", { record: bundle, logKey: world.logKey }, "logKey"],
+    ["verify", { record: bundle, logKey: world.logKey }, "logKey: is not a known member"],
     ["verify", { record: bundle, log_key: "nonsense" }, "log_key: "],
   ];
   for (const [name, input, why] of mistakes)

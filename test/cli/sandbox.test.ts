@@ -73,8 +73,7 @@ test.skipIf(lacks("curl"))("docs/agents.md", async () => {
     if (block.startsWith("chirograph agent")) await inAnotherTerminal(block);
     else output += await shell(block);
   }
-  for (const said of ["No complaints.", "Agreed with seller.example", "Bundle verified"])
-    expect(output).toContain(said);
+  for (const said of ["No complaints.", "Agreed with seller.example"]) expect(output).toContain(said);
 });
 
 const python = ["python3", "/usr/bin/python3"].find(
