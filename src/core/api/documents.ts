@@ -161,6 +161,10 @@ export const ServiceShape = v.object({
   network: v.picklist(NETWORKS),
   calendars: Texts,
   batch_seconds: v.number(),
+  token_required: described(
+    v.optional(v.boolean()),
+    "True if filing needs a bearer token. Reading never does.",
+  ),
   limits: v.record(v.string(), v.number()),
 });
 export type ServiceDocument = v.InferOutput<typeof ServiceShape>;

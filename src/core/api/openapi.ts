@@ -38,6 +38,7 @@ const describeOperation = (operation: Operation) => ({
   })),
   ...(operation.body && { requestBody: { required: true, content: jsonOf(operation.body) } }),
   ...(operation.bodyType && { requestBody: { required: true, content: { [operation.bodyType]: {} } } }),
+  ...(operation.takesToken && { security: [{}, { token: [] }] }),
   responses: Object.fromEntries(
     Object.entries(operation.answers).map(([status, answer]) => [status, describeAnswer(answer)]),
   ),
@@ -58,6 +59,9 @@ export function openApi(): object {
     },
     servers: [{ url: "." }],
     paths,
-    components: { schemas: componentSchemas() },
+    components: {
+      schemas: componentSchemas(),
+      securitySchemes: { token: { type: "http", scheme: "bearer" } },
+    },
   };
 }

@@ -58,6 +58,8 @@ export interface Operation {
   summary: string;
   /** Those of PARAMETERS that are not in the path. */
   parameters?: string[];
+  /** A bearer token may be sent, and some services require one. */
+  takesToken?: boolean;
   /** JSON that fits any one of these. */
   body?: SchemaName[];
   /** Or this media type. */
@@ -98,6 +100,12 @@ const UNAVAILABLE = {
   503: error("unavailable: the database is down, or the service is overloaded.", "Retry-After"),
 };
 const PRIVATE = { 403: error("private: its parties did not publish it.") };
+const UNAUTHORIZED = {
+  401: error(
+    "unauthorized: the service requires a bearer token, or the one sent is not valid.",
+    "WWW-Authenticate",
+  ),
+};
 const ERASED = {
   410: error("erased: the operator removed the record. The answer has the date and the reason."),
 };
@@ -123,8 +131,9 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
       id: `file${name}`,
       method: "post",
       path: `/${kind}`,
-      summary: `File a signed ${kind}. Nobody is authenticated: the signatures speak. Sending it twice is safe.`,
+      summary: `File a signed ${kind}. Sending it twice is safe.`,
       parameters: ["Prefer"],
+      takesToken: true,
       body: [...record, "Envelope"],
       answers: {
         200: {
@@ -134,6 +143,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         },
         201: { means: "Filed, and on disk.", json: ["Status"], headers: ["Location"] },
         400: error("bad_request: record_canonical is not a string."),
+        ...UNAUTHORIZED,
         ...BODY_ERRORS,
         ...ERASED,
         422: error("refused: the report says what to change. Nothing is stored."),
@@ -337,6 +347,7 @@ export const OPERATIONS: Operation[] = [
     path: "/mcp",
     summary:
       "The MCP tools verify, get_status, get_bundle and submit, over streamable HTTP with no sessions. Each call counts against the rate limit.",
+    takesToken: true,
     bodyType: "application/json",
     answers: {
       200: {

@@ -28,6 +28,7 @@ export function healthApp(context: Context): App {
         "retry-after": String(Math.max(1, Math.ceil(retryAfterSeconds))),
       }),
       ...(error.url && { location: error.url }),
+      ...(code === "unauthorized" && { "www-authenticate": "Bearer" }),
       ...(code === "slow_body" && { connection: "close" }),
     };
     if (!["GET", "HEAD"].includes(request.req.method) || !wantsPage(request))

@@ -2,9 +2,16 @@
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
+import type { Caller } from "../intake/clients.js";
+
+export const callerOf = (incoming: IncomingMessage, proxyHops: number): Caller => ({
+  address: addressOf(incoming, proxyHops),
+  // RFC 6750, section 2.1.
+  token: /^Bearer +(\S+)$/i.exec(incoming.headers.authorization ?? "")?.[1],
+});
 
 /** Each proxy appends the address that it heard from, so only the last `hops` items can be trusted. */
-export function addressOf({ headers, socket }: IncomingMessage, hops: number): string {
+function addressOf({ headers, socket }: IncomingMessage, hops: number): string {
   const peer = socket.remoteAddress ?? "::";
   if (hops === 0) return peer;
   const [forwarded = ""] = String(headers["x-forwarded-for"] ?? "")

@@ -4,31 +4,50 @@ import ipaddr from "ipaddr.js";
 import { LRUCache } from "lru-cache";
 import { RateLimiterMemory, RateLimiterRedis } from "rate-limiter-flexible";
 import { grouped } from "../store/grouped.js";
+import { TOKEN_PREFIX, type Tokens } from "../store/tokens.js";
 import { Failure } from "./failure.js";
 
 /** Who is asking, as the transport knows them. */
 export interface Caller {
   /** An IP address. */
   address: string;
+  /** The bearer token that came with the call. */
+  token?: string;
   /** This call has already been counted against the rate limit. */
   isCounted?: boolean;
+}
+
+/** Whom a call is counted against: a token if it has a valid one, and otherwise its network. */
+export interface Client {
+  name: string;
+  tokenId?: number | null;
+}
+
+export interface Purpose {
+  isFiling: boolean;
+}
+
+export interface ClientSettings {
+  /** Requests a minute for each client, or zero for no limit. */
+  rateLimit: number;
+  requireToken: boolean;
 }
 
 /** An IPv6 subscriber has a whole /64 to choose from. */
 const networkOf = (address: string) => Uint8Array.from(ipaddr.process(address).toByteArray().slice(0, 8));
 
-/** Tells clients apart and limits their rate. Outside this class a client is a keyed hash, never an address. */
+/** Tells clients apart and limits their rate. Outside this class a network is known by a keyed hash, never by its address. */
 export class Clients {
   readonly #names = new LRUCache<string, string>({ max: 10_000 });
   readonly #limiter: RateLimiterMemory | RateLimiterRedis;
 
   constructor(
-    /** Requests a minute for each client, or zero for no limit. */
-    private readonly rateLimit: number,
+    private readonly settings: ClientSettings,
+    private readonly tokens: Tokens,
     private readonly secret: Uint8Array,
     shared?: { redis: Redis; prefix: string },
   ) {
-    const rule = { points: rateLimit, duration: 60 };
+    const rule = { points: settings.rateLimit, duration: 60 };
     // While Redis is down, each process counts for itself.
     const local = new RateLimiterMemory(rule);
     this.#limiter = shared
@@ -42,20 +61,30 @@ export class Clients {
       : local;
   }
 
-  /** Returns the client's name, or throws a 429. */
-  async admit({ address, isCounted }: Caller): Promise<string> {
-    const name = this.#nameOf(address);
-    const waitMs = this.rateLimit > 0 && !isCounted ? await this.#count(name) : undefined;
-    if (waitMs === undefined) return name;
-    throw new Failure(
-      429,
-      "rate_limited",
-      `The limit is ${this.rateLimit} requests a minute.`,
-      Math.ceil(waitMs / 1000),
-    );
+  /** Throws 401 if the caller may not file. For any other call, a token that is not valid is ignored. */
+  async identify({ address, token }: Caller, { isFiling }: Purpose): Promise<Client & { rateLimit: number }> {
+    const { rateLimit, requireToken } = this.settings;
+    const isOurs = token?.startsWith(TOKEN_PREFIX);
+    const valid = token && isOurs ? await this.tokens.ifValid(token) : undefined;
+    if (valid)
+      return { name: `token-${valid.id}`, tokenId: valid.id, rateLimit: valid.rateLimit ?? rateLimit };
+    if (!isFiling || !(requireToken || isOurs)) return { name: this.#nameOf(address), rateLimit };
+    const why = token
+      ? "The token is not known to this service, or has been revoked."
+      : "This service files records only for its customers. Send your token in the header Authorization: Bearer TOKEN.";
+    throw new Failure(401, "unauthorized", why);
   }
 
-  /** How long a request over the limit must wait. One client's simultaneous requests cost one call to Redis. */
+  /** Identifies the caller and counts its call. Throws 429 past its rate limit. */
+  async admit(caller: Caller, purpose: Purpose): Promise<Client> {
+    const client = await this.identify(caller, purpose);
+    const count = client.rateLimit > 0 && !caller.isCounted ? await this.#count(client.name) : undefined;
+    if (!count || count.calls <= client.rateLimit) return client;
+    const why = `The limit is ${client.rateLimit} requests a minute.`;
+    throw new Failure(429, "rate_limited", why, Math.ceil(count.msBeforeNext / 1000));
+  }
+
+  /** The client's calls in this minute, with this one. Its simultaneous calls cost one request to Redis. */
   readonly #count = grouped(async (names: string[]) => {
     const counted = [...new Set(names)].map(async (name) => {
       const requests = names.filter((each) => each === name).length;
@@ -65,7 +94,7 @@ export class Clients {
     const counts = new Map<string, { before: number; msBeforeNext: number }>(await Promise.all(counted));
     return names.map((name) => {
       const count = counts.get(name);
-      return count && ++count.before > this.rateLimit ? count.msBeforeNext : undefined;
+      return count && { calls: ++count.before, msBeforeNext: count.msBeforeNext };
     });
   });
 

@@ -9,6 +9,7 @@ import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import type { HealthMonitor } from "../health-monitor.js";
 import type { Filing } from "../store/filings.js";
 import type { Store } from "../store/store.js";
+import type { Client } from "./clients.js";
 import { type FetchedKeys, GIVEN_UP, type KeyAnswer, type KeyCache } from "./key-cache.js";
 import { MemoryBudget } from "./memory-budget.js";
 import { fastSignatureCheck } from "./signature-check.js";
@@ -55,7 +56,7 @@ export class Intake {
     private readonly health: HealthMonitor,
   ) {}
 
-  async take(record: ReadRecord, client: string, bodyBytes: number): Promise<Outcome> {
+  async take(record: ReadRecord, client: Client, bodyBytes: number): Promise<Outcome> {
     const { facts } = record;
     if (!facts) return { result: "refused", judgement: await judge(record) };
     const keyUrls = facts.publishers.map(({ keyUrl }) => keyUrl);
@@ -64,7 +65,7 @@ export class Intake {
     let answers: Answers = new Map(keyUrls.map((url) => [url, this.keys.peek(facts.kind, url)]));
     let fetched = fetchedIn(answers);
     let judgement = await judge(record, fetched);
-    if (judgement.verdict === "accepted") return this.#file(facts, judgement, fetched);
+    if (judgement.verdict === "accepted") return this.#file(facts, judgement, fetched, client);
 
     const keyless = fetched.size === 0 ? judgement : await judge(record);
     if (keyless.verdict === "refused") return { result: "refused", judgement: keyless };
@@ -83,7 +84,7 @@ export class Intake {
       )
         break;
     }
-    if (judgement.verdict === "accepted") return this.#file(facts, judgement, fetched);
+    if (judgement.verdict === "accepted") return this.#file(facts, judgement, fetched, client);
     if (judgement.verdict === "refused") return { result: "refused", judgement };
 
     const keyUrl = keyUrls.find((url) => !fetched.has(url)) ?? "";
@@ -92,19 +93,28 @@ export class Intake {
   }
 
   /** If the request is evicted to make room, the keys that have not come yet are left out. */
-  async #fetch({ kind, publishers }: RecordFacts, client: string, bytes: number, notBefore: number) {
+  async #fetch({ kind, publishers }: RecordFacts, client: Client, bytes: number, notBefore: number) {
     const answers: Answers = new Map();
     const evicted = new AbortController();
     const wasEvicted = once(evicted.signal, "abort");
-    const room = this.#awaitingKeys.reserve(bytes + REQUEST_OVERHEAD_BYTES, () => evicted.abort(), client);
-    const request = { client, notBefore, signal: evicted.signal };
+    const room = this.#awaitingKeys.reserve(
+      bytes + REQUEST_OVERHEAD_BYTES,
+      () => evicted.abort(),
+      client.name,
+    );
+    const request = { client: client.name, notBefore, signal: evicted.signal };
     const ask = async (url: string) => answers.set(url, await this.keys.get(kind, url, request));
     await Promise.race([wasEvicted, Promise.all(publishers.map(({ keyUrl }) => ask(keyUrl)))]);
     room.release();
     return new Map(answers);
   }
 
-  async #file(facts: RecordFacts, judgement: Judgement, fetched: Map<string, FetchedKeys>): Promise<Outcome> {
+  async #file(
+    facts: RecordFacts,
+    judgement: Judgement,
+    fetched: Map<string, FetchedKeys>,
+    { tokenId }: Client,
+  ): Promise<Outcome> {
     const filedAt = new Date().toISOString();
     const note = toUtf8(
       writeFilingNote({
@@ -123,10 +133,12 @@ export class Intake {
     );
     for (const keys of fetched.values()) keys.markUsed();
     const entry = entryOf(fromHex(facts.address), sha256(note));
-    const isNew = await this.store.newFilings.add({ ...facts, filedAt, note, entry }).catch((error) => {
-      this.health.writeFailed(error);
-      throw error;
-    });
+    const isNew = await this.store.newFilings
+      .add({ ...facts, filedAt, note, entry, tokenId })
+      .catch((error) => {
+        this.health.writeFailed(error);
+        throw error;
+      });
     if (isNew) this.health.writeSucceeded();
     // Durable from here. If the answer is lost, the sender's next try finds this filing.
     if (isNew) return { result: "filed", facts, filedAt, judgement };

@@ -19,7 +19,7 @@ import { PINNED } from "../store/pins.js";
 import { attach, subscribe, type Target } from "./additions.js";
 import type { Admission } from "./admission.js";
 import { BUNDLE_WAIT, type BundleWait } from "./bundle-wait.js";
-import type { Caller, Clients } from "./clients.js";
+import type { Caller, Client, Clients, Purpose } from "./clients.js";
 import { badRequest, Failure, failureOf, notFound } from "./failure.js";
 import { REQUEST_OVERHEAD_BYTES, readForFiling } from "./intake.js";
 import { BODY, tooLarge } from "./limits.js";
@@ -58,7 +58,7 @@ export class ServiceRecorder implements Recorder {
   async submit(body: Body, { kind, waitSeconds }: SubmitOptions = {}): Promise<Answer<StatusDocument>> {
     const { metrics, submissions, bundleWait, recorderDomain } = this.shared;
     const stopTimer = metrics.latency.startTimer();
-    const answer = await this.#withRecord(body, async (reading, client, bytes) => {
+    const answer = await this.#withRecord(body, { isFiling: true }, async (reading, client, bytes) => {
       kind ??= formatOfFile(reading).kind;
       const value = await submissions.submit(
         readForFiling(kind, reading, recorderDomain),
@@ -91,7 +91,7 @@ export class ServiceRecorder implements Recorder {
         await this.shared.reader.bundle({ address: addressIn(address), kind, isHolder }, { pinned }),
       );
     if (record === undefined) return this.#read(() => text(false));
-    return this.#withRecord(record, async (reading) => {
+    return this.#withRecord(record, { isFiling: false }, async (reading) => {
       if (readForFiling(kind ?? formatOfFile(reading).kind, reading).facts?.address !== addressIn(address))
         throw new Failure(403, "private", "The record that was sent is not the one with this address.");
       return { status: 200, value: await text(true) };
@@ -105,16 +105,19 @@ export class ServiceRecorder implements Recorder {
     body: Body,
     options: AddOptions,
   ): Promise<Answer<PinnedFileDocument>> {
-    return this.#withBody(body, PINNED.fileBytes, this.shared.additionsInHand, async (content) =>
-      attach(this.shared.site, await this.#target(address, options), {
-        sha256: sha256.toLowerCase(),
-        content,
-      }),
+    return this.#withBody(
+      body,
+      { limit: PINNED.fileBytes, inHand: this.shared.additionsInHand },
+      async (content) =>
+        attach(this.shared.site, await this.#target(address, options), {
+          sha256: sha256.toLowerCase(),
+          content,
+        }),
     );
   }
 
   subscribe(address: string, body: Body, options: AddOptions): Promise<Answer<SubscriptionDocument>> {
-    return this.#withBody(body, BODY.bytes, this.shared.additionsInHand, async (bytes) => {
+    return this.#withBody(body, { limit: BODY.bytes, inHand: this.shared.additionsInHand }, async (bytes) => {
       const target = await this.#target(address, options);
       const { value } = readJson(bytes);
       if (!v.is(SubscriptionRequestShape, value))
@@ -125,7 +128,7 @@ export class ServiceRecorder implements Recorder {
 
   /** Counts one call against the caller's rate limit, for a way in that counts its calls itself. */
   countCall(): Promise<Answer<unknown> | undefined> {
-    return this.shared.clients.admit(this.caller).then(() => undefined, this.#failed);
+    return this.shared.clients.admit(this.caller, { isFiling: false }).then(() => undefined, this.#failed);
   }
 
   /** For calls that `countCall` has admitted. */
@@ -144,21 +147,23 @@ export class ServiceRecorder implements Recorder {
 
   #withRecord<T>(
     body: Body,
-    work: (reading: JsonReading, client: string, bytes: number) => Promise<Answer<T>>,
+    { isFiling }: Purpose,
+    work: (reading: JsonReading, client: Client, bytes: number) => Promise<Answer<T>>,
   ) {
-    return this.#withBody(body, BODY.bytes, this.shared.recordsInHand, (bytes, client) =>
-      work(outOfEnvelope(readJson(bytes)), client, bytes.length),
+    return this.#withBody(
+      body,
+      { limit: BODY.bytes, inHand: this.shared.recordsInHand, isFiling },
+      (bytes, client) => work(outOfEnvelope(readJson(bytes)), client, bytes.length),
     );
   }
 
   async #withBody<T>(
     body: Body,
-    limit: number,
-    inHand: Admission,
-    work: (bytes: Uint8Array, client: string) => Promise<Answer<T>>,
+    { limit, inHand, isFiling = false }: { limit: number; inHand: Admission; isFiling?: boolean },
+    work: (bytes: Uint8Array, client: Client) => Promise<Answer<T>>,
   ): Promise<Answer<T>> {
     try {
-      const client = await this.shared.clients.admit(this.caller);
+      const client = await this.shared.clients.admit(this.caller, { isFiling });
       const bytes =
         typeof body === "function" ? await body(limit) : typeof body === "string" ? toUtf8(body) : body;
       if (bytes.length > limit) throw tooLarge(limit);

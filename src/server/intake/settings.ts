@@ -4,6 +4,10 @@ import { wholeNumber } from "../setting-shapes.js";
 
 const VARIABLES = {
   RATE_LIMIT: v.optional(wholeNumber(1_000_000_000), "600"),
+  REQUIRE_TOKEN: v.optional(
+    v.pipe(v.string(), v.toLowerCase(), v.picklist(["0", "1", "false", "true"], "must be 1 or 0")),
+    "0",
+  ),
   TRUST_PROXY: v.optional(wholeNumber(16), "0"),
 };
 
@@ -11,6 +15,7 @@ export function readIntakeSettings(environment: Environment) {
   const read = readEnvironment(VARIABLES, environment);
   return {
     rateLimit: read.RATE_LIMIT,
+    requireToken: ["1", "true"].includes(read.REQUIRE_TOKEN),
     trustProxy: read.TRUST_PROXY,
   };
 }

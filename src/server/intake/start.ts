@@ -9,7 +9,7 @@ import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
 import type { HealthMonitor } from "../health-monitor.js";
 import type { Context } from "../http/context.js";
 import { Metrics } from "../http/metrics.js";
-import { addressOf } from "../http/requests.js";
+import { callerOf } from "../http/requests.js";
 import { deliverJob } from "../jobs/deliver.js";
 import { retryJob } from "../jobs/retry.js";
 import type { RunningLog } from "../jobs/start.js";
@@ -56,7 +56,12 @@ export function startIntake(
     const shared = {
       site,
       recorderDomain: new URL(site.publicUrl).hostname,
-      clients: new Clients(settings.rateLimit, log.clientSecret, redis && { redis, prefix: log.redisPrefix }),
+      clients: new Clients(
+        settings,
+        store.tokens,
+        log.clientSecret,
+        redis && { redis, prefix: log.redisPrefix },
+      ),
       reads: new Admission(LOAD.reads),
       recordsInHand: new Admission(LOAD.bytesInHand),
       additionsInHand: new Admission(LOAD.additionBytesInHand),
@@ -70,8 +75,7 @@ export function startIntake(
       ...site,
       ...shared,
       describe: async () => describe(settings, await store.keys.current().catch(() => log.sealer.key)),
-      recorderFor: ({ env }) =>
-        new ServiceRecorder(shared, { address: addressOf(env.incoming, settings.trustProxy) }),
+      recorderFor: ({ env }) => new ServiceRecorder(shared, callerOf(env.incoming, settings.trustProxy)),
       sealer: log.sealer,
       health,
     };
@@ -92,5 +96,6 @@ const describe = (settings: Settings, key: LogKey): ServiceDocument => ({
   network: settings.bitcoin.network,
   calendars: settings.calendars,
   batch_seconds: settings.batchSeconds,
+  token_required: settings.requireToken,
   limits: statedLimits(settings.rateLimit),
 });

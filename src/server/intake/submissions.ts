@@ -5,6 +5,7 @@ import type { Kind, ReadRecord } from "../../core/records/format.js";
 import type { Metrics } from "../http/metrics.js";
 import { PARKING } from "../store/parking.js";
 import { Admission } from "./admission.js";
+import type { Client } from "./clients.js";
 import { Failure, unlessErased } from "./failure.js";
 import { type Intake, type Outcome, REQUEST_OVERHEAD_BYTES, refusalCodes } from "./intake.js";
 import { locationOf } from "./key-location.js";
@@ -25,7 +26,7 @@ export class Submissions {
     private readonly retrySeconds: number,
   ) {}
 
-  async submit(record: ReadRecord, kind: Kind, client: string, bytes: number): Promise<StatusDocument> {
+  async submit(record: ReadRecord, kind: Kind, client: Client, bytes: number): Promise<StatusDocument> {
     const outcome = await this.intake.take(record, client, bytes);
     switch (outcome.result) {
       case "filed":
@@ -45,7 +46,7 @@ export class Submissions {
     }
   }
 
-  async #park({ facts, keyUrl, cause }: Outcome & { result: "unreachable" }, client: string, size: number) {
+  async #park({ facts, keyUrl, cause }: Outcome & { result: "unreachable" }, client: Client, size: number) {
     const { site, retrySeconds } = this;
     const insert = () =>
       site.store.parking.park({ ...facts, key: locationOf(facts.kind, keyUrl), client }, retrySeconds);

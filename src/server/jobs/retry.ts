@@ -18,7 +18,11 @@ export function retryJob(parking: Parking, intake: Intake, retrySeconds: number)
 
       const record = readForFiling(parked.kind, readJson(parked.record));
       // The fetches are counted against the client that sent the record.
-      const outcome = await intake.take(record, parked.client, parked.record.length);
+      const outcome = await intake.take(
+        record,
+        { name: parked.client, tokenId: parked.tokenId },
+        parked.record.length,
+      );
       // A crash here leaves the row due, and the next try finds the record on file.
       switch (outcome.result) {
         case "filed":

@@ -8,6 +8,7 @@ export interface NewFiling extends RecordFacts {
   filedAt: string;
   note: Uint8Array;
   entry: Uint8Array;
+  tokenId?: number | null;
 }
 
 const BYTES_PER_WEIGHT = 16 * 1024;
@@ -66,8 +67,9 @@ async function insert(sql: Sql, filings: NewFiling[]): Promise<boolean[]> {
           ${column((row) => row.filedAt)}::text[], ${column((row) => row.kind)}::text[],
           ${column((row) => row.visibility)}::text[], ${column((row) => listedParties(row)[0] ?? null)}::text[],
           ${column((row) => listedParties(row)[1] ?? null)}::text[],
-          ${column((row) => row.version?.series ?? null)}::bytea[], ${column((row) => row.version?.history ?? null)}::bytea[]
-        ) as g (start, note_length, record_length, filed_at, kind, visibility, party_a, party_b, series, history)
+          ${column((row) => row.version?.series ?? null)}::bytea[], ${column((row) => row.version?.history ?? null)}::bytea[],
+          ${column((row) => row.tokenId ?? null)}::int[]
+        ) as g (start, note_length, record_length, filed_at, kind, visibility, party_a, party_b, series, history, token_id)
       ), filed as (
         insert into filings (filed_at, address, identity, kind, visibility, party_a, party_b, note, record)
         select filed_at::timestamptz, address, identity, kind, visibility, party_a, party_b, note, record from given
@@ -77,6 +79,10 @@ async function insert(sql: Sql, filings: NewFiling[]): Promise<boolean[]> {
       ), versions as (
         insert into receipt_versions select address, series, history from filed join given using (identity)
         where series is not null
+      ), counted as (
+        insert into token_filings select token_id, left(filed_at, 7), count(*) from filed join given using (identity)
+        where token_id is not null group by 1, 2 order by 1, 2
+        on conflict (token_id, month) do update set filings = token_filings.filings + excluded.filings
       )
       select encode(identity, 'hex') as identity from filed`;
   const filed = new Set(inserted.map(({ identity }) => firsts.get(identity)));

@@ -1,5 +1,6 @@
 import { fromHex } from "../../core/base/encoding.js";
 import type { Kind } from "../../core/records/format.js";
+import type { Client } from "../intake/clients.js";
 import type { KeyLocation } from "../intake/key-location.js";
 import { hasRoom } from "../intake/quota.js";
 import { type Database, exclusively, type Fragment } from "./database.js";
@@ -21,7 +22,7 @@ export interface NewParked {
   address: string;
   record: Uint8Array;
   key: KeyLocation;
-  client: string;
+  client: Client;
 }
 
 export type Ending =
@@ -45,6 +46,7 @@ export interface DueParked {
   /** Null after an ending. */
   record: Uint8Array | null;
   client: string;
+  tokenId: number | null;
   attempts: number;
   isExpired: boolean;
 }
@@ -60,9 +62,9 @@ export class Parking {
       if (waiting.length > 0) return true;
       const isSameRoom = sql`key_host = ${key.host} and is_well_known = ${key.isWellKnown}`;
       const [count] = await sql<[Record<"total" | "own" | "onHost" | "ownOnHost", number>]>`
-        select count(*) as total, count(*) filter (where client = ${client}) as own,
+        select count(*) as total, count(*) filter (where client = ${client.name}) as own,
           count(*) filter (where ${isSameRoom}) as on_host,
-          count(*) filter (where ${isSameRoom} and client = ${client}) as own_on_host
+          count(*) filter (where ${isSameRoom} and client = ${client.name}) as own_on_host
         from parked where status = 'waiting_for_key'`;
       const fits =
         count.own < PARKING.perClient &&
@@ -72,9 +74,9 @@ export class Parking {
       // The record may have been parked before, and ended.
       await sql`delete from parked where address = ${fromHex(address)}`;
       await sql`
-        insert into parked (address, kind, status, due_at, record, key_host, is_well_known, client)
+        insert into parked (address, kind, status, due_at, record, key_host, is_well_known, client, token_id)
         values (${fromHex(address)}, ${kind}, 'waiting_for_key', now() + make_interval(secs => ${waitSeconds}), ${record},
-          ${key.host}, ${key.isWellKnown}, ${client})`;
+          ${key.host}, ${key.isWellKnown}, ${client.name}, ${client.tokenId ?? null})`;
       return true;
     });
   }
@@ -116,7 +118,7 @@ export class Parking {
 
   async ifDue(address: string): Promise<DueParked | undefined> {
     const [row] = await this.sql<DueParked[]>`
-      select kind, record, coalesce(client, '') as client, attempts, parked_at + make_interval(hours => ${PARKING.hours}) <= now() as is_expired
+      select kind, record, coalesce(client, '') as client, token_id, attempts, parked_at + make_interval(hours => ${PARKING.hours}) <= now() as is_expired
       from parked where address = ${fromHex(address)} and ${isDue(this.sql, "due_at")}`;
     return row;
   }
@@ -134,7 +136,7 @@ export class Parking {
     await this.sql`
       update parked set status = ${ending.status}, ended_at = now(), scheduled_at = now(),
         due_at = now() + make_interval(days => ${PARKING.endingDays}),
-        record = null, key_host = null, client = null, codes = ${codes}::text[],
+        record = null, key_host = null, client = null, token_id = null, codes = ${codes}::text[],
         duplicate_of = ${ending.status === "duplicate" ? fromHex(ending.duplicateOf) : null}
       where address = ${fromHex(address)} and status = 'waiting_for_key'`;
     await this.sql`

@@ -8,6 +8,7 @@ import { NewFilings } from "./new-filings.js";
 import { Parking } from "./parking.js";
 import { Pins, PinWriter } from "./pins.js";
 import { Subscriptions } from "./subscriptions.js";
+import { Tokens } from "./tokens.js";
 
 /** What can also be read inside one snapshot. */
 export const historyOn = (sql: Sql) => ({
@@ -25,6 +26,7 @@ export const storeOn = (database: Database) => ({
   pinWriter: new PinWriter(database.sql),
   subscriptions: new Subscriptions(database.sql),
   deliveries: new Deliveries(database.sql),
+  tokens: new Tokens(database.sql),
   parking: new Parking(database.sql),
   health: new Health(database.sql),
 });

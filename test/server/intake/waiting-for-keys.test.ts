@@ -46,7 +46,7 @@ test("one request past the room for awaiting keys evicts the oldest, and no othe
     const seller = newAgent(`seller-${i}.example`);
     const text = await sampleAgreement(newAgent(`buyer-${i}.example`), seller);
     void intake
-      .take(readForFiling("agreement", readJson(text)), "client", bodyBytes)
+      .take(readForFiling("agreement", readJson(text)), { name: "client" }, bodyBytes)
       .then(({ result, cause }) => ended.push([i, result, cause]));
     await until(() => asked.has(seller.keyUrl));
   };

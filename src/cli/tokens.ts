@@ -1,0 +1,81 @@
+import { quoted, thousands } from "../core/base/display.js";
+import { InputError } from "../core/base/errors.js";
+import { withDatabase } from "../server/operator/access.js";
+import { type ListedToken, Tokens } from "../server/store/tokens.js";
+import { operatorSettings } from "./operator.js";
+import { EXIT, type Exit, type JsonOption, mention, report } from "./output.js";
+
+const MAX_NAME_LENGTH = 64;
+
+export async function add(given: string, flags: JsonOption & { rateLimit?: number }): Promise<Exit> {
+  const name = given.trim();
+  if (!name || name.length > MAX_NAME_LENGTH || /\p{C}/u.test(name))
+    throw new InputError(
+      "bad_option",
+      `A token's name must be 1 to ${MAX_NAME_LENGTH} printable characters.`,
+    );
+  const { rateLimit = null } = flags;
+  const token = await withDatabase(operatorSettings(), ({ sql }) => new Tokens(sql).add(name, rateLimit), {
+    mayBeNew: true,
+  });
+  if (!token)
+    throw new InputError(
+      "already_exists",
+      `There is already a token named ${quoted(name)}. Revoke it first, or choose another name.`,
+    );
+  report(flags, { name, token, rate_limit: rateLimit }, token);
+  if (!flags.json) mention("This token is not shown again. Its holder sets it as CHIROGRAPH_TOKEN.");
+  return EXIT.ok;
+}
+
+export async function revoke(given: string, flags: JsonOption): Promise<Exit> {
+  const name = given.trim();
+  if (!(await withDatabase(operatorSettings(), ({ sql }) => new Tokens(sql).revoke(name))))
+    throw new InputError(
+      "not_found",
+      "No token has that name. Give the name, as chirograph token list shows it, and not the token itself.",
+    );
+  report(flags, { name, revoked: true }, `Revoked the token ${quoted(name)}.`);
+  return EXIT.ok;
+}
+
+export async function list(flags: JsonOption): Promise<Exit> {
+  const tokens = (await withDatabase(operatorSettings(), ({ sql }) => new Tokens(sql).list())).map(
+    documentOf,
+  );
+  const thisMonth = new Date().toISOString().slice(0, 7);
+  const rows = tokens.map((token) => [
+    token.name,
+    token.revoked_at ? `revoked ${token.revoked_at.slice(0, 10)}` : "valid",
+    token.rate_limit === null
+      ? "RATE_LIMIT"
+      : token.rate_limit === 0
+        ? "none"
+        : `${thousands(token.rate_limit)} a minute`,
+    thousands(token.filings),
+    thousands(token.filings_by_month[thisMonth] ?? 0),
+  ]);
+  const lines = inColumns([["name", "state", "rate limit", "filings", "this month"], ...rows]);
+  report(flags, { tokens }, ...(tokens.length > 0 ? lines : ["There are no tokens."]));
+  return EXIT.ok;
+}
+
+const documentOf = ({ name, rateLimit, createdAt, revokedAt, filingsByMonth }: ListedToken) => ({
+  name,
+  rate_limit: rateLimit,
+  created_at: createdAt.toISOString(),
+  revoked_at: revokedAt?.toISOString() ?? null,
+  filings: Object.values(filingsByMonth).reduce((sum, count) => sum + count, 0),
+  filings_by_month: filingsByMonth,
+});
+
+function inColumns(rows: string[][]): string[] {
+  const widthOf = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const widths = rows[0]?.map((_, column) => widthOf(column)) ?? [];
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
