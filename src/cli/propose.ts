@@ -4,10 +4,12 @@ import { DeclinedError } from "../agent/errors.js";
 import type { SavedEvidence } from "../agent/filing.js";
 import { LimitError } from "../agent/limits.js";
 import type { ProposalRequest, Terms } from "../agent/proposer.js";
+import { counted } from "../core/base/display.js";
 import { naming } from "../core/base/errors.js";
 import { describeBlock } from "../core/ots/block-header.js";
 import { readDomain } from "../core/records/look-up.js";
 import { verifyCommand } from "../core/report/commands.js";
+import { Unreachable } from "../net/unreachable.js";
 import { DoesNotHold } from "./errors.js";
 import { fromFile, jsonObjectIn } from "./input.js";
 import { EXIT, type Exit, type JsonOption, mention, report } from "./output.js";
@@ -15,10 +17,12 @@ import { type PartyFlags, withParty } from "./party.js";
 
 type ProposeFlags = PartyFlags &
   JsonOption &
-  Omit<ProposalRequest, "terms"> & { terms: string; waitAnchored?: boolean };
+  Omit<ProposalRequest, "terms"> & { terms: string; waitAnchored?: boolean; timeout?: number };
 
 /** How long the command stays to complete earlier bundles in its folder, before it starts its own. */
 const CATCH_UP_SECONDS = 3;
+/** A timer of over 24 days would fire at once. */
+const MAX_TIMEOUT_SECONDS = 2_000_000;
 
 export async function propose(flags: ProposeFlags): Promise<Exit> {
   const { role, publication, id } = flags;
@@ -31,11 +35,21 @@ export async function propose(flags: ProposeFlags): Promise<Exit> {
     // Not afterwards: a run that is killed between its outcome and its exit could be repeated as a second deal.
     await Promise.race([party.catchUp(), sleep(CATCH_UP_SECONDS * 1000, undefined, { ref: false })]);
     const until = flags.waitAnchored ? "anchored" : "filed";
-    const evidence = await party.propose({ to, role, terms, publication, id }, { until }).catch((error) => {
-      throw error instanceof DeclinedError || error instanceof LimitError
-        ? new DoesNotHold(error.message)
-        : error;
-    });
+    const signal =
+      flags.timeout === undefined
+        ? undefined
+        : AbortSignal.timeout(Math.min(flags.timeout, MAX_TIMEOUT_SECONDS) * 1000);
+    const evidence = await party
+      .propose({ to, role, terms, publication, id }, { until, signal })
+      .catch((error) => {
+        if (signal?.aborted)
+          throw new Unreachable(
+            `There was no outcome in ${counted(flags.timeout ?? 0, "second")}. Run the same command again to resume.`,
+          );
+        throw error instanceof DeclinedError || error instanceof LimitError
+          ? new DoesNotHold(error.message)
+          : error;
+      });
     const { address, logKey, bundle: _, ...rest } = evidence;
     report(
       flags,
@@ -55,7 +69,9 @@ function describe({ file, logKey, report: { checks, block } }: SavedEvidence, fl
       : ["The log key is the one that the service announces. To trust only your own, give --log-key."]),
     block
       ? `The record existed by ${describeBlock(block)}.`
-      : "The block takes hours. After that, `agent`, `mcp` or `propose` with this folder adds it to the bundle.",
+      : checks.time.needs?.input === "block"
+        ? "The bundle names a block, which the command below looks up."
+        : "The block takes hours. After that, `agent`, `mcp` or `propose` with this folder adds it to the bundle.",
     "To check the bundle:",
     `  ${verifyCommand(file, logKey, "--online")}`,
   ];

@@ -141,6 +141,11 @@ test("kill -9 of the proposer and then of the receiver ends in one filing, decid
   ]);
 });
 
+test("propose --timeout gives up on a party that stays silent", async () => {
+  const seller = await partyForTest(world, { decide: () => new Promise(() => {}) });
+  expect(await desk().propose(seller, "--timeout", "1")).toMatchObject(failing(2, "no outcome in 1 second."));
+});
+
 test("a slip in a party's flags is exit 2, and names the flag", async () => {
   const { run, flags, write } = desk();
   write("typo.json", { counterparties: "any", roles: [], currencies: {}, per_day: "5" });

@@ -244,8 +244,31 @@ test("sign says whose key it did not check, and never blames a party for the sig
     const { status, stderr } = await sign(" --keys keys.json");
     expect([status, stderr]).toEqual([2, expect.stringMatching(`keys.json: .*${cause}`)]);
   }
+  write("keys.json", { "https://typo.example/key.json": other.signer.publicKey });
+  expect((await sign(" --keys keys.json")).stdout).toContain("keys.json does not list that key");
   write("keys.json", { [other.keyUrl]: other.signer.publicKey });
   expect((await sign(" --keys keys.json --json")).json.counterparty_key_checked).toBe(true);
+});
+
+test("sign --expect refuses what the signer did not mean, and a slip in that file is the signer's", async () => {
+  const { run, read, write } = desk();
+  const pem = generatePrivateKey();
+  const meant = sampleDescription(
+    { ...newAgent("a.example"), signer: signerFromPem(pem) },
+    newAgent("b.example"),
+  );
+  const padded = draftAgreement({ ...meant, publication: "public" });
+  write("a.pem", pem);
+  write("r.json", padded);
+  const signExpecting = (content) => {
+    write("meant.json", content);
+    return run("sign r.json --key a.pem --expect meant.json");
+  };
+  expect(await signExpecting(meant)).toMatchObject(failing(1, "/publication was added"));
+  expect(await signExpecting({ ...meant, recorder: undefined })).toMatchObject(
+    failing(2, "meant.json: /recorder"),
+  );
+  expect([read("r.json"), (await signExpecting(asSavedOnWindows(padded))).status]).toEqual([padded, 0]);
 });
 
 test("a rotated key signs only once it is published or activated, also in a folder from 0.1.0", async () => {

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { repeated } from "./arguments.js";
+import { countArgument, repeated } from "./arguments.js";
 import { lazily, server, withResult } from "./shared.js";
 
 function portArgument(text: string): number {
@@ -63,6 +63,11 @@ export function addAgentCommands(program: Command): void {
       "your name for this deal: running the same command again makes no second agreement",
     )
     .option("--wait-anchored", "wait until the bundle has its block, which takes hours")
+    .option(
+      "--timeout <seconds>",
+      "give up after this long (default: 45 for the answer, and 45 for the bundle)",
+      countArgument,
+    )
     .option("--port <port>", SERVE_TOO, portArgument)
     .addHelpText(
       "after",
