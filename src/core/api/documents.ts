@@ -4,11 +4,25 @@ import { Count, Sha256Hex, Time } from "../base/shape.js";
 import { BundleShape } from "../bundle/format.js";
 import { NETWORKS } from "../ots/block-header.js";
 import { KINDS } from "../records/kinds.js";
+import { FINDINGS, REFUSALS } from "./codes.js";
 
 const described = <S extends v.GenericSchema>(shape: S, description: string) =>
   v.pipe(shape, v.description(description));
 const Texts = v.array(v.string());
-const Remark = { code: v.string(), pointer: v.string(), why: v.string() };
+
+/** Any text, since a later release may add codes. Its description lists those of this release. */
+const codeFrom = (meanings: Record<string, string>) =>
+  described(
+    v.string(),
+    Object.entries(meanings)
+      .map(([code, meaning]) => `- \`${code}\`: ${meaning}`)
+      .join("\n"),
+  );
+const remark = (meanings: Record<string, string>) => ({
+  code: codeFrom(meanings),
+  pointer: v.string(),
+  why: v.string(),
+});
 
 export const AgreementReportShape = v.object({
   schema: v.literal("a2a-agreement-verify-v0"),
@@ -17,10 +31,10 @@ export const AgreementReportShape = v.object({
   draft: v.nullable(v.string()),
   verdict: v.picklist(["accepted", "refused", "incomplete"]),
   refusals: described(
-    v.array(v.object({ ...Remark, in_draft: v.boolean() })),
+    v.array(v.object({ ...remark(REFUSALS), in_draft: v.boolean() })),
     "Each with its code, a JSON pointer and what to change.",
   ),
-  findings: described(v.array(v.object(Remark)), "Worth knowing; never part of the verdict."),
+  findings: described(v.array(v.object(remark(FINDINGS))), "Worth knowing; never part of the verdict."),
   signatures: v.optional(
     v.array(
       v.object({ domain: v.nullable(v.string()), key_url: v.nullable(v.string()), result: v.string() }),

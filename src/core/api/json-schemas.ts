@@ -28,6 +28,15 @@ const optional = (entries: v.ObjectEntries) =>
   Object.fromEntries(Object.entries(entries).map(([name, shape]) => [name, v.nullish(shape)]));
 const two = (shape: v.GenericSchema) => v.pipe(v.array(shape), v.length(2));
 
+const anyValue = (description: string) => v.pipe(v.optional(v.unknown()), v.description(description));
+
+const publication = anyValue(
+  'With "public", anyone may read the record, and it is listed. If absent, whoever knows its address may read it. With any other value, only those who hold it may.',
+);
+const fee_basis = anyValue(
+  "How the price is worked out, such as a rate. The terms need this if they state no amount.",
+);
+
 const Fee = v.strictObject({
   ...Object.fromEntries(table.OTHER_FEE_MEMBERS.map((name) => [name, v.optional(v.unknown())])),
   ...entriesOf(table.FEE_AMOUNTS),
@@ -40,7 +49,12 @@ const RecordV1 = v.object({
   parties: two(
     v.object(entriesOf(table.PARTY, table.PARTY_V1, { conduct_record_sha256: table.CONDUCT_HASH })),
   ),
-  terms: v.object(entriesOf(table.TERMS_V1)),
+  terms: v.object({
+    ...entriesOf(table.TERMS_V1),
+    amount: anyValue('The price, best written as a decimal string such as "480.00".'),
+    fee_basis,
+  }),
+  publication,
   recorder_fee: v.nullish(Fee),
   signatures: two(v.strictObject(entriesOf(table.SIGNATURE_ENTRY, table.SIGNATURE_ENTRY_V1))),
 });
@@ -51,7 +65,12 @@ const RecordV1_1 = v.object({
   schema: v.literal(V1_1),
   ...entriesOf(table.RECORD_V1_1),
   parties: two(v.object({ ...entriesOf(table.PARTY, table.PARTY_V1_1), conduct_record: ConductRecord })),
-  terms: v.object({ ...entriesOf(table.TERMS_V1_1), ...optional(entriesOf(table.MONEY)) }),
+  terms: v.object({
+    ...entriesOf(table.TERMS_V1_1),
+    ...optional(entriesOf(table.MONEY, table.AMOUNT)),
+    fee_basis,
+  }),
+  publication,
   recorder: v.object({ ...entriesOf(table.RECORDER), fee: Fee }),
   signatures: two(v.strictObject(entriesOf(table.SIGNATURE_ENTRY))),
 });

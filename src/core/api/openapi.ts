@@ -1,4 +1,5 @@
 import { toJsonSchemaDefs } from "@valibot/to-json-schema";
+import { EXAMPLES } from "./examples.js";
 import { CONVERSION } from "./json-schemas.js";
 import {
   type Answer,
@@ -12,8 +13,15 @@ import {
 
 const referenceTo = (name: string) => `#/components/schemas/${name}`;
 
-export const componentSchemas = () =>
-  toJsonSchemaDefs(SCHEMAS, { ...CONVERSION, overrideRef: ({ referenceId }) => referenceTo(referenceId) });
+export function componentSchemas() {
+  const schemas = toJsonSchemaDefs(SCHEMAS, {
+    ...CONVERSION,
+    overrideRef: ({ referenceId }) => referenceTo(referenceId),
+  });
+  for (const [name, example] of Object.entries(EXAMPLES))
+    Object.assign(schemas[name as SchemaName], { examples: [example] });
+  return schemas;
+}
 
 function jsonOf(names: SchemaName[]) {
   const references = names.map((name) => ({ $ref: referenceTo(name) }));
@@ -59,6 +67,15 @@ export function openApi(): object {
     },
     servers: [{ url: "." }],
     paths,
+    webhooks: {
+      recordEvent: {
+        post: {
+          summary: "Sent to a subscription's URL, and signed as Standard Webhooks describes.",
+          requestBody: { required: true, content: jsonOf(["WebhookEvent"]) },
+          responses: { "2XX": { description: "Received." }, 410: { description: "Ends the subscription." } },
+        },
+      },
+    },
     components: {
       schemas: componentSchemas(),
       securitySchemes: { token: { type: "http", scheme: "bearer" } },
