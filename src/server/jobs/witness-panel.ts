@@ -88,7 +88,7 @@ export class WitnessPanel {
     const keys = states.map(({ witness }) => witness.key.text);
     return (
       this.policy.quorum !== null &&
-      keys.length >= Math.min(2, this.policy.witnesses.length) &&
+      keys.length >= (this.witnesses.length === 1 ? 1 : 2) &&
       this.isQuorum(keys)
     );
   }
