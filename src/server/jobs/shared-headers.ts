@@ -30,10 +30,11 @@ export function sharedHeaders(kept: BlockHeaders, source: BitcoinSource, seconds
   }
 
   async function lookUp(height: number): Promise<BlockHeader> {
-    const found = await kept.find(network, height);
+    // Sharing only saves requests, and a failure of the database must not be blamed on the Bitcoin source.
+    const found = await kept.find(network, height).catch(() => undefined);
     const isFresh = found && found.ageSeconds < (found.header ? seconds : Math.min(seconds, FAILURE_SECONDS));
     const answer = isFresh ? found : await ask(height);
-    if (!isFresh) await kept.keep(network, height, answer);
+    if (!isFresh) await kept.keep(network, height, answer).catch(() => {});
     if (answer.header === null) throw new Unreachable(answer.problem);
     return parseHeader(answer.header);
   }
