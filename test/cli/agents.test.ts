@@ -8,11 +8,12 @@ import { randomHex } from "../../src/core/base/encoding.js";
 import { generatePrivateKey, signAgreement } from "../../src/index.js";
 import { serveDomainRegistry } from "../../src/sandbox/domains.js";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
+import { Tokens } from "../../src/server/store/tokens.js";
 import { chirograph } from "../support/command.js";
 import { startProgram } from "../support/long-running.js";
 import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
 import { until } from "../support/waiting.js";
-import { folderForTest, startWorld } from "../support/world.js";
+import { folderForTest, startWorld, worldForTest } from "../support/world.js";
 
 let world;
 let registry;
@@ -23,7 +24,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([world.close(), registry.close()]));
 
 /** A folder with a key, terms and limits, for a party on a new domain. */
-function desk() {
+function desk(site = { world, registry }, settings = {}) {
   const [cwd, domain, pem] = [folderForTest(), `p${randomHex(4)}.example`, generatePrivateKey()];
   const write = (name, content) =>
     writeFileSync(join(cwd, name), typeof content === "string" ? content : JSON.stringify(content));
@@ -34,10 +35,11 @@ function desk() {
     `\uFEFF${JSON.stringify({ counterparties: "any", roles: ["payer"], currencies: { EUR: { each: "50", per_day: "100" } } }, null, 2).replaceAll("\n", "\r\n")}`,
   );
   const env = {
-    ...world.sandbox.environment,
+    ...site.world.sandbox.environment,
+    ...settings,
     PATH: process.env.PATH,
-    CHIROGRAPH_URL: world.url,
-    CHIROGRAPH_SANDBOX: `http://127.0.0.1:${registry.port}`,
+    CHIROGRAPH_URL: site.world.url,
+    CHIROGRAPH_SANDBOX: `http://127.0.0.1:${site.registry.port}`,
   };
   const flags = ["--domain", domain, "--key", "key.pem", "--out", "out", "--recorder", "records.example"];
   const proposal = (other) => [
@@ -251,4 +253,23 @@ test("with limits a model can draft, sign and propose, but never past them, and 
   expect(JSON.stringify([first.tools, drafted, signed, results])).not.toContain(
     buyer.pem.split("\n")[1].slice(24),
   );
+});
+
+test("agent, propose and mcp pass on CHIROGRAPH_TOKEN", async () => {
+  const closed = await worldForTest({ env: { REQUIRE_TOKEN: "1" } });
+  const site = { world: closed, registry: await serveDomainRegistry(closed.sandbox.keyHost) };
+  onTestFinished(site.registry.close);
+  const token = await new Tokens(closed.sql).add("customer", null);
+  const [stranger, buyer, seller] = [{}, { CHIROGRAPH_TOKEN: token }, { CHIROGRAPH_TOKEN: token }].map(
+    (settings) => desk(site, settings),
+  );
+
+  await seller.serve("true");
+  expect(await stranger.propose(seller)).toMatchObject(failing(2, "token"));
+  expect([(await buyer.propose(seller)).status, bundlesIn(seller.out).length]).toEqual([0, 2]);
+  const submitAs = async ({ mcp }) => (await mcp([])).call("submit", { record: await closed.agreement() });
+  expect([
+    (await submitAs(stranger)).content[0].text,
+    (await submitAs(buyer)).structuredContent.status,
+  ]).toEqual([expect.stringContaining("unauthorized"), "pending_anchor"]);
 });
