@@ -43,7 +43,7 @@ export async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean 
   report(
     flags,
     { ...keys, size, key_file: logKeyFile, retired_file: retiredFile },
-    `The log has a new key, from ${counted(size, "entry", "entries")} on.`,
+    `The log has a new key, which takes over at ${counted(size, "entry", "entries")}.`,
     `New key  ${keys.log_key}`,
     `Old key  ${keys.old_log_key}`,
     `Back up ${logKeyFile}, and copy it to each machine that does not share it.`,
