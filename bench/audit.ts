@@ -8,17 +8,17 @@ import { testLog } from "../test/support/bundles.js";
 import { medians } from "./medians.js";
 import { type Rig, withBound } from "./rig.js";
 
-const [BUNDLES, BATCH] = [10_000, 10];
+const BUNDLES = 10_000;
 const PRINT_PEAK_MEMORY =
   'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))';
 
-/** The whole command, from its start to its exit, on bundles from 1,000 batches in 1,000 blocks. */
+/** The whole command, from its start to its exit, on bundles that share no checkpoint and no block. */
 export async function audit({ agents, records, folder: cwd }: Rig): Promise<void> {
   const log = testLog(agents);
   mkdirSync(join(cwd, "evidence"));
-  for (let done = 0; done < BUNDLES; done += BATCH) {
-    for (const bundle of await log.anchor(...Array.from({ length: BATCH }, records)))
-      writeFileSync(join(cwd, "evidence", `${bundle.log.index}.bundle.json`), writeBundle(bundle));
+  for (let done = 0; done < BUNDLES; done++) {
+    const [bundle] = await log.anchor(records());
+    writeFileSync(join(cwd, "evidence", `${bundle.log.index}.bundle.json`), writeBundle(bundle));
   }
   writeFileSync(
     join(cwd, "blocks"),

@@ -1,7 +1,15 @@
 // The library. Every name here is kept working in later releases, so add with care.
 
+export type { Evidence, EvidenceOptions } from "./client/client.js";
 export { ChirographClient, type ClientOptions, ServiceError, type WaitOptions } from "./client/client.js";
-export type { ErrorDocument, ServiceDocument, StatusDocument } from "./core/api/documents.js";
+export { confirmBlock, fetchPartyKey, type LookUpOptions, type PartyKey } from "./client/look-ups.js";
+export { WebhookReceiver } from "./client/webhook-receiver.js";
+export type {
+  ErrorDocument,
+  ServiceDocument,
+  StatusDocument,
+  SubscriptionDocument,
+} from "./core/api/documents.js";
 export type { Signer } from "./core/base/ed25519.js";
 export { generatePrivateKey, signerFromPem } from "./core/base/private-key.js";
 export { type AgreementDescription, draftAgreement } from "./core/records/agreement/draft.js";

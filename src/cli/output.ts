@@ -49,7 +49,7 @@ export function report({ json }: JsonOption, value: object, ...lines: string[]):
 }
 
 export function saySummary(
-  { result, headline, checks, findings, unused, limitsTitle, limits }: Summary,
+  { result, headline, checks, findings, pinned = [], unused, limitsTitle, limits }: Summary,
   about: string[] = [],
 ): void {
   const out = process.stdout;
@@ -58,6 +58,7 @@ export function saySummary(
   const width = Math.max(...checks.map(({ name }) => name.length));
   for (const check of checks) sayResult(check.result, `${check.name.padEnd(width)}  ${check.why}`, "  ");
   if (findings.length > 0) say("", "Worth knowing:", ...findings.map((finding) => `  - ${finding}`));
+  if (pinned.length > 0) say("", "Pinned files:", ...pinned.map((pin) => `  - ${pin}`));
   if (unused.length > 0) say("", "Given, but not used:", ...unused.map((input) => `  - ${input}`));
   if (limits.length > 0) say("", `${limitsTitle}:`, ...limits.map((limit) => `  - ${limit}`));
 }

@@ -1,4 +1,5 @@
 // The files that `verify` writes: a spreadsheet, a report for a client, and a bundle's pinned files.
+
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "csv-stringify/sync";
@@ -6,6 +7,7 @@ import { counted, printable } from "../core/base/display.js";
 import { CHECK_NAMES } from "../core/bundle/checks.js";
 import { inputsFrom, type PlainInputs } from "../core/bundle/inputs.js";
 import { Audit, type AuditEntry, type AuditResult } from "../core/report/audit.js";
+import { clientReport } from "../core/report/html/client-report.js";
 import type { AuditRow } from "../core/report/rows.js";
 import { replaceFile } from "../disk/durable.js";
 import { mention } from "./output.js";
@@ -36,8 +38,9 @@ const csvOf = (rows: AuditRow[]): string =>
     cast: { string: (text) => printable(text.replace(/\s+/g, " ").trim()) },
   });
 
-export async function saveReports(result: AuditResult, { csv }: VerifyFlags): Promise<void> {
+export async function saveReports(result: AuditResult, { csv, html }: VerifyFlags): Promise<void> {
   if (csv) await replaceFile(csv, csvOf(result.rows));
+  if (html) await replaceFile(html, await clientReport(result, new Date().toISOString()));
 }
 
 /** Each is named by its hash, which the verifier has computed, so a bundle cannot choose a path. */

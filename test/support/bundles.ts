@@ -1,4 +1,5 @@
 // Bundles made without a service, by a log that a test controls. The chain is simulated.
+
 import { randomBytes } from "node:crypto";
 import { fromHex, toBase64 } from "../../src/core/base/encoding.js";
 import { readJson } from "../../src/core/base/json.js";
@@ -10,6 +11,7 @@ import { Frontier } from "../../src/core/log/frontier.js";
 import { verifierKeyOf } from "../../src/core/log/signed-note.js";
 import { leafHash, proveInclusion } from "../../src/core/log/tree.js";
 import { encodeTimestamp } from "../../src/core/ots/codec.js";
+import { bitcoinClaimsOf } from "../../src/core/ots/timestamp.js";
 import { entryOf, writeFilingNote } from "../../src/core/records/filing-note.js";
 import { formatOfFile } from "../../src/core/records/kinds.js";
 import { VERIFIER_VERSION } from "../../src/core/records/rules-version.js";
@@ -82,7 +84,7 @@ export function testLog(
       const filed = texts.map(append);
       const signed = await checkpoint();
       const [path] = chain.mine([stampedDigest(parseCheckpoint(signed))]);
-      const height = Math.max(...chain.headers.keys());
+      const height = bitcoinClaimsOf(path)[0].height;
       const batch = { size: tree.size, checkpointHash: sha256(Buffer.from(signed)) };
       return Promise.all(
         filed.map(async ({ record, note, hashes, index }) => {

@@ -64,6 +64,9 @@ export const memoFormat = {
     title: `A memo by ${value.author}`,
     parties: [{ name: value.author, role: "author" }],
     subject: value.memo,
+    answers: Object.fromEntries(
+      ["who", "what", "howMuch", "when"].map((question) => [question, { text: value.memo }]),
+    ),
     events: [],
     sections: [{ title: "Memo", rows: [["text", value.memo]] }],
   }),

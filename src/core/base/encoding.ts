@@ -1,4 +1,4 @@
-import { base64, hex } from "@scure/base";
+import { base64, hex } from "./platform.js";
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { fatal: true });

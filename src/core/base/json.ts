@@ -16,7 +16,13 @@ export interface JsonFault {
 
 /** The outcome of reading one JSON object. */
 export type JsonReading = { bytes: Uint8Array } & (
-  | { text: string; value: JsonObject; fault?: undefined }
+  | {
+      text: string;
+      value: JsonObject;
+      /** Whether `text` is exactly what JSON.stringify writes for `value`. */
+      isCompact: boolean;
+      fault?: undefined;
+    }
   | { fault: JsonFault; value?: undefined }
 );
 
@@ -43,7 +49,9 @@ export function readJson(input: string | Uint8Array): JsonReading {
     }
     checkNesting(bytes);
     const text = typeof input === "string" ? input.replace(/^\uFEFF/, "") : decode(input);
-    return { bytes, text, value: parseIfPlain(text) ?? parseStrictly(text) };
+    const plain = parseIfPlain(text);
+    const isCompact = plain !== undefined && text[1] !== "\n" && text.endsWith("}");
+    return { bytes, text, value: plain ?? parseStrictly(text), isCompact };
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     return { bytes, fault: { code: error.code, pointer: error.pointer, why: error.message } };

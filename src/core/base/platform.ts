@@ -10,6 +10,19 @@ export function sha256(message: Uint8Array): Uint8Array {
 
 export const sha256Hex = (message: Uint8Array | string): string => hash("sha256", message, "hex");
 
+/** Several times as fast as a codec in JavaScript. Node's decoder skips what it cannot read, so its result is checked. */
+const codecOf = (encoding: "hex" | "base64") => ({
+  encode: (bytes: Uint8Array): string => Buffer.from(bytes).toString(encoding),
+  decode(text: string): Uint8Array {
+    const bytes = Buffer.from(text, encoding);
+    if (bytes.toString(encoding) !== (encoding === "hex" ? text.toLowerCase() : text))
+      throw new RangeError(`The text is not ${encoding}.`);
+    return new Uint8Array(bytes);
+  },
+});
+
+export const [hex, base64] = [codecOf("hex"), codecOf("base64")];
+
 export function ed25519Verifier(publicKey: Uint8Array): Verifier {
   const x = Buffer.from(publicKey).toString("base64url");
   const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x } });

@@ -3,7 +3,7 @@ import { quoted } from "../base/display.js";
 import { fromBase64, toUtf8 } from "../base/encoding.js";
 import { sha256 } from "../base/platform.js";
 import { valueOrThrow } from "../base/shape.js";
-import { isSignedBy, parseCheckpoint, parseLogKey } from "../log/checkpoint.js";
+import { isSignedBy, parseLogKey } from "../log/checkpoint.js";
 import { checkInclusion, leafHash } from "../log/tree.js";
 import { entryOf } from "../records/filing-note.js";
 import type { AuditorInputs } from "./inputs.js";
@@ -22,14 +22,14 @@ export async function checkLog(
 ): Promise<WitnessCheck> {
   const leaf = leafOf(valueOrThrow(parts.texts));
   const { log } = valueOrThrow(parts.log);
-  const key = parseLogKey(log.key);
-  const checkpoint = parseCheckpoint(log.checkpoint);
+  const trusted = logKeys.find(({ key }) => key.text === log.key);
+  const key = trusted?.key ?? parseLogKey(log.key);
+  const checkpoint = valueOrThrow(parts.checkpoint);
   if (!(await isSignedBy(checkpoint, key)))
     return failed("The checkpoint is not signed by the bundle's log key.");
   if (!checkInclusion(leaf, log.index, log.inclusion.map(fromBase64), checkpoint))
     return failed(`This record and filing note are not entry ${log.index} of the checkpoint.`);
 
-  const trusted = logKeys.find((each) => each.key.text === key.text);
   if (!trusted && logKeys.length > 0)
     return failed("The checkpoint is signed by another log key than any that you gave.");
   const entry = trusted

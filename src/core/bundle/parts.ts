@@ -1,9 +1,12 @@
 // A bundle's parts, each read on its own, so that a damaged one fails only the checks that need it.
+
 import * as v from "valibot";
 import { InputError } from "../base/errors.js";
 import { type JsonReading, readJson } from "../base/json.js";
 import { sha256Hex } from "../base/platform.js";
-import { fitShape, openObject, type Shaped } from "../base/shape.js";
+import { fitShape, openObject, type Shaped, valueOrThrow } from "../base/shape.js";
+import { parseCheckpoint } from "../log/checkpoint.js";
+import { parseHeader } from "../ots/block-header.js";
 import { type FilingNote, readFilingNote } from "../records/filing-note.js";
 import type { ReadContext, ReadRecord, RecordFormat } from "../records/format.js";
 import { formatOf } from "../records/kinds.js";
@@ -23,7 +26,8 @@ const SHAPES = {
   texts: openObject({ schema, record, note }),
   log: openObject({ schema, log }),
   witnessed: openObject({ witnessed }),
-  anchor: openObject({ schema, record, log: v.pick(log, ["checkpoint"]), ots, bitcoin }),
+  anchor: openObject({ schema, record, ots, bitcoin }),
+  checkpoint: openObject({ log: v.pick(log, ["checkpoint"]) }),
   pinned: openObject({ pinned }),
 };
 
@@ -31,27 +35,37 @@ export function readParts(reading: JsonReading, context: ReadContext) {
   const part = <S extends v.GenericSchema>(shape: S): Shaped<v.InferOutput<S>> =>
     reading.fault ? { fault: reading.fault } : fitShape(shape, reading.value);
   const texts = part(SHAPES.texts);
+  const anchor = part(SHAPES.anchor);
   return {
     texts,
-    filed: texts.fault ? texts : readFiledRecord(texts.value, context),
+    filed: texts.fault ? texts : attempt(() => readFiledRecord(texts.value, context)),
     log: part(SHAPES.log),
+    checkpoint: attempt(() => parseCheckpoint(valueOrThrow(part(SHAPES.checkpoint)).log.checkpoint)),
     witnessed: part(SHAPES.witnessed),
-    anchor: part(SHAPES.anchor),
+    anchor,
+    header: anchor.value?.bitcoin ? parseHeader(anchor.value.bitcoin.header) : undefined,
     pinned: part(SHAPES.pinned),
   };
 }
 
 export type BundleParts = ReturnType<typeof readParts>;
 
-function readFiledRecord(texts: { record: string; note: string }, context: ReadContext): Shaped<FiledRecord> {
+function attempt<T>(read: () => T): Shaped<T> {
   try {
-    const note = readFilingNote(texts.note);
-    const format = formatOf(note.kind);
-    const reading = readJson(texts.record);
-    const record = format.read(reading, { ...context, filedAt: note.filed_at });
-    return { value: { ...record, format, reading, sha256: sha256Hex(texts.record), note } };
+    return { value: read() };
   } catch (error) {
-    if (error instanceof InputError) return { fault: { pointer: "/note", why: error.message } };
+    if (error instanceof InputError) return { fault: { pointer: "", why: error.message } };
     throw error;
   }
+}
+
+function readFiledRecord(
+  texts: { record: string; note: string },
+  { now, recorderDomain }: ReadContext,
+): FiledRecord {
+  const note = readFilingNote(texts.note);
+  const format = formatOf(note.kind);
+  const reading = readJson(texts.record);
+  const record = format.read(reading, { now, recorderDomain, filedAt: note.filed_at });
+  return { ...record, format, reading, sha256: sha256Hex(reading.bytes), note };
 }

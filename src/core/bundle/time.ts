@@ -3,15 +3,8 @@ import { sameBytes, toHex, tryBase64 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { sha256Hex } from "../base/platform.js";
 import { valueOrThrow } from "../base/shape.js";
-import { type Checkpoint, type LogKey, parseCheckpoint, stampedDigest } from "../log/checkpoint.js";
-import {
-  type Block,
-  blockOf,
-  describeBlock,
-  hasProofOfWork,
-  parseHeader,
-  SIMULATED,
-} from "../ots/block-header.js";
+import { type Checkpoint, type LogKey, stampedDigest } from "../log/checkpoint.js";
+import { type Block, blockOf, describeBlock, hasProofOfWork, SIMULATED } from "../ots/block-header.js";
 import { decodeProof } from "../ots/codec.js";
 import { bitcoinClaimsOf, nodeAt, type Timestamp } from "../ots/timestamp.js";
 import type { AuditorInputs } from "./inputs.js";
@@ -61,18 +54,17 @@ export function checkTime(parts: BundleParts, inputs: AuditorInputs): TimeCheck 
   return { ...anchored, why: `${anchored.why} It was signed after block ${after} and by block ${by}.` };
 }
 
-function checkAnchor({ anchor }: BundleParts, inputs: AuditorInputs): TimeCheck {
-  const { record, log, ots, bitcoin } = valueOrThrow(anchor);
+function checkAnchor({ anchor, checkpoint, header }: BundleParts, inputs: AuditorInputs): TimeCheck {
+  const { record, ots, bitcoin } = valueOrThrow(anchor);
   if (ots === null && bitcoin) return failed("The bundle names a block, but holds no proof that reaches it.");
   if (ots === null)
     return unchecked(
       "The bundle has no time yet: it was fetched before the record was stamped. Fetch it again from the service.",
     );
-  const { batch } = readBundleProof(ots, sha256Hex(record), parseCheckpoint(log.checkpoint));
-  if (!bitcoin) return unchecked("The bundle holds no block yet.", { input: "upgrade" });
+  const { batch } = readBundleProof(ots, sha256Hex(record), valueOrThrow(checkpoint));
+  if (!bitcoin || !header) return unchecked("The bundle holds no block yet.", { input: "upgrade" });
 
   const { network, height } = bitcoin;
-  const header = parseHeader(bitcoin.header);
   const claims = bitcoinClaimsOf(batch).filter((claim) => claim.height === height);
   if (claims.length === 0) return failed(`The proof holds no attestation for block ${height}.`);
   if (!claims.some(({ message }) => sameBytes(message, header.merkleRoot)))

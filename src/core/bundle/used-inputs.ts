@@ -1,10 +1,22 @@
 // Every input that an auditor gives is either used or reported as unused, so that nobody believes in a check that was never made.
 import { printable } from "../base/display.js";
-import { parseHeader } from "../ots/block-header.js";
 import type { RecordFacts } from "../records/format.js";
 import { PIN_NAMES } from "../records/pins.js";
-import type { AuditorInputs } from "./inputs.js";
+import type { AuditorInputs, ConfirmedBlock } from "./inputs.js";
 import type { BundleParts } from "./parts.js";
+
+/** An audit can bring a block for each of its files, so each list is indexed once. */
+const indexes = new WeakMap<readonly ConfirmedBlock[], Map<number | string, ConfirmedBlock[]>>();
+
+function blocksLike({ height, hash }: ConfirmedBlock, blocks: readonly ConfirmedBlock[]): ConfirmedBlock[] {
+  const index = indexes.get(blocks) ?? new Map<number | string, ConfirmedBlock[]>();
+  if (!indexes.has(blocks)) {
+    for (const block of blocks)
+      for (const key of [block.height, block.hash]) index.set(key, [...(index.get(key) ?? []), block]);
+    indexes.set(blocks, index);
+  }
+  return [height, hash].flatMap((key) => index.get(key) ?? []);
+}
 
 /** Those inputs that say something about this file. */
 export function inputsAbout(
@@ -16,8 +28,8 @@ export function inputsAbout(
   const bitcoin = bundle?.anchor.value?.bitcoin;
   const named = [
     facts?.lowerBound,
-    bitcoin && { height: bitcoin.height, hash: parseHeader(bitcoin.header).hash },
-  ].filter((block) => !!block);
+    bitcoin && bundle?.header && { height: bitcoin.height, hash: bundle.header.hash },
+  ];
   return {
     ...inputs,
     keys: inputs.keys
@@ -28,9 +40,7 @@ export function inputsAbout(
       })),
     logKeys: inputs.logKeys.filter(({ key }) => key.text === bundle?.log.value?.log.key),
     policy: bundle && inputs.policy,
-    blocks: inputs.blocks.filter(({ height, hash }) =>
-      named.some((block) => block.height === height || block.hash === hash),
-    ),
+    blocks: [...new Set(named.flatMap((block) => (block ? blocksLike(block, inputs.blocks) : [])))],
     files: inputs.files.filter(({ what }) => facts?.pins.some((pin) => pin.what === what)),
   };
 }

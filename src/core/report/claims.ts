@@ -1,7 +1,6 @@
 import { fromBase64, toBase64, toHex } from "../base/encoding.js";
 import { leafOf } from "../bundle/log.js";
 import type { BundleParts } from "../bundle/parts.js";
-import { parseCheckpoint } from "../log/checkpoint.js";
 import { nodeHash } from "../log/tree.js";
 import type { Verification } from "./verify-file.js";
 
@@ -26,9 +25,9 @@ export function claimsOf({ results, facts, bundle }: Verification): Claims {
 
 /** A complete subtree never changes as a log grows, so two checkpoints of any sizes must agree on each (RFC 6962, section 2.1). */
 function logClaimsOf(bundle: BundleParts, isTrusted: boolean): Claims["log"] {
-  if (bundle.log.fault || bundle.texts.fault) return undefined;
-  const { index, inclusion, checkpoint, key } = bundle.log.value.log;
-  const { origin, size, root } = parseCheckpoint(checkpoint);
+  if (bundle.log.fault || bundle.texts.fault || bundle.checkpoint.fault) return undefined;
+  const { index, inclusion, key } = bundle.log.value.log;
+  const { origin, size, root } = bundle.checkpoint.value;
   const nodes: [string, string][] = [[`0-${size}`, toBase64(root)]];
   const siblings = inclusion.values();
   let hash = leafOf(bundle.texts.value);

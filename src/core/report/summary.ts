@@ -21,6 +21,8 @@ import type { InputsReport } from "./verify-record.js";
 export interface Summary extends ReportSummary {
   /** The auditor's inputs that played no part. */
   unused: string[];
+  /** Of a bundle: whether it holds each file that its record pins. */
+  pinned?: string[];
   /** Set if the file is no record or bundle at all. Its one check says why. */
   isUnreadable?: true;
 }
@@ -91,8 +93,8 @@ export function summariseBundle(
       ...sentencesOf(judgement?.findings ?? []),
       ...state,
       ...(bundle.versions ? [sentenceOn(bundle.versions)] : []),
-      ...bundle.pinned.map(sentenceOnPin),
     ],
+    pinned: bundle.pinned.map(sentenceOnPin),
     unused: bundle.unused,
     limitsTitle: kind ? formatOf(kind).limits.title : "",
     limits: kind ? bundle.does_not_establish : [],
