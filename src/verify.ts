@@ -3,10 +3,18 @@ export type { Check, Need } from "./core/base/checks.js";
 export { InputError, type InputErrorCode } from "./core/base/errors.js";
 export type { CheckName } from "./core/bundle/checks.js";
 export type { ConfirmedBlock } from "./core/bundle/inputs.js";
+export type { ProofReport } from "./core/bundle/plain-proof.js";
 export type { BundleReport } from "./core/bundle/report.js";
 export { type VerifyBundleOptions, verifyBundle } from "./core/bundle/verify.js";
 export type { Cosignature } from "./core/bundle/witnesses.js";
 export type { Block, Network } from "./core/ots/block-header.js";
+export {
+  type OtsAttestation,
+  type OtsContent,
+  readOts,
+  type VerifyOtsOptions,
+  verifyOts,
+} from "./core/ots/library.js";
 export type { AgreementSchema } from "./core/records/agreement/canonical.js";
 export type { KeySet } from "./core/records/agreement/key-set.js";
 export type { Finding, FindingCode, Refusal, RefusalCode } from "./core/records/agreement/remarks.js";

@@ -3,7 +3,7 @@ import { quoted } from "../base/display.js";
 import { fromBase64, toUtf8 } from "../base/encoding.js";
 import { sha256 } from "../base/platform.js";
 import { valueOrThrow } from "../base/shape.js";
-import { isSignedBy, parseLogKey } from "../log/checkpoint.js";
+import { isSignedBy } from "../log/checkpoint.js";
 import { checkInclusion, leafHash } from "../log/tree.js";
 import { entryOf } from "../records/filing-note.js";
 import type { AuditorInputs } from "./inputs.js";
@@ -17,15 +17,15 @@ export const leafOf = ({ record, note }: { record: string; note: string }): Uint
 /** The record and its filing note are an entry of a log that the auditor trusts. */
 export async function checkLog(
   parts: BundleParts,
-  { logKeys, policy }: AuditorInputs,
+  { logKeys, policy, check }: AuditorInputs,
   time: TimeCheck,
 ): Promise<WitnessCheck> {
   const leaf = leafOf(valueOrThrow(parts.texts));
   const { log } = valueOrThrow(parts.log);
   const trusted = logKeys.find(({ key }) => key.text === log.key);
-  const key = trusted?.key ?? parseLogKey(log.key);
+  const key = valueOrThrow(parts.logKey);
   const checkpoint = valueOrThrow(parts.checkpoint);
-  if (!(await isSignedBy(checkpoint, key)))
+  if (!(await isSignedBy(checkpoint, key, check)))
     return failed("The checkpoint is not signed by the bundle's log key.");
   if (!checkInclusion(leaf, log.index, log.inclusion.map(fromBase64), checkpoint))
     return failed(`This record and filing note are not entry ${log.index} of the checkpoint.`);

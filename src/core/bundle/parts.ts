@@ -5,7 +5,7 @@ import { InputError } from "../base/errors.js";
 import { type JsonReading, readJson } from "../base/json.js";
 import { sha256Hex } from "../base/platform.js";
 import { fitShape, openObject, type Shaped, valueOrThrow } from "../base/shape.js";
-import { parseCheckpoint } from "../log/checkpoint.js";
+import { parseCheckpoint, parseLogKey } from "../log/checkpoint.js";
 import { parseHeader } from "../ots/block-header.js";
 import { type FilingNote, readFilingNote } from "../records/filing-note.js";
 import type { ReadContext, ReadRecord, RecordFormat } from "../records/format.js";
@@ -27,6 +27,7 @@ const SHAPES = {
   log: openObject({ schema, log }),
   witnessed: openObject({ witnessed }),
   anchor: openObject({ schema, record, ots, bitcoin }),
+  logKey: openObject({ log: v.pick(log, ["key"]) }),
   checkpoint: openObject({ log: v.pick(log, ["checkpoint"]) }),
   pinned: openObject({ pinned }),
 };
@@ -40,6 +41,7 @@ export function readParts(reading: JsonReading, context: ReadContext) {
     texts,
     filed: texts.fault ? texts : attempt(() => readFiledRecord(texts.value, context)),
     log: part(SHAPES.log),
+    logKey: attempt(() => parseLogKey(valueOrThrow(part(SHAPES.logKey)).log.key)),
     checkpoint: attempt(() => parseCheckpoint(valueOrThrow(part(SHAPES.checkpoint)).log.checkpoint)),
     witnessed: part(SHAPES.witnessed),
     anchor,

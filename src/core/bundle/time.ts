@@ -3,7 +3,7 @@ import { sameBytes, toHex, tryBase64 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { sha256Hex } from "../base/platform.js";
 import { valueOrThrow } from "../base/shape.js";
-import { type Checkpoint, type LogKey, stampedDigest } from "../log/checkpoint.js";
+import { type Checkpoint, type LogKey, namesKey, stampedDigest } from "../log/checkpoint.js";
 import { type Block, blockOf, describeBlock, hasProofOfWork, SIMULATED } from "../ots/block-header.js";
 import { decodeProof } from "../ots/codec.js";
 import { bitcoinClaimsOf, nodeAt, type Timestamp } from "../ots/timestamp.js";
@@ -54,14 +54,17 @@ export function checkTime(parts: BundleParts, inputs: AuditorInputs): TimeCheck 
   return { ...anchored, why: `${anchored.why} It was signed after block ${after} and by block ${by}.` };
 }
 
-function checkAnchor({ anchor, checkpoint, header }: BundleParts, inputs: AuditorInputs): TimeCheck {
+function checkAnchor({ anchor, checkpoint, logKey, header }: BundleParts, inputs: AuditorInputs): TimeCheck {
   const { record, ots, bitcoin } = valueOrThrow(anchor);
   if (ots === null && bitcoin) return failed("The bundle names a block, but holds no proof that reaches it.");
   if (ots === null)
     return unchecked(
       "The bundle has no time yet: it was fetched before the record was stamped. Fetch it again from the service.",
     );
-  const { batch } = readBundleProof(ots, sha256Hex(record), valueOrThrow(checkpoint));
+  const signed = valueOrThrow(checkpoint);
+  // The block must date the signature that the log check relies on, and no other line under the log's name.
+  const signer = logKey.value && namesKey(signed, logKey.value) ? logKey.value : undefined;
+  const { batch } = readBundleProof(ots, sha256Hex(record), signed, signer);
   if (!bitcoin || !header) return unchecked("The bundle holds no block yet.", { input: "upgrade" });
 
   const { network, height } = bitcoin;

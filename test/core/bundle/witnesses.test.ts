@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { parseCheckpoint, parseLogKey, signCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { verifyBundle } from "../../../src/index.js";
 import { newAgent, sampleAgreement } from "../../../src/sandbox/samples.js";
 import { cosigned, newWitness, testLog } from "../../support/bundles.js";
@@ -88,4 +89,27 @@ test("KEY@HEIGHT trusts a key only up to that block, even if a policy lists it t
       time: { result: "failed" },
     });
   }
+});
+
+test("a block dates only the signature of the bundle's own log key, wherever that line stands", async () => {
+  const thief = testLog(parties, { chain: log.chain });
+  const [early] = await thief.anchor(await agreement());
+  const lineOf = (checkpoint) => checkpoint.split("\n\n")[1];
+  const leaked = lineOf(
+    await signCheckpoint(parseCheckpoint(early.log.checkpoint), parseLogKey(log.logKey), log.signer),
+  );
+  const backdated = {
+    ...early,
+    log: { ...early.log, key: log.logKey, checkpoint: early.log.checkpoint + leaked },
+  };
+  const options = { logKey: `${log.logKey}@${early.bitcoin.height}`, block: log.blockOf(early) };
+  expect((await verify(backdated, options)).checks).toMatchObject({
+    log: { result: "unchecked" },
+    time: { result: "failed" },
+  });
+
+  const checkpoint = bundle.log.checkpoint.replace("\n\n", `\n\n${lineOf(early.log.checkpoint)}`);
+  expect(
+    (await verify({ ...bundle, log: { ...bundle.log, checkpoint } }, { logKey: log.logKey })).verdict,
+  ).toBe("ok");
 });
