@@ -8,6 +8,7 @@ import { type JudgedCosignatures, judgeCosignatures } from "../core/log/cosignat
 import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
 import { LogFault } from "../core/log/tiles.js";
 import { type TrustedKey, trustedKeys } from "../core/log/trusted-key.js";
+import { Unreachable } from "../net/unreachable.js";
 import { readAuditState, saveAuditState } from "./audit-state.js";
 import { DoesNotHold } from "./errors.js";
 import { fromFile } from "./input.js";
@@ -73,7 +74,10 @@ export async function auditLog(
     return { head, saved, keySource, witnessing, hasPassed };
   } catch (error) {
     if (error instanceof LogFault) throw new DoesNotHold(error.message, { cause: error });
-    throw error instanceof UnknownSigner ? await whatToConfirm(error, log, keys) : error;
+    if (error instanceof UnknownSigner) throw await whatToConfirm(error, log, keys);
+    throw error instanceof Unreachable
+      ? new Unreachable(`${error.message}. That says nothing against the log.`)
+      : error;
   } finally {
     bar.end();
   }

@@ -82,7 +82,7 @@ describe("only what the log signed, or what contradicts it, is evidence", () => 
       headers.authorization === `Basic ${btoa("me:se/cret")}` ? PAGE : 401;
     expect(await audit({ key: KEY.text, checkpoint }, "", url.replace("//", "//me:se/cret@"))).toEqual([
       2,
-      `chirograph: ${url}/log/checkpoint sent a web page in place of a checkpoint\n`,
+      `chirograph: ${url}/log/checkpoint sent a web page in place of a checkpoint. That says nothing against the log.\n`,
     ]);
   });
 });
