@@ -58,7 +58,11 @@ test("it prints the settings that it writes, and says that it is simulated", () 
   expect(sandbox.output).toMatch(/simulated chain.*simulated witnesses/);
 });
 
-test("the two example agents reach a verified bundle", async () => {
+test("the README's two agents reach a verified bundle", async () => {
+  for (const name of ["seller", "buyer"])
+    expect(readFileSync(`${ROOT}README.md`, "utf8")).toContain(
+      readFileSync(`${ROOT}examples/${name}.js`, "utf8"),
+    );
   await inAnotherTerminal(`node ${ROOT}examples/seller.js`);
   expect(await shell(`node ${ROOT}examples/buyer.js`)).toMatch(
     /^ok: buyer-evidence\/[0-9a-f]{64}\.bundle\.json\n$/,

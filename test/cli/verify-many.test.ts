@@ -54,7 +54,7 @@ test("200 bundles, three of them altered, become a client's report with one comm
   expect(rows[0]).toEqual({
     file: nameOf(0),
     ...Object.fromEntries(["verdict", "signatures", "log", "domains", "time"].map((name) => [name, "ok"])),
-    parties: "buyer.example and seller.example",
+    parties: "buyer.example (payer) and seller.example (payee)",
     subject: expect.stringContaining("Translate"),
     amount: "480.00",
     currency: "EUR",

@@ -36,7 +36,7 @@ export function rowOf(
     file,
     verdict: summary.result,
     ...results,
-    parties: description?.parties.map(({ name }) => name).join(" and ") ?? "",
+    parties: description?.parties.map(({ name, role }) => `${name} (${role})`).join(" and ") ?? "",
     subject: description?.subject ?? "",
     amount: description?.price?.amount ?? "",
     currency: description?.price?.currency ?? "",
