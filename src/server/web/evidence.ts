@@ -11,13 +11,18 @@ const doneStep = (name: string, text: Html) => html`<li class="done"><strong>${n
 const awaitedStep = (name: string, text: string) =>
   html`<li><strong>Not ${name} yet</strong><span class="faint">${text}</span></li>`;
 
-export function fromFilingToBlock({ status, isSimulated }: RecordView): Html {
+export function fromFilingToBlock({ status, cosigners, isSimulated }: RecordView): Html {
   const { filed_at, log, calendars = [], bitcoin } = status;
   const steps = [
     doneStep("filed", html`${time(filed_at)}, by this service's clock.`),
     log
       ? doneStep("sealed", html`As entry ${thousands(log.index)} of the log, under a signed checkpoint.`)
       : awaitedStep("sealed", "It is waiting for the log's next checkpoint."),
+    cosigners.length > 0 &&
+      doneStep(
+        "cosigned",
+        html`${cosigners.map(({ name, at }) => html`${asName(name)}, on ${time(at)}.<br>`)}`,
+      ),
     calendars.length > 0
       ? doneStep("stamped", html`${calendars.map(({ url, state }) => html`${asName(url)} (${state})<br>`)}`)
       : awaitedStep("stamped", "It is waiting to be sent to a timestamp calendar."),

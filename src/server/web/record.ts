@@ -2,7 +2,7 @@
 import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { type Check, failed, ok, unchecked } from "../../core/base/checks.js";
-import { thousands } from "../../core/base/display.js";
+import { counted, thousands } from "../../core/base/display.js";
 import { timeInWords } from "../../core/records/description.js";
 import { sentencesOf } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
@@ -25,6 +25,8 @@ export interface RecordView {
   otherVersions: StoredRecord[];
   /** The key that signed its checkpoint. */
   logKey: string;
+  /** The witnesses of a checkpoint that holds it. Empty until one has a quorum. */
+  cosigners: { name: string; at: Date }[];
   isSimulated: boolean;
 }
 
@@ -39,6 +41,10 @@ function whatWasChecked(view: RecordView, passesToday: boolean): Html {
   const { log } = view.status;
   const domains =
     view.record?.facts.publishers.map(({ domain }) => domain).join(" and ") ?? "The parties' domains";
+  const witnesses =
+    view.cosigners.length > 0
+      ? `, cosigned by ${counted(view.cosigners.length, "witness", "witnesses")}`
+      : "";
   const checks = {
     signatures: passesToday
       ? ok("Every signature holds, and the record follows its format's rules.")
@@ -47,7 +53,7 @@ function whatWasChecked(view: RecordView, passesToday: boolean): Html {
       ? ok(`The signing keys were served by ${domains} when it was filed.`)
       : unchecked("Keys tie a record to domains only if its signatures hold."),
     log: log
-      ? ok(`It is entry ${thousands(log.index)} of this service's public log.`)
+      ? ok(`It is entry ${thousands(log.index)} of this service's public log${witnesses}.`)
       : unchecked("It is not in the log yet."),
     time: checkOfTime(view),
   };

@@ -42,19 +42,31 @@ async function logKeyOf(store: Store, { log }: StatusDocument): Promise<string> 
   return (await key).text;
 }
 
+/** The witness job checked each line before it stored it. A cosignature starts with its time (C2SP tlog-cosignature). */
+async function cosignersOf(store: Store, { log }: StatusDocument): Promise<RecordView["cosigners"]> {
+  const note = log && (await store.cosignatures.covering(log.index));
+  const [_logsOwn, ...lines] = note ? parseCheckpoint(note).signatures : [];
+  return lines.map(({ name, signature }) => ({
+    name,
+    at: new Date(Number(Buffer.from(signature).readBigUInt64BE()) * 1000),
+  }));
+}
+
 export async function recordView(
   store: Store,
   status: RecordView["status"],
 ): Promise<Omit<RecordView, "root" | "isSimulated">> {
   const { kind, record_canonical: text } = status;
-  const [otherVersions, logKey] = await Promise.all([
+  const [otherVersions, logKey, cosigners] = await Promise.all([
     otherVersionsOf(store, status),
     logKeyOf(store, status),
+    cosignersOf(store, status),
   ]);
   return {
     status,
     record: text === undefined ? undefined : readStoredRecord(kind, text),
     otherVersions,
     logKey,
+    cosigners,
   };
 }

@@ -9,9 +9,9 @@ import { spawnService } from "../../../src/sandbox/service-process.js";
 import { accessibilityFaults, BROWSERS, browserForSuite } from "../../support/browser.js";
 import { ROOT } from "../../support/examples.js";
 import { call } from "../../support/http.js";
+import { visit } from "../../support/pages.js";
 import { until } from "../../support/waiting.js";
 import { folderForTest, startWorld } from "../../support/world.js";
-import { visit } from "./visit.js";
 
 const HOSTILE = {
   what: '</dd><script>document.title="run"</script><img src=x onerror=alert(1)>\nHow much\tEUR 1.00',

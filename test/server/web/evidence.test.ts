@@ -1,0 +1,43 @@
+// What a record's page says about the evidence that the service holds, as that changes.
+import { expect, test } from "vitest";
+import { sha256Hex } from "../../../src/core/base/platform.js";
+import { draftAgreement } from "../../../src/core/records/agreement/draft.js";
+import { sampleDescription, signedByBoth } from "../../../src/sandbox/samples.js";
+import { call } from "../../support/http.js";
+import { visit } from "../../support/pages.js";
+import { until } from "../../support/waiting.js";
+import { witnessesForTest } from "../../support/witnesses.js";
+import { worldForTest } from "../../support/world.js";
+
+test("lists the pinned files, and links to those that are held", async () => {
+  const world = await worldForTest();
+  const card = '{"name":"Buyer"}';
+  const description = sampleDescription(world.buyer, world.seller);
+  description.parties[0].agent_card_sha256 = sha256Hex(card);
+  const address = await world.file(
+    await signedByBoth(draftAgreement(description), world.buyer, world.seller),
+  );
+  const { url } = await world.anchored(address);
+  expect((await visit(url)).text.match(/ not held /g)).toHaveLength(4);
+
+  await call(`${url}/pinned/${sha256Hex(card)}`, { method: "PUT", body: card });
+  const { text, markup } = await visit(url);
+  expect(text).toContain(`The agent card pinned by buyer.example ${sha256Hex(card)} held Download`);
+  expect(text.match(/ not held /g)).toHaveLength(3);
+  const download = (name) => call(world.url + new RegExp(`href="([^"]+)"[^>]*>${name}<`).exec(markup)[1]);
+  expect((await download("Download")).text).toBe(card);
+  expect((await download("The bundle")).json.pinned).toEqual({ [sha256Hex(card)]: btoa(card) });
+});
+
+test("names the witnesses that cosigned, and when", async () => {
+  const world = await worldForTest({ env: (await witnessesForTest()).env });
+  const url = `${world.url}/agreement/${await world.file(await world.agreement())}`;
+  const { witnessed } = await until(async () => {
+    const { json } = await call(`${url}.bundle.json`);
+    return json.witnessed && json;
+  }, "a quorum of cosignatures");
+  const [, ...names] = [...witnessed.checkpoint.matchAll(/^— (\S+) /gm)].map(([, name]) => name);
+  const { text } = await visit(url);
+  expect(names.length).toBeGreaterThan(1);
+  for (const name of names) expect(text).toMatch(new RegExp(`${name}, on \\d+ \\w+ 20\\d\\d, [\\d:]+ UTC`));
+});
