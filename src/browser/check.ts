@@ -33,6 +33,7 @@ export interface Outcome {
 export const NO_SIGNATURE_CHECKED =
   "No signature was checked. A timestamp shows when a file existed, not who made it.";
 
+const AUDIT_HINTS = { ...FIELD_HINTS, block: `List it under ${field("blocks")}.` };
 const PROOF_HINTS = {
   ...FIELD_HINTS,
   block: `${FIELD_HINTS.block} Enter its header under ${field("block-header")}.`,
@@ -92,7 +93,10 @@ const unusedHeaders = ({ headers }: PageInputs) =>
 export async function carryOut(task: Task, inputs: PageInputs, isOneOfMany: boolean): Promise<Outcome> {
   if ("proof" in task) return checkProof(task.name, task.proof, task.stamped, inputs);
   const reading = readJson(await naming(task.name, () => readStart(task.record)));
-  const verification = await verifyFile(reading, inputs, { hints: FIELD_HINTS, isOneOfMany });
+  const verification = await verifyFile(reading, inputs, {
+    hints: isOneOfMany ? AUDIT_HINTS : FIELD_HINTS,
+    isOneOfMany,
+  });
   const { summary } = verification;
   return {
     summary: { ...summary, unused: [...summary.unused, ...unusedHeaders(inputs)] },

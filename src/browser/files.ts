@@ -87,10 +87,18 @@ async function filesUnder(entry: FileSystemEntry): Promise<ChosenFile[]> {
   }
 }
 
+/** Chromium does not let a page that was opened from a file read a dropped folder. */
+function refuseFolder(): never {
+  throw new InputError(
+    "unreadable_file",
+    "This browser could not read the dropped folder. Use “Choose a folder” instead.",
+  );
+}
+
 export async function droppedFiles({ items }: DataTransfer): Promise<ChosenFile[]> {
   const found = [...items].map(async (item) => {
     const [entry, blob] = [item.webkitGetAsEntry(), item.getAsFile()];
-    if (isFolder(entry)) return wantedAmong(await filesUnder(entry));
+    if (isFolder(entry)) return wantedAmong(await filesUnder(entry).catch(refuseFolder));
     return blob ? [{ name: blob.name, blob }] : [];
   });
   return (await Promise.all(found)).flat();

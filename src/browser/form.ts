@@ -10,7 +10,7 @@ import type { FormContent } from "./inputs.js";
 import { afterChoosing } from "./tasks.js";
 
 /** Past this, a list shows only its length. */
-const MAX_FILES_LISTED = 8;
+const MAX_FILES_LISTED = 4;
 
 const textField = (id: FieldId) =>
   element<HTMLInputElement | HTMLTextAreaElement>(id, HTMLInputElement, HTMLTextAreaElement);

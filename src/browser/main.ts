@@ -25,6 +25,7 @@ interface View {
   open?(file: string): Promise<Html>;
 }
 
+/** Undefined while there is neither a result nor a check under way. */
 let view: View | undefined;
 let running = new AbortController();
 
@@ -81,6 +82,7 @@ async function viewOf(files: readonly ChosenFile[], form: FormContent, signal: A
 
 async function run(check: (signal: AbortSignal) => Promise<View>, shouldFocus: boolean): Promise<void> {
   const signal = clear();
+  view = { content: html`` };
   const checked = await check(signal).catch((error) => ({ content: nothingChecked(error) }));
   if (signal.aborted) return;
   view = checked;
@@ -93,7 +95,7 @@ const form = new VerifierForm({
     if (!isAsked && form.filesToCheck.length === 0) clear();
     else void run((signal) => viewOf(form.filesToCheck, form.content, signal), isAsked);
   },
-  edited: () => setStale(view !== undefined || progress.textContent !== ""),
+  edited: () => setStale(view !== undefined),
   cleared: clear,
   failed: (error) => void run(() => Promise.reject(error), true),
 });

@@ -44,7 +44,7 @@ function evidenceIn({ report, pinnedFiles }: Verification): Html {
 }
 
 function recordResult(name: string, summary: Summary, verification: Verification): Html {
-  const { facts, description, signaturesHold, isSimulated } = verification;
+  const { facts, description, signaturesHold, isSimulated, bundle, results } = verification;
   // The words of a record that failed are not shown, lest they be read as what was agreed.
   const content = summary.result === "failed" ? undefined : description;
   return html`
@@ -52,6 +52,7 @@ function recordResult(name: string, summary: Summary, verification: Verification
     ${definitions([["File", asName(name)], ...(description && facts ? [["Record's hash", facts.address] satisfies [string, string]] : [])])}
     ${isSimulated && SIMULATED_NOTICE}
     ${checkList(summary.checks)}
+    ${content && !bundle && results.domains !== "ok" && html`<p>Enter the keys that the signers publish under ${field("keys")}, or load their key documents from files.</p>`}
     ${content && !signaturesHold && html`<p class="notice"><strong>The signatures were not checked.</strong> What follows is only what the file claims. Anyone could have written it.</p>`}
     ${content && signaturesHold && overview(content)}
     ${remarksOn(summary)}

@@ -16,7 +16,7 @@ export function verifierForSuite(launch) {
     const { page } = opened;
 
     /** Does something, waits for the result that it leads to, and reads that. */
-    async function after(action) {
+    async function resultOf(action) {
       await page.evaluate(`document.querySelector("#result h2")?.setAttribute("data-seen", "")`);
       await action();
       await page.waitForSelector("#result:not(:has([data-seen])) h2");
@@ -27,14 +27,14 @@ export function verifierForSuite(launch) {
         return { headline: heading.innerText, tone: heading.className, checks: texts(".checks .badge").join(), text: result.innerText };
       })()`);
     }
-    const press = (name) => after(() => page.getByRole("button", { name, exact: true }).click());
-    const choose = (files, picker = "#files") => after(() => page.setInputFiles(picker, files));
+    const press = (name) => resultOf(() => page.getByRole("button", { name, exact: true }).click());
+    const choose = (files, picker = "#files") => resultOf(() => page.setInputFiles(picker, files));
     async function fill(fields) {
       for (const [id, text] of Object.entries(fields)) await page.fill(`#${id}`, String(text));
     }
     return {
       ...opened,
-      after,
+      resultOf,
       press,
       choose,
       fill,

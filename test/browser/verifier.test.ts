@@ -44,13 +44,13 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
   });
 
   test("names its own fields in hints, and keeps the result readable but not green while one is typed in", async () => {
-    const { page, after, fill, verify } = await openVerifier();
+    const { page, resultOf, fill, verify } = await openVerifier();
     const drop = `(() => {
       const dataTransfer = new DataTransfer();
       dataTransfer.items.add(new File([${JSON.stringify(example("agreement/agreement.bundle.json"))}], "b.json"));
       document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
     })()`;
-    const { text } = await after(() => page.evaluate(drop));
+    const { text } = await resultOf(() => page.evaluate(drop));
     expect(text).toContain(`Enter ${height} under “Block height”`);
     expect(text).not.toMatch(/--[a-z]/);
     for (const [, label] of text.matchAll(/under “(.*?)”/g))
@@ -86,7 +86,7 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
     expect((await press("Remove agreement.json.ots")).headline).toContain("Receipt");
     await choose(AGREEMENT);
     expect((await choose(PROOF)).tone).toBe("ok");
-    expect((await choose(BUNDLE)).headline).toBe("2 files: 2 not fully checked");
+    expect((await choose(BUNDLE)).headline).toBe("2 files: 1 not checked, 1 not fully checked");
   });
 
   test("checks a file anew when it has changed on disk", async () => {
@@ -103,7 +103,7 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
   test("shows nothing as signed for a receipt whose signatures were not checked", async () => {
     const { page, choose, verify } = await openVerifier();
     const unchecked = await choose(examplePath("receipts/redeemed.json"));
-    expect(unchecked.text).toContain("only what the file claims");
+    expect(unchecked.text).toMatch(/under “Keys”.*only what the file claims/s);
     expect(unchecked.text).not.toContain("What was signed");
     expect([unchecked.tone, await page.locator("#result .done").count()]).toEqual(["unchecked", 0]);
     await verify({ keys: example("receipts/symbolon.json"), "keys-origin": "kitchens.example" });

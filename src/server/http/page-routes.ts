@@ -42,9 +42,6 @@ async function pageAnswer(
 
 const redirect = (status: number, location: string) => answer(status, "text/plain", location, { location });
 
-const problemOf = (error: unknown, { logger }: Context): Problem =>
-  error instanceof InputError ? badRequest(error.message) : failureOf(error, logger);
-
 /** The path of the record with this address, whichever kind it is, and whether it is filed or parked. */
 async function pathOf({ store }: Context, address: string): Promise<string | undefined> {
   const found = (await store.filings.placementOf(address)) ?? (await store.parking.byAddress(address));
@@ -61,17 +58,21 @@ async function correctedPath(context: Context, path: string): Promise<string | u
 
 export async function errorPageAnswer(
   context: Context,
-  problem: Problem & { headers?: HeaderMap },
-  request?: Request,
+  problem: Problem & { headers: HeaderMap },
+  request: Request,
 ): Promise<Response> {
   const root = rootOf(context);
-  const show = (shown: Problem) =>
-    pageAnswer(errorPage(root, shown, request?.req.query("q")), root, shown.status, problem.headers);
-  if (problem.code !== "not_found" || !request) return show(problem);
-  return correctedPath(context, request.req.path).then(
-    (path) => (path ? redirect(302, root + path) : show(problem)),
-    (error) => show(problemOf(error, context)),
-  );
+  const show = (shown: Problem, headers: HeaderMap) =>
+    pageAnswer(errorPage(root, shown, request.req.query("q")), root, shown.status, headers);
+  try {
+    const path = problem.code === "not_found" && (await correctedPath(context, request.req.path));
+    return path ? redirect(302, root + path) : show(problem, problem.headers);
+  } catch (error) {
+    if (error instanceof InputError)
+      return show({ status: 404, code: "bad_request", message: error.message }, {});
+    const failure = failureOf(error, context.logger);
+    return show(failure, { "retry-after": String(failure.retryAfterSeconds ?? 1) });
+  }
 }
 
 export async function recordPageAnswer(context: Context, status: StatusDocument): Promise<Response> {

@@ -26,10 +26,9 @@ export const recordsTable = ({ records }: ListingView, root: string): Html =>
   records.length === 0
     ? html`<p>No public record was found. A record is listed only if both parties signed it as public; any other can be found only by its hash.</p>`
     : table(
-        ["Parties", "Subject", "Amount", "Filed", "Status"],
+        ["Record", "Amount", "Filed", "Status"],
         records.map(({ kind, canonical_sha256, parties, description, filed_at, status, isSimulated }) => [
-          html`<a class="parties" href="${root}/${kind}/${canonical_sha256}">${asName(parties.join(" and "))}</a>`,
-          asProse(excerpt(description?.subject ?? "")),
+          html`<a href="${root}/${kind}/${canonical_sha256}">${asName(parties.join(" and "))}</a><div>${asProse(excerpt(description?.subject ?? ""))}</div>`,
           description?.price
             ? html`<span class="amount">${priceInWords(description.price)}</span>`
             : "See the terms",

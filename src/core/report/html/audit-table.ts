@@ -11,17 +11,23 @@ import { asName, asProse, excerpt, type Html } from "./text.js";
 /** Worst first, which is the order of the table. */
 const STANDINGS = [
   { name: "failed", tone: "failed" },
+  { name: "not checked", tone: "unchecked" },
   { name: "not fully checked", tone: "unchecked" },
   { name: "passed in part", tone: "unchecked" },
   { name: "verified", tone: "ok" },
 ] as const;
-const [FAILED, UNCHECKED, PARTIAL, VERIFIED] = STANDINGS;
+const [FAILED, UNCHECKED, INCOMPLETE, PARTIAL, VERIFIED] = STANDINGS;
 
 /** A bare record or timestamp can pass although some of the four checks were never made. It must not look verified. */
 function standingOf(row: AuditRow) {
-  if (row.verdict !== "ok") return row.verdict === "failed" ? FAILED : UNCHECKED;
-  return CHECK_NAMES.every((name) => row[name] === "ok") ? VERIFIED : PARTIAL;
+  const passed = CHECK_NAMES.filter((name) => row[name] === "ok").length;
+  if (row.verdict === "failed") return FAILED;
+  if (row.verdict === "unchecked") return passed === 0 ? UNCHECKED : INCOMPLETE;
+  return passed === CHECK_NAMES.length ? VERIFIED : PARTIAL;
 }
+
+/** Room for two of the longest names, and the roles after them. */
+const MAX_PARTIES_LENGTH = 600;
 
 const SYMBOLS = { ok: "✓", failed: "✗", unchecked: "–" };
 
@@ -43,13 +49,13 @@ function rowPart(row: AuditRow, fileCell: FileCell): Html {
     <td>${badge(tone, name)}</td>
     <td><div>
       <div class="file">${fileCell(file)}</div>
-      ${parties && html`<div>${isClaimed && "Claims: "}<strong>${asName(excerpt(parties))}</strong></div>`}
+      ${parties && html`<div>${isClaimed && "Claims: "}<strong>${asName(excerpt(parties, MAX_PARTIES_LENGTH))}</strong></div>`}
       ${subject && html`<div>${asProse(excerpt(subject))}</div>`}
       ${reason && html`<div class="reason">${asProse(reason)}</div>`}
     </div></td>
     <td class="figure">${amount && html`<span class="amount">${priceInWords({ amount, currency })}</span>${isClaimed && html`<div class="faint">claimed</div>`}`}</td>
     ${CHECK_NAMES.map((check) => checkCell(row, check))}
-    <td>${block && html`${date(row.date)}<div class="faint unbroken">${row.isSimulated ? "simulated " : "block "}${block}</div>`}</td>
+    <td>${block && html`${date(row.date)}<div class="faint">${row.isSimulated && "simulated "}block&nbsp;${block}</div>`}</td>
   </tr>`;
 }
 
@@ -86,4 +92,4 @@ export const auditTable = (result: AuditResult, fileCell: FileCell = asName): Ht
 export const auditBasis = ({ inputs, unused, limits }: AuditResult): Html => html`
   ${titledList("What the auditor brought", inputs.length > 0 ? inputs : ["Nothing. Each file was compared only with itself."])}
   ${titledList("Given, but not used", unused)}
-  ${titledList("What even a verified file does not show", limits)}`;
+  ${titledList("Limits that apply to some or all of these files", limits)}`;

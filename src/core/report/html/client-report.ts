@@ -39,7 +39,7 @@ export async function clientReport(result: AuditResult, madeAt: string): Promise
     ${auditTable(result)}
     <h2>How to read this report</h2>
     <p>A file is <strong>verified</strong> only if all four of these checks passed. It <strong>failed</strong> if anything contradicts it.
-      It is <strong>not fully checked</strong> if an input was missing or the file could not be read; that is no finding against a record.
+      It is <strong>not checked</strong>, or <strong>not fully checked</strong>, if an input was missing or the file could not be read; that is no finding against a record.
       A record without its bundle can only <strong>pass in part</strong>, since it has no log entry and no time.</p>
     ${FOUR_CHECKS}
     ${auditBasis(result)}`;

@@ -43,6 +43,7 @@ footer { margin-top: 3rem; padding-top: 1rem; border-top: 1px solid var(--rule);
 .kicker { margin: 0; letter-spacing: .08em; text-transform: uppercase; }
 .lede { max-width: 50rem; font: 1.2rem/1.45 var(--serif); }
 .prose { display: block; white-space: pre-wrap; tab-size: 4; }
+.address { display: block; margin-top: .4rem; font-size: .8rem; }
 .unbroken { white-space: nowrap; }
 .ok { color: var(--ok); } .failed { color: var(--failed); } .unchecked { color: var(--unchecked); }
 .badge { display: inline-block; padding: 0 .6em; border: 1px solid; border-radius: 1em; font: 600 .82rem/1.55 var(--sans); white-space: nowrap; }
@@ -81,9 +82,8 @@ blockquote { padding-left: .8rem; border-left: 3px solid var(--rule); font: 1.12
 .timeline > .done::before { border: .45rem solid var(--ok); }
 .timeline dl { margin: .2rem 0 0; row-gap: 0; font-size: .9rem; }
 .timeline strong, .checks strong { display: block; }
-.timeline strong::first-letter, .checks span::first-letter, .checks strong::first-letter { text-transform: uppercase; }
-.checks .badge::first-letter { text-transform: none; }
-.checks li { display: grid; grid-template-columns: 6.6rem minmax(0, 1fr); gap: .6rem; padding: .6rem 0; border-bottom: 1px solid var(--rule); align-items: baseline; }
+.timeline strong::first-letter, .checks li > :last-child::first-letter { text-transform: uppercase; }
+.checks li { display: grid; grid-template-columns: 7.2rem minmax(0, 1fr); gap: .6rem; padding: .6rem 0; border-bottom: 1px solid var(--rule); align-items: baseline; }
 .checks .badge { justify-self: start; }
 figure { margin: .8rem 0; }
 svg { width: 100%; max-width: 24rem; height: auto; font-size: 13px; }
@@ -101,7 +101,8 @@ const REFERENCE = `
 .contents a { display: block; padding: .2rem 0; }
 .route { margin-top: 1.4rem; border-top: 1px solid var(--rule); }
 .route h3 { margin-top: 1rem; }
-.route dl { grid-template-columns: 6rem minmax(0, 1fr); }
+.route dl { grid-template-columns: 9.5rem minmax(0, 1fr); }
+dl.members { grid-template-columns: minmax(0, 2fr) minmax(0, 3fr); }
 `;
 
 const FORMS = `
@@ -128,7 +129,7 @@ legend { width: 100%; padding: 0 0 .3rem; border-bottom: 1px solid var(--rule); 
 .picker { position: relative; display: inline-flex; align-items: center; min-height: 44px; margin: .4rem .4rem 0 0; padding: 0 .7rem; border: 1px solid var(--faint); border-radius: 4px; background: var(--card); font-weight: 400; }
 .picker input { position: absolute; inset: 0; height: 100%; opacity: 0; cursor: pointer; }
 .picker:has(:focus-visible) { outline: 3px solid var(--link); outline-offset: 2px; }
-.chosen { max-height: 16rem; margin: .4rem 0 0; padding: 0; overflow-y: auto; list-style: none; font-size: .9rem; }
+.chosen { margin: .4rem 0 0; padding: 0; list-style: none; font-size: .9rem; }
 .chosen li { display: flex; flex-wrap: wrap; align-items: center; column-gap: .8rem; border-top: 1px solid var(--rule); }
 .chosen bdi { flex: 1; }
 .chosen input { margin-bottom: .5rem; }
@@ -136,6 +137,7 @@ legend { width: 100%; padding: 0 0 .3rem; border-bottom: 1px solid var(--rule); 
 html:has(.actions) { scroll-padding-bottom: 5rem; }
 .outcome { margin-top: 1.6rem; }
 #result { outline: 0; scroll-margin-top: 1rem; }
+#progress:empty { display: none; }
 #result > h2:first-child, #welcome h2 { margin-top: 0; }
 #stale { position: sticky; top: 0; z-index: 1; margin-top: 0; }
 #result.stale { --ok: var(--faint); --failed: var(--faint); --unchecked: var(--faint); }
@@ -148,6 +150,9 @@ const AUDIT = `
 .audit th { vertical-align: bottom; }
 .audit tr > :first-child { padding-left: .5rem; }
 .audit td:nth-child(2) { width: 100%; }
+.audit .badge { padding-block: .1em; border-radius: .7em; line-height: 1.3; text-align: center; white-space: normal; }
+.audit td:is(:first-child, :last-child) { overflow-wrap: normal; }
+.audit td time { white-space: normal; }
 .audit .file { font-family: var(--mono); font-size: .8rem; }
 .audit .file button { min-height: 24px; }
 .audit .figure { text-align: right; overflow-wrap: normal; }
@@ -163,8 +168,12 @@ const AUDIT = `
 const NARROW = `
 @media (max-width: 60rem) { .workbench { display: block; } }
 @media screen and (max-width: 40rem) {
-  dl, .overview > dl, .route dl, .checks li { grid-template-columns: minmax(0, 1fr); gap: 0; }
+  dl, .overview > dl, .route dl, dl.members { grid-template-columns: minmax(0, 1fr); gap: 0; }
   dd { margin-bottom: .55rem; }
+  .checks li { display: flow-root; }
+  .checks .badge { float: right; margin-left: .6rem; }
+  .overview .checks strong { display: block; }
+  .overview .checks strong::after { content: none; }
   .overview { padding-inline: .9rem; }
   .overview > dl > dt { padding-bottom: 0; border: 0; }
   .overview > dl > dd { margin: 0; padding-top: .1rem; }

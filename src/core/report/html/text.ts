@@ -64,10 +64,8 @@ export function asValue(text: string): Html {
     : html`<span class="prose" dir="auto">${asProse(text)}</span>`;
 }
 
-const EXCERPT_LENGTH = 160;
-
 /** The start of a long text, for a row of a table. */
-export function excerpt(text: string): string {
-  const characters = [...text];
-  return characters.length > EXCERPT_LENGTH ? `${characters.slice(0, EXCERPT_LENGTH).join("")}…` : text;
+export function excerpt(text: string, length = 160): string {
+  const characters = [...text.slice(0, 2 * length + 1)];
+  return characters.length > length ? `${characters.slice(0, length).join("")}…` : text;
 }
