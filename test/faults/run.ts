@@ -18,7 +18,7 @@ import { Receivers } from "./receivers.js";
 const SENDERS = 32;
 /** A request that takes this long counts as a hang. */
 const HANG_MS = 30_000;
-const PINNED_FILE = "agent card of buyer.example";
+const PINNED_FILE = "conduct of buyer.example";
 
 /** The seed fixes the faults, their order and their delays. How the processes interleave is the machine's doing. */
 function seededRandom(seed) {
@@ -202,7 +202,12 @@ class Run {
     const { environment, intakes, members, sandbox, witnesses, policyFile } = this.cluster;
     const { accepted, served } = this;
     this.narrate("checking, auditing, and following every record's proof to its block");
-    const { json: check } = await chirograph(["check", "--json"], { env: environment });
+    const [{ json: check }] = await Promise.all([
+      chirograph(["check", "--online", "--json"], { env: environment }),
+      pLimit(SENDERS).map(accepted, async (address) =>
+        expectTrueProof(address, (await this.request(`/agreement/${address}.json.ots`)).bytes, sandbox.chain),
+      ),
+    ]);
     const entries = await entriesAt(intakes[0].url);
     deepStrictEqual(
       [check.faults, check.filings, entries.length, (await this.audit("--policy", policyFile)).size],
@@ -211,9 +216,6 @@ class Run {
 
     for (const { seen } of witnesses) for (const { text } of seen.values()) served.add(text);
     deepStrictEqual(strayCheckpoints(served, entries), []);
-    await pLimit(SENDERS).map(accepted, async (address) =>
-      expectTrueProof(address, (await this.request(`/agreement/${address}.json.ots`)).bytes, sandbox.chain),
-    );
     for (const address of this.withFile)
       equal((await this.request(`/agreement/${address}/pinned/${sha256Hex(PINNED_FILE)}`)).text, PINNED_FILE);
     for (const { running } of members) expectCleanLog(running);
