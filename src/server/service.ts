@@ -1,6 +1,4 @@
 import { mkdir } from "node:fs/promises";
-import { runOnQueues } from "../../workers/queues.js";
-import { SharedRedis } from "../../workers/redis.js";
 import type { Runner } from "../../workers/runner.js";
 import { runOnTimers } from "../../workers/timers.js";
 import type { KeyFetcherOptions } from "../net/key-fetcher.js";
@@ -36,6 +34,10 @@ export interface Service {
   stop(): Promise<void>;
 }
 
+// Loaded only by a process that uses them, since they are a third of the time that a start takes.
+const redisClient = () => import("../../workers/redis.js");
+const queues = () => import("../../workers/queues.js");
+
 /** Registers how to undo a step of the start. The steps are undone in reverse order. */
 type OnStop = (undo: () => unknown) => void;
 
@@ -69,7 +71,9 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
 
   // The braces are a hash tag, which keeps every key in one slot of a Redis cluster.
   const redisPrefix = `{${log.redisPrefix}}`;
-  const shared = settings.redisUrl ? new SharedRedis(settings.redisUrl, redisPrefix) : undefined;
+  const shared = settings.redisUrl
+    ? new (await redisClient()).SharedRedis(settings.redisUrl, redisPrefix)
+    : undefined;
   onStop(() => shared?.redis.disconnect());
   const intake = startIntake(
     { store, log: { ...log, redisPrefix }, redis: shared?.redis, logger, health },
@@ -112,7 +116,7 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
 
   if (options.workers) {
     runner = settings.redisUrl
-      ? runOnQueues(jobs, settings.redisUrl, redisPrefix, logger)
+      ? (await queues()).runOnQueues(jobs, settings.redisUrl, redisPrefix, logger)
       : runOnTimers(jobs, logger);
     health.watch("seal_job", () => runner?.failureOf("seal")?.replace(/^/, "Sealing fails: "));
     health.watch("bitcoin", bitcoinAtStart(settings.bitcoin, store.health, stopping.signal, logger));

@@ -41,6 +41,8 @@ describe.skipIf(NO_SERVERS).each(["before", "after"])("a connection cut %s the c
         if (step === faulty) await sleep(30);
         await work();
       }
+      // Otherwise each round would look at all earlier blocks again, and have more messages to cut than the last.
+      await world.sql`update branches set next_try_at = null where state = 'anchored'`;
       expect(answers.join()).toMatch(/^(201|201,200|503,201|503,200)$/);
       for (const text of [posted, parked])
         expect((await world.statusOf(sha256Hex(text))).status).toBe("anchored");

@@ -208,6 +208,7 @@ class Run {
         expectTrueProof(address, (await this.request(`/agreement/${address}.json.ots`)).bytes, sandbox.chain),
       ),
     ]);
+    this.narrate("comparing every checkpoint that was served with the final log");
     const entries = await entriesAt(intakes[0].url);
     deepStrictEqual(
       [check.faults, check.filings, entries.length, (await this.audit("--policy", policyFile)).size],

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { addLogCommands } from "./log-key.js";
 import { lazily, withResult } from "./shared.js";
+import { addTokenCommands } from "./tokens.js";
 
 export function addOperatorCommands(program: Command): void {
   program.commandsGroup("Operators:");
@@ -35,6 +36,7 @@ export function addOperatorCommands(program: Command): void {
     .requiredOption("--reason <text>", "why, for the tombstone; anyone can read it")
     .option("--yes", "confirm the erasure, which cannot be undone")
     .action(lazily(async () => (await import("../erase.js")).erase));
+  addTokenCommands(program);
   addLogCommands(program);
   withResult(program, "demo", "the whole story on this machine, with a simulated chain")
     .option("-o, --out <folder>", "where to leave the evidence", "chirograph-demo")

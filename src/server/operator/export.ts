@@ -5,6 +5,7 @@ import { LRUCache } from "lru-cache";
 import { writeBundle } from "../../core/bundle/format.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { replaceFile } from "../../disk/durable.js";
+import { erasureList } from "../http/listing.js";
 import type { Sql } from "../store/database.js";
 import { Erasures } from "../store/erasures.js";
 import { bundleFor, proofFor } from "../store/evidence.js";
@@ -56,6 +57,8 @@ export async function exportStore(
     onProgress(page.at(-1)?.index ?? size, size);
   }
 
+  const tombstones = await history.erasures.list({ limit: Number.MAX_SAFE_INTEGER });
+  await write("log/erasures", JSON.stringify(erasureList(tombstones)));
   for await (const { path, content } of logFiles(history)) await write(path, content);
   return { log_size: size, ...(await countBatches(sql)), ...counts };
 }

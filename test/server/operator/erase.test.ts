@@ -54,6 +54,9 @@ describe.each(BACKENDS)("on %s", (backend) => {
 
     expect((await exportAll()).json).toMatchObject({ records: 1, pinned_files: 1, all_records: 1 });
     expect(readFileSync(exported(kept), "utf8")).toBe(sharedFile);
+    expect(JSON.parse(readFileSync(join(world.folder, "out/log/erasures"), "utf8"))).toEqual(
+      (await world.get("/log/erasures")).json,
+    );
     const paths = ["out", "held"].flatMap((folder) =>
       readdirSync(join(world.folder, folder), { recursive: true }).map((name) =>
         join(world.folder, folder, name),
