@@ -143,6 +143,19 @@ export const ErrorShape = v.object({
 });
 export type ErrorDocument = v.InferOutput<typeof ErrorShape>;
 
+export const BulkLineShape = v.object({
+  ...v.partial(ErrorShape).entries,
+  http_status: described(v.number(), "The status that the route for one record would have answered with."),
+  canonical_sha256: described(v.nullable(Sha256Hex), "Null if the line has no address, or was not read."),
+  status: described(
+    v.nullable(Status),
+    "The record's status, or refused. Null if it was neither judged nor stored.",
+  ),
+  dedup: v.optional(v.boolean()),
+  retry_after: described(v.optional(v.number()), "In seconds, where that route would have sent Retry-After."),
+});
+export type BulkLine = v.InferOutput<typeof BulkLineShape>;
+
 export const ListingShape = v.object({
   agreements: v.array(
     v.object({

@@ -27,6 +27,7 @@ export const EXAMPLES: { [Name in SchemaName]?: v.InferInput<(typeof SCHEMAS)[Na
     ],
     next: null,
   },
+  BulkLine: { http_status: 201, canonical_sha256: ADDRESS, status: "pending_anchor" },
   PinnedFile: { sha256: FILE, held: true },
   SubscriptionRequest: { url: HOOK },
   Subscription: { url: HOOK, secret: "whsec_QW4gZXhhbXBsZSwgYW5kIG5vdCBhIHJlYWwgb25lLiE=", confirmed: true },

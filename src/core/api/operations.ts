@@ -5,6 +5,7 @@ import type { Kind } from "../records/format.js";
 import { formatOf } from "../records/kinds.js";
 import {
   AgreementReportShape,
+  BulkLineShape,
   EnvelopeShape,
   ErasureListShape,
   ErrorShape,
@@ -25,6 +26,7 @@ export const SCHEMAS = {
   Error: ErrorShape,
   AgreementReport: AgreementReportShape,
   ReceiptReport: ReceiptReportShape,
+  BulkLine: BulkLineShape,
   Listing: ListingShape,
   Service: ServiceShape,
   Erasures: ErasureListShape,
@@ -114,6 +116,7 @@ const BODY_ERRORS = {
   413: error("too_large: the body is over 256 KiB."),
   429: error("rate_limited.", "Retry-After"),
 };
+const NDJSON = "application/x-ndjson";
 const OCTETS = "application/octet-stream";
 
 function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation[] {
@@ -151,6 +154,24 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
           "key_url_unreachable: with status waiting_for_key the record is parked and needs no further call; without, send it again. Or unavailable.",
           "Retry-After",
         ),
+      },
+    },
+    {
+      id: `file${name}s`,
+      method: "post",
+      path: `/${kind}s`,
+      summary: `File up to 1,000 ${kind}s, one a line. Each line counts against the rate limit, and one bad line affects no other.`,
+      takesToken: true,
+      bodyType: NDJSON,
+      answers: {
+        200: {
+          means: "A BulkLine for each line that is not empty, in order. Every 201 among them is on disk.",
+          type: NDJSON,
+        },
+        ...UNAUTHORIZED,
+        408: BODY_ERRORS[408],
+        413: error("too_large: the body is over 8 MiB or 1,000 lines."),
+        ...UNAVAILABLE,
       },
     },
     {

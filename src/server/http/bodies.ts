@@ -8,10 +8,12 @@ import type { Request } from "./answers.js";
 /** Limits the memory that clients can hold by sending slowly, or by reading slowly. */
 export class Bodies {
   readonly #arriving = new MemoryBudget(LOAD.bytesArriving);
+  /** Apart, so that a few large bodies cannot evict many single records. */
+  readonly #largeArriving = new MemoryBudget(LOAD.largeBytesArriving);
   readonly #leaving = new MemoryBudget(LOAD.bytesLeaving);
 
   read({ env }: Request, limit: number): Promise<Uint8Array> {
-    return readBody(env.incoming, limit, this.#arriving);
+    return readBody(env.incoming, limit, limit > BODY.bytes ? this.#largeArriving : this.#arriving);
   }
 
   /** For an answer that can be large. */

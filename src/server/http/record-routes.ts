@@ -10,6 +10,7 @@ import type { Context } from "./context.js";
 import { recordPageAnswer } from "./page-routes.js";
 import { preferredWait } from "./requests.js";
 
+const BULK_IDLE_MS = 180_000;
 const RECORD_FILE = /^(.*?)(\.json|\.json\.ots|\.bundle\.json)?$/s;
 
 export const wantsPage = (request: Request): boolean =>
@@ -54,6 +55,17 @@ export function recordRoutes(app: App, context: Context, bodies: Bodies): void {
         "preference-applied": `wait=${Math.min(waitSeconds, BUNDLE_WAIT.seconds)}`,
       };
       return json(filed.status, status, { location: status.url, ...applied });
+    });
+
+    app.post(`/${kind}s`, async (request) => {
+      // A thousand records can wait on key hosts for longer than an idle connection is kept.
+      request.env.incoming.setTimeout(BULK_IDLE_MS);
+      const lines = unwrap(await recorderFor(request).submitLines(bodyOf(request), kind));
+      return download(
+        request,
+        "application/x-ndjson",
+        lines.map((line) => `${JSON.stringify(line)}\n`).join(""),
+      );
     });
 
     app.get(`/${kind}/:file`, async (request) => {

@@ -23,6 +23,8 @@ export interface Client {
   tokenId?: number | null;
 }
 
+type LimitedClient = Client & { rateLimit: number };
+
 export interface Purpose {
   isFiling: boolean;
 }
@@ -62,7 +64,7 @@ export class Clients {
   }
 
   /** Throws 401 if the caller may not file. For any other call, a token that is not valid is ignored. */
-  async identify({ address, token }: Caller, { isFiling }: Purpose): Promise<Client & { rateLimit: number }> {
+  async identify({ address, token }: Caller, { isFiling }: Purpose): Promise<LimitedClient> {
     const { rateLimit, requireToken } = this.settings;
     const isOurs = token?.startsWith(TOKEN_PREFIX);
     const valid = token && isOurs ? await this.tokens.ifValid(token) : undefined;
@@ -78,24 +80,41 @@ export class Clients {
   /** Identifies the caller and counts its call. Throws 429 past its rate limit. */
   async admit(caller: Caller, purpose: Purpose): Promise<Client> {
     const client = await this.identify(caller, purpose);
-    const count = client.rateLimit > 0 && !caller.isCounted ? await this.#count(client.name) : undefined;
-    if (!count || count.calls <= client.rateLimit) return client;
-    const why = `The limit is ${client.rateLimit} requests a minute.`;
-    throw new Failure(429, "rate_limited", why, Math.ceil(count.msBeforeNext / 1000));
+    const { refusal } = await this.count(client, caller.isCounted ? 0 : 1);
+    if (refusal) throw refusal;
+    return client;
   }
 
-  /** The client's calls in this minute, with this one. Its simultaneous calls cost one request to Redis. */
-  readonly #count = grouped(async (names: string[]) => {
-    const counted = [...new Set(names)].map(async (name) => {
-      const requests = names.filter((each) => each === name).length;
-      const { consumedPoints, msBeforeNext } = await this.#limiter.penalty(name, requests);
-      return [name, { before: consumedPoints - requests, msBeforeNext }] as const;
+  /** Counts some calls. Gives how many of them are within the client's limit, and the answer for the rest. */
+  async count(
+    { name, rateLimit }: LimitedClient,
+    calls: number,
+  ): Promise<{ allowed: number; refusal?: Failure }> {
+    if (rateLimit === 0 || calls === 0) return { allowed: calls };
+    const { before, msBeforeNext } = await this.#addCalls({ name, calls });
+    if (before + calls <= rateLimit) return { allowed: calls };
+    const why = `The limit is ${rateLimit} requests a minute.`;
+    return {
+      allowed: Math.max(0, rateLimit - before),
+      refusal: new Failure(429, "rate_limited", why, Math.ceil(msBeforeNext / 1000)),
+    };
+  }
+
+  /** Gives the client's earlier calls in this minute. Its simultaneous calls cost one request to Redis. */
+  readonly #addCalls = grouped(async (group: { name: string; calls: number }[]) => {
+    const totals = new Map<string, number>();
+    const earlierInGroup = group.map(({ name, calls }) => {
+      const earlier = totals.get(name) ?? 0;
+      totals.set(name, earlier + calls);
+      return earlier;
     });
-    const counts = new Map<string, { before: number; msBeforeNext: number }>(await Promise.all(counted));
-    return names.map((name) => {
-      const count = counts.get(name);
-      return count && { calls: ++count.before, msBeforeNext: count.msBeforeNext };
-    });
+    const counted = new Map([...totals].map(([name, total]) => [name, this.#limiter.penalty(name, total)]));
+    return Promise.all(
+      group.map(async ({ name }, i) => {
+        const { consumedPoints = 0, msBeforeNext = 0 } = (await counted.get(name)) ?? {};
+        return { before: consumedPoints - (totals.get(name) ?? 0) + (earlierInGroup[i] ?? 0), msBeforeNext };
+      }),
+    );
   });
 
   #nameOf(address: string): string {

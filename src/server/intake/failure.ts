@@ -22,6 +22,7 @@ export class Failure extends Error {
 
 export const notFound = (why: string) => new Failure(404, "not_found", why);
 export const badRequest = (why: string) => new Failure(400, "bad_request", why);
+export const badEnvelope = () => badRequest("record_canonical must be a string: the record's text.");
 export const unavailable = (why: string) => new Failure(503, "unavailable", why, 2);
 export const overloaded = () => unavailable("The service is overloaded. Try again shortly.");
 

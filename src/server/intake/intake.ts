@@ -1,18 +1,16 @@
 import { once } from "node:events";
 import { fromHex, randomHex, toUtf8 } from "../../core/base/encoding.js";
-import type { JsonReading } from "../../core/base/json.js";
 import { sha256 } from "../../core/base/platform.js";
 import { entryOf, writeFilingNote } from "../../core/records/filing-note.js";
-import type { Judgement, Kind, ReadRecord, RecordFacts } from "../../core/records/format.js";
-import { formatOf } from "../../core/records/kinds.js";
+import type { Judgement, RecordFacts } from "../../core/records/format.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import type { HealthMonitor } from "../health-monitor.js";
 import type { Filing } from "../store/filings.js";
 import type { Store } from "../store/store.js";
+import type { Checked, Checker, Submitted } from "./checker.js";
 import type { Client } from "./clients.js";
 import { type FetchedKeys, GIVEN_UP, type KeyAnswer, type KeyCache } from "./key-cache.js";
 import { MemoryBudget } from "./memory-budget.js";
-import { fastSignatureCheck } from "./signature-check.js";
 
 export type Outcome =
   | { result: "filed"; facts: RecordFacts; filedAt: string; judgement: Judgement }
@@ -32,15 +30,13 @@ type Answers = Map<string, KeyAnswer | undefined>;
 const fetchedIn = (answers: Answers) =>
   new Map([...answers].filter((pair): pair is [string, FetchedKeys] => pair[1]?.keys !== undefined));
 
-function judge(record: ReadRecord, fetched?: Map<string, FetchedKeys>): Promise<Judgement> {
-  const keyring = fetched?.size ? new Map([...fetched].map(([url, { keys }]) => [url, keys])) : undefined;
-  return record.judge(keyring, { check: fastSignatureCheck });
-}
+/** Only what can pass to another thread. */
+const forChecking = (fetched: Map<string, FetchedKeys>) =>
+  new Map([...fetched].map(([url, { keys, fingerprint }]) => [url, { keys, fingerprint }]));
 
-export function readForFiling(kind: Kind, reading: JsonReading, recorderDomain?: string): ReadRecord {
-  const now = new Date().toISOString();
-  return formatOf(kind).read(reading, { filedAt: now, now, recorderDomain, isNewFiling: true });
-}
+const wasJudgedWith = ({ fingerprints }: Checked, fetched: Map<string, FetchedKeys>) =>
+  fingerprints.size === fetched.size &&
+  [...fetched].every(([url, keys]) => fingerprints.get(url) === keys.fingerprint);
 
 export const refusalCodes = ({ refusals }: Judgement): string[] => [
   ...new Set(refusals.map(({ code }) => code)),
@@ -52,22 +48,32 @@ export class Intake {
 
   constructor(
     private readonly store: Store,
+    private readonly checker: Checker,
     private readonly keys: KeyCache,
     private readonly health: HealthMonitor,
   ) {}
 
-  async take(record: ReadRecord, client: Client, bodyBytes: number): Promise<Outcome> {
-    const { facts } = record;
-    if (!facts) return { result: "refused", judgement: await judge(record) };
+  /** `checked` is the record's check with the keys that a thread remembered. */
+  async take(record: Submitted, checked: Checked, client: Client): Promise<Outcome> {
+    const { facts } = checked;
+    if (!facts) return { result: "refused", judgement: checked.judgement };
+    const checks = [checked];
+    const judge = async (fetched: Map<string, FetchedKeys>) => {
+      const earlier = checks.find((check) => wasJudgedWith(check, fetched));
+      if (earlier) return earlier.judgement;
+      const check = await this.checker.forFiling(record, forChecking(fetched));
+      checks.push(check);
+      return check.judgement;
+    };
     const keyUrls = facts.publishers.map(({ keyUrl }) => keyUrl);
 
-    // Usually the keys are cached, so there is no fetch and no read before the insert.
+    // Usually the keys are cached and the thread remembered them, so the insert comes next: no fetch, read or second check.
     let answers: Answers = new Map(keyUrls.map((url) => [url, this.keys.peek(facts.kind, url)]));
     let fetched = fetchedIn(answers);
-    let judgement = await judge(record, fetched);
+    let judgement = await judge(fetched);
     if (judgement.verdict === "accepted") return this.#file(facts, judgement, fetched, client);
 
-    const keyless = fetched.size === 0 ? judgement : await judge(record);
+    const keyless = await judge(new Map());
     if (keyless.verdict === "refused") return { result: "refused", judgement: keyless };
     // If the same bytes were accepted before, or the record was erased, it does not matter what has become of the keys.
     const first = await this.store.filings.byIdentity(facts.identity);
@@ -75,9 +81,9 @@ export class Intake {
 
     const freshSince = performance.now() - FRESH_MS;
     for (const notBefore of [0, freshSince]) {
-      answers = await this.#fetch(facts, client, bodyBytes, notBefore);
+      answers = await this.#fetch(facts, client, record.body.length, notBefore);
       fetched = fetchedIn(answers);
-      judgement = await judge(record, fetched);
+      judgement = await judge(fetched);
       if (
         judgement.verdict !== "refused" ||
         [...fetched.values()].every((keys) => keys.fetchedAt >= freshSince)

@@ -1,21 +1,24 @@
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../core/base/display.js";
 import { sha256Hex } from "../../core/base/platform.js";
-import type { Kind, PublishedKey } from "../../core/records/format.js";
+import type { Kind } from "../../core/records/format.js";
 import type { FetchKeys } from "../../net/key-fetcher.js";
+import type { KeysAt } from "./check.js";
 import { type Charge, FetchBudget } from "./fetch-budget.js";
 import { locationOf } from "./key-location.js";
 import { MemoryBudget } from "./memory-budget.js";
 
 export const KEY_CACHE = { successSeconds: 60, failureSeconds: 1, fetchesAtOnce: 512 };
+/** Spread out, so that keys which were fetched together are not all refreshed together. A slow fetch still ends in time. */
+const REFRESH = { afterMs: 35_000, spreadMs: 15_000, againMs: 5000 };
 export const GIVEN_UP = "it was slow while the service was busy";
 
-export interface FetchedKeys {
-  keys: PublishedKey[];
+export interface FetchedKeys extends KeysAt {
   /** RFC 3339, for the filing note. */
   seenAt: string;
   /** By `performance.now`, which a change of the system's clock does not move. */
   fetchedAt: number;
+  refreshAt: number;
   /** Called when a filing relies on these keys, which shows that the URL is a real party's. */
   markUsed(): void;
 }
@@ -46,8 +49,20 @@ export class KeyCache {
 
   constructor(private readonly fetchKeys: FetchKeys) {}
 
+  /** A key that filings rely on is fetched again shortly before it expires, so that a busy party never waits for it. */
   peek(kind: Kind, url: string): KeyAnswer | undefined {
-    return this.#answers.get(nameOf(kind, url));
+    const name = nameOf(kind, url);
+    const answer = this.#answers.get(name);
+    if (
+      answer?.keys &&
+      performance.now() >= answer.refreshAt &&
+      this.#usedByFilings.has(name) &&
+      !this.#inProgress.has(name)
+    ) {
+      answer.refreshAt = performance.now() + REFRESH.againMs;
+      void this.#fetchOnce(name, () => this.#fetch(kind, url, "refresh", () => {}), { isRefresh: true });
+    }
+    return answer;
   }
 
   /** Never rejects. */
@@ -66,15 +81,27 @@ export class KeyCache {
     }
     if (!charge) return { cause: "its host has been asked too often in the last few seconds" };
 
-    const fetching = this.#fetch(kind, url, client, () => {
+    const markUsed = () => {
       if (this.#usedByFilings.has(name)) return;
       this.#usedByFilings.set(name, true);
       charge.refund();
-    });
+    };
+    const answer = await this.#fetchOnce(name, () => this.#fetch(kind, url, client, markUsed));
+    if (!answer.keys) charge.keep();
+    return answer;
+  }
+
+  async #fetchOnce(
+    name: string,
+    fetch: () => Promise<KeyAnswer>,
+    { isRefresh = false } = {},
+  ): Promise<KeyAnswer> {
+    const fetching = fetch();
     this.#inProgress.set(name, fetching);
     const answer = await fetching;
     this.#inProgress.delete(name);
-    if (!answer.keys) charge.keep();
+    // After a failed refresh, the keys that we have last until they expire.
+    if (isRefresh && !answer.keys) return answer;
     const seconds = answer.keys ? KEY_CACHE.successSeconds : KEY_CACHE.failureSeconds;
     this.#answers.set(name, answer, { ttl: seconds * 1000, size: JSON.stringify(answer).length });
     return answer;
@@ -89,9 +116,14 @@ export class KeyCache {
     const giveUp = new AbortController();
     const socket = this.#sockets.reserve(1, () => giveUp.abort(new Error(GIVEN_UP)), client);
     try {
+      // Only a real party's connection is kept open, so that strangers cannot fill the pool.
+      const keepAlive = this.#usedByFilings.has(nameOf(kind, url));
       // A copy, since a string cut from a document would keep the whole document in memory.
-      const keys = structuredClone(await this.fetchKeys(kind, url, giveUp.signal));
-      return { keys, seenAt: new Date().toISOString(), fetchedAt: performance.now(), markUsed };
+      const keys = structuredClone(await this.fetchKeys(kind, url, giveUp.signal, { keepAlive }));
+      const fetchedAt = performance.now();
+      const refreshAt = fetchedAt + REFRESH.afterMs + Math.random() * REFRESH.spreadMs;
+      const fingerprint = sha256Hex(JSON.stringify(keys));
+      return { keys, fingerprint, seenAt: new Date().toISOString(), fetchedAt, refreshAt, markUsed };
     } catch (error) {
       return { cause: messageOf(error) };
     } finally {

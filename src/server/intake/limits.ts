@@ -16,11 +16,13 @@ import { KEY_CACHE } from "./key-cache.js";
 const MIB = 1024 * 1024;
 
 export const BODY = { bytes: 256 * 1024, seconds: 10 };
+export const BULK = { lines: 1000, bytes: 8 * MIB, bytesInHand: 48 * MIB };
 export const tooLarge = (limit: number) =>
   new Failure(413, "too_large", `The body is over ${limit / 1024} KiB.`);
 /** 24 MiB holds about 90 of the largest bodies, or two thousand ordinary ones. */
 export const LOAD = {
   bytesArriving: 24 * MIB,
+  largeBytesArriving: 40 * MIB,
   bytesInHand: 24 * MIB,
   additionBytesInHand: 16 * MIB,
   bytesLeaving: 64 * MIB,
@@ -40,6 +42,8 @@ export const MCP = {
 export const statedLimits = (postsPerMinute: number): Record<string, number> => ({
   body_bytes: BODY.bytes,
   body_seconds: BODY.seconds,
+  bulk_body_bytes: BULK.bytes,
+  bulk_lines: BULK.lines,
   mcp_body_bytes: MCP.bodyBytes,
   record_bytes_v1: MAX_RECORD_BYTES[V1],
   record_bytes_v1_1: MAX_RECORD_BYTES[V1_1],
@@ -74,6 +78,8 @@ export const statedLimits = (postsPerMinute: number): Record<string, number> => 
   parked_reserve_share: PARKING.total.share,
   bytes_arriving: LOAD.bytesArriving,
   bytes_in_hand: LOAD.bytesInHand,
+  large_bytes_arriving: LOAD.largeBytesArriving,
+  bulk_bytes_in_hand: BULK.bytesInHand,
   addition_bytes_in_hand: LOAD.additionBytesInHand,
   bytes_awaiting_bundles: BUNDLE_WAIT.bytes,
   bytes_leaving: LOAD.bytesLeaving,

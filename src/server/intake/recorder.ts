@@ -2,7 +2,7 @@
 import type { Logger } from "pino";
 import * as v from "valibot";
 import {
-  EnvelopeShape,
+  type BulkLine,
   type PinnedFileDocument,
   type StatusDocument,
   type SubscriptionDocument,
@@ -10,19 +10,19 @@ import {
 } from "../../core/api/documents.js";
 import type { Answer, Recorder } from "../../core/api/recorder.js";
 import { HEX_32_BYTES, toUtf8 } from "../../core/base/encoding.js";
-import { type JsonReading, readJson } from "../../core/base/json.js";
+import { readJson } from "../../core/base/json.js";
 import { writeBundle } from "../../core/bundle/format.js";
 import type { Kind } from "../../core/records/format.js";
-import { formatOfFile, recognisedFormat } from "../../core/records/kinds.js";
 import type { Metrics } from "../http/metrics.js";
 import { PINNED } from "../store/pins.js";
 import { attach, subscribe, type Target } from "./additions.js";
 import type { Admission } from "./admission.js";
+import { fileLines, lineOf, linesOf } from "./bulk.js";
 import { BUNDLE_WAIT, type BundleWait } from "./bundle-wait.js";
-import type { Caller, Client, Clients, Purpose } from "./clients.js";
+import type { Caller, Client, Clients } from "./clients.js";
 import { badRequest, Failure, failureOf, notFound } from "./failure.js";
-import { REQUEST_OVERHEAD_BYTES, readForFiling } from "./intake.js";
-import { BODY, tooLarge } from "./limits.js";
+import { REQUEST_OVERHEAD_BYTES } from "./intake.js";
+import { BODY, BULK, tooLarge } from "./limits.js";
 import type { Reader } from "./reader.js";
 import { readStored, type Site } from "./status.js";
 import type { Submissions } from "./submissions.js";
@@ -42,6 +42,7 @@ export interface Shared {
   reads: Admission;
   recordsInHand: Admission;
   additionsInHand: Admission;
+  bulkInHand: Admission;
   bundleWait: BundleWait;
   reader: Reader;
   submissions: Submissions;
@@ -56,19 +57,17 @@ export class ServiceRecorder implements Recorder {
   ) {}
 
   async submit(body: Body, { kind, waitSeconds }: SubmitOptions = {}): Promise<Answer<StatusDocument>> {
-    const { metrics, submissions, bundleWait, recorderDomain } = this.shared;
+    const { site, metrics, submissions, bundleWait, recorderDomain } = this.shared;
     const stopTimer = metrics.latency.startTimer();
-    const answer = await this.#withRecord(body, { isFiling: true }, async (reading, client, bytes) => {
-      kind ??= formatOfFile(reading).kind;
-      const value = await submissions.submit(
-        readForFiling(kind, reading, recorderDomain),
-        kind,
-        client,
-        bytes,
-      );
+    const room = { limit: BODY.bytes, inHand: this.shared.recordsInHand, isFiling: true };
+    const answer = await this.#withBody(body, room, async (bytes, client) => {
+      const record = { body: bytes, kind, recorderDomain };
+      const checked = await site.checker.forFiling(record, "remembered");
+      kind = checked.kind;
+      const value = await submissions.submit(record, checked, client);
       return { status: value.dedup ? 200 : 201, value };
     });
-    metrics.outcomes.inc({ kind: kind ?? "unknown", outcome: outcomeOf(answer) });
+    metrics.outcomes.inc({ kind: kind ?? "unknown", outcome: outcomeOf(answer.status, answer.error) });
     const secondsTaken = stopTimer();
     if (answer.error || !waitSeconds) return answer;
     try {
@@ -78,6 +77,27 @@ export class ServiceRecorder implements Recorder {
       // The record is filed all the same, so the error is only logged.
       this.#failed(error);
       return answer;
+    }
+  }
+
+  /** Files each line of the body as `submit` would. Each line counts against the rate limit. */
+  async submitLines(read: (limit: number) => Promise<Uint8Array>, kind: Kind): Promise<Answer<BulkLine[]>> {
+    const { clients, bulkInHand, metrics } = this.shared;
+    try {
+      const client = await clients.identify(this.caller, { isFiling: true });
+      const body = await read(BULK.bytes);
+      const lines = linesOf(body);
+      const value = await bulkInHand.admit(body.length + lines.length * REQUEST_OVERHEAD_BYTES, async () => {
+        const { allowed, refusal } = await clients.count(client, lines.length);
+        const filed = await fileLines(this.shared, lines.slice(0, allowed), kind, client);
+        return refusal ? [...filed, ...lines.slice(allowed).map(() => lineOf(refusal))] : filed;
+      });
+      for (const line of value) metrics.outcomes.inc({ kind, outcome: outcomeOf(line.http_status, line) });
+      return { status: 200, value };
+    } catch (error) {
+      const failure = this.#failed(error);
+      metrics.outcomes.inc({ kind, outcome: failure.code });
+      return failure;
     }
   }
 
@@ -91,8 +111,9 @@ export class ServiceRecorder implements Recorder {
         await this.shared.reader.bundle({ address: addressIn(address), kind, isHolder }, { pinned }),
       );
     if (record === undefined) return this.#read(() => text(false));
-    return this.#withRecord(record, { isFiling: false }, async (reading) => {
-      if (readForFiling(kind ?? formatOfFile(reading).kind, reading).facts?.address !== addressIn(address))
+    return this.#withBody(record, { limit: BODY.bytes, inHand: this.shared.recordsInHand }, async (body) => {
+      const { facts } = await this.shared.site.checker.forFiling({ body, kind }, new Map());
+      if (facts?.address !== addressIn(address))
         throw new Failure(403, "private", "The record that was sent is not the one with this address.");
       return { status: 200, value: await text(true) };
     });
@@ -145,18 +166,6 @@ export class ServiceRecorder implements Recorder {
     return this.shared.reads.admit(1, work).then((value) => ({ status: 200, value }), this.#failed);
   }
 
-  #withRecord<T>(
-    body: Body,
-    { isFiling }: Purpose,
-    work: (reading: JsonReading, client: Client, bytes: number) => Promise<Answer<T>>,
-  ) {
-    return this.#withBody(
-      body,
-      { limit: BODY.bytes, inHand: this.shared.recordsInHand, isFiling },
-      (bytes, client) => work(outOfEnvelope(readJson(bytes)), client, bytes.length),
-    );
-  }
-
   async #withBody<T>(
     body: Body,
     { limit, inHand, isFiling = false }: { limit: number; inHand: Admission; isFiling?: boolean },
@@ -181,15 +190,11 @@ export function addressIn(text: string): string {
   return text.toLowerCase();
 }
 
-function outOfEnvelope(reading: JsonReading): JsonReading {
-  const { value } = reading;
-  if (!value || !("record_canonical" in value) || recognisedFormat(reading)) return reading;
-  if (!v.is(EnvelopeShape, value)) throw badRequest("record_canonical must be a string: the record's text.");
-  return readJson(value.record_canonical);
-}
-
-function outcomeOf({ status, error }: Answer<StatusDocument>): string {
-  if (!error) return status === 201 ? "filed" : "dedup";
-  if (error.error !== "key_url_unreachable") return error.error;
-  return error.status ? "parked" : "parking_full";
+function outcomeOf(
+  httpStatus: number,
+  { error, status }: Pick<BulkLine, "error"> & { status?: string | null } = {},
+): string {
+  if (!error) return httpStatus === 201 ? "filed" : "dedup";
+  if (error !== "key_url_unreachable") return error;
+  return status ? "parked" : "parking_full";
 }

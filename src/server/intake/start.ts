@@ -17,13 +17,13 @@ import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
 import { Admission } from "./admission.js";
 import { BundleWait } from "./bundle-wait.js";
+import { Checker } from "./checker.js";
 import { Clients } from "./clients.js";
 import { Intake } from "./intake.js";
 import { KeyCache } from "./key-cache.js";
-import { LOAD, statedLimits } from "./limits.js";
+import { BULK, LOAD, statedLimits } from "./limits.js";
 import { Reader } from "./reader.js";
 import { ServiceRecorder } from "./recorder.js";
-import { signatureThread } from "./signature-check.js";
 import { Submissions } from "./submissions.js";
 
 interface Surroundings {
@@ -38,20 +38,22 @@ interface Surroundings {
 export function startIntake(
   { store, log, redis, health, logger }: Surroundings,
   settings: Settings,
-  network: Pick<KeyFetcherOptions, "ca" | "resolve">,
+  options: Pick<KeyFetcherOptions, "ca" | "resolve"> & { intake: boolean },
 ) {
-  const dialling = { ...network, connectTo: settings.connectTo };
+  const dialling = { ...options, connectTo: settings.connectTo };
   const bundleWait = new BundleWait(store);
-  const intake = new Intake(store, new KeyCache(keyFetcher(dialling)), health);
-  const thread = signatureThread((why) =>
-    logger.error({ why }, "the signature thread failed; the main thread does its work until it is replaced"),
+  // A worker checks only the few records that were parked.
+  const checker = new Checker(options.intake ? settings.intakeThreads : 0, (why) =>
+    logger.error({ why }, "a thread that checks records failed; the others do its work until it is replaced"),
   );
+  const { threads } = checker;
   health.watch(
     "signatures",
-    () => thread.problem && `A thread that checks records does not load: ${thread.problem}`,
+    () => threads.problem && `A thread that checks records does not load: ${threads.problem}`,
   );
+  const intake = new Intake(store, checker, new KeyCache(keyFetcher(dialling)), health);
   const contextAt = (url: string): Context => {
-    const site = { store, publicUrl: settings.publicUrl ?? url };
+    const site = { store, checker, publicUrl: settings.publicUrl ?? url };
     const metrics = new Metrics();
     const shared = {
       site,
@@ -65,6 +67,7 @@ export function startIntake(
       reads: new Admission(LOAD.reads),
       recordsInHand: new Admission(LOAD.bytesInHand),
       additionsInHand: new Admission(LOAD.additionBytesInHand),
+      bulkInHand: new Admission(BULK.bytesInHand),
       bundleWait,
       reader: new Reader(site, settings.batchSeconds),
       submissions: new Submissions(site, intake, metrics, settings.retrySeconds),
@@ -81,10 +84,15 @@ export function startIntake(
     };
   };
   const jobs = [
-    retryJob(store.parking, intake, settings.retrySeconds),
+    retryJob(store.parking, checker, intake, settings.retrySeconds),
     deliverJob(store.deliveries, guardedDialler(dialling), settings.retrySeconds, logger),
   ];
-  return { contextAt, jobs, stop: () => bundleWait.stop() };
+  /** The requests in flight are still answered. */
+  const stop = () => {
+    bundleWait.stop();
+    void threads.close();
+  };
+  return { contextAt, jobs, stop };
 }
 
 const describe = (settings: Settings, key: LogKey): ServiceDocument => ({

@@ -3,21 +3,22 @@
 import type { StatusDocument } from "../../core/api/documents.js";
 import { readJson } from "../../core/base/json.js";
 import { blockOf, parseHeader } from "../../core/ots/block-header.js";
-import { keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
-import type { Judgement, Kind, ReadContext, RecordFacts } from "../../core/records/format.js";
+import { readFilingNote } from "../../core/records/filing-note.js";
+import type { Judgement, Kind, RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { anchorOf, type Batch, calendarsOf } from "../store/batches.js";
 import { sealOf } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
 import { PARKING, type Parked } from "../store/parking.js";
 import type { Store } from "../store/store.js";
+import type { Checker } from "./checker.js";
 import type { Outcome } from "./intake.js";
-import { fastSignatureCheck } from "./signature-check.js";
 
-/** Where the records are kept, and the URL under which they are served. */
+/** Where the records are kept, the URL under which they are served, and what checks them. */
 export interface Site {
   store: Store;
   publicUrl: string;
+  checker: Checker;
 }
 
 export const urlOf = ({ publicUrl }: Site, kind: Kind, address: string): string =>
@@ -71,21 +72,21 @@ export async function statusOfFiled(
     ...(await progressOf(site.store, filing)),
   };
   if (filing.visibility === "private" && !isHolder) return status;
-  const { facts, judge } = readStored(filing, {
-    filedAt: note.filed_at,
-    recorderDomain: new URL(site.publicUrl).hostname,
-  });
-  const [judgement, held] = await Promise.all([
-    judge(keyringOfNote(note), { check: fastSignatureCheck }),
+  const [{ facts, judgement }, held] = await Promise.all([
+    site.checker.asFiled(filing.record, note, new URL(site.publicUrl).hostname),
     site.store.pins.heldBy(address),
   ]);
+  if (!facts) throw unreadable(address);
   return { ...status, ...(await contentOf(site, facts, judgement, held)) };
 }
 
-export function readStored({ kind, address, record }: Filing, context: ReadContext = {}) {
-  const { facts, judge } = formatOf(kind).read(readJson(record), context);
-  if (!facts) throw new Error(`The stored record ${address} cannot be read; run chirograph check.`);
-  return { facts, judge };
+const unreadable = (address: string) =>
+  new Error(`The stored record ${address} cannot be read; run chirograph check.`);
+
+export function readStored({ kind, address, record }: Filing): { facts: RecordFacts } {
+  const { facts } = formatOf(kind).read(readJson(record), {});
+  if (!facts) throw unreadable(address);
+  return { facts };
 }
 
 /** The members that change as a filing is sealed, stamped and anchored. */

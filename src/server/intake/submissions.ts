@@ -1,10 +1,10 @@
 import pLimit from "p-limit";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { printable } from "../../core/base/display.js";
-import type { Kind, ReadRecord } from "../../core/records/format.js";
 import type { Metrics } from "../http/metrics.js";
 import { PARKING } from "../store/parking.js";
 import { Admission } from "./admission.js";
+import type { Checked, Submitted } from "./checker.js";
 import type { Client } from "./clients.js";
 import { Failure, unlessErased } from "./failure.js";
 import { type Intake, type Outcome, REQUEST_OVERHEAD_BYTES, refusalCodes } from "./intake.js";
@@ -26,23 +26,33 @@ export class Submissions {
     private readonly retrySeconds: number,
   ) {}
 
-  async submit(record: ReadRecord, kind: Kind, client: Client, bytes: number): Promise<StatusDocument> {
-    const outcome = await this.intake.take(record, client, bytes);
+  async submit(record: Submitted, checked: Checked, client: Client): Promise<StatusDocument> {
+    const outcome = await this.file(record, checked, client);
+    if (outcome.result === "filed") return statusOfNew(this.site, outcome);
+    return { ...(await statusOfFiled(this.site, outcome.first, { isHolder: true })), dedup: true };
+  }
+
+  /** Throws a Failure unless the record ends up on file. */
+  async file(
+    record: Submitted,
+    checked: Checked,
+    client: Client,
+  ): Promise<Outcome & { result: "filed" | "on_file" }> {
+    const { kind } = checked;
+    const outcome = await this.intake.take(record, checked, client);
     switch (outcome.result) {
       case "filed":
-        return statusOfNew(this.site, outcome);
+        return outcome;
       case "on_file":
-        return {
-          ...(await statusOfFiled(this.site, unlessErased(outcome.first), { isHolder: true })),
-          dedup: true,
-        };
+        unlessErased(outcome.first);
+        return outcome;
       case "refused": {
         const { report, refusals } = outcome.judgement;
         for (const code of refusalCodes(outcome.judgement)) this.metrics.refusals.inc({ kind, code });
         throw new Failure(422, "refused", refusals[0]?.why ?? "", undefined, { status: "refused", report });
       }
       case "unreachable":
-        throw await this.#park(outcome, client, bytes + REQUEST_OVERHEAD_BYTES);
+        throw await this.#park(outcome, client, record.body.length + REQUEST_OVERHEAD_BYTES);
     }
   }
 

@@ -1,12 +1,12 @@
-import { readJson } from "../../core/base/json.js";
+import type { Checker } from "../intake/checker.js";
 import type { Intake } from "../intake/intake.js";
-import { readForFiling, refusalCodes } from "../intake/intake.js";
+import { refusalCodes } from "../intake/intake.js";
 import type { Parking } from "../store/parking.js";
 import { backOff, type Job, MAX_DUE } from "./job.js";
 
 const TRIES_PER_CLIENT = 16;
 
-export function retryJob(parking: Parking, intake: Intake, retrySeconds: number): Job {
+export function retryJob(parking: Parking, checker: Checker, intake: Intake, retrySeconds: number): Job {
   return {
     name: "retry",
     concurrency: MAX_DUE,
@@ -16,13 +16,10 @@ export function retryJob(parking: Parking, intake: Intake, retrySeconds: number)
       if (!parked) return;
       if (!parked.record) return parking.forgetEnding(address);
 
-      const record = readForFiling(parked.kind, readJson(parked.record));
+      const record = { body: parked.record, kind: parked.kind };
       // The fetches are counted against the client that sent the record.
-      const outcome = await intake.take(
-        record,
-        { name: parked.client, tokenId: parked.tokenId },
-        parked.record.length,
-      );
+      const client = { name: parked.client, tokenId: parked.tokenId };
+      const outcome = await intake.take(record, await checker.forFiling(record, "remembered"), client);
       // A crash here leaves the row due, and the next try finds the record on file.
       switch (outcome.result) {
         case "filed":

@@ -70,6 +70,7 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     for (const [kind, body] of bodies) {
       const { json, status } = await held(`/${kind}`, "", body);
       statuses.add(status);
+      await held(`/${kind}s`, "", JSON.stringify(JSON.parse(body)));
       for (const ending of ["", ".json", ".json.ots", ".bundle.json"])
         statuses.add((await held(`/${kind}/{sha}${ending}`, json.canonical_sha256)).status);
       await held(`/${kind}/{sha}.bundle.json`, json.canonical_sha256, body);

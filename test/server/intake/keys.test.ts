@@ -11,6 +11,7 @@ import { serveFolder } from "../../support/file-server.js";
 import { recordMaker, withSignaturesSwapped } from "../../support/records.js";
 import { freePort } from "../../support/servers.js";
 import { stoppedClock } from "../../support/stopped-clock.js";
+import { until } from "../../support/waiting.js";
 import { startWorld } from "../../support/world.js";
 
 let world;
@@ -116,6 +117,40 @@ describe("fetching", () => {
     clock.advance(60_001);
     await world.file(make());
     expect(keyHost.requests.get(agent.domain)).toBe(2);
+  });
+
+  test("a busy party's key is refreshed before it expires, over one connection, and is never used after 60 seconds", async () => {
+    const agent = freshAgent();
+    const make = recordMaker(world.buyer, agent);
+    const asked = [];
+    const answerLatest = () => asked.at(-1).response.end(documentOf(agent));
+    const seenAtOf = async (address) => {
+      const [{ note }] = await world.sql`select note from filings where address = decode(${address}, 'hex')`;
+      return JSON.parse(note).keys.find(({ url }) => url === agent.keyUrl).seen_at;
+    };
+    let seenAt = await seenAtOf(await world.file(make()));
+    keyHost.routes.set(agent.keyUrl, ({ socket }, response) => asked.push({ socket, response }));
+
+    for (const count of [1, 2]) {
+      clock.advance(50_000);
+      // The host has not answered, so this filing did not wait for it.
+      expect(await seenAtOf(await world.file(make()))).toBe(seenAt);
+      await until(() => asked.length === count);
+      answerLatest();
+      seenAt = await until(async () => {
+        const latest = await seenAtOf(await world.file(make()));
+        return latest !== seenAt && latest;
+      });
+    }
+    expect(asked[1].socket).toBe(asked[0].socket);
+
+    keyHost.routes.delete(agent.keyUrl);
+    clock.advance(59_000);
+    await world.file(make());
+    await until(() => keyHost.requests.get(agent.domain) === 4);
+    await world.file(make());
+    clock.advance(1001);
+    expect((await world.post(make())).json.status).toBe("waiting_for_key");
   });
 
   test.each([V1, V1_1])(

@@ -1,6 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { V1 } from "../../../src/core/records/agreement/canonical.js";
+import { newAgent, sampleAgreement } from "../../../src/sandbox/samples.js";
+import { Checker } from "../../../src/server/intake/checker.js";
 import { ThreadPool } from "../../../src/server/intake/thread-pool.js";
 import { callsTo } from "../../support/http.js";
 import { until } from "../../support/waiting.js";
@@ -61,5 +64,64 @@ test("a service whose threads cannot load says so, and still files and refuses r
     422, 201,
   ]);
   await until(() => service.output.some((line) => line.includes("no threads here")));
-  expect([(await get("/healthz")).status, await service.stop()]).toEqual([200, 0]);
+  const { status, json } = await get("/readyz");
+  expect([status, json.why, await service.stop()]).toEqual([
+    503,
+    expect.stringContaining("no threads here"),
+    0,
+  ]);
+});
+
+test("threads and the main thread give the same results, and a remembered key is named by its fingerprint", async () => {
+  const [buyer, seller] = [newAgent("buyer.example"), newAgent("seller.example")];
+  const keysOf = (...agents) =>
+    new Map(
+      agents.map(({ keyUrl, signer }) => [
+        keyUrl,
+        { keys: [{ publicKey: signer.publicKey }], fingerprint: signer.publicKey },
+      ]),
+    );
+  const [v1, v1_1] = [
+    await sampleAgreement(buyer, seller, { schema: V1 }),
+    await sampleAgreement(buyer, seller),
+  ];
+  const bodies = [
+    v1,
+    v1_1,
+    JSON.stringify(JSON.parse(v1), null, 2),
+    JSON.stringify({ record_canonical: v1_1 }),
+    v1.replace("40-", "41-"),
+    "[",
+    '{"record_canonical":1}',
+  ];
+  async function resultsOn(threadCount) {
+    const checker = new Checker(threadCount);
+    onTestFinished(() => checker.threads.close());
+    const results = [];
+    for (const keys of [
+      "remembered",
+      keysOf(buyer, seller),
+      "remembered",
+      keysOf(buyer, newAgent(seller.domain)),
+    ])
+      for (const text of bodies) {
+        const { facts, ...rest } = await checker
+          .forFiling({ body: Buffer.from(text) }, keys)
+          .catch(({ code }) => ({ code }));
+        results.push({ ...rest, facts: facts && { ...facts, record: Buffer.from(facts.record) } });
+      }
+    return results;
+  }
+  const [there, here] = [await resultsOn(1), await resultsOn(0)];
+  const withoutLastKeys = (results) => results.slice(0, 3 * bodies.length);
+  expect(withoutLastKeys(there)).toEqual(withoutLastKeys(here));
+  const verdictsOn = (i) =>
+    there.filter((_, n) => n % bodies.length === i).map(({ judgement }) => judgement.verdict);
+  for (const i of [0, 1, 2, 3])
+    expect(verdictsOn(i)).toEqual(["incomplete", "accepted", "accepted", "refused"]);
+  expect([there[2].facts.text, there[6].code]).toEqual([v1, "bad_request"]);
+  expect([...there[2 * bodies.length].fingerprints.values()]).toEqual([
+    buyer.signer.publicKey,
+    seller.signer.publicKey,
+  ]);
 });

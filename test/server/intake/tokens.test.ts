@@ -67,6 +67,7 @@ describe.each(BACKENDS)("on %s, with REQUIRE_TOKEN", (backend) => {
       for (const [path, body] of [
         ["/agreement", text],
         ["/receipt", receipt],
+        ["/agreements", text],
       ]) {
         const answer = await world.post(body, path, headers);
         expect([answer.status, answer.json.error, answer.headers.get("www-authenticate")]).toEqual([

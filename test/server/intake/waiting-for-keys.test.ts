@@ -2,13 +2,12 @@
 // bounds are reached however slow the machine is.
 import { setImmediate as settle } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { readJson } from "../../../src/core/base/json.js";
 import { newAgent, sampleAgreement } from "../../../src/sandbox/samples.js";
+import { Checker } from "../../../src/server/intake/checker.js";
 import {
   Intake,
   MAX_BYTES_AWAITING_KEYS,
   REQUEST_OVERHEAD_BYTES,
-  readForFiling,
 } from "../../../src/server/intake/intake.js";
 import { KEY_CACHE, KeyCache } from "../../../src/server/intake/key-cache.js";
 import { until } from "../../support/waiting.js";
@@ -39,14 +38,16 @@ test("one key fetch past the limit gives up the oldest, and no other", async () 
 
 test("one request past the room for awaiting keys evicts the oldest, and no other", async () => {
   const { asked, keys } = silentHosts();
-  const intake = new Intake({ filings: { byAddress: async () => undefined } }, keys);
+  const checker = new Checker(0);
+  const intake = new Intake({ filings: { byIdentity: async () => undefined } }, checker, keys);
   const room = 8;
   const ended = [];
   const send = async (i, bodyBytes) => {
     const seller = newAgent(`seller-${i}.example`);
     const text = await sampleAgreement(newAgent(`buyer-${i}.example`), seller);
+    const record = { body: Buffer.from(text.padEnd(bodyBytes)) };
     void intake
-      .take(readForFiling("agreement", readJson(text)), { name: "client" }, bodyBytes)
+      .take(record, await checker.forFiling(record, "remembered"), { name: "client" })
       .then(({ result, cause }) => ended.push([i, result, cause]));
     await until(() => asked.has(seller.keyUrl));
   };

@@ -1,0 +1,80 @@
+// The whole check of a record: reading, rules, canonical form and signatures. Its input and its result are plain data,
+// so it runs on any thread.
+import { LRUCache } from "lru-cache";
+import * as v from "valibot";
+import { EnvelopeShape } from "../../core/api/documents.js";
+import type { SignatureCheck } from "../../core/base/ed25519.js";
+import { type JsonReading, readJson } from "../../core/base/json.js";
+import type { Judgement, Kind, PublishedKey, ReadContext, RecordFacts } from "../../core/records/format.js";
+import { formatOf, formatOfFile, recognisedFormat } from "../../core/records/kinds.js";
+
+/** The keys at one URL. Equal keys have equal fingerprints. */
+export interface KeysAt {
+  keys: readonly PublishedKey[];
+  fingerprint: string;
+}
+
+export interface CheckTask {
+  body: Uint8Array;
+  /** Without it, the record's content tells. */
+  kind?: Kind;
+  context: ReadContext;
+  /**
+   * By key URL. Which URLs a record names is not known until it is read, so with "remembered" the thread uses the keys
+   * that it was last given for them. The caller must then see that the fingerprints are those of the current keys.
+   */
+  keys: ReadonlyMap<string, KeysAt> | "remembered";
+}
+
+export interface CheckResult {
+  kind: Kind;
+  /** Undefined if the text is too damaged to have an address. It has no `record` if the body is the canonical form. */
+  facts?: Omit<RecordFacts, "text" | "record"> & { record?: Uint8Array };
+  judgement: Judgement;
+  /** Of the keys that it was judged with, by key URL. */
+  fingerprints: Map<string, string>;
+}
+
+/** Gives "bad_envelope" for an envelope that does not hold a record's text. */
+export function recordChecker(
+  check: SignatureCheck,
+): (task: CheckTask) => Promise<CheckResult | "bad_envelope"> {
+  const remembered = new LRUCache<string, KeysAt>({
+    maxSize: 8 * 1024 * 1024,
+    sizeCalculation: ({ keys }, name) => name.length + 256 * (1 + keys.length),
+  });
+
+  return async ({ body, kind, context, keys }) => {
+    const reading = outOfEnvelope(readJson(body));
+    if (!reading) return "bad_envelope";
+    const format = kind ? formatOf(kind) : formatOfFile(reading);
+    const { facts, judge } = format.read(reading, context);
+
+    // Only keys that were just fetched are worth remembering, and not those of an old filing's note.
+    if (keys !== "remembered" && context.isNewFiling)
+      for (const [url, keysAt] of keys) remembered.set(`${format.kind} ${url}`, keysAt);
+    const keyring = new Map<string, readonly PublishedKey[]>();
+    const fingerprints = new Map<string, string>();
+    for (const { keyUrl } of facts?.publishers ?? []) {
+      const found = keys === "remembered" ? remembered.get(`${format.kind} ${keyUrl}`) : keys.get(keyUrl);
+      if (!found) continue;
+      keyring.set(keyUrl, found.keys);
+      fingerprints.set(keyUrl, found.fingerprint);
+    }
+
+    const judgement = await judge(keyring.size > 0 ? keyring : undefined, { check });
+    return { kind: format.kind, facts: facts && withoutCopiesOf(body, facts), judgement, fingerprints };
+  };
+}
+
+function outOfEnvelope(reading: JsonReading): JsonReading | undefined {
+  const { value } = reading;
+  if (!value || !("record_canonical" in value) || recognisedFormat(reading)) return reading;
+  return v.is(EnvelopeShape, value) ? readJson(value.record_canonical) : undefined;
+}
+
+/** The caller has the body, so it is not sent back. */
+const withoutCopiesOf = (
+  body: Uint8Array,
+  { text: _text, record, ...facts }: RecordFacts,
+): CheckResult["facts"] => (Buffer.compare(record, body) === 0 ? facts : { ...facts, record });
