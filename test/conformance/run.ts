@@ -7,6 +7,8 @@ import { bundleForBrowser } from "../../scripts/bundles.js";
 import { launchChromium } from "../support/browser.js";
 import { ROOT } from "../support/examples.js";
 import { findProgram, howToInstall, lacks } from "../support/programs.js";
+import { auditorsFileCases, realConductCases } from "./auditor-cases.js";
+import { calendarCases } from "./calendar-cases.js";
 import { runFormatCases } from "./cases.js";
 import { merkleCases, otsCases } from "./proof-cases.js";
 import { referenceData } from "./reference-data.js";
@@ -73,6 +75,7 @@ for (const zone of ["Pacific/Kiritimati", "America/St_Johns"]) {
     asCases(await runFormatCases({ agreements: [], receipts })));
 }
 await suite("the same outcomes in Chromium", inChromium, "chromium");
+await suite("a real calendar's and node's answers", () => calendarCases(data));
 await suite("Merkle proofs", () => merkleCases(data));
 await suite(".ots files and headers", () => [
   ...otsCases(data),
@@ -87,6 +90,8 @@ await suite(
   "initdb",
   "redis-server",
 );
+await suite("real conduct records", () => realConductCases(data));
+await suite("an auditor's own files", () => auditorsFileCases(data));
 await suite("real cosigned checkpoints", () => cosignedCheckpointCases(data));
 await suite("a real witness, litewitness", () => realWitnessCases(data));
 
