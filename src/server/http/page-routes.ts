@@ -143,7 +143,7 @@ export function pageRoutes(app: App, context: Context): void {
     });
   });
 
-  const reference = apiPage(root);
+  const reference = apiPage(root, context.publicUrl);
   app.get("/api", () => pageAnswer(reference, root, 200, cached));
   app.get("/verify", async () =>
     pageAnswer(verifyPage(await readFile(VERIFIER_SCRIPT, "utf8"), root), root, 200, cached),
