@@ -2,7 +2,7 @@
 import { deepStrictEqual, equal, match, notEqual } from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -110,7 +110,7 @@ export async function realWitnessCases(data) {
   async function startLog(name, WITNESS_POLICY_FILE = policyFile) {
     const LOG_KEY_FILE = join(folder, `${name}.pem`);
     writeFileSync(LOG_KEY_FILE, pem);
-    cpSync(template, join(folder, name), { recursive: true });
+    if (!existsSync(join(folder, name))) cpSync(template, join(folder, name), { recursive: true });
     const own = { DATA_DIR: join(folder, name), LOG_KEY_FILE, LOG_ORIGIN: ORIGIN, WITNESS_POLICY_FILE };
     const env = { ...sandbox.environment, ...own, RETRY_SECONDS: "0.2" };
     const service = spawnService(["serve"], env);
