@@ -1,4 +1,10 @@
-// These two packages ship no types. Only what we call is declared.
+// These modules ship no types. Only what we call is declared.
+declare module "comlink/dist/esm/node-adapter.mjs" {
+  import type { MessagePort, Worker } from "node:worker_threads";
+
+  export default function nodeEndpoint(port: Worker | MessagePort): import("comlink").Endpoint;
+}
+
 declare module "fs-native-extensions" {
   const locks: { tryLock(fd: number, options: { shared: boolean }): boolean };
   export default locks;

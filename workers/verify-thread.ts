@@ -2,6 +2,7 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { parentPort } from "node:worker_threads";
 import { expose } from "comlink";
+import nodeEndpoint from "comlink/dist/esm/node-adapter.mjs";
 import type { Hints } from "../src/core/base/checks.js";
 import { messageOf } from "../src/core/base/display.js";
 import { MAX_JSON_BYTES, readJson } from "../src/core/base/json.js";
@@ -32,7 +33,9 @@ const buffer = Buffer.allocUnsafe(MAX_JSON_BYTES + 1);
 function readStart(path: string): Uint8Array {
   const file = openSync(path, "r");
   try {
-    return Buffer.from(buffer.subarray(0, readSync(file, buffer)));
+    let length = 0;
+    for (let read = 1; read > 0; length += read) read = readSync(file, buffer.subarray(length));
+    return Buffer.from(buffer.subarray(0, length));
   } finally {
     closeSync(file);
   }
@@ -77,5 +80,4 @@ export class FileVerifier {
   }
 }
 
-// A Node message port is an event target, as comlink needs, though its declared type says otherwise.
-expose(FileVerifier, parentPort as unknown as MessagePort);
+if (parentPort) expose(FileVerifier, nodeEndpoint(parentPort));

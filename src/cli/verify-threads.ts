@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
-import { type Endpoint, proxy, wrap } from "comlink";
+import { proxy, wrap } from "comlink";
+import nodeEndpoint from "comlink/dist/esm/node-adapter.mjs";
 import type { Assignment, FileVerifier, VerifiedFile } from "../../workers/verify-thread.js";
 import type { Online } from "../core/report/online.js";
 import { packageFile } from "../disk/package-files.js";
@@ -15,16 +16,14 @@ async function startThread(assignment: Assignment, online: Online | undefined) {
   const worker = new Worker(packageFile("dist/workers/verify-thread.js"), {
     resourceLimits: { maxYoungGenerationSizeMb: 16 },
   });
-  const endpoint: Endpoint = {
-    postMessage: (message, transfer) => worker.postMessage(message, transfer as never),
-    addEventListener: (_type, listener) =>
-      worker.on("message", (data) => (listener as EventListener)(new MessageEvent("message", { data }))),
-    removeEventListener: () => {},
-  };
-  const died = new Promise<never>((_, reject) => worker.once("error", reject));
-  const Remote = wrap<typeof FileVerifier>(endpoint);
-  const verifier = await Promise.race([new Remote(assignment, online && proxy(online)), died]);
-  return { worker, verify: (paths: string[]) => Promise.race([verifier.verify(paths), died]) };
+  const unlessItDies = <T>(call: Promise<T>) =>
+    new Promise<T>((resolve, reject) => {
+      worker.once("error", reject);
+      call.then(resolve, reject).finally(() => worker.off("error", reject));
+    });
+  const Remote = wrap<typeof FileVerifier>(nodeEndpoint(worker));
+  const verifier = await unlessItDies(new Remote(assignment, online && proxy(online)));
+  return { worker, verify: (paths: string[]) => unlessItDies(verifier.verify(paths)) };
 }
 
 /** Verifies on all cores, and gives the results in the files' order. Only a few are in hand at once. */
@@ -40,7 +39,10 @@ export async function* verifiedOnThreads(
     for (let next = 0; next < paths.length || inHand.length > 0; ) {
       for (; next < paths.length && inHand.length < count * MESSAGES_PER_THREAD; next += FILES_PER_MESSAGE) {
         const thread = threads[(next / FILES_PER_MESSAGE) % count];
-        if (thread) inHand.push(thread.verify(paths.slice(next, next + FILES_PER_MESSAGE)));
+        const results = thread?.verify(paths.slice(next, next + FILES_PER_MESSAGE)) ?? Promise.resolve([]);
+        // A failure is thrown when its turn comes, and not as an unhandled one before that.
+        results.catch(() => {});
+        inHand.push(results);
       }
       yield* (await inHand.shift()) ?? [];
     }

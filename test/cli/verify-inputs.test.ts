@@ -71,11 +71,15 @@ test("--block and --keys repeat, and what is unused is said without changing the
   const keys = "--keys mistyped --keys own --keys-origin https://buyer.example";
   const { status, stdout } = await inFolder(
     files,
-    `verify b.json ${TRUSTED} --block 7:${"0".repeat(64)} ${keys}`,
+    `verify b.json ${TRUSTED} --block 7:${"0".repeat(64)} --anchored-block 3 ${keys}`,
   );
   expect([status, stdout.match(/^.* was unused/gm)]).toEqual([
     0,
-    [expect.stringContaining("https://seller.example/key"), expect.stringContaining("Block 7")],
+    [
+      expect.stringContaining("https://seller.example/key"),
+      expect.stringContaining("Block 7"),
+      expect.stringContaining("anchored block 3"),
+    ],
   ]);
   expect(
     (await inFolder(files, `verify b.json ${TRUSTED} --keys own --keys-origin https://seller.example`))

@@ -40,13 +40,15 @@ export function inputsAbout(
       })),
     logKeys: inputs.logKeys.filter(({ key }) => key.text === bundle?.log.value?.log.key),
     policy: bundle && inputs.policy,
+    // A bundle is dated by its own proof, and never by the auditor's say-so.
+    anchoredBlock: bundle ? undefined : inputs.anchoredBlock,
     blocks: [...new Set(named.flatMap((block) => (block ? blocksLike(block, inputs.blocks) : [])))],
     files: inputs.files.filter(({ what }) => facts?.pins.some((pin) => pin.what === what)),
   };
 }
 
 /** One name for each input. */
-export const namesOf = ({ keys, logKeys, policy, blocks, files }: AuditorInputs): string[] =>
+export const namesOf = ({ keys, logKeys, policy, blocks, anchoredBlock, files }: AuditorInputs): string[] =>
   [
     ...keys.flatMap(({ kind, keys }) => [...keys.keys()].map((url) => `The ${kind} key for ${url}`)),
     ...logKeys.map(
@@ -57,6 +59,7 @@ export const namesOf = ({ keys, logKeys, policy, blocks, files }: AuditorInputs)
       ? [`The witness policy, of ${policy.witnesses.map(({ name }) => name).join(", ") || "no witness"}`]
       : []),
     ...blocks.map(({ height, hash }) => `Block ${height} (${hash})`),
+    ...(anchoredBlock === undefined ? [] : [`The anchored block ${anchoredBlock}`]),
     ...files.map(({ name, what }) => `The ${PIN_NAMES[what]} ${name}`),
   ].map(printable);
 

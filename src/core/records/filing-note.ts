@@ -23,7 +23,6 @@ const SeenKeyShape = openObject({
   public_key: Base64Of32Bytes,
   seen_at: Time,
 });
-export type SeenKey = v.InferOutput<typeof SeenKeyShape>;
 
 /** The operator's dated statement of the keys it saw, which keeps a record checkable once they are gone. */
 export const FilingNoteShape = openObject({

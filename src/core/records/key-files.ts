@@ -30,7 +30,7 @@ export function readKeyFile(document: string | Uint8Array, origin?: string): Key
   if (fault) throw new InputError(fault.code, fault.why);
   const isIssuers = "spec_version" in value || "keys" in value;
   if (!isIssuers && !("public_key_ed25519_b64" in value)) {
-    if (origin === undefined) return keySet(value);
+    if (origin === undefined) return keySet(valueOrThrow(fitShape(KeySetShape, value)));
     throw new InputError(
       "wrong_kind",
       "This is not a key document, so it takes no origin. A key set names its own URLs.",
@@ -45,7 +45,9 @@ export function readKeyFile(document: string | Uint8Array, origin?: string): Key
   }
   if (isIssuers) return issuerKeys(document, origin);
   const { pathname, host } = urlOfOrigin(origin);
-  return keySet({ [pathname === "/" ? defaultKeyUrl(host) : origin]: value });
+  return keySet(
+    valueOrThrow(fitShape(KeySetShape, { [pathname === "/" ? defaultKeyUrl(host) : origin]: value })),
+  );
 }
 
 function urlOfOrigin(origin: string): URL {
@@ -62,8 +64,7 @@ function issuerKeys(document: string | Uint8Array, origin: string): KeyFile {
   return { kind: "receipt", keys: new Map([[url, valueOrThrow(keys)]]) };
 }
 
-function keySet(given: object): KeyFile {
-  const set = valueOrThrow(fitShape(KeySetShape, given));
+function keySet(set: KeySet): KeyFile {
   const listed = Object.keys(set).map((url): [string, PublishedKey[]] => {
     const { publicKey = "", succession } = lookUp(set, url) ?? {};
     const fault = spellingFault(publicKey);
