@@ -84,7 +84,7 @@ export function apiGuide(publicUrl: string): Html {
       with no redirect. That is what ties the key to the domain: the service fetches it when the record is filed.</p>
     <h3>2. One party drafts the record</h3>
     <p>Each party's entry holds its public key, the hash of its own agent card, and the hash of the conduct record that it read about
-      the <em>other</em> party. <a href="#AgreementV1_1">Every member</a> is listed below.</p>
+      the <em>other</em> party. <a href="#AgreementV1_1">Every member</a> is listed below. In this example, replace the domains, keys and hashes with your own.</p>
     <details><summary>An unsigned agreement.json</summary>${example("record", JSON.stringify(JSON.parse(unsignedRecord()), null, 2))}</details>
     <h3>3. Both parties sign it</h3>
     <p>A record's canonical form is UTF-8 JSON with no white space, its names sorted by code point, and no escapes but those that

@@ -2,9 +2,8 @@
 import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { type Check, failed, ok, unchecked } from "../../core/base/checks.js";
-import { counted, thousands } from "../../core/base/display.js";
+import { thousands } from "../../core/base/display.js";
 import { timeInWords } from "../../core/records/description.js";
-import { sentencesOf } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { findingsIn, passes } from "../../core/records/reports.js";
 import type { Page } from "../../core/report/html/layout.js";
@@ -41,10 +40,7 @@ function whatWasChecked(view: RecordView, passesToday: boolean): Html {
   const { log } = view.status;
   const domains =
     view.record?.facts.publishers.map(({ domain }) => domain).join(" and ") ?? "The parties' domains";
-  const witnesses =
-    view.cosigners.length > 0
-      ? `, cosigned by ${counted(view.cosigners.length, "witness", "witnesses")}`
-      : "";
+  const cosigners = view.cosigners.map(({ name }) => name).join(", ");
   const checks = {
     signatures: passesToday
       ? ok("Every signature holds, and the record follows its format's rules.")
@@ -53,7 +49,9 @@ function whatWasChecked(view: RecordView, passesToday: boolean): Html {
       ? ok(`The signing keys were served by ${domains} when it was filed.`)
       : unchecked("Keys tie a record to domains only if its signatures hold."),
     log: log
-      ? ok(`It is entry ${thousands(log.index)} of this service's public log${witnesses}.`)
+      ? ok(
+          `It is entry ${thousands(log.index)} of this service's public log${cosigners && `, cosigned by ${cosigners}`}.`,
+        )
       : unchecked("It is not in the log yet."),
     time: checkOfTime(view),
   };
@@ -81,7 +79,7 @@ export function recordPage(view: RecordView): Page {
   const { title: kindTitle, limits } = formatOf(kind);
   const title = record?.description.title ?? "A private record";
   const passesToday = !report || passes(report);
-  const findings = report ? sentencesOf(findingsIn(report)) : [];
+  const findings = report ? findingsIn(report).map(({ code, why }) => `${why} (${code})`) : [];
   const checked = whatWasChecked(view, passesToday);
   const opening = record
     ? overview(record.description, { when: provenTime(view), checked })

@@ -26,6 +26,7 @@ const FORM = html`
       </div>
       ${lines("text", "")}
     </fieldset>
+    <div class="row actions"><button class="primary">Verify</button><button type="reset">Clear</button></div>
     <fieldset>
       <legend>The log</legend>
       ${lines("log-key", "From the log's operator, one a line. KEY@HEIGHT trusts a key only up to that block.")}
@@ -43,7 +44,7 @@ const FORM = html`
     <fieldset>
       <legend>The parties' keys</legend>
       ${lines("keys", "A key set, a party's own key document, or an issuer's symbolon.json.")}
-      ${line("keys-origin", "For a key document, such as https://shop.example. A key set names its own URLs.")}
+      ${line("keys-origin", "A key document's origin, such as https://shop.example.")}
       ${picker("key-files", "Load keys from files")}${chosenList("key-files")}
     </fieldset>
     <fieldset>
@@ -51,7 +52,6 @@ const FORM = html`
       <p class="faint">Optional. Your own copies, to compare with the hashes that were signed.</p>
       ${PIN_OPTIONS.map(([id, what]) => html`${picker(id, `Add ${PIN_NAMES[what]}s`)}${chosenList(id)}`)}
     </fieldset>
-    <div class="row actions"><button class="primary">Verify</button><button type="reset">Clear</button></div>
   </form>`;
 
 /** Without `root`, the page is the single file that works with no server. */

@@ -82,7 +82,7 @@ blockquote { padding-left: .8rem; border-left: 3px solid var(--rule); font: 1.12
 .timeline > .done::before { border: .45rem solid var(--ok); }
 .timeline dl { margin: .2rem 0 0; row-gap: 0; font-size: .9rem; }
 .timeline strong, .checks strong { display: block; }
-.timeline strong::first-letter, .checks li > :last-child::first-letter { text-transform: uppercase; }
+.timeline strong::first-letter, .checks strong::first-letter, .checks li > :last-child::first-letter { text-transform: uppercase; }
 .checks li { display: grid; grid-template-columns: 7.2rem minmax(0, 1fr); gap: .6rem; padding: .6rem 0; border-bottom: 1px solid var(--rule); align-items: baseline; }
 .checks .badge { justify-self: start; }
 figure { margin: .8rem 0; }
@@ -103,6 +103,7 @@ const REFERENCE = `
 .route h3 { margin-top: 1rem; }
 .route dl { grid-template-columns: 9.5rem minmax(0, 1fr); }
 dl.members { grid-template-columns: minmax(0, 2fr) minmax(0, 3fr); }
+.members dt, .route dt { color: var(--ink); font-size: 1rem; }
 `;
 
 const FORMS = `
@@ -133,10 +134,10 @@ legend { width: 100%; padding: 0 0 .3rem; border-bottom: 1px solid var(--rule); 
 .chosen li { display: flex; flex-wrap: wrap; align-items: center; column-gap: .8rem; border-top: 1px solid var(--rule); }
 .chosen bdi { flex: 1; }
 .chosen input { margin-bottom: .5rem; }
-.actions { position: sticky; bottom: 0; padding: .7rem 0; margin-bottom: 0; background: var(--paper); }
-html:has(.actions) { scroll-padding-bottom: 5rem; }
+.actions { position: sticky; top: 0; z-index: 1; padding: .7rem 0; margin: .2rem 0 -.7rem; background: var(--paper); }
+html:has(.actions) { scroll-padding-top: 4.5rem; }
 .outcome { margin-top: 1.6rem; }
-#result { outline: 0; scroll-margin-top: 1rem; }
+#result { outline: 0; }
 #progress:empty { display: none; }
 #result > h2:first-child, #welcome h2 { margin-top: 0; }
 #stale { position: sticky; top: 0; z-index: 1; margin-top: 0; }
@@ -179,15 +180,15 @@ const NARROW = `
   .overview > dl > dd { margin: 0; padding-top: .1rem; }
   .audit thead, .audit td:empty, .stacking thead { display: none; }
   .audit tr { display: flex; flex-wrap: wrap; gap: .2rem .8rem; padding: .7rem .5rem; border-bottom: 1px solid var(--rule); }
-  .audit tbody tr > td { width: 100%; padding: 0; border: 0; text-align: left; }
-  .audit tbody td.check { width: auto; }
+  .audit tbody tr[class] > td { width: 100%; padding: 0; border: 0; text-align: left; }
+  .audit tbody tr[class] > .check { width: auto; }
   .audit td.check::before { content: attr(data-label) " "; font-weight: 400; }
   .audit .file button { min-height: 44px; }
   .stacking tr { display: block; padding: .6rem 0; border-bottom: 1px solid var(--rule); }
   .stacking td { display: grid; grid-template-columns: 5.5rem minmax(0, 1fr); gap: .5rem; padding: .1rem 0; border: 0; align-items: baseline; }
   .stacking td::before { content: attr(data-label); color: var(--faint); font-size: .9rem; }
   .stacking td time { white-space: normal; }
-  .stacking a, .contents a, a.more { display: inline-block; padding-block: .62rem; }
+  .stacking a, .contents a, a.more { padding-block: .75rem; }
 }
 `;
 
@@ -205,7 +206,9 @@ const PRINT = `
   a { text-decoration: none; }
   h2, h3 { break-after: avoid; }
   li, tr, figure, pre { break-inside: avoid; }
-  pre { white-space: pre-wrap; }
+  pre { font-size: 7.5pt; white-space: pre-wrap; }
+  .audit { font-size: 8pt; }
+  .audit .file, .audit .badge, .audit .faint { font-size: 7pt; }
   pre, .notice { border: 1px solid var(--faint); }
 }
 `;
