@@ -11,7 +11,7 @@ import { type AuditEntry, auditEntryOf, unopenedEntry } from "../src/core/report
 import { documentOf } from "../src/core/report/document.js";
 import type { Online } from "../src/core/report/online.js";
 import { verifyFile } from "../src/core/report/verify-file.js";
-import { checkWithSodium } from "./sodium.js";
+import { fastSignatureCheck } from "../src/server/intake/signature-check.js";
 
 export interface Assignment {
   inputs: PlainInputs;
@@ -48,7 +48,7 @@ export class FileVerifier {
     private readonly assignment: Assignment,
     private readonly online?: Online,
   ) {
-    this.#inputs = { ...inputsFrom(assignment.inputs), check: checkWithSodium };
+    this.#inputs = { ...inputsFrom(assignment.inputs), check: fastSignatureCheck };
   }
 
   verify(paths: string[]): Promise<VerifiedFile[]> {
