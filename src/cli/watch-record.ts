@@ -80,6 +80,12 @@ export function recordChecker(watcher: Watcher, audit: LogAudit): (address: stri
     const about = { parties: description?.parties.map(({ name }) => name), subject: description?.subject };
     if (typeof header === "string")
       return { ...about, stage: "unchecked", why: `Its block could not be looked up: ${header}.` };
+    if (bitcoin && header === undefined)
+      return {
+        ...about,
+        stage: "pending",
+        why: `It names a block on ${bitcoin.network}, which was not confirmed, since BITCOIN_NETWORK is ${network}.`,
+      };
     if (verdict === "unchecked") return { ...about, stage: "pending", why: reasonIn(verification, verdict) };
     return {
       ...about,
