@@ -9,7 +9,7 @@ import { sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
 import { chirograph } from "../support/command.js";
 import { serverForTest, silentServerForTest } from "../support/loopback.js";
 import { proxyForTest } from "../support/proxy.js";
-import { folderForTest, startWorld } from "../support/world.js";
+import { folderForTest, startWorld, worldForTest } from "../support/world.js";
 
 let world;
 beforeAll(async () => {
@@ -147,4 +147,16 @@ test("an erased record is reported with its date and reason, however it is asked
     error: "erased",
     reason: "Court order 12",
   });
+});
+
+test("CHIROGRAPH_TOKEN lets a customer file and attach, and its absence is named", async () => {
+  const closed = await worldForTest({ env: { REQUIRE_TOKEN: "1" } });
+  const { run, said } = desk({ "r.json": await closed.agreement(), a: "conduct of buyer.example" });
+  const { token } = (await run("token add acme --json", closed.environment)).json;
+  const submit = (CHIROGRAPH_TOKEN) =>
+    said("submit r.json --attach a", { CHIROGRAPH_URL: closed.url, CHIROGRAPH_TOKEN });
+  expect([await submit(""), await submit(token)]).toEqual([
+    saying(2, "Set CHIROGRAPH_TOKEN"),
+    saying(0, "conduct_record, held"),
+  ]);
 });
