@@ -40,10 +40,10 @@ export const timedOut = ({ timeout }: SubmitFlags): InputError =>
     `There was no proof within ${timeout} seconds. Ask later with \`chirograph status\`, or submit again, which is always safe.`,
   );
 
-export const reasonsFor = ({ report, why }: ErrorDocument): string[] =>
+export const reasonsFor = ({ report, why }: Pick<ErrorDocument, "report" | "why">): string[] =>
   report ? sentencesOf(refusalsIn(report)) : [why];
 
-export async function submit(path: string, flags: SubmitFlags): Promise<Exit> {
+export async function submitOne(path: string, flags: SubmitFlags): Promise<Exit> {
   const record = await readRecord(path);
   // Before anything is sent, so that a wrong file costs nothing.
   const files = await Promise.all((flags.attach ?? []).map((file) => readAttachment(file, record)));

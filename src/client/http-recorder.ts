@@ -1,6 +1,8 @@
 // A service over HTTP. Each call is one attempt, and whatever the service answers is a value.
 import * as v from "valibot";
 import {
+  type BulkLine,
+  BulkLineShape,
   ErrorShape,
   type Listing,
   ListingShape,
@@ -24,6 +26,10 @@ import { formatOfFile, KINDS } from "../core/records/kinds.js";
 import { download } from "../net/download.js";
 import type { Download, RequestOptions } from "../net/request.js";
 import { requireEndpoint, withoutTrailingSlash } from "../net/urls.js";
+
+const NDJSON = "application/x-ndjson";
+/** Each refused line comes with its whole report. */
+const MAX_BULK_ANSWER_BYTES = 32 * 1024 * 1024;
 
 type OptionsOf<Call extends keyof Recorder> = Parameters<Recorder[Call]>[1];
 
@@ -64,6 +70,21 @@ export class HttpRecorder implements Recorder {
     const { kind = formatOfFile(readJson(record)).kind, waitSeconds } = options;
     const headers = waitSeconds ? { prefer: `wait=${Math.ceil(waitSeconds)}` } : undefined;
     return answerIn(await this.#send(`/${kind}`, { method: "POST", body: record, headers }), StatusShape);
+  }
+
+  /** One line for each record, in order. Each text must be on one line, as a canonical one is. */
+  async submitMany(kind: Kind, texts: readonly string[]): Promise<Answer<BulkLine[]>> {
+    const headers = { accept: NDJSON, "content-type": NDJSON };
+    const reply = await this.#send(`/${kind}s`, {
+      method: "POST",
+      body: `${texts.join("\n")}\n`,
+      headers,
+      limit: MAX_BULK_ANSWER_BYTES,
+    });
+    const lines = Buffer.from(reply.body).toString().trimEnd().split("\n");
+    const value = lines.flatMap((line) => parsed(Buffer.from(line), BulkLineShape) ?? []);
+    const isWhole = reply.status === 200 && lines.length === texts.length && value.length === texts.length;
+    return isWhole ? { status: 200, value } : failureIn(reply);
   }
 
   status(address: string, { kind }: OptionsOf<"status"> = {}): Promise<Answer<StatusDocument>> {
@@ -121,7 +142,7 @@ export class HttpRecorder implements Recorder {
     };
   }
 
-  #send(path: string, request: Pick<RequestOptions, "method" | "body" | "headers"> = {}): Promise<Download> {
+  #send(path: string, request: Partial<RequestOptions> = {}): Promise<Download> {
     // Reading is open, so the token goes only with what is sent.
     const authorization = request.method && this.#token ? `Bearer ${this.#token}` : this.#login;
     const headers = {
@@ -133,7 +154,7 @@ export class HttpRecorder implements Recorder {
     return download(this.url + path, {
       ...request,
       headers,
-      limit: MAX_JSON_BYTES,
+      limit: request.limit ?? MAX_JSON_BYTES,
       seconds: 30,
       signal: this.#signal,
     });

@@ -24,12 +24,14 @@ export interface RetryOptions {
   signal?: AbortSignal;
 }
 
-export const isParked = ({ status }: Pick<ErrorDocument, "status">): boolean => status === "waiting_for_key";
+export const PATIENCE_SECONDS = 120;
+
+export const isParked = ({ status }: { status?: string | null }): boolean => status === "waiting_for_key";
 
 /** Honours Retry-After for as long as the caller has patience, and turns any other failure into a ServiceError. */
 export async function withRetries<T>(
   call: () => Promise<Answer<T>>,
-  { patienceSeconds = 120, onRetry, signal }: RetryOptions,
+  { patienceSeconds = PATIENCE_SECONDS, onRetry, signal }: RetryOptions,
 ): Promise<T> {
   const deadline = Date.now() + patienceSeconds * 1000;
   for (;;) {

@@ -3,7 +3,7 @@ import { countArgument, onlyOnce, repeated } from "./arguments.js";
 import { lazily, server, withResult } from "./shared.js";
 
 export function addFilingCommands(program: Command): void {
-  withResult(program, "submit <record>", "file an agreement or a receipt")
+  withResult(program, "submit <records...>", "file agreements or receipts; takes folders too")
     .addOption(server())
     .option(
       "--attach <file>",
@@ -15,7 +15,7 @@ export function addFilingCommands(program: Command): void {
     .option("--wait", "wait until there is a pending proof, which takes up to a minute")
     .option("--wait-anchored", "wait until the proof reaches a block, which takes hours")
     .option("--timeout <seconds>", "give up waiting after this long", countArgument)
-    .action(lazily(async () => (await import("../submit.js")).submit));
+    .action(lazily(async () => (await import("../submit-many.js")).submit));
   withResult(program, "status <record>", "where a record stands; give its file, bundle, address or URL")
     .addOption(server())
     .action(lazily(async () => (await import("../status.js")).status));
