@@ -41,3 +41,16 @@ test("names the witnesses that cosigned, and when", async () => {
   expect(names.length).toBeGreaterThan(1);
   for (const name of names) expect(text).toMatch(new RegExp(`${name}, on \\d+ \\w+ 20\\d\\d, [\\d:]+ UTC`));
 });
+
+test("shows nothing of an erased record but the date and the reason", async () => {
+  const world = await worldForTest();
+  const { url, canonical_sha256: address } = await world.anchored(
+    await world.file(await world.agreement({ publication: "public" })),
+  );
+  await world.command(["erase", address, "--reason", "Order <7>", "--yes"]);
+  const erased = await visit(`${world.url}/records?q=${address}`);
+  expect([erased.url, erased.status]).toEqual([url, 410]);
+  expect(erased.text).toMatch(/This record was erased.*20\d\d.*Order <7>/);
+  for (const { markup } of [erased, await visit(world.url), await visit(`${world.url}/records`)])
+    expect(markup).not.toMatch(/buyer\.example|Translate/);
+});
