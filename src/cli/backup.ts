@@ -3,7 +3,7 @@ import { counted } from "../core/base/display.js";
 import { openUnmigrated, withSnapshot } from "../server/operator/access.js";
 import { loadBackup, requireReplaceable, verifyBackup, writeBackup } from "../server/operator/backup.js";
 import { checkStore } from "../server/operator/check.js";
-import { erasuresFile, reconcileErasures } from "../server/operator/erase.js";
+import { erasuresFile } from "../server/operator/erase.js";
 import { using } from "../server/store/open.js";
 import { inSnapshot } from "../server/store/scan.js";
 import { linesOfCheck, operatorSettings, withProgress } from "./operator.js";
@@ -29,8 +29,9 @@ export async function restore(file: string, flags: JsonOption): Promise<Exit> {
   const { dataDir, logKeyFile } = settings;
   const header = await withProgress("verifying bytes", (onProgress) => verifyBackup(file, onProgress));
   const result = await using(await openUnmigrated(settings), async (database) => {
-    await withProgress("loading bytes", (onProgress) => loadBackup(database, file, header, onProgress));
-    const erasedAgain = await reconcileErasures(database, dataDir);
+    const erasedAgain = await withProgress("loading bytes", (onProgress) =>
+      loadBackup(database, file, header, dataDir, onProgress),
+    );
     const checked = await withProgress("checking rows", (onProgress) =>
       checkStore((read) => inSnapshot(database, read), dataDir, onProgress),
     );

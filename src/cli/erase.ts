@@ -1,4 +1,5 @@
 import { InputError } from "../core/base/errors.js";
+import { readAddress } from "../core/records/look-up.js";
 import { withDatabase } from "../server/operator/access.js";
 import { eraseRecord, erasuresFile, readReason } from "../server/operator/erase.js";
 import { operatorSettings } from "./operator.js";
@@ -9,9 +10,8 @@ export async function erase(
   flags: JsonOption & { reason: string; yes?: boolean },
 ): Promise<Exit> {
   const settings = operatorSettings();
-  const address = hash.trim().toLowerCase();
-  if (!/^[0-9a-f]{64}$/.test(address))
-    throw new InputError("bad_option", "Name the record by its SHA-256, which is 64 hex digits.");
+  const address = readAddress(hash);
+  if (!address) throw new InputError("bad_option", "Name the record by its SHA-256, which is 64 hex digits.");
   const reason = readReason(flags.reason);
   if (!flags.yes)
     throw new InputError(

@@ -10,7 +10,7 @@ import { startIntake } from "./intake/start.js";
 import type { Job } from "./jobs/job.js";
 import { startLog } from "./jobs/start.js";
 import { createLogger, LogOutput } from "./logger.js";
-import { reconcileErasures } from "./operator/erase.js";
+import { keepErasures } from "./operator/erase.js";
 import { bitcoinAtStart, sealingProgress } from "./probes.js";
 import type { Settings } from "./settings.js";
 import { stateMetrics } from "./state-metrics.js";
@@ -66,8 +66,7 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
   onStop(() => database.close());
   const store = storeOn(database);
   const log = await startLog(store, settings, logger);
-  const erasedAgain = await reconcileErasures(database, settings.dataDir);
-  if (erasedAgain > 0) logger.warn({ records: erasedAgain }, "erased again what a restore brought back");
+  onStop(await keepErasures(database, settings.dataDir, logger));
 
   // The braces are a hash tag, which keeps every key in one slot of a Redis cluster.
   const redisPrefix = `{${log.redisPrefix}}`;

@@ -16,8 +16,12 @@ import { entriesAt, expectCleanLog, expectTrueProof, strayCheckpoints } from "./
 import { Receivers } from "./receivers.js";
 
 const SENDERS = 32;
+/** Two thirds of the records are sent in bulk, this many to a request. */
+const BULK_LINES = 20;
 /** A request that takes this long counts as a hang. */
 const HANG_MS = 30_000;
+/** `check` follows every record to its block. One record in this many is also followed as a user would. */
+const PROOF_SAMPLE = 20;
 const PINNED_FILE = "conduct of buyer.example";
 
 /** The seed fixes the faults, their order and their delays. How the processes interleave is the machine's doing. */
@@ -92,6 +96,31 @@ class Run {
     return json;
   }
 
+  /** Only the lines that were answered with "try again" are sent again. */
+  async fileInBulk(texts) {
+    for (let left = texts; left.length > 0; await sleep(left.length > 0 ? 100 : 0)) {
+      const init = {
+        method: "POST",
+        body: left.join("\n"),
+        headers: { "content-type": "application/x-ndjson" },
+      };
+      const lines = (await this.request("/agreements", init)).text
+        .trimEnd()
+        .split("\n")
+        .map((line) => JSON.parse(line));
+      equal(lines.length, left.length);
+      left = left.filter((text, i) => {
+        const { http_status: status, status: state, canonical_sha256: address } = lines[i];
+        const isParked = state === "waiting_for_key";
+        this.answers.push(isParked ? "parked" : status);
+        if (status === 503 && !isParked) return true;
+        ok((isParked || status < 300) && address === sha256Hex(text), JSON.stringify(lines[i]));
+        this.accepted.push(address);
+        return false;
+      });
+    }
+  }
+
   /** The long way: with a wait for its bundle, a pinned file and a webhook. */
   async fileWithExtras(text) {
     const { status, canonical_sha256: address } = await this.file(text, { prefer: "wait=1" });
@@ -137,6 +166,7 @@ class Run {
       this.struck.push(fault);
       this.narrate(`${round + 1}/${total} ${fault}`);
       const share = Math.floor((records * (round + 1)) / total) - Math.floor((records * round) / total);
+      const bulks = Math.floor((share * 2) / 3 / BULK_LINES);
 
       // One record a round is parked, with a host that comes back while the fault lasts.
       const unreachable = sandbox.agent(`party-${round}.example`);
@@ -145,7 +175,8 @@ class Run {
       extras.push(this.fileWithExtras(make()));
       extras.at(-1).catch(() => {});
       await Promise.all([
-        pLimit(SENDERS).map(Array(Math.max(0, share - 2)), () => this.file(make())),
+        pLimit(SENDERS).map(Array(Math.max(0, share - 2 - bulks * BULK_LINES)), () => this.file(make())),
+        pLimit(2).map(Array(bulks), () => this.fileInBulk(Array.from({ length: BULK_LINES }, make))),
         random.pause(0, Math.min(250, share)).then(() => {
           sandbox.keyHost.down.clear();
           return faults[fault]();
@@ -199,20 +230,42 @@ class Run {
   }
 
   async judge() {
-    const { environment, intakes, members, sandbox, witnesses, policyFile } = this.cluster;
+    const { environment, postgres, intakes, members, sandbox, witnesses, policyFile } = this.cluster;
     const { accepted, served } = this;
-    this.narrate("checking, auditing, and following every record's proof to its block");
+    this.narrate("checking every record, and following a proof from each batch to its block");
+    const stored = await query(
+      postgres.url,
+      `select encode(address, 'hex') as address, index % ${PROOF_SAMPLE} = 0 or first_index is not null as is_sampled
+      from filings join log_entries on filing_id = id left join batches on first_index = index`,
+    );
+    const inLog = new Set(stored.map(({ address }) => address));
+    deepStrictEqual(
+      accepted.filter((address) => !inLog.has(address)),
+      [],
+    );
     const [{ json: check }] = await Promise.all([
       chirograph(["check", "--online", "--json"], { env: environment }),
-      pLimit(SENDERS).map(accepted, async (address) =>
-        expectTrueProof(address, (await this.request(`/agreement/${address}.json.ots`)).bytes, sandbox.chain),
+      pLimit(SENDERS).map(
+        stored.filter((row) => row.is_sampled),
+        async ({ address }) =>
+          expectTrueProof(
+            address,
+            (await this.request(`/agreement/${address}.json.ots`)).bytes,
+            sandbox.chain,
+          ),
       ),
     ]);
     this.narrate("comparing every checkpoint that was served with the final log");
     const entries = await entriesAt(intakes[0].url);
     deepStrictEqual(
-      [check.faults, check.filings, entries.length, (await this.audit("--policy", policyFile)).size],
-      [[], accepted.length, accepted.length, accepted.length],
+      [
+        check.faults,
+        check.blocks.unchecked,
+        check.filings,
+        entries.length,
+        (await this.audit("--policy", policyFile)).size,
+      ],
+      [[], 0, accepted.length, accepted.length, accepted.length],
     );
 
     for (const { seen } of witnesses) for (const { text } of seen.values()) served.add(text);

@@ -79,7 +79,7 @@ export async function startWorld({ workers = true, resolve = async () => [], ...
     intake: true,
     workers,
     resolve,
-    ca: sandbox.keyHost.certificate,
+    ca: options.ca ?? sandbox.keyHost.certificate,
   });
   const { get, post } = callsTo(service.url);
   const statusOf = async (address, kind = "agreement") => (await get(`/${kind}/${address}`)).json;

@@ -1,7 +1,11 @@
 import { stat } from "node:fs/promises";
 import { InputError } from "../../core/base/errors.js";
 import { replaceFile } from "../../disk/durable.js";
+import { ForkGuard } from "../jobs/fork-guard.js";
+import { LastCheckpointFile } from "../jobs/last-checkpoint-file.js";
+import { WitnessPanel } from "../jobs/witness-panel.js";
 import { type Database, exclusively, type Sql } from "../store/database.js";
+import { logHistoryOn } from "../store/log-store.js";
 import {
   appliedMigrations,
   applyMigrations,
@@ -18,6 +22,7 @@ import {
   writeRows,
 } from "../store/tables.js";
 import { encodeBackup, type Header, type Page, readHeader, readPages } from "./backup-file.js";
+import { eraseListed } from "./erase.js";
 
 type OnProgress = (done: number, total: number) => void;
 
@@ -72,13 +77,17 @@ export async function verifyBackup(path: string, onProgress: OnProgress): Promis
   return header;
 }
 
-/** One transaction makes the tables as they were, fills them and migrates them, so a failure leaves nothing. */
+/**
+ * One transaction makes the tables as they were, fills them and migrates them, so a failure leaves nothing.
+ * It also brings in what `dataDir` knows of later events. Returns how many records it erased again.
+ */
 export function loadBackup(
   database: Database,
   path: string,
   { migrations, counters }: Header,
+  dataDir: string,
   onProgress: OnProgress,
-): Promise<void> {
+): Promise<number> {
   return exclusively(database.sql, "migrate", async (sql) => {
     const applied = await appliedMigrations(sql);
     const isNewer = applied.some((name) => !migrations.includes(name));
@@ -97,5 +106,9 @@ export function loadBackup(
     });
     await writeCounters(sql, tables, counters);
     await finishMigrating(sql);
+    // This records a halt if the log has signed more than the backup holds. A worker that lacks the file would seal on.
+    const guard = new ForkGuard(new LastCheckpointFile(dataDir), await WitnessPanel.open(undefined));
+    await guard.objection(logHistoryOn(sql));
+    return eraseListed(sql, dataDir);
   });
 }

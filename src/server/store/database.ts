@@ -63,7 +63,7 @@ export async function inTransaction<T>(pool: postgres.Sql, work: (sql: Sql) => P
   return result;
 }
 
-const LOCKS = { migrate: 1, seal: 2, park: 3, tokens: 4, pins: 5, subscriptions: 6, witness: 7, anchor: 8 };
+const LOCKS = { migrate: 1, seal: 2, park: 3 };
 /** "chir", to keep our locks apart from those of others in the same database. */
 const LOCK_SPACE = 0x63686972;
 

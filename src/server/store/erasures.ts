@@ -11,6 +11,8 @@ export interface Tombstone {
 
 export interface Erasure {
   address: string;
+  /** What the record has in common with itself in another signature order. */
+  identity?: string;
   erasedAt: Date;
   reason: string;
 }
@@ -28,22 +30,32 @@ export class Erasures {
 
   all(): Promise<Erasure[]> {
     return this.sql<Erasure[]>`
-      select (select encode(address, 'hex') from filings where id = filing_id) as address, erased_at, reason
-      from erasures order by erased_at, filing_id`;
+      select encode(address, 'hex') as address, encode(identity, 'hex') as identity, erased_at, reason
+      from erasures, lateral (select address, identity from filings where id = filing_id limit 1) as f order by erased_at, filing_id`;
+  }
+
+  /** Whether the record waits for a key, and is not on file. */
+  async isOnlyParked(address: string): Promise<boolean> {
+    const rows = await this.sql`
+      select from parked where address = ${fromHex(address)} and status = 'waiting_for_key'
+        and not exists (select from filings where address = parked.address)`;
+    return rows.length > 0;
   }
 
   /** Must run in a transaction. False if the record is not on file, or is erased already. */
-  async add({ address, erasedAt, reason }: Erasure): Promise<boolean> {
+  async add({ address, identity, erasedAt, reason }: Erasure): Promise<boolean> {
+    await this.sql`delete from parked where address = ${fromHex(address)}`;
     // A trigger on this table blanks the filing.
     const [erased] = await this.sql<{ filingId: number }[]>`
       insert into erasures (filing_id, note_hash, erased_at, reason)
-      select id, sha256(note), ${erasedAt}, ${reason} from filings where address = ${fromHex(address)}
+      select id, sha256(note), ${erasedAt}, ${reason} from filings
+      where id = coalesce((select id from filings where address = ${fromHex(address)}),
+        (select id from filings where identity = ${identity ? fromHex(identity) : null}))
       on conflict do nothing returning filing_id`;
     if (!erased) return false;
     await this.#removeFiles(erased.filingId);
     // A subscription's URL names a party. Its deliveries go with it.
     await this.sql`delete from subscriptions where filing_id = ${erased.filingId}`;
-    await this.sql`delete from parked where address = ${fromHex(address)}`;
     return true;
   }
 

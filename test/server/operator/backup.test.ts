@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -48,6 +48,21 @@ test.each(BACKENDS)("a backup restores on %s row for row, and the log goes on th
     stderr: expect.stringContaining("not empty"),
   });
   expect((await site.command(["check", "--json"])).json).toMatchObject({ filings: 73, faults: [] });
+});
+
+test("restoring a backup that the log has outgrown halts even a worker that has no last checkpoint", async () => {
+  const site = await siteForTest({ env: { LOG_KEY_FILE: join(world.environment.DATA_DIR, "log-key.pem") } });
+  await world.work("seal");
+  cpSync(
+    join(world.environment.DATA_DIR, "last-checkpoint"),
+    join(site.environment.DATA_DIR, "last-checkpoint"),
+  );
+  expect(await site.command(["restore", file])).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining("last-checkpoint"),
+  });
+  rmSync(join(site.environment.DATA_DIR, "last-checkpoint"));
+  expect((await callsTo(await site.spawn().ready).get("/readyz")).json.error).toBe("sealing_halted");
 });
 
 test("a backup is private, replaces an earlier one, and replaces nothing else", async () => {

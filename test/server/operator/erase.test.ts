@@ -1,11 +1,16 @@
-import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { sampleAgreement } from "../../../src/sandbox/samples.js";
+import { withDatabase } from "../../../src/server/operator/access.js";
+import { eraseRecord } from "../../../src/server/operator/erase.js";
+import { readSettings } from "../../../src/server/settings.js";
 import { call } from "../../support/http.js";
+import { withSignaturesSwapped } from "../../support/records.js";
 import { contentOf } from "../../support/tables.js";
-import { BACKENDS, siteForTest, worldForTest } from "../../support/world.js";
+import { until } from "../../support/waiting.js";
+import { BACKENDS, folderForTest, siteForTest, worldForTest } from "../../support/world.js";
 
 const erase = (site, address, ...flags) => site.command(["erase", address, "--reason", "Order 7", ...flags]);
 
@@ -78,9 +83,13 @@ describe.each(BACKENDS)("on %s", (backend) => {
 test("erase asks for what it needs, and keeps the first tombstone", async () => {
   const world = await worldForTest({ workers: false });
   const address = await world.file(await world.agreement());
+  const unreachable = world.sandbox.agent("away.example");
+  world.sandbox.keyHost.down.add(unreachable.domain);
+  const parked = (await world.post(await sampleAgreement(world.buyer, unreachable))).json.canonical_sha256;
   const slips = [
+    [erase(world, parked, "--yes"), "is parked"],
     [erase(world, address), "--yes"],
-    [erase(world, address.slice(1), "--yes"), "64 hex digits"],
+    [erase(world, address.slice(1), "--yes"), "63 hex digits"],
     [erase(world, sha256Hex("other"), "--yes"), "No record"],
     [erase(world, address, "--yes", "--reason", " "), "one line"],
   ];
@@ -120,6 +129,26 @@ test("an erasure outlasts a restore from before it, whichever tool restores", as
   await second.spawn(["serve", "--no-workers"]).ready;
   for (const { environment } of [first, second])
     expect(await contentOf(environment)).toMatchObject({ erasures, filings });
+});
+
+test("a running service lists an erasure made elsewhere, and erases a listed record that is filed again", async () => {
+  const world = await worldForTest({ workers: false });
+  const text = await world.agreement();
+  const address = await world.file(text);
+  await withDatabase(readSettings(world.environment), (database) =>
+    eraseRecord(database, folderForTest(), address, "Order 7"),
+  );
+  const list = await until(() => readFileSync(join(world.environment.DATA_DIR, "erasures.jsonl")));
+
+  const successor = await worldForTest({
+    workers: false,
+    env: world.sandbox.environment,
+    ca: world.sandbox.keyHost.certificate,
+  });
+  writeFileSync(join(successor.environment.DATA_DIR, "erasures.jsonl"), list);
+  const { status, json } = await successor.post(withSignaturesSwapped(text));
+  expect([status, json.canonical_sha256 === address]).toEqual([201, false]);
+  await until(async () => (await successor.get(`/agreement/${json.canonical_sha256}.json`)).status === 410);
 });
 
 test("check names a pinned file that is damaged, stray or not the record's", async () => {
