@@ -1,6 +1,8 @@
+import { existsSync } from "node:fs";
 import { quoted, thousands } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
 import { withDatabase } from "../server/operator/access.js";
+import { embeddedFolder } from "../server/store/open.js";
 import { type ListedToken, Tokens } from "../server/store/tokens.js";
 import { operatorSettings } from "./operator.js";
 import { EXIT, type Exit, type JsonOption, mention, report } from "./output.js";
@@ -28,9 +30,16 @@ export async function add(given: string, flags: JsonOption & { rateLimit?: numbe
   return EXIT.ok;
 }
 
+/** Tokens can be added before the service's first start, so there need be no log yet. Nothing is made or migrated. */
+function withTokens<T>(work: (tokens: Tokens) => Promise<T>): Promise<T> {
+  const settings = operatorSettings();
+  const exists = Boolean(settings.databaseUrl) || existsSync(embeddedFolder(settings.dataDir));
+  return withDatabase(settings, ({ sql }) => work(new Tokens(sql)), { mayBeNew: exists, mayMigrate: false });
+}
+
 export async function revoke(given: string, flags: JsonOption): Promise<Exit> {
   const name = given.trim();
-  if (!(await withDatabase(operatorSettings(), ({ sql }) => new Tokens(sql).revoke(name))))
+  if (!(await withTokens((tokens) => tokens.revoke(name))))
     throw new InputError(
       "not_found",
       "No token has that name. Give the name, as chirograph token list shows it, and not the token itself.",
@@ -40,9 +49,7 @@ export async function revoke(given: string, flags: JsonOption): Promise<Exit> {
 }
 
 export async function list(flags: JsonOption): Promise<Exit> {
-  const tokens = (await withDatabase(operatorSettings(), ({ sql }) => new Tokens(sql).list())).map(
-    documentOf,
-  );
+  const tokens = (await withTokens((tokens) => tokens.list())).map(documentOf);
   const thisMonth = new Date().toISOString().slice(0, 7);
   const rows = tokens.map((token) => [
     token.name,

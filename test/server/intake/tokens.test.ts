@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { issueReceipt } from "../../../src/index.js";
 import { sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
@@ -6,7 +8,7 @@ import { chirograph } from "../../support/command.js";
 import { call, tally } from "../../support/http.js";
 import { recordMaker } from "../../support/records.js";
 import { until } from "../../support/waiting.js";
-import { BACKENDS, startWorld, worldForTest } from "../../support/world.js";
+import { BACKENDS, siteForTest, startWorld, worldForTest } from "../../support/world.js";
 
 const bearer = (token) => ({ authorization: `Bearer ${token}` });
 
@@ -128,4 +130,13 @@ test("each token has its own rate limit, and without REQUIRE_TOKEN anyone may st
     { 201: 6 },
   ]);
   expect((await world.get("/agreement")).json.token_required).toBe(false);
+});
+
+test("tokens can be managed before the first start, and a wrong folder is not made", async () => {
+  const { environment, folder } = await siteForTest({ backend: "embedded" });
+  const token = (args, more) => chirograph(["token", ...args], { env: { ...environment, ...more } });
+  expect((await token(["add", "early", "--rate-limit", "1200"])).stdout).toMatch(/^chg_[0-9a-f]{64}\n$/);
+  expect((await token(["list"])).stdout).toMatch(/^early +valid +1,200 a minute +0 +0$/m);
+  const DATA_DIR = join(folder, "mistyped");
+  expect([(await token(["list"], { DATA_DIR })).status, existsSync(DATA_DIR)]).toEqual([2, false]);
 });
