@@ -22,15 +22,17 @@ export async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean 
       "bad_option",
       "--dry-run needs --new-key. Make one with: openssl genpkey -algorithm ed25519 -out FILE",
     );
-  const rotation = await withDatabase(settings, (database) =>
-    planRotation(database, logKeyFile, flags.newKey),
-  );
+  const { rotation, halt } = await withDatabase(settings, async (database) => ({
+    rotation: await planRotation(database, logKeyFile, flags.newKey),
+    halt: await logHistoryOn(database.sql).halts.inForce(),
+  }));
   const keys = { old_log_key: rotation.oldKey.text, log_key: rotation.newKey.text };
   if (flags.dryRun) {
     report(flags, keys, keys.log_key);
     return EXIT.ok;
   }
 
+  if (halt) mention(`warning: sealing is halted, and a new key does not lift that. ${halt.why}`);
   await requireConsent(flags, "Replace the key?", [
     `The log's key ${keys.old_log_key}`,
     `will give way to ${rotation.isGenerated ? "a new one" : `the one in ${flags.newKey ?? logKeyFile}`}, and can never be used again.`,

@@ -76,14 +76,16 @@ async function nameNewLog(
   const key = logKeyOf(logOrigin ?? `${host}/${sha256Hex(publicKey).slice(0, 8)}`, publicKey);
 
   const { path, used } = await readMarks(logKeyFile);
+  // Any mark of this origin counts, since a key that was copied in after a rotation has none of its own yet.
+  const hasServed = signer && used.some((text) => text.startsWith(`${key.origin}+`));
   // A key is marked after its log is named, so a mark made by a process that started beside this one is harmless.
-  if (used.includes(key.text) && (await keys.all()).length === 0) {
+  if (hasServed && (await keys.all()).length === 0) {
     const guess = databaseUrl
       ? "DATABASE_URL probably names the wrong database, or a backup is still to be restored."
       : `DATABASE_URL was probably forgotten, or else DATA_DIR (${dataDir}) is not the log's folder.`;
     throw new InputError(
       "wrong_key",
-      `${logKeyFile} has already served the log ${key.origin}, as ${path} records, but this database is empty. Starting here would sign a second history. ${guess} A new log needs a new key.`,
+      `${logKeyFile} has already served the log ${key.origin}, as ${path} records, but this database is empty. Starting here would sign a second history. ${guess} A new log needs a new LOG_ORIGIN, or a new key file.`,
     );
   }
   await keys.nameOnce(key);

@@ -1,9 +1,10 @@
 // The accidents that could make a log sign two histories.
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, inject, test } from "vitest";
+import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { parseCheckpoint } from "../../src/core/log/checkpoint.js";
 import { generatePrivateKey } from "../../src/index.js";
+import { passTime } from "../support/clock.js";
 import { chirograph } from "../support/command.js";
 import { callsTo } from "../support/http.js";
 import { newDatabase } from "../support/servers.js";
@@ -12,6 +13,13 @@ import { witnessesForTest } from "../support/witnesses.js";
 import { folderForTest, NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
 
 const sizeAt = async ({ get }) => parseCheckpoint((await get("/log/checkpoint")).text).size;
+
+function stopStopwatch() {
+  const now = performance.now();
+  const stopwatch = vi.spyOn(performance, "now").mockReturnValue(now);
+  onTestFinished(() => stopwatch.mockRestore());
+  return stopwatch;
+}
 
 async function expectHalted({ get }, why) {
   const { status, json } = await get("/readyz");
@@ -76,12 +84,19 @@ describe.skipIf(NO_SERVERS)("after an older backup is restored", () => {
   test("with no last checkpoint file, the first seal waits for the witnesses, and a quorum halts it", async () => {
     const { witnesses, env } = await witnessesForTest();
     const { startProcess, work } = await rolledBack(env);
+    stopStopwatch();
     const world = await startProcess();
     await world.file(await world.agreement());
     await world.jobs.seal.run("next");
     expect([await world.jobs.seal.due(), await sizeAt(world)]).toEqual([[], 1]);
 
-    witnesses[0].fault = "fail";
+    // A failed request is no answer.
+    for (const witness of witnesses) witness.fault = "fail";
+    await world.work("witness");
+    expect([await world.jobs.seal.due(), await sizeAt(world)]).toEqual([[], 1]);
+
+    for (const witness of witnesses.slice(1)) witness.fault = undefined;
+    await passTime(world, 10);
     await work(world);
     await work(world);
     await expectHalted(world, "simulated-witness-3.example has seen 2");
@@ -97,11 +112,13 @@ describe.skipIf(NO_SERVERS)("after an older backup is restored", () => {
     const { startProcess, grow } = await rolledBack(env);
     witnesses[0].fault = "fail";
     await witnesses[1].close();
+    const stopwatch = stopStopwatch();
     const world = await startProcess();
     await world.work("witness");
     expect((await world.get("/metrics")).text).toContain(
       'witness_ahead{witness="simulated-witness-3.example"} 1',
     );
+    stopwatch.mockReturnValue(performance.now() + 11_000);
     await grow(world);
     expect([await sizeAt(world), (await world.get("/readyz")).status]).toEqual([2, 200]);
   });
@@ -135,6 +152,8 @@ test.skipIf(NO_SERVERS)("a key that has served one database refuses to start a s
   const forgetful = site.spawn(["serve"], { DATA_DIR, DATABASE_URL: "", REDIS_URL: "" });
   await expect(forgetful.ready).rejects.toThrow("DATABASE_URL was probably forgotten");
   const DATABASE_URL = await newDatabase(inject("postgresUrl"));
+  // As when a new key has been copied in after a rotation on another machine.
+  writeFileSync(LOG_KEY_FILE, generatePrivateKey());
   await expect(site.spawn(["serve"], { DATABASE_URL }).ready).rejects.toThrow("names the wrong database");
   const another = callsTo(
     await site.spawn(["serve"], { DATABASE_URL, LOG_ORIGIN: "records.example/2" }).ready,

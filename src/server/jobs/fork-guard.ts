@@ -1,4 +1,5 @@
 // Keeps the log from signing a second history after its database has gone back in time.
+import type { Logger } from "pino";
 import type { Halt } from "../store/halts.js";
 import type { LogHistory } from "../store/log-store.js";
 import { conflictWith, type LastCheckpointFile } from "./last-checkpoint-file.js";
@@ -6,6 +7,8 @@ import type { WitnessPanel } from "./witness-panel.js";
 
 /** An empty log is nearly always a new one, whose first record should not wait long for a silent witness. */
 const PATIENCE_OF_EMPTY_LOG_MS = 2000;
+/** As long as a silent witness gets. A rebuilt machine's network may come up a moment after the service. */
+const PATIENCE_WITH_FAILURES_MS = 10_000;
 
 export class ForkGuard {
   #mayStart = false;
@@ -14,6 +17,7 @@ export class ForkGuard {
   constructor(
     readonly file: LastCheckpointFile,
     private readonly panel: WitnessPanel,
+    private readonly logger?: Logger,
   ) {}
 
   /** Why sealing must stop. Evidence against the database is recorded in it, so that every process obeys. */
@@ -37,11 +41,20 @@ export class ForkGuard {
 
   /** With no last checkpoint file, only the witnesses can tell that the database is old, so the first seal waits for them. */
   async mayStart(history: LogHistory): Promise<boolean> {
-    this.#mayStart ||=
-      (await this.file.read()) !== undefined ||
-      !(await this.panel.isUndecided(history)) ||
-      (performance.now() - this.#startedAt > PATIENCE_OF_EMPTY_LOG_MS &&
-        (await history.log.progress()).sealed === 0);
+    this.#mayStart ||= (await this.file.read()) !== undefined || (await this.#hasWaitedEnough(history));
     return this.#mayStart;
+  }
+
+  async #hasWaitedEnough(history: LogHistory): Promise<boolean> {
+    const doubt = await this.panel.doubt(history);
+    if (!doubt) return true;
+    const waited = performance.now() - this.#startedAt;
+    if ((await history.log.progress()).sealed === 0)
+      return doubt === "failing" || waited > PATIENCE_OF_EMPTY_LOG_MS;
+    if (doubt === "unasked" || waited < PATIENCE_WITH_FAILURES_MS) return false;
+    this.logger?.warn(
+      "there is no last checkpoint file and too few witnesses answered, so sealing starts with no check that the database is current",
+    );
+    return true;
   }
 }

@@ -17,7 +17,7 @@ import { WitnessPanel } from "./witness-panel.js";
 export async function startLog(store: Store, settings: Settings, logger: Logger) {
   const panel = await WitnessPanel.open(settings.witnessPolicyFile);
   const held = await openLogKey(settings, store.keys, logger);
-  const guard = new ForkGuard(new LastCheckpointFile(settings.dataDir), panel);
+  const guard = new ForkGuard(new LastCheckpointFile(settings.dataDir), panel, logger);
   const sealer = new Sealer(store, held, guard, logger);
   const hasWitnesses = panel.witnesses.length > 0;
   if (hasWitnesses) await store.witnesses.askAgain(panel.keys);

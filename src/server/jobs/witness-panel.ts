@@ -78,9 +78,16 @@ export class WitnessPanel {
     };
   }
 
-  /** Whether the witnesses that have not been asked since the start could still bring about a halt. */
-  async isUndecided(history: LogHistory): Promise<boolean> {
-    return this.#canHalt((await this.states(history)).filter(({ isAhead, isAsked }) => isAhead || !isAsked));
+  /**
+   * Whether witnesses that have not said what they hold could still bring about a halt: `unasked` if some request
+   * is yet to end, and `failing` if it rests on those whose requests have failed.
+   */
+  async doubt(history: LogHistory): Promise<"unasked" | "failing" | undefined> {
+    const states = await this.states(history);
+    if (this.#canHalt(states.filter(({ isAhead, isAsked }) => isAhead || !isAsked))) return "unasked";
+    return this.#canHalt(states.filter(({ isAsked, failures }) => failures > 0 || !isAsked))
+      ? "failing"
+      : undefined;
   }
 
   /** A size is only a witness's word, so one among several never halts the log, even where one is a quorum. */
