@@ -1,7 +1,7 @@
 // What `verify --online` asks the network. Each question is put once, however many files raise it.
 
 import { ChirographClient, ServiceError } from "../client/client.js";
-import { RemoteLog } from "../client/remote-log.js";
+import { RemoteLog, UnknownSigner } from "../client/remote-log.js";
 import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { counted, messageOf } from "../core/base/display.js";
 import { type LogKey, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
@@ -62,6 +62,10 @@ async function compareWithLiveLog(remote: RemoteLog, checkpoint: string, keys: L
   } catch (error) {
     if (error instanceof LogFault)
       return failed(`The live log does not extend the bundle's checkpoint. ${error.message}`);
+    if (error instanceof UnknownSigner)
+      return unchecked(
+        "But the live log is signed by a key that you did not give. If the operator confirms that the key was replaced, give the new one with --log-key too.",
+      );
     return unchecked(
       `But the live log could not be read (${messageOf(error)}). Try again, or leave out --log-url.`,
     );
