@@ -7,7 +7,9 @@ import {
   ServiceParameters,
   withA2AExtensions,
 } from "@a2a-js/sdk/client";
+import * as v from "valibot";
 import type { Dialler } from "../net/dialler.js";
+import { Unreachable } from "../net/unreachable.js";
 import { EXTENSION_URI } from "./profile.js";
 import { MAX_MESSAGE_BYTES, type Reply } from "./reply.js";
 
@@ -24,7 +26,7 @@ export async function sendProposal(
   { dialler, seconds, signal }: CallOptions,
 ): Promise<Reply> {
   // A task may repeat the proposal in its history.
-  const fetchImpl = dialler.fetcher({ limit: 2 * MAX_MESSAGE_BYTES, seconds });
+  const fetchImpl = expectingJsonRpc(dialler.fetcher({ limit: 2 * MAX_MESSAGE_BYTES, seconds }));
   const factory = new ClientFactory({ transports: [new JsonRpcTransportFactory({ fetchImpl })] });
   // Not the party's own card: the SDK could choose another of its interfaces than the one that we checked.
   const client = await factory.createFromAgentCard(
@@ -51,6 +53,17 @@ export async function sendProposal(
     reason: textOf(reply.status?.message),
   };
 }
+
+const JsonRpcShape = v.pipe(v.string(), v.parseJson(), v.object({ jsonrpc: v.string() }));
+
+/** A proxy in front of a stopped party answers with a page, of which the SDK would report only a syntax error. */
+const expectingJsonRpc =
+  (send: typeof fetch): typeof fetch =>
+  async (input, init) => {
+    const response = await send(input, init);
+    if (v.is(JsonRpcShape, await response.clone().text())) return response;
+    throw new Unreachable(`The host answered ${response.status}, with no JSON-RPC reply.`);
+  };
 
 const textOf = (message: Message | undefined): string =>
   (message?.parts ?? [])

@@ -1,4 +1,5 @@
 import type { Signer } from "../core/base/ed25519.js";
+import type { Block } from "../core/ots/block-header.js";
 import type { Dialler } from "../net/dialler.js";
 import type { DailyTotals } from "./daily-totals.js";
 import type { EvidenceFolder } from "./evidence-folder.js";
@@ -30,5 +31,7 @@ export interface PartyContext {
   folder: EvidenceFolder;
   totals: DailyTotals;
   dialler: Dialler;
+  /** From the party's own Bitcoin source. */
+  blockAt(height: number, signal: AbortSignal): Promise<Block>;
   emit(event: PartyEvent): void;
 }

@@ -18,6 +18,6 @@ export class DeclinedError extends Error {
     /** From the other party, so nothing has checked it. */
     readonly reason: string,
   ) {
-    super(`${counterparty} declined: ${inQuotes(reason)}`);
+    super(`${counterparty} declined${reason ? `: ${inQuotes(reason)}` : ", and gave no reason."}`);
   }
 }

@@ -1,7 +1,6 @@
 // From a record with both signatures to a saved bundle, and later to one with a confirmed block.
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChirographClient, type Evidence, ServiceError } from "../client/client.js";
-import { confirmBlock } from "../client/look-ups.js";
 import type { StatusDocument } from "../core/api/documents.js";
 import { messageOf } from "../core/base/display.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
@@ -10,7 +9,6 @@ import type { ConfirmedBlock } from "../core/bundle/inputs.js";
 import type { BundleReport } from "../core/bundle/report.js";
 import { verifyBundle } from "../core/bundle/verify.js";
 import { describeBlock, parseHeader } from "../core/ots/block-header.js";
-import type { Environment } from "../net/settings.js";
 import { Unreachable } from "../net/unreachable.js";
 import type { PartyContext } from "./context.js";
 import { type Deal, keysOf, pinsOf, readDeal } from "./deal.js";
@@ -28,8 +26,6 @@ export interface ServiceOptions {
   server: string;
   token: string | undefined;
   logKey: string | string[] | undefined;
-  /** Names the party's own Bitcoin source. */
-  environment: Environment;
 }
 
 /** For work that no caller waits on. It holds the exchange's lock, which others wait a minute for. */
@@ -79,7 +75,7 @@ export class Filing {
     if (!bitcoin) return this.#evidenceOf(deal, address, bundle);
 
     // From the party's own source: the service could have made the header up.
-    const block = await confirmBlock(bitcoin.height, { environment: this.service.environment, signal });
+    const block = await this.party.blockAt(bitcoin.height, signal);
     const evidence = await this.#evidenceOf(deal, address, bundle, block);
     if (!evidence.report.block)
       throw new Unreachable(`The bundle's block is not confirmed. ${evidence.report.checks.time.why}`);

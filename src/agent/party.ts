@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { confirmBlock } from "../client/look-ups.js";
 import { printable } from "../core/base/display.js";
 import { readDomain } from "../core/records/look-up.js";
 import { type DiallerOptions, guardedDialler } from "../net/dialler.js";
@@ -71,6 +72,7 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
     folder,
     totals: new DailyTotals(folder.pathOf("totals"), now),
     dialler: guardedDialler({ ...surroundings, connectTo }),
+    blockAt: (height, signal) => confirmBlock(height, { environment, signal }),
     emit: isolated(options.onEvent ?? warnOfProblems),
   };
 
@@ -79,7 +81,7 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
   // Every request in flight listens to it.
   setMaxListeners(0, closed);
   const token = options.token ?? environment.CHIROGRAPH_TOKEN;
-  const filing = new Filing(party, { server: options.server, logKey: options.logKey, token, environment });
+  const filing = new Filing(party, { server: options.server, logKey: options.logKey, token });
   const receiver = new Receiver(party, filing, options.decide, closed);
   const proposer = new Proposer(party, filing);
   const followUp = new FollowUp(party, resendsOffers ? proposer : undefined, filing, closed);

@@ -8,6 +8,7 @@ import { type Deal, readDeal, requirePinsOf, requireRecorder } from "./deal.js";
 import { shortened } from "./errors.js";
 import type { Filing } from "./filing.js";
 import { LimitError } from "./limits.js";
+import { requireTrueLowerBound } from "./lower-bound.js";
 import { filesOf, type Profile, requireAttachable } from "./profile.js";
 import { ProfileReader } from "./profile-reader.js";
 import { checkConduct, type Decide, proposalOf } from "./proposal.js";
@@ -23,11 +24,16 @@ const FILING_SECONDS = 10;
 /** A proposal that failed a mechanical check. That is not stored: anyone can send a damaged copy of a good one. */
 class Refusal extends Error {}
 
-async function refusingBadInput<T>(check: () => Promise<T>): Promise<T> {
+/** A check that could not be made yet. The proposer is told which, since the fault may be its own. */
+class Postponement extends Error {}
+
+async function checking<T>(checks: () => Promise<T>): Promise<T> {
   try {
-    return await check();
+    return await checks();
   } catch (error) {
-    throw error instanceof InputError ? new Refusal(shortened(error.message)) : error;
+    if (error instanceof InputError) throw new Refusal(shortened(error.message));
+    if (error instanceof Unreachable) throw new Postponement(shortened(error.message));
+    throw error;
   }
 }
 
@@ -53,15 +59,14 @@ export class Receiver {
         return { outcome: "declined", reason: error.message };
       }
       this.party.emit({ type: "problem", message: `Could not decide on a proposal: ${messageOf(error)}` });
-      const why =
-        error instanceof ProposerUnreachable ? shortened(error.message) : "This party could not decide.";
+      const why = error instanceof Postponement ? error.message : "This party could not decide.";
       return { outcome: "undecided", reason: `${why} Send the proposal again later.` };
     }
   }
 
   async #reply(text: string): Promise<Reply> {
     const { folder, profile, dialler } = this.party;
-    const deal = await refusingBadInput(async () => {
+    const deal = await checking(async () => {
       const deal = readDeal(text, profile);
       await requireSignedBy(text, deal.other.domain);
       return deal;
@@ -70,16 +75,13 @@ export class Receiver {
     const earlier = await folder.replyTo(deal.id);
     if (earlier) return earlier;
 
-    const proposer = await refusingBadInput(async () => {
+    const proposer = await checking(async () => {
       requireRecorder(deal, profile);
       requirePinsOf(profile, deal);
-      const proposer = await new ProfileReader(dialler, deal.other.domain, this.closed)
-        .profile()
-        .catch((error) => {
-          throw error instanceof Unreachable ? new ProposerUnreachable(error.message) : error;
-        });
+      const proposer = await new ProfileReader(dialler, deal.other.domain, this.closed).profile();
       requirePinsOf(proposer, deal);
       requireAttachable(filesOf(profile, proposer));
+      await requireTrueLowerBound(this.party, deal, this.closed);
       return proposer;
     });
     return folder.withExchange(
@@ -144,6 +146,3 @@ export class Receiver {
     return { outcome: "declined", reason };
   }
 }
-
-/** The one failure whose cause the proposer is told, since only the proposer can mend it. */
-class ProposerUnreachable extends Error {}

@@ -8,6 +8,7 @@ import { verifyAgreement } from "../core/records/agreement/verify.js";
 import type { PartyContext } from "./context.js";
 import { type Deal, readDeal, requireRecorder } from "./deal.js";
 import { checkLimits } from "./limits.js";
+import { requireTrueLowerBound } from "./lower-bound.js";
 import { ProfileReader } from "./profile-reader.js";
 
 /** A deal that is within the limits, and counted in the day's total. */
@@ -63,6 +64,7 @@ export async function signRecord(
     .catch(() => signal.throwIfAborted());
   if (published && published !== other.public_key_ed25519_b64)
     throw new InputError("wrong_key", `The key in the record is not the one that ${other.domain} publishes.`);
+  await requireTrueLowerBound(party, deal, signal);
 
   const record = await folder.withExchange(id, async () => (await permitToSign(party, deal)).sign());
   return {

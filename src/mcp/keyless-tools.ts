@@ -4,6 +4,7 @@ import type { Recorder } from "../core/api/recorder.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { closedObject } from "../core/base/shape.js";
+import { isBundle } from "../core/bundle/format.js";
 import { formatOfFile } from "../core/records/kinds.js";
 import { readAddress } from "../core/records/look-up.js";
 import { described, Notice, Toolbox, type ToolboxOptions, untrusted, valueIn } from "./toolbox.js";
@@ -49,6 +50,8 @@ const UNTRUSTED_IN_STATUS = untrusted("record_canonical", "report");
 function addressOf({ address, record }: { address?: string; record?: string }): string {
   if (address === undefined && record !== undefined) {
     const reading = readJson(record);
+    if (isBundle(reading))
+      throw new InputError("wrong_kind", "This is a bundle. Give the text of its `record` member instead.");
     const { facts, refusalToRead } = formatOfFile(reading).read(reading, {});
     if (!facts) throw refusalToRead();
     return facts.address;

@@ -74,6 +74,7 @@ test("a decline gives the reason, and asking again is a new proposal", async () 
     new Set(seller.asked.map(({ agreement_id }) => agreement_id)).size,
     bundlesIn(buyer.folder),
   ]).toEqual([2, []]);
+  expect(new DeclinedError(seller.domain, "").message).toBe(`${seller.domain} declined, and gave no reason.`);
 });
 
 test("the offer is on disk before it leaves, and a lost reply ends in one filing that both hold", async () => {
@@ -112,6 +113,19 @@ test("simultaneous requests are one agreement; a later one is another, unless it
     3,
   ]);
 });
+
+test.each([200, 502])(
+  "a web page with the status %i is reported as that, and is no answer",
+  async (status) => {
+    const [buyer, seller] = await pair();
+    world.sandbox.keyHost.routes.set(`https://${seller.domain}/a2a`, (_request, response) =>
+      response.writeHead(status).end("<html>Back soon</html>"),
+    );
+    await expect(buyer.propose(buyer.order(seller))).rejects.toThrow(
+      `gave no answer: "The host answered ${status}, with no JSON-RPC reply."`,
+    );
+  },
+);
 
 test("an answer that is not the offer with one more valid signature is no answer", async () => {
   const [buyer, seller] = await pair();

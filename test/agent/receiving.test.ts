@@ -143,6 +143,28 @@ test("a well-signed proposal that pins anything but what both parties serve neve
   expect(seller.asked).toEqual([]);
 });
 
+test("a lower_bound is signed only if the party's own Bitcoin source has that block", async () => {
+  const { seller, offer, send } = await pair();
+  const { chain } = world.sandbox;
+  chain.mine([]);
+  const [[height, { hash }]] = chain.headers;
+  const offerWith = (bound) =>
+    offer((record) =>
+      Object.assign(record, { lower_bound: { kind: "bitcoin_block", height, hash, ...bound } }),
+    );
+
+  const [wrong, unmined] = [
+    await offerWith({ hash: "0".repeat(64) }),
+    await offerWith({ height: 9_000_000 }),
+  ];
+  expect(await send(wrong)).toEqual(rejected("lower_bound is false"));
+  expect(await send(unmined)).toEqual(failed("Could not look up block 9000000"));
+  await expect(seller.sign(wrong)).rejects.toThrow("lower_bound is false");
+  await expect(seller.sign(unmined)).rejects.toThrow("Could not look up block 9000000");
+  expect(seller.asked).toEqual([]);
+  expect((await send(await offerWith({}))).state).toBe("signed");
+});
+
 test("it never follows a card off the proposer's domain", async () => {
   const { buyer, seller, offer, send } = await pair();
   const cardUrl = `https://${buyer.domain}/.well-known/agent-card.json`;

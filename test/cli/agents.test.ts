@@ -197,6 +197,7 @@ test.each([
   const mistakes = [
     ["submit", { record: record.replace(":48000,", ":4800,") }, "signature_invalid"],
     ["submit", { record: JSON.parse(record) }, "record"],
+    ["get_status", { record: bundle }, "This is a bundle"],
     ["get_status", {}, "Give `address`"],
     ["get_status", { address: "0".repeat(64) }, "not_found"],
     ["verify", { record: bundle, logKey: world.logKey }, "logKey: is not a known member"],
