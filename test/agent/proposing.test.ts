@@ -49,13 +49,18 @@ test.each([undefined, "private"])(
       bundle,
     ]);
 
-    const { bitcoin: block } = await world.anchored(address);
+    await world.anchored(address);
     for (const { events, folder, domain } of [buyer, seller]) {
       const text = readFileSync(
         (await until(() => events.find(({ type }) => type === "anchored"))).file,
         "utf8",
       );
-      const inputs = { logKey: world.logKey, block };
+      // Each calendar has its own block, and the bundle has the lowest that the service knew at the time.
+      const { height } = JSON.parse(text).bitcoin;
+      const inputs = {
+        logKey: world.logKey,
+        block: { height, hash: world.sandbox.chain.headers.get(height).hash },
+      };
       const complete = await verifyBundle(text, inputs);
       expect([complete.verdict, complete.pinned.filter(({ held }) => held).length]).toEqual(["ok", 4]);
       expect((await verifyAsReleased(text, inputs)).verdict).toBe("ok");
