@@ -4,7 +4,7 @@ import { openUnmigrated, withSnapshot } from "../server/operator/access.js";
 import { loadBackup, requireReplaceable, verifyBackup, writeBackup } from "../server/operator/backup.js";
 import { checkStore } from "../server/operator/check.js";
 import { erasuresFile } from "../server/operator/erase.js";
-import { using } from "../server/store/open.js";
+import { embeddedFolder, using } from "../server/store/open.js";
 import { inSnapshot } from "../server/store/scan.js";
 import { linesOfCheck, operatorSettings, withProgress } from "./operator.js";
 import { EXIT, type Exit, type JsonOption, report } from "./output.js";
@@ -45,6 +45,11 @@ export async function restore(file: string, flags: JsonOption): Promise<Exit> {
       ? [`Erased ${counted(result.erased_again, "record")} again, as ${erasuresFile(dataDir)} lists.`]
       : []),
     ...linesOfCheck(result),
+    ...(settings.databaseUrl && existsSync(embeddedFolder(dataDir))
+      ? [
+          `Once the log has moved, remove ${embeddedFolder(dataDir)}: a command run without DATABASE_URL would use it.`,
+        ]
+      : []),
     ...(existsSync(logKeyFile) ? [] : [`Put the log key at ${logKeyFile} before you start the service.`]),
   );
   return result.fault_count === 0 ? EXIT.ok : EXIT.failed;
