@@ -280,6 +280,7 @@ test.skipIf(NO_SERVERS)(
 
 test("the alert rules use only metrics that exist, and the metrics tell outcomes and backlog", async () => {
   const world = await worldForTest({ workers: false, env: (await witnessesForTest()).env });
+  await world.work("witness");
   await world.file(await world.agreement());
   await world.anchorAll();
   await world.file(await world.agreement());
