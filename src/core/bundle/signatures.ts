@@ -29,7 +29,7 @@ export async function checkSignatures(parts: BundleParts, inputs: AuditorInputs)
 
 export const judgeOptionsFor = ({ facts }: FiledRecord, { blocks, check }: AuditorInputs): JudgeOptions => ({
   check,
-  isLowerBoundConfirmed: checkLowerBound(facts, blocks)?.result === "ok",
+  isLowerBoundChecked: checkLowerBound(facts, blocks) !== undefined,
 });
 
 function outcomeOf({ note, sha256, facts }: FiledRecord, judgement: Judgement): Check {

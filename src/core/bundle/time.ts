@@ -44,14 +44,16 @@ export function readBundleProof(
 export function checkTime(parts: BundleParts, inputs: AuditorInputs): TimeCheck {
   const anchored = checkAnchor(parts, inputs);
   const facts = parts.filed.value?.facts;
-  const lowerBound = anchored.result === "failed" ? undefined : checkLowerBound(facts, inputs.blocks);
-  if (!lowerBound || !facts?.lowerBound) return anchored;
-  if (lowerBound.result === "failed") return lowerBound;
+  if (!facts?.lowerBound || anchored.result === "failed") return anchored;
+  const bound = checkLowerBound(facts, inputs.blocks);
+  if (bound?.result === "failed") return bound;
   if (!anchored.block) return anchored;
   const [after, by] = [facts.lowerBound.height, anchored.block.height];
-  if (after >= by)
-    return failed(`The record cannot have been signed after block ${after} and also by block ${by}.`);
-  return { ...anchored, why: `${anchored.why} It was signed after block ${after} and by block ${by}.` };
+  const adding = (sentence: string) => ({ ...anchored, why: `${anchored.why} ${sentence}` });
+  if (after < by) return bound ? adding(`It was signed after block ${after} and by block ${by}.`) : anchored;
+  const impossible = `Its lower_bound cannot be true: it was not signed after block ${after} if it existed by block ${by}.`;
+  // The anchor holds whatever the parties claimed. Only two blocks of the auditor's own that disagree undo it.
+  return bound ? failed(impossible) : adding(impossible);
 }
 
 function checkAnchor({ anchor, checkpoint, logKey, header }: BundleParts, inputs: AuditorInputs): TimeCheck {

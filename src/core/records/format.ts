@@ -61,8 +61,8 @@ export interface JudgeOptions {
   check?: SignatureCheck;
   /** The height of a block that the caller has confirmed the record is in. */
   anchoredBlock?: number;
-  /** Whether the caller has confirmed the block of `facts.lowerBound`. */
-  isLowerBoundConfirmed?: boolean;
+  /** Whether the caller has looked up the block of `facts.lowerBound`, and reports on it itself. */
+  isLowerBoundChecked?: boolean;
 }
 
 /** Who may read a filed record. */

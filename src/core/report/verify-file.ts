@@ -146,7 +146,7 @@ async function verifyAsRecord(
 
   const inputs = await withLookedUpBlocks(given, [facts?.lowerBound?.height], online);
   const lowerBound = checkLowerBound(facts, inputs.blocks);
-  const options = { ...inputs, isLowerBoundConfirmed: lowerBound?.result === "ok" };
+  const options = { ...inputs, isLowerBoundChecked: lowerBound !== undefined };
   const offline = await judge(keysFor(format.kind, given.keys), options);
   const judgement =
     online && facts && offline.verdict === "incomplete"

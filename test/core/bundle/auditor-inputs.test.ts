@@ -220,6 +220,12 @@ test("a lower bound is a finding until its block is confirmed, and then dates th
     expect.stringContaining(`signed after block ${earlier.height} and by block ${own.height}`),
   ]);
   expect(await results(lying, { block: [own, earlier] })).toBe("ok ok ok failed");
+  expect(findings(await verify(lying, { block: [own, earlier] }))).toEqual([]);
+
+  const [impossible] = await log.anchor(await bounded({ ...earlier, height: 900_000 }));
+  expect((await verify(impossible, { block: log.blockOf(impossible) })).checks.time.why).toContain(
+    "lower_bound cannot be true",
+  );
 });
 
 test("a record that a later release's rules let in is not failed by ours, unless a signature is wrong", async () => {

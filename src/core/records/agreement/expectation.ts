@@ -36,6 +36,8 @@ export async function requireAsExpected(draft: ExaminedDraft, expectation: Expec
 /** A description that leaves the time or the id open accepts those that the record has. */
 function textOf(expectation: Expectation, { agreed_at, agreement_id }: JsonObject): string | Uint8Array {
   if (typeof expectation === "string" || expectation instanceof Uint8Array) return expectation;
+  if (!expectation || "signing_sha256" in expectation)
+    throw new InputError("bad_option", "Give the text of the draft that you expect, or its description.");
   return draftAgreement({
     ...expectation,
     agreed_at: expectation.agreed_at ?? String(agreed_at),

@@ -33,7 +33,7 @@ export async function judgeAgreement(
   const remarks = examination.remarks.copy();
   if (!record) return writeReport(examination, remarks, undefined, false);
 
-  if (record.lowerBound && !options.isLowerBoundConfirmed) {
+  if (record.lowerBound && !options.isLowerBoundChecked) {
     const why = `/lower_bound says that the record was signed after block ${record.lowerBound.height}. That block's hash was not confirmed, so this is only the parties' claim.`;
     remarks.find("lower_bound_unchecked", "/lower_bound", why);
   }
