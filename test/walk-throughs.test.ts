@@ -55,7 +55,7 @@ test("docs/parties.md, the library example, and then the pages for auditors", as
   for (const said of [
     "Bundle verified",
     "is the conduct record pinned by",
-    "Timestamp verified",
+    "The digest in the proof existed by block",
     "extends the saved checkpoint",
     "cannot be seen by watching",
   ])

@@ -46,9 +46,9 @@ export async function demo(flags: JsonOption & { out: string; keep?: boolean }):
       ...Object.entries(report.checks).map(([name, { result }]) => `     ${name.padEnd(10)}  ${result}`),
       `   It is cosigned by ${report.witnesses.map(({ name }) => name).join(", ")}.`,
       "",
-      `The record, its .ots and its bundle are in ${flags.out}. To check them yourself:`,
+      `The record, its .ots and its bundle are in ${flags.out}.`,
+      `To check them yourself, run this. Add --policy ${files.policy} to check the simulated witnesses too.`,
       `  npx ${verifyCommand(files.bundle, logKey, `--block ${height}:${hash}`)}`,
-      `Add --policy ${files.policy} to check the simulated witnesses too.`,
     );
     const links = flags.keep
       ? [`${url}/agreement/${address}`, ...(await fileMoreRecords(client, sandbox))]

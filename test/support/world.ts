@@ -124,11 +124,13 @@ export async function startWorld({ workers = true, resolve = async () => [], ...
       await this.hurry();
       await this.work("upgrade");
     },
+    /** Waits for every calendar: each mines its own block, and the lowest is the record's. */
     anchored: (address, kind) =>
       until(async () => {
         sandbox.mine();
         const status = await statusOf(address, kind);
-        return status.status === "anchored" && status;
+        const settled = status.calendars.filter(({ state }) => state === "anchored");
+        return settled.length === sandbox.calendars.length && status;
       }, `${address} to be anchored`),
     check: () => checkStore((read) => inSnapshot(service.database, read), settings.dataDir),
     async close() {

@@ -38,12 +38,16 @@ export function generatePrivateKey(): string {
 }
 
 /** Throws if OpenSSL cannot read the key. */
-export function openPrivateKey(pem: string | Uint8Array) {
+export function openPrivateKey(pem: string | Uint8Array): {
+  type?: string;
+  publicKey: string;
+  sign(message: Uint8Array): Uint8Array;
+} {
   // With no passphrase at all, OpenSSL would stop to ask for one on the terminal.
   const key = createPrivateKey({ key: Buffer.from(pem), passphrase: "" });
   return {
     type: key.asymmetricKeyType,
     publicKey: createPublicKey(key).export({ format: "der", type: "spki" }).subarray(-32).toString("base64"),
-    sign: (message: Uint8Array): Uint8Array => sign(null, message, key),
+    sign: (message) => sign(null, message, key),
   };
 }
