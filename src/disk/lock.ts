@@ -18,10 +18,13 @@ export async function tryLock(
   { mustExist = false, shared = false }: LockOptions = {},
 ): Promise<Unlock | undefined> {
   const file = await open(path, shared ? "r" : mustExist ? "r+" : "a");
-  if (locks.tryLock(file.fd, { shared }) && (await file.stat()).ino === (await stat(path)).ino)
-    return () => file.close();
-  await file.close();
-  return undefined;
+  let isHeld = false;
+  try {
+    isHeld = locks.tryLock(file.fd, { shared }) && (await file.stat()).ino === (await stat(path)).ino;
+    return isHeld ? () => file.close() : undefined;
+  } finally {
+    if (!isHeld) await file.close();
+  }
 }
 
 const WAIT_MS = 60_000;
