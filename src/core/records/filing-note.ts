@@ -1,7 +1,6 @@
 import * as v from "valibot";
 import { concatBytes } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
-import { jcs } from "../base/jcs.js";
 import { sha256 } from "../base/platform.js";
 import {
   AnyString,
@@ -36,8 +35,17 @@ export const FilingNoteShape = openObject({
 });
 export type FilingNote = v.InferOutput<typeof FilingNoteShape>;
 
+/** In the form of RFC 8785, which is what JSON.stringify writes for strings under names that are in order. */
 export const writeFilingNote = (note: Omit<FilingNote, "schema">): string =>
-  jcs({ schema: "chirograph-filing-v1", ...note });
+  JSON.stringify({
+    filed_at: note.filed_at,
+    keys: note.keys.map(({ kid, public_key, seen_at, url }) => ({ kid, public_key, seen_at, url })),
+    kind: note.kind,
+    rules: note.rules,
+    salt: note.salt,
+    schema: "chirograph-filing-v1",
+    sha256: note.sha256,
+  });
 
 export function readFilingNote(text: string | Uint8Array): FilingNote {
   const note = readShape(FilingNoteShape, text);

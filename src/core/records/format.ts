@@ -143,7 +143,10 @@ export interface ReportSummary {
 }
 
 /** The domains under which a filing is listed. Only a public record has any. */
-export const listedParties = ({ visibility, publishers }: RecordFacts): string[] =>
+export const listedParties = ({
+  visibility,
+  publishers,
+}: Pick<RecordFacts, "visibility" | "publishers">): string[] =>
   visibility === "public" ? publishers.map(({ domain }) => domain) : [];
 
 export const sentencesOf = (reasons: readonly Reason[]): string[] =>

@@ -35,7 +35,7 @@ export const answer = (
 ): Response =>
   new Response(typeof body === "string" ? body : new Uint8Array(body), {
     status,
-    headers: { ...COMMON_HEADERS, "content-type": type, ...headers },
+    headers: Object.assign({ "content-type": type }, COMMON_HEADERS, headers),
   });
 
 export const json = (status: number, document: object, headers?: HeaderMap): Response =>

@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import type { BulkLine } from "../../core/api/documents.js";
 import { thousands } from "../../core/base/display.js";
 import type { Kind } from "../../core/records/format.js";
-import type { Checked } from "./checker.js";
+import type { Checked } from "./check-messages.js";
 import type { Client } from "./clients.js";
 import { Failure, failureOf } from "./failure.js";
 import { BODY, BULK, tooLarge } from "./limits.js";

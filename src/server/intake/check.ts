@@ -1,5 +1,4 @@
-// The whole check of a record: reading, rules, canonical form and signatures. Its input and its result are plain data,
-// so it runs on any thread.
+// The whole check of a record: reading, rules, canonical form and signatures. It runs on any thread.
 import { LRUCache } from "lru-cache";
 import * as v from "valibot";
 import { EnvelopeShape } from "../../core/api/documents.js";
@@ -28,11 +27,11 @@ export interface CheckTask {
 
 export interface CheckResult {
   kind: Kind;
-  /** Undefined if the text is too damaged to have an address. It has no `record` if the body is the canonical form. */
-  facts?: Omit<RecordFacts, "text" | "record"> & { record?: Uint8Array };
+  /** Undefined if the text is too damaged to have an address. */
+  facts: RecordFacts | undefined;
   judgement: Judgement;
-  /** Of the keys that it was judged with, by key URL. */
-  fingerprints: Map<string, string>;
+  /** Of the keys that it was judged with: one for each publisher, or null if there were none. */
+  fingerprints: (string | null)[];
 }
 
 /** Gives "bad_envelope" for an envelope that does not hold a record's text. */
@@ -54,16 +53,14 @@ export function recordChecker(
     if (keys !== "remembered" && context.isNewFiling)
       for (const [url, keysAt] of keys) remembered.set(`${format.kind} ${url}`, keysAt);
     const keyring = new Map<string, readonly PublishedKey[]>();
-    const fingerprints = new Map<string, string>();
-    for (const { keyUrl } of facts?.publishers ?? []) {
+    const fingerprints = (facts?.publishers ?? []).map(({ keyUrl }) => {
       const found = keys === "remembered" ? remembered.get(`${format.kind} ${keyUrl}`) : keys.get(keyUrl);
-      if (!found) continue;
-      keyring.set(keyUrl, found.keys);
-      fingerprints.set(keyUrl, found.fingerprint);
-    }
+      if (found) keyring.set(keyUrl, found.keys);
+      return found?.fingerprint ?? null;
+    });
 
     const judgement = await judge(keyring.size > 0 ? keyring : undefined, { check });
-    return { kind: format.kind, facts: facts && withoutCopiesOf(body, facts), judgement, fingerprints };
+    return { kind: format.kind, facts, judgement, fingerprints };
   };
 }
 
@@ -72,9 +69,3 @@ function outOfEnvelope(reading: JsonReading): JsonReading | undefined {
   if (!value || !("record_canonical" in value) || recognisedFormat(reading)) return reading;
   return v.is(EnvelopeShape, value) ? readJson(value.record_canonical) : undefined;
 }
-
-/** The caller has the body, so it is not sent back. */
-const withoutCopiesOf = (
-  body: Uint8Array,
-  { text: _text, record, ...facts }: RecordFacts,
-): CheckResult["facts"] => (Buffer.compare(record, body) === 0 ? facts : { ...facts, record });

@@ -1,9 +1,16 @@
 import { checkSignature } from "../../core/base/ed25519.js";
-import { fromUtf8 } from "../../core/base/encoding.js";
 import { type FilingNote, keyringOfNote } from "../../core/records/filing-note.js";
-import type { Kind, RecordFacts } from "../../core/records/format.js";
+import type { Kind } from "../../core/records/format.js";
 import { packageFile } from "../../disk/package-files.js";
-import { type CheckResult, type CheckTask, recordChecker } from "./check.js";
+import { type CheckTask, recordChecker } from "./check.js";
+import {
+  type Checked,
+  onMessages,
+  packTask,
+  type ResultMessage,
+  type TaskMessage,
+  unpackResult,
+} from "./check-messages.js";
 import { badEnvelope } from "./failure.js";
 import { ThreadPool } from "./thread-pool.js";
 
@@ -14,18 +21,16 @@ export interface Submitted {
   recorderDomain?: string;
 }
 
-export type Checked = Omit<CheckResult, "facts"> & { facts: RecordFacts | undefined };
-
 /** Checks records on the intake's threads. With none, it checks them on the calling thread. */
 export class Checker {
-  readonly threads: ThreadPool<CheckTask, CheckResult | "bad_envelope">;
+  readonly threads: ThreadPool<TaskMessage, ResultMessage>;
 
   constructor(threadCount: number, onFailure?: (why: string) => void) {
     this.threads = new ThreadPool({
       file: packageFile("dist/workers/check-thread.js"),
       size: threadCount,
       // Without libsodium, since that may be what keeps the threads from loading.
-      runHere: recordChecker(checkSignature),
+      runHere: onMessages(recordChecker(checkSignature)),
       onFailure,
     });
   }
@@ -47,11 +52,8 @@ export class Checker {
   }
 
   async #run(task: CheckTask): Promise<Checked> {
-    // A copy, since a view would take all the bytes that lie under it to the other thread.
-    const result = await this.threads.run({ ...task, body: new Uint8Array(task.body) });
+    const result = await this.threads.run(packTask(task));
     if (result === "bad_envelope") throw badEnvelope();
-    if (!result.facts) return { ...result, facts: undefined };
-    const record = result.facts.record ?? task.body;
-    return { ...result, facts: { ...result.facts, record, text: fromUtf8(record) } };
+    return unpackResult(result, task.body);
   }
 }

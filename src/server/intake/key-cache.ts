@@ -132,5 +132,5 @@ export class KeyCache {
   }
 }
 
-/** Hashed, so that a long URL takes no more room than a short one, and holds no record in memory. */
-const nameOf = (kind: Kind, url: string) => sha256Hex(`${kind} ${url}`);
+/** A long URL is hashed, so that it takes no more room than a short one. */
+const nameOf = (kind: Kind, url: string) => `${kind} ${url.length > 128 ? sha256Hex(url) : url}`;

@@ -4,7 +4,8 @@ import { printable } from "../../core/base/display.js";
 import type { Metrics } from "../http/metrics.js";
 import { PARKING } from "../store/parking.js";
 import { Admission } from "./admission.js";
-import type { Checked, Submitted } from "./checker.js";
+import type { Checked } from "./check-messages.js";
+import type { Submitted } from "./checker.js";
 import type { Client } from "./clients.js";
 import { Failure, unlessErased } from "./failure.js";
 import { type Intake, type Outcome, REQUEST_OVERHEAD_BYTES, refusalCodes } from "./intake.js";
@@ -49,7 +50,10 @@ export class Submissions {
       case "refused": {
         const { report, refusals } = outcome.judgement;
         for (const code of refusalCodes(outcome.judgement)) this.metrics.refusals.inc({ kind, code });
-        throw new Failure(422, "refused", refusals[0]?.why ?? "", undefined, { status: "refused", report });
+        throw new Failure(422, "refused", refusals[0]?.why ?? "", undefined, {
+          status: "refused",
+          report: report(),
+        });
       }
       case "unreachable":
         throw await this.#park(outcome, client, record.body.length + REQUEST_OVERHEAD_BYTES);

@@ -77,7 +77,10 @@ export async function announceAnchor(
 }
 
 /** To be called in the transaction that files these records. It tells of the versions that they extend or contradict. */
-export async function announceVersions(sql: Sql, filed: RecordFacts[]): Promise<void> {
+export async function announceVersions(
+  sql: Sql,
+  filed: Pick<RecordFacts, "address" | "version">[],
+): Promise<void> {
   const locks = filed.flatMap(({ version }) => (version ? [lockOfSeries(version.series)] : []));
   if (locks.length === 0) return;
   await sql`

@@ -105,10 +105,14 @@ test("threads and the main thread give the same results, and a remembered key is
       keysOf(buyer, newAgent(seller.domain)),
     ])
       for (const text of bodies) {
-        const { facts, ...rest } = await checker
+        const { facts, judgement, ...rest } = await checker
           .forFiling({ body: Buffer.from(text) }, keys)
           .catch(({ code }) => ({ code }));
-        results.push({ ...rest, facts: facts && { ...facts, record: Buffer.from(facts.record) } });
+        results.push({
+          ...rest,
+          judgement: judgement && { ...judgement, report: judgement.report() },
+          facts: facts && { ...facts, record: Buffer.from(facts.record).toString() },
+        });
       }
     return results;
   }
@@ -119,9 +123,6 @@ test("threads and the main thread give the same results, and a remembered key is
     there.filter((_, n) => n % bodies.length === i).map(({ judgement }) => judgement.verdict);
   for (const i of [0, 1, 2, 3])
     expect(verdictsOn(i)).toEqual(["incomplete", "accepted", "accepted", "refused"]);
-  expect([there[2].facts.text, there[6].code]).toEqual([v1, "bad_request"]);
-  expect([...there[2 * bodies.length].fingerprints.values()]).toEqual([
-    buyer.signer.publicKey,
-    seller.signer.publicKey,
-  ]);
+  expect([there[2].facts.record, there[6].code]).toEqual([v1, "bad_request"]);
+  expect(there[2 * bodies.length].fingerprints).toEqual([buyer.signer.publicKey, seller.signer.publicKey]);
 });

@@ -32,8 +32,9 @@ export const agreementFormat: RecordFormat<Report> = {
     return {
       facts,
       refusalToRead: () => new RefusedError(examination.remarks.refusals),
-      async judge(keys, { check, ...options } = {}) {
-        const report = await judgeAgreement(examination, { ...options, keys: keys && keySetOf(keys) }, check);
+      async judge(keys, { check, anchoredBlock, isLowerBoundChecked } = {}) {
+        const options = { keys: keys && keySetOf(keys), anchoredBlock, isLowerBoundChecked };
+        const report = await judgeAgreement(examination, options, check);
         const keysUsed = (facts?.publishers ?? []).flatMap(({ keyUrl: url }) =>
           (keys?.get(url) ?? []).map(({ publicKey }) => ({ url, publicKey })),
         );

@@ -1,0 +1,28 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { jcs } from "../../../src/core/base/jcs.js";
+import { writeFilingNote } from "../../../src/core/records/filing-note.js";
+
+test("a filing note is written in the form of RFC 8785, whatever its strings hold", () => {
+  const text = fc.string({ unit: "binary" });
+  const key = fc.record({
+    url: text,
+    kid: fc.option(text, { nil: undefined }),
+    public_key: text,
+    seen_at: text,
+  });
+  const notes = fc.record({
+    kind: text,
+    sha256: text,
+    filed_at: text,
+    rules: text,
+    keys: fc.array(key, { maxLength: 3 }),
+    salt: text,
+  });
+  fc.assert(
+    fc.property(notes, (note) => {
+      expect(writeFilingNote(note)).toBe(jcs({ schema: "chirograph-filing-v1", ...note }));
+    }),
+    { seed: 8785 },
+  );
+});
