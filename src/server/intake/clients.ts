@@ -1,10 +1,8 @@
 import { createHmac } from "node:crypto";
-import type { Redis } from "ioredis";
 import ipaddr from "ipaddr.js";
 import { LRUCache } from "lru-cache";
-import { RateLimiterMemory, RateLimiterRedis } from "rate-limiter-flexible";
-import { grouped } from "../store/grouped.js";
 import { TOKEN_PREFIX, type Tokens } from "../store/tokens.js";
+import { CallCounter, type SharedCounts } from "./call-counter.js";
 import { Failure } from "./failure.js";
 
 /** Who is asking, as the transport knows them. */
@@ -41,26 +39,15 @@ const networkOf = (address: string) => Uint8Array.from(ipaddr.process(address).t
 /** Tells clients apart and limits their rate. Outside this class a network is known by a keyed hash, never by its address. */
 export class Clients {
   readonly #names = new LRUCache<string, string>({ max: 10_000 });
-  readonly #limiter: RateLimiterMemory | RateLimiterRedis;
+  readonly #counter: CallCounter;
 
   constructor(
     private readonly settings: ClientSettings,
     private readonly tokens: Tokens,
     private readonly secret: Uint8Array,
-    shared?: { redis: Redis; prefix: string },
+    shared?: SharedCounts,
   ) {
-    const rule = { points: settings.rateLimit, duration: 60 };
-    // While Redis is down, each process counts for itself.
-    const local = new RateLimiterMemory(rule);
-    this.#limiter = shared
-      ? new RateLimiterRedis({
-          ...rule,
-          storeClient: shared.redis,
-          keyPrefix: `${shared.prefix}:rate`,
-          insuranceLimiter: local,
-          rejectIfRedisNotReady: true,
-        })
-      : local;
+    this.#counter = new CallCounter(shared);
   }
 
   /** Throws 401 if the caller may not file. For any other call, a token that is not valid is ignored. */
@@ -91,31 +78,11 @@ export class Clients {
     calls: number,
   ): Promise<{ allowed: number; refusal?: Failure }> {
     if (rateLimit === 0 || calls === 0) return { allowed: calls };
-    const { before, msBeforeNext } = await this.#addCalls({ name, calls });
-    if (before + calls <= rateLimit) return { allowed: calls };
+    const { allowed, msLeft } = await this.#counter.count({ name, calls, limit: rateLimit });
+    if (allowed === calls) return { allowed };
     const why = `The limit is ${rateLimit} requests a minute.`;
-    return {
-      allowed: Math.max(0, rateLimit - before),
-      refusal: new Failure(429, "rate_limited", why, Math.ceil(msBeforeNext / 1000)),
-    };
+    return { allowed, refusal: new Failure(429, "rate_limited", why, Math.ceil(msLeft / 1000)) };
   }
-
-  /** Gives the client's earlier calls in this minute. Its simultaneous calls cost one request to Redis. */
-  readonly #addCalls = grouped(async (group: { name: string; calls: number }[]) => {
-    const totals = new Map<string, number>();
-    const earlierInGroup = group.map(({ name, calls }) => {
-      const earlier = totals.get(name) ?? 0;
-      totals.set(name, earlier + calls);
-      return earlier;
-    });
-    const counted = new Map([...totals].map(([name, total]) => [name, this.#limiter.penalty(name, total)]));
-    return Promise.all(
-      group.map(async ({ name }, i) => {
-        const { consumedPoints = 0, msBeforeNext = 0 } = (await counted.get(name)) ?? {};
-        return { before: consumedPoints - (totals.get(name) ?? 0) + (earlierInGroup[i] ?? 0), msBeforeNext };
-      }),
-    );
-  });
 
   #nameOf(address: string): string {
     const known = this.#names.get(address);
