@@ -16,6 +16,7 @@ import {
   printRate,
   RECORDS,
   type Rig,
+  residentMiB,
   WARM_UP,
   withBound,
   withPeakMemory,
@@ -81,25 +82,28 @@ const [EXPIRY_FROM, EXPIRY_UNTIL] = [38_000, 66_000];
 
 export async function parties(rig: Rig): Promise<void> {
   const many = mixedRecords(Array.from({ length: 1000 }, (_, i) => rig.sandbox.agent(`party-${i}.example`)));
-  const acrossExpiry = async (command: string) => {
-    const [forTwo, forMany] = [filingsOf(rig.records, WARM_UP + RECORDS), filingsOf(many, 4 * RECORDS)];
-    return (await rig.deployment("postgresql", { command })).running(["serve"], async (url) => {
-      const next = eachOf(forMany);
+  const [forTwo, forMany] = [filingsOf(rig.records, WARM_UP + RECORDS), filingsOf(many, 4 * RECORDS)];
+  const acrossExpiry = async (command: string) =>
+    (await rig.deployment("postgresql", { command })).running(["serve"], async (url, pid) => {
       const fetchedAt = Date.now();
-      await drive(url, eachOf(forMany.splice(0, 1000)));
-      await drive(url, eachOf(forTwo.splice(0, WARM_UP)));
-      const two = await drive(url, eachOf(forTwo));
+      await drive(url, eachOf(forMany.slice(0, WARM_UP)));
+      await drive(url, eachOf(forTwo.slice(0, WARM_UP)));
+      // Two parties are measured before and after, so that a drift in the machine's speed cancels out.
+      const before = await drive(url, eachOf(forTwo.slice(WARM_UP, WARM_UP + RECORDS / 2)));
       await sleep(Math.max(0, fetchedAt + EXPIRY_FROM - Date.now()));
+      const next = eachOf(forMany.slice(WARM_UP));
       const { perSecond } = await drive(url, () =>
         Date.now() < fetchedAt + EXPIRY_UNTIL ? (next() ?? filingOf(many())) : undefined,
       );
+      const after = await drive(url, eachOf(forTwo.slice(WARM_UP + RECORDS / 2)));
+      const two = (before.perSecond + after.perSecond) / 2;
       return {
-        "two parties": two.perSecond,
+        "two parties": two,
         "1,000": perSecond,
-        "per cent": (100 * perSecond) / two.perSecond,
+        "per cent": (100 * perSecond) / two,
+        MiB: residentMiB(pid),
       };
     });
-  };
   await medians("records a second, across a key expiry", inBothVersions(acrossExpiry));
 }
 

@@ -5,13 +5,14 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { isIP, type LookupFunction, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
+import { createSecureContext, type SecureContext } from "node:tls";
 import { causeOf, Unreachable } from "./unreachable.js";
 import { type Endpoint, hostnameOf, portOf } from "./urls.js";
 
 /** Longer than a key stays in the cache, so that its refresh finds the connection open. */
 const IDLE_SECONDS = 70;
 /** Other people's hosts must not be able to use up our file descriptors. */
-const MAX_IDLE_HOSTS = 1024;
+export const MAX_IDLE_CONNECTIONS = 1024;
 
 /** Where to connect for a URL. With nothing set, that is wherever the system resolves its host to. */
 export interface Route {
@@ -32,17 +33,32 @@ interface TunnelOptions extends https.RequestOptions {
 }
 
 class TunnellingAgent extends https.Agent {
+  readonly #idle = new Set<Duplex>();
+  readonly #watched = new WeakSet<Duplex>();
+  #context: SecureContext | undefined;
+
   override createConnection(options: TunnelOptions, done: (error: Error | null, socket: Duplex) => void) {
-    if (!options.openTunnel) return super.createConnection(options);
+    // One for all connections. By default each would get its own, which costs time and memory.
+    this.#context ??= createSecureContext({ ca: this.options.ca });
+    const shared = { ...options, secureContext: this.#context };
+    if (!options.openTunnel) return super.createConnection(shared);
     options
       .openTunnel()
-      .then((socket) => super.createConnection({ ...options, socket } as https.RequestOptions))
+      .then((socket) => super.createConnection({ ...shared, socket } as https.RequestOptions))
       .then((secured) => done(null, secured as Duplex), done as (error: Error) => void);
     return undefined;
   }
 
   override keepSocketAlive(socket: Duplex) {
-    return Object.keys(this.freeSockets).length < MAX_IDLE_HOSTS && super.keepSocketAlive(socket);
+    if (this.#idle.size >= MAX_IDLE_CONNECTIONS) return false;
+    if (!this.#watched.has(socket)) this.#watched.add(socket.once("close", () => this.#idle.delete(socket)));
+    this.#idle.add(socket);
+    return super.keepSocketAlive(socket);
+  }
+
+  override reuseSocket(socket: Duplex, request: http.ClientRequest) {
+    this.#idle.delete(socket);
+    super.reuseSocket(socket, request);
   }
 }
 

@@ -16,7 +16,7 @@ export interface DiallerOptions {
 }
 
 export interface DialOptions extends RequestOptions {
-  /** Keeps the connection for the next request. Only for hosts that are known to be a real party's. */
+  /** Keeps the connection for the next request, if there is room among the idle ones. */
   keepAlive?: boolean;
 }
 

@@ -8,18 +8,13 @@ import { Unreachable } from "./unreachable.js";
 export const KEY_FETCH = { seconds: 5, bytes: 16 * 1024 };
 
 /** Throws Unreachable, with the cause, for anything but a well-formed key document. If aborted, it throws the signal's reason. */
-export type FetchKeys = (
-  kind: Kind,
-  url: string,
-  signal?: AbortSignal,
-  options?: { keepAlive?: boolean },
-) => Promise<PublishedKey[]>;
+export type FetchKeys = (kind: Kind, url: string, signal?: AbortSignal) => Promise<PublishedKey[]>;
 
 export type KeyFetcherOptions = DiallerOptions;
 
 export function keyFetcher(options: KeyFetcherOptions): FetchKeys {
   const dialler = guardedDialler(options);
-  return async (kind, url, signal, { keepAlive } = {}) => {
+  return async (kind, url, signal) => {
     const { redirects, read } = formatOf(kind).keyDocument;
     const { status, body } = await dialler.request(trim(url), {
       limit: KEY_FETCH.bytes,
@@ -27,7 +22,7 @@ export function keyFetcher(options: KeyFetcherOptions): FetchKeys {
       headers: { accept: "application/json" },
       redirects: { atMost: redirects, sameOrigin: true },
       signal,
-      keepAlive,
+      keepAlive: true,
     });
     if (status !== 200) throw new Unreachable(`it answered ${status}`);
     const document = read(body);

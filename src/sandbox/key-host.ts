@@ -19,7 +19,11 @@ export class KeyHost {
     const host = new KeyHost();
     const { certificate, contextFor } = createAuthority();
     const contexts = new LRUCache({ max: 10_000, memoMethod: contextFor });
-    const server = createServer({ SNICallback: (name, done) => done(null, contexts.memo(name)) });
+    const server = createServer({
+      SNICallback: (name, done) => done(null, contexts.memo(name)),
+      // As long as nginx keeps an idle connection by default.
+      keepAliveTimeout: 75_000,
+    });
     return Object.assign(host, { certificate }, await serveOnLoopback(server, host.#handle));
   }
 

@@ -116,10 +116,8 @@ export class KeyCache {
     const giveUp = new AbortController();
     const socket = this.#sockets.reserve(1, () => giveUp.abort(new Error(GIVEN_UP)), client);
     try {
-      // Only a real party's connection is kept open, so that strangers cannot fill the pool.
-      const keepAlive = this.#usedByFilings.has(nameOf(kind, url));
       // A copy, since a string cut from a document would keep the whole document in memory.
-      const keys = structuredClone(await this.fetchKeys(kind, url, giveUp.signal, { keepAlive }));
+      const keys = structuredClone(await this.fetchKeys(kind, url, giveUp.signal));
       const fetchedAt = performance.now();
       const refreshAt = fetchedAt + REFRESH.afterMs + Math.random() * REFRESH.spreadMs;
       const fingerprint = sha256Hex(JSON.stringify(keys));

@@ -128,6 +128,11 @@ describe("fetching", () => {
       const [{ note }] = await world.sql`select note from filings where address = decode(${address}, 'hex')`;
       return JSON.parse(note).keys.find(({ url }) => url === agent.keyUrl).seen_at;
     };
+    let firstSocket;
+    keyHost.routes.set(agent.keyUrl, ({ socket }, response) => {
+      firstSocket = socket;
+      response.end(documentOf(agent));
+    });
     let seenAt = await seenAtOf(await world.file(make()));
     keyHost.routes.set(agent.keyUrl, ({ socket }, response) => asked.push({ socket, response }));
 
@@ -142,7 +147,7 @@ describe("fetching", () => {
         return latest !== seenAt && latest;
       });
     }
-    expect(asked[1].socket).toBe(asked[0].socket);
+    expect(asked.map(({ socket }) => socket === firstSocket)).toEqual([true, true]);
 
     keyHost.routes.delete(agent.keyUrl);
     clock.advance(59_000);
