@@ -12,7 +12,7 @@ import { type Endpoint, hostnameOf, portOf } from "./urls.js";
 /** Longer than a key stays in the cache, so that its refresh finds the connection open. */
 const IDLE_SECONDS = 70;
 /** Other people's hosts must not be able to use up our file descriptors. */
-export const MAX_IDLE_CONNECTIONS = 1024;
+const MAX_IDLE_CONNECTIONS = 1024;
 
 /** Where to connect for a URL. With nothing set, that is wherever the system resolves its host to. */
 export interface Route {
@@ -37,6 +37,13 @@ class TunnellingAgent extends https.Agent {
   readonly #watched = new WeakSet<Duplex>();
   #context: SecureContext | undefined;
 
+  constructor(
+    options: https.AgentOptions,
+    private readonly maxIdle: number,
+  ) {
+    super(options);
+  }
+
   override createConnection(options: TunnelOptions, done: (error: Error | null, socket: Duplex) => void) {
     // One for all connections. By default each would get its own, which costs time and memory.
     this.#context ??= createSecureContext({ ca: this.options.ca });
@@ -50,7 +57,7 @@ class TunnellingAgent extends https.Agent {
   }
 
   override keepSocketAlive(socket: Duplex) {
-    if (this.#idle.size >= MAX_IDLE_CONNECTIONS) return false;
+    if (this.#idle.size >= this.maxIdle) return false;
     if (!this.#watched.has(socket)) this.#watched.add(socket.once("close", () => this.#idle.delete(socket)));
     this.#idle.add(socket);
     return super.keepSocketAlive(socket);
@@ -62,15 +69,22 @@ class TunnellingAgent extends https.Agent {
   }
 }
 
+interface ConnectionOptions {
+  keepAlive: boolean;
+  /** Trusted in place of the system's authorities. */
+  ca?: string;
+  /** The most https connections that are kept, to all hosts together. */
+  maxIdle?: number;
+}
+
 export class Connections {
   readonly #plain: http.Agent;
   readonly #secure: https.Agent;
 
-  /** `ca` is trusted in place of the system's authorities. */
-  constructor({ keepAlive, ca }: { keepAlive: boolean; ca?: string }) {
+  constructor({ keepAlive, ca, maxIdle = MAX_IDLE_CONNECTIONS }: ConnectionOptions) {
     const options = { keepAlive, maxFreeSockets: 32, timeout: IDLE_SECONDS * 1000 };
     this.#plain = new http.Agent(options);
-    this.#secure = new TunnellingAgent({ ...options, ca });
+    this.#secure = new TunnellingAgent({ ...options, ca }, maxIdle);
   }
 
   /** Resolves when the answer's headers have come. Aborting closes the socket, whatever stage it is at. */

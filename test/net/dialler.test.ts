@@ -1,13 +1,16 @@
 import { once } from "node:events";
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { Connections } from "../../src/net/connections.js";
 import { guardedDialler } from "../../src/net/dialler.js";
 import { download } from "../../src/net/download.js";
 import { proxyFor } from "../../src/net/proxy.js";
+import { request } from "../../src/net/request.js";
 import { withoutPasswords } from "../../src/net/urls.js";
 import { KeyHost } from "../../src/sandbox/key-host.js";
 import { serverForTest, silentServerForTest } from "../support/loopback.js";
 import { proxyForTest } from "../support/proxy.js";
+import { until } from "../support/waiting.js";
 
 const URL_ASKED = "https://party.example/document";
 let host;
@@ -117,6 +120,31 @@ test("a connection is kept only on request, and one that the server drops is rep
   const closed = once(sockets[5], "close");
   dialler.close();
   await closed;
+});
+
+test("only so many idle connections are kept, and one that closes makes room", async () => {
+  const connections = new Connections({ keepAlive: true, ca: host.certificate, maxIdle: 2 });
+  const route = () => ({ address: { host: "127.0.0.1", port: String(host.port) } });
+  const socketOf = async (name) => {
+    const url = new URL(`https://${name}.example/`);
+    let used;
+    host.routes.set(url.href, ({ socket }, response) => {
+      used = socket;
+      response.end("ok");
+    });
+    await request(connections, route, url, { limit: 10 });
+    return used;
+  };
+  const isKept = async (name) => new Set([await socketOf(name), await socketOf(name)]).size === 1;
+  expect([await isKept("a"), await isKept("b"), await isKept("c"), await isKept("a")]).toEqual([
+    true,
+    true,
+    false,
+    true,
+  ]);
+  (await socketOf("a")).destroy();
+  await until(() => isKept("c"));
+  connections.close();
 });
 
 test("the fetch-shaped call sends a request whole, and is guarded too", async () => {
