@@ -11,10 +11,16 @@ import type { Job } from "./job.js";
 import type { Sealer } from "./sealer.js";
 
 /** A few milliseconds of hashing, so that memory is flat and requests in the same process hardly wait. */
-const ENTRIES_PER_TRANSACTION = 1000;
-/** About as long as one such transaction takes. */
+const ENTRIES_PER_TRANSACTION = { whenQuiet: 1000, whenBusy: 300, most: 4000 };
+/** Between transactions, while filings arrive. */
 const REST_MS = 25;
 const CHECKPOINT_SECONDS = 1;
+
+/** A busy intake gets shorter interruptions, but sealing still gains on it. */
+function entriesToTake(justArrived: number): number {
+  const { whenQuiet, whenBusy, most } = ENTRIES_PER_TRANSACTION;
+  return justArrived > 0 ? Math.min(whenBusy + 2 * justArrived, most) : whenQuiet;
+}
 
 /** A time in the future shows that the clock has been set back, and is not waited for. */
 const hasPassed = (wait: number, secondsSince: number | null) =>
@@ -60,13 +66,14 @@ export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logg
 
   /** A long backlog is published as it goes, and leaves room for an intake that is at work. */
   async function appendQueue(lastId: number, stopping?: AbortSignal): Promise<void> {
-    let [publishedAt, newestId] = [performance.now(), lastId];
+    let [publishedAt, newestId, justArrived] = [performance.now(), lastId, 0];
     // A filing that commits behind this cursor stays in the queue for the next run.
     for (let afterId = 0; afterId < lastId && !stopping?.aborted; ) {
-      const from = afterId;
-      const step = await store.asOnlySealer(({ log }) => appendSome(log, from, lastId));
+      const [from, count] = [afterId, entriesToTake(justArrived)];
+      const step = await store.asOnlySealer(({ log }) => appendSome(log, from, lastId, count));
       afterId = step.takenId;
-      if (afterId < lastId && step.newestId > newestId) await sleep(REST_MS);
+      justArrived = step.newestId - newestId;
+      if (afterId < lastId && justArrived > 0) await sleep(REST_MS);
       newestId = step.newestId;
       if (performance.now() - publishedAt < CHECKPOINT_SECONDS * 1000) continue;
       await publish();
@@ -104,9 +111,9 @@ function refuseIf(objection: string | undefined): void {
 }
 
 /** Returns the id up to which the queue has been taken, and the newest that it holds. */
-async function appendSome(log: Log, afterId: number, lastId: number) {
+async function appendSome(log: Log, afterId: number, lastId: number, count: number) {
   const [taken, { entries: firstIndex, lastUnsealedId }] = await Promise.all([
-    log.unsealed(afterId, lastId, ENTRIES_PER_TRANSACTION),
+    log.unsealed(afterId, lastId, count),
     log.progress(),
   ]);
   const { filingIds, entries } = taken;
