@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { InputError } from "../core/base/errors.js";
 import { type ServiceOptions, startService } from "../server/service.js";
 import { readSettings } from "../server/settings.js";
@@ -24,6 +25,8 @@ async function run(options: ServiceOptions): Promise<Exit> {
     );
   // It may be on the same full disk as standard output.
   process.stderr.on("error", () => {});
+  // After a spell in which requests wait for key hosts, V8 would take every request's objects for long-lived ones.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   const starting = startService(settings, options);
   await Promise.race([untilSignalled(), starting.then(() => new Promise(() => {}))]);
 

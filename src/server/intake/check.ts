@@ -34,6 +34,12 @@ export interface CheckResult {
   fingerprints: (string | null)[];
 }
 
+/**
+ * Lets the other records of a message reach the same step. Reading them all, then applying the rules to all, then
+ * checking all signatures is faster than taking each record through in turn, since each step's code stays in the cache.
+ */
+const afterTheOthers = () => Promise.resolve();
+
 /** Gives "bad_envelope" for an envelope that does not hold a record's text. */
 export function recordChecker(
   check: SignatureCheck,
@@ -46,6 +52,7 @@ export function recordChecker(
   return async ({ body, kind, context, keys }) => {
     const reading = outOfEnvelope(readJson(body));
     if (!reading) return "bad_envelope";
+    await afterTheOthers();
     const format = kind ? formatOf(kind) : formatOfFile(reading);
     const { facts, judge } = format.read(reading, context);
 
@@ -59,6 +66,7 @@ export function recordChecker(
       return found?.fingerprint ?? null;
     });
 
+    await afterTheOthers();
     const judgement = await judge(keyring.size > 0 ? keyring : undefined, { check });
     return { kind: format.kind, facts, judgement, fingerprints };
   };
