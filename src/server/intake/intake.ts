@@ -139,6 +139,7 @@ export class Intake {
     { tokenId }: Client,
   ): Promise<Outcome> {
     const filedAt = new Date().toISOString();
+    // Buffer.from takes from a pool, where toUtf8 and fromHex would allocate for each filing.
     const note = Buffer.from(
       writeFilingNote({
         kind: facts.kind,
