@@ -5,12 +5,14 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
+import { passTime } from "../support/clock.js";
 import { chirograph } from "../support/command.js";
 import { call } from "../support/http.js";
 import { serverForTest } from "../support/loopback.js";
 import { recordMaker } from "../support/records.js";
 import { logFiles, newLogKey } from "../support/static-log.js";
 import { until } from "../support/waiting.js";
+import { witnessesForTest } from "../support/witnesses.js";
 import { folderForTest, worldForTest } from "../support/world.js";
 
 const PUBLIC = { publication: "public" };
@@ -62,6 +64,32 @@ test("each public agreement of the domain is reported once, and again when its b
     env: world.sandbox.environment,
   });
   expect([verified.status, verified.json.canonical_sha256]).toEqual([0, address]);
+});
+
+test("with a policy, an anchored record is verified only once the quorum has cosigned it", async () => {
+  const { witnesses, env } = await witnessesForTest();
+  const { world, relay, stages } = await watching({ workers: false, env });
+  const trust = ["--log-key", world.logKey, "--policy", env.WITNESS_POLICY_FILE];
+  await world.work("witness");
+  const address = await world.file(await world.agreement(PUBLIC));
+  await world.work("seal", "stamp");
+  world.sandbox.mine();
+  await world.hurry();
+  await world.work("upgrade");
+  witnesses[1].fault = witnesses[2].fault = "fail";
+  await passTime(world, 60);
+  await world.work("witness");
+  expect(await stages(...trust)).toEqual([2, `new pending ${address}`]);
+
+  witnesses[1].fault = undefined;
+  await passTime(world, 600);
+  await world.work("witness");
+  // The log's own cosignatures do not stand in for those that the saved bundle must hold.
+  relay.tamper = (path, bytes) =>
+    path.includes(".bundle") ? JSON.stringify({ ...JSON.parse(bytes), witnessed: undefined }) : bytes;
+  expect(await stages(...trust)).toEqual([0]);
+  relay.tamper = undefined;
+  expect(await stages(...trust)).toEqual([0, `verified ${address}`]);
 });
 
 test("a listing of several pages is read to its end, and then only as far as what is known", async () => {
