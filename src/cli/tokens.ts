@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { quoted, thousands } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
-import { withDatabase } from "../server/operator/access.js";
+import { placeOf, withDatabase } from "../server/operator/access.js";
 import { embeddedFolder } from "../server/store/open.js";
+import { holdsLog } from "../server/store/scan.js";
 import { type ListedToken, Tokens } from "../server/store/tokens.js";
 import { operatorSettings } from "./operator.js";
 import { EXIT, type Exit, type JsonOption, mention, report } from "./output.js";
@@ -17,9 +18,12 @@ export async function add(given: string, flags: JsonOption & { rateLimit?: numbe
       `A token's name must be 1 to ${MAX_NAME_LENGTH} printable characters.`,
     );
   const { rateLimit = null } = flags;
-  const token = await withDatabase(operatorSettings(), ({ sql }) => new Tokens(sql).add(name, rateLimit), {
-    mayBeNew: true,
-  });
+  const settings = operatorSettings();
+  const [token, hasLog] = await withDatabase(
+    settings,
+    ({ sql }) => Promise.all([new Tokens(sql).add(name, rateLimit), holdsLog(sql)]),
+    { mayBeNew: true },
+  );
   if (!token)
     throw new InputError(
       "already_exists",
@@ -27,6 +31,10 @@ export async function add(given: string, flags: JsonOption & { rateLimit?: numbe
     );
   report(flags, { name, token, rate_limit: rateLimit }, token);
   if (!flags.json) mention("This token is not shown again. Its holder sets it as CHIROGRAPH_TOKEN.");
+  if (!hasLog)
+    mention(
+      `warning: No service has run on ${placeOf(settings)} yet. If yours is running, it does not know this token: set DATA_DIR and DATABASE_URL as it has them.`,
+    );
   return EXIT.ok;
 }
 

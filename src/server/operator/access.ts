@@ -6,11 +6,15 @@ import { migrate, pendingMigrations } from "../store/migrate.js";
 import { connectForCommand, type DatabaseSettings, embedded, embeddedFolder, using } from "../store/open.js";
 import { holdsLog, inSnapshot } from "../store/scan.js";
 
+/** For messages, which must not hold the URL's password. */
+export const placeOf = ({ databaseUrl, dataDir }: DatabaseSettings): string =>
+  databaseUrl ? "that database" : dataDir;
+
 /** A wrong setting must not come out as a clean check of nothing. */
-const noLog = ({ databaseUrl, dataDir }: DatabaseSettings) =>
+const noLog = (settings: DatabaseSettings) =>
   new InputError(
     "bad_setting",
-    `There is no log in ${databaseUrl ? "that database" : dataDir}. Set DATA_DIR and DATABASE_URL as the service has them.`,
+    `There is no log in ${placeOf(settings)}. Set DATA_DIR and DATABASE_URL as the service has them.`,
   );
 
 function requireFolder(settings: DatabaseSettings): void {

@@ -24,7 +24,9 @@ describe.each(BACKENDS)("on %s, with REQUIRE_TOKEN", (backend) => {
   const post = (token, record = make()) => world.post(record, "/agreement", bearer(token));
 
   test("a token files until it is revoked, and its filings are counted once each", async () => {
-    const { token } = (await command("add", "Alder & Sons", "--json")).json;
+    const added = await command("add", "Alder & Sons", "--json");
+    const { token } = added.json;
+    expect(added.stderr).toBe("");
     expect(JSON.stringify(await world.sql`select t::text from tokens t`)).not.toContain(token.slice(4));
     expect(await command("add", "Alder & Sons")).toMatchObject({
       status: 2,
@@ -135,7 +137,10 @@ test("each token has its own rate limit, and without REQUIRE_TOKEN anyone may st
 test("tokens can be managed before the first start, and a wrong folder is not made", async () => {
   const { environment, folder } = await siteForTest({ backend: "embedded" });
   const token = (args, more) => chirograph(["token", ...args], { env: { ...environment, ...more } });
-  expect((await token(["add", "early", "--rate-limit", "1200"])).stdout).toMatch(/^chg_[0-9a-f]{64}\n$/);
+  expect(await token(["add", "early", "--rate-limit", "1200"])).toMatchObject({
+    stdout: expect.stringMatching(/^chg_[0-9a-f]{64}\n$/),
+    stderr: expect.stringContaining(`No service has run on ${environment.DATA_DIR} yet`),
+  });
   expect((await token(["list"])).stdout).toMatch(/^early +valid +1,200 a minute +0 +0$/m);
   const DATA_DIR = join(folder, "mistyped");
   expect([(await token(["list"], { DATA_DIR })).status, existsSync(DATA_DIR)]).toEqual([2, false]);
