@@ -72,10 +72,7 @@ test("with a policy, an anchored record is verified only once the quorum has cos
   const trust = ["--log-key", world.logKey, "--policy", env.WITNESS_POLICY_FILE];
   await world.work("witness");
   const address = await world.file(await world.agreement(PUBLIC));
-  await world.work("seal", "stamp");
-  world.sandbox.mine();
-  await world.hurry();
-  await world.work("upgrade");
+  await world.anchorAll();
   witnesses[1].fault = witnesses[2].fault = "fail";
   await passTime(world, 60);
   await world.work("witness");

@@ -18,10 +18,7 @@ async function anchoredBundles(where, texts, kind = "agreement") {
   const addresses = await Promise.all(
     texts.map(async (text) => (await where.post(text, `/${kind}`)).json.canonical_sha256),
   );
-  await where.work("seal", "stamp");
-  where.sandbox.mine();
-  await where.hurry();
-  await where.work("upgrade");
+  await where.anchorAll();
   return Promise.all(
     addresses.map(async (address) => (await where.get(`/${kind}/${address}.bundle.json`)).json),
   );

@@ -22,12 +22,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
 
   const file = async (text, kind = "agreement") =>
     (await world.post(text ?? (await world.agreement()), `/${kind}`)).json;
-  async function anchor() {
-    await world.work("seal", "stamp");
-    world.sandbox.mine();
-    await world.hurry();
-    await world.work("upgrade");
-  }
+  const anchor = () => world.anchorAll();
   const deliverAfter = async (seconds) => {
     await passTime(world, seconds);
     await world.work("deliver");

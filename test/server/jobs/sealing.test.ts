@@ -46,10 +46,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect((await world.get("/log/tile/entries/000.p/42")).status).toBe(200);
 
     await passTime(world, HOUR);
-    await world.work("seal", "stamp");
-    world.sandbox.mine();
-    await world.hurry();
-    await world.work("upgrade");
+    await world.anchorAll();
     const { bitcoin } = await world.statusOf(early);
     expect([await bundleOf(early, bitcoin), stamps()]).toEqual([
       [42, true, "ok", "ok"],
