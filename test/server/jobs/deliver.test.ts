@@ -22,7 +22,6 @@ describe.each(BACKENDS)("on %s", (backend) => {
 
   const file = async (text, kind = "agreement") =>
     (await world.post(text ?? (await world.agreement()), `/${kind}`)).json;
-  const anchor = () => world.anchorAll();
   const deliverAfter = async (seconds) => {
     await passTime(world, seconds);
     await world.work("deliver");
@@ -38,7 +37,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     await world.work("deliver");
     expect([first.status, early.received]).toEqual([201, []]);
 
-    await anchor();
+    await world.anchorAll();
     const second = await subscribe(url, late.url);
     await world.work("deliver", "deliver");
     for (const [{ received }, { json }] of [
@@ -100,7 +99,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
       201: 4,
       too_many_subscriptions: 2,
     });
-    await anchor();
+    await world.anchorAll();
     await world.work("deliver");
     expect(receiver.received).toHaveLength(4);
   });
@@ -122,7 +121,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
       (await asHolder(receivers[0].url)).json.confirmed,
       (await asHolder(receivers[1].url)).status,
     ]).toEqual([true, 422]);
-    await anchor();
+    await world.anchorAll();
     await world.work("deliver");
     expect(receivers.map(({ received }) => received.length)).toEqual([2, 0]);
   });
@@ -130,7 +129,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
   test("a failed delivery keeps its id, waits twice as long each time, and is given up after three days", async () => {
     const receiver = receiverOn(world.sandbox, "buyer.example");
     await subscribe((await file()).url, receiver.url);
-    await anchor();
+    await world.anchorAll();
     const attemptsAfter = async (seconds, status) => {
       receiver.answer = (response) => response.writeHead(status, { location: receiver.url }).end();
       await deliverAfter(seconds);
@@ -157,7 +156,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     const receiver = receiverOn(world.sandbox, "buyer.example");
     receiver.answer = (response) => response.writeHead(410).end();
     await subscribe((await file()).url, receiver.url);
-    await anchor();
+    await world.anchorAll();
     await deliverAfter(0);
     expect([receiver.received.length, await outbox()]).toEqual([1, 0]);
     expect(await world.sql`select from subscriptions where url = ${receiver.url}`).toHaveLength(0);
@@ -169,7 +168,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     dead.answer = (response) => hanging.push(response);
     const filed = await Promise.all(Array.from({ length: 5 }, () => file()));
     for (const { url } of filed) for (const hook of [dead, dead, dead, alive]) await subscribe(url, hook.url);
-    await anchor();
+    await world.anchorAll();
 
     const working = world.work("deliver");
     await until(() => alive.received.length === 5 && hanging.length === CONNECTIONS_PER_RECEIVER);
@@ -203,7 +202,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     const released = await add(reserved, "released");
     await file(released, "receipt");
     const ofReleased = await watch(released);
-    await anchor();
+    await world.anchorAll();
     expect([await ofReserved(), await ofRedeemed(), await ofReleased()]).toEqual([
       ["receipt.anchored", "receipt.superseded", "receipt.superseded"],
       ["receipt.anchored", "receipt.contradicted"],
