@@ -24,6 +24,12 @@ export const PLANNER_SETTINGS = { enable_seqscan: "off", enable_bitmapscan: "off
 /** Cancelling may take another second, so a request hears of a dead database within ten. */
 const TIMEOUT_SECONDS = 7;
 
+/**
+ * The driver takes a prepared statement that it cancelled in a wait for a lock to be stale, and sends it again with
+ * no limit. So the server has a limit too. It is the shorter one, so that the driver's usually ends the second try.
+ */
+const SERVER_TIMEOUT = { statement_timeout: (TIMEOUT_SECONDS - 1) * 1000 };
+
 export interface ConnectOptions {
   /** For migrations and the operator's commands, whose statements may rightly take long. */
   withoutTimeout?: boolean;
@@ -43,7 +49,11 @@ export function connectPostgres(url: string, { withoutTimeout, isDirect }: Conne
     backoff: 0.2,
     // A pooler may move a client to another connection between any two transactions.
     ...(!isDirect && { prepare: false, max_pipeline: 1 }),
-    connection: { application_name: "chirograph", ...(isDirect && PLANNER_SETTINGS) },
+    connection: {
+      application_name: "chirograph",
+      ...(isDirect && PLANNER_SETTINGS),
+      ...(isDirect && !withoutTimeout && SERVER_TIMEOUT),
+    },
   });
   return { sql, close: () => sql.end({ timeout: 5 }) };
 }

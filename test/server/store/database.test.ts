@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
-import { expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { createLogger, LogOutput } from "../../../src/server/logger.js";
 import { connectPostgres, isUnavailable } from "../../../src/server/store/database.js";
 import { allMigrations, tablesOf } from "../../../src/server/store/migrate.js";
-import { freePort } from "../../support/servers.js";
-import { forTest, worldForTest } from "../../support/world.js";
+import { freePort, newDatabase } from "../../support/servers.js";
+import { forTest, NO_SERVERS, worldForTest } from "../../support/world.js";
 
 const errorOf = (work) => work.then(expect.unreachable, (error) => error);
 
@@ -21,6 +21,23 @@ test("only the database's own trouble counts as its being unavailable", async ()
   ];
   expect(others.map(({ code }) => code)).toEqual(["EISDIR", "ENOENT", "ERR_OUT_OF_RANGE", "ECONNRESET"]);
   expect(others.filter(isUnavailable)).toEqual([]);
+});
+
+test.skipIf(NO_SERVERS)("a statement that waits for a lock times out, prepared or not", async () => {
+  const url = await newDatabase(inject("postgresUrl"));
+  const blocker = await forTest(connectPostgres(url, { withoutTimeout: true }));
+  await blocker.sql`create table locked ()`;
+  const read = ({ sql }) => sql`select from locked where ${1}::int = 1`;
+  const [prepared, fresh, pooled] = await Promise.all(
+    [true, true, false].map((isDirect) => forTest(connectPostgres(url, { isDirect }))),
+  );
+  await read(prepared);
+  const errors = await blocker.sql.begin(async (sql) => {
+    await sql`lock table locked`;
+    return Promise.all([prepared, fresh, pooled].map(read).map(errorOf));
+  });
+  expect(errors.map(isUnavailable)).toEqual([true, true, true]);
+  expect(await read(prepared)).toHaveLength(0);
 });
 
 test("the migrations name every table, so that each is backed up and commits durably", async () => {
