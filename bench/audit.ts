@@ -2,7 +2,7 @@ import { equal } from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { writeBundle } from "../src/core/bundle/format.js";
+import { writeBundle } from "../src/core/records/bundle.js";
 import { COMMAND_FILE } from "../src/sandbox/service-process.js";
 import { testLog } from "../test/support/bundles.js";
 import { medians } from "./medians.js";

@@ -1,6 +1,6 @@
 import { execSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { render } from "../src/core/report/html/layout.js";
+import { render } from "../src/render/html/layout.js";
 import { verifyPage } from "../src/server/web/verify.js";
 import { bundleCommand, bundleForBrowser } from "./bundles.js";
 

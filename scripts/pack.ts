@@ -10,7 +10,7 @@ const PLATFORM = "./core/base/platform";
 /** The compiled modules that the verifier loads, in Node or in a browser, and the packages that they import. */
 async function verifierParts() {
   const { metafile } = await build({
-    entryPoints: ["dist/src/verify.js", `dist/src/${PLATFORM}.browser.js`],
+    entryPoints: ["dist/src/verify/index.js", `dist/src/${PLATFORM}.browser.js`],
     bundle: true,
     packages: "external",
     platform: "node",
@@ -25,14 +25,10 @@ async function verifierParts() {
 
 async function layOutVerifier(folder: string): Promise<void> {
   const { modules, imported } = await verifierParts();
-  const types = readdirSync("dist/src/core", { recursive: true, encoding: "utf8" }).filter((name) =>
-    name.endsWith(".d.ts"),
+  const types = readdirSync("dist/src", { recursive: true, encoding: "utf8" }).filter((name) =>
+    /^(core|verify|render)\b.*\.d\.ts$/.test(name),
   );
-  for (const path of [
-    ...modules,
-    "dist/src/verify.d.ts",
-    ...types.map((name) => join("dist/src/core", name)),
-  ])
+  for (const path of [...modules, ...types.map((name) => join("dist/src", name))])
     cpSync(path, join(folder, relative("dist/src", path)));
   cpSync("LICENSE", join(folder, "LICENSE"));
   cpSync("docs/verify-package.md", join(folder, "README.md"));
@@ -47,8 +43,11 @@ async function layOutVerifier(folder: string): Promise<void> {
     license,
     type,
     engines,
-    types: "./verify.d.ts",
-    exports: { ".": { types: "./verify.d.ts", default: "./verify.js" }, "./package.json": "./package.json" },
+    types: "./verify/index.d.ts",
+    exports: {
+      ".": { types: "./verify/index.d.ts", default: "./verify/index.js" },
+      "./package.json": "./package.json",
+    },
     browser: { [`${PLATFORM}.js`]: `${PLATFORM}.browser.js` },
     dependencies: Object.fromEntries(Object.entries(dependencies).filter(isImported)),
   };

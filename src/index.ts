@@ -41,4 +41,4 @@ export {
 export type { Verb } from "./core/records/receipt/lifecycle.js";
 export type { Detail, IssuerKeys } from "./core/records/receipt/shapes.js";
 export { Unreachable } from "./net/unreachable.js";
-export * from "./verify.js";
+export * from "./verify/index.js";

@@ -5,22 +5,28 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "./support/examples.js";
 
-const SERVER = ["core", "disk", "net", "mcp", "server", "workers"];
-const EVERYTHING = [...SERVER, "client", "agent", "sandbox"];
+const PURE = ["core", "verify", "render"];
+const PLUMBING = [...PURE, "net", "disk"];
+const KEYLESS = [...PLUMBING, "client", "auditor", "issuer", "mcp"];
+const EVERYTHING = [...KEYLESS, "agent", "server", "workers", "sandbox"];
 const MAY_IMPORT = {
   core: [],
-  browser: ["core"],
-  disk: ["core"],
+  verify: ["core", "render"],
+  render: ["core", "verify"],
   net: ["core"],
-  mcp: ["core"],
-  client: ["core", "net"],
-  agent: ["core", "disk", "net", "client", "mcp"],
-  server: SERVER,
-  workers: SERVER,
+  disk: ["core"],
+  client: PLUMBING,
+  auditor: [...PLUMBING, "client"],
+  issuer: [...PLUMBING, "client"],
+  mcp: KEYLESS,
+  agent: KEYLESS,
+  server: [...KEYLESS, "workers"],
+  workers: [...KEYLESS, "server"],
+  browser: PURE,
   sandbox: EVERYTHING,
   cli: EVERYTHING,
-  // The packages' entry points, directly under src/.
-  entry: ["core", "net", "client"],
+  // The package's entry point, directly under src/.
+  entry: KEYLESS,
 };
 
 const layerOf = (path) => /^(?:src\/)?(\w+)\/(?<!^src\/)/.exec(path)?.[1] ?? "entry";
@@ -39,13 +45,13 @@ test("each folder imports only the folders that it may", () => {
     .filter(({ target }) => target.startsWith("."))
     .map(({ file, target }) => ({ file, from: layerOf(file), to: layerOf(join(dirname(file), target)) }))
     .filter(({ from, to }) => from !== to);
-  expect(crossings).toContainEqual({ file: "src/server/service.ts", from: "server", to: "workers" });
+  expect(crossings).toContainEqual({ file: "src/index.ts", from: "entry", to: "verify" });
   expect(crossings.filter(({ from, to }) => !MAY_IMPORT[from].includes(to))).toEqual([]);
 });
 
-test("the core and the browser page take nothing from Node outside the platform file", () => {
+test("the pure folders and the browser page take nothing from Node outside the platform file", () => {
   const users = imports.filter(
-    ({ file, target }) => ["core", "browser"].includes(layerOf(file)) && isBuiltin(target),
+    ({ file, target }) => [...PURE, "browser"].includes(layerOf(file)) && isBuiltin(target),
   );
   expect(users).toEqual([{ file: "src/core/base/platform.ts", target: "node:crypto" }]);
 });

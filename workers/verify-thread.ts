@@ -6,12 +6,12 @@ import nodeEndpoint from "comlink/dist/esm/node-adapter.mjs";
 import type { Hints } from "../src/core/base/checks.js";
 import { messageOf } from "../src/core/base/display.js";
 import { MAX_JSON_BYTES, readJson } from "../src/core/base/json.js";
-import { inputsFrom, type PlainInputs } from "../src/core/bundle/inputs.js";
-import { type AuditEntry, auditEntryOf, unopenedEntry } from "../src/core/report/audit.js";
-import { documentOf } from "../src/core/report/document.js";
-import type { Online } from "../src/core/report/online.js";
-import { verifyFile } from "../src/core/report/verify-file.js";
+import { type AuditEntry, auditEntryOf, unopenedEntry } from "../src/render/audit.js";
 import { fastSignatureCheck } from "../src/server/intake/signature-check.js";
+import { documentOf } from "../src/verify/document.js";
+import { inputsFrom, type PlainInputs } from "../src/verify/inputs.js";
+import type { Online } from "../src/verify/online.js";
+import { verifyFile } from "../src/verify/verify-file.js";
 
 export interface Assignment {
   inputs: PlainInputs;

@@ -1,10 +1,10 @@
 import type { Signer } from "../core/base/ed25519.js";
 import type { Block } from "../core/ots/block-header.js";
 import type { Dialler } from "../net/dialler.js";
-import type { DailyTotals } from "./daily-totals.js";
-import type { EvidenceFolder } from "./evidence-folder.js";
-import type { Limits } from "./limits.js";
-import type { Profile } from "./profile.js";
+import type { DailyTotals } from "./ledger/daily-totals.js";
+import type { EvidenceFolder } from "./ledger/evidence-folder.js";
+import type { Limits } from "./ledger/limits.js";
+import type { Profile } from "./profile/profile.js";
 
 /** Something that happened to an exchange, for an application's log. */
 export interface PartyEvent {

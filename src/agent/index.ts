@@ -1,15 +1,15 @@
 // `chirograph/agent`. Every name here is kept working in later releases, so add with care.
 
-export type { Price } from "./amounts.js";
+export type { Reply } from "./a2a/reply.js";
 export type { PartyEvent } from "./context.js";
 export { DeclinedError } from "./errors.js";
-export type { SavedEvidence } from "./filing.js";
-export { type CurrencyLimit, LimitError, type Limits } from "./limits.js";
+export type { SavedEvidence } from "./exchange/filing.js";
+export type { Conduct, Decide, Proposal } from "./exchange/proposal.js";
+export type { ProposalRequest, ProposeOptions, Terms } from "./exchange/proposer.js";
+export type { SignedRecord } from "./exchange/signing.js";
+export type { Price } from "./ledger/amounts.js";
+export { type CurrencyLimit, LimitError, type Limits } from "./ledger/limits.js";
 export type { PartyOptions } from "./options.js";
-export type { OwnCard } from "./own-profile.js";
 export { createParty, type Party } from "./party.js";
-export type { Conduct, Decide, Proposal } from "./proposal.js";
-export type { ProposalRequest, ProposeOptions, Terms } from "./proposer.js";
-export type { Reply } from "./reply.js";
-export type { SignedRecord } from "./signing.js";
-export type { FetchHandler } from "./web.js";
+export type { OwnCard } from "./profile/own-profile.js";
+export type { FetchHandler } from "./profile/web.js";

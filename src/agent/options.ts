@@ -9,10 +9,10 @@ import { domainOf, hostOf } from "../core/records/agreement/definitions.js";
 import { wrappedTextOf } from "../core/records/pins.js";
 import { requireEndpoint } from "../net/urls.js";
 import type { PartyEvent } from "./context.js";
-import { type Limits, LimitsShape } from "./limits.js";
-import type { Identity, OwnCard } from "./own-profile.js";
-import { DomainName, MAX_FILE_BYTES } from "./profile.js";
-import type { Decide } from "./proposal.js";
+import type { Decide } from "./exchange/proposal.js";
+import { type Limits, LimitsShape } from "./ledger/limits.js";
+import type { Identity, OwnCard } from "./profile/own-profile.js";
+import { DomainName, MAX_FILE_BYTES } from "./profile/profile.js";
 
 export interface PartyOptions {
   domain: string;

@@ -4,21 +4,21 @@ import { printable } from "../core/base/display.js";
 import { readDomain } from "../core/records/look-up.js";
 import { type DiallerOptions, guardedDialler } from "../net/dialler.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
+import type { Reply } from "./a2a/reply.js";
 import type { PartyContext, PartyEvent } from "./context.js";
-import { DailyTotals } from "./daily-totals.js";
-import { EvidenceFolder } from "./evidence-folder.js";
-import { Filing, type SavedEvidence } from "./filing.js";
-import { FollowUp } from "./follow-up.js";
+import { Filing, type SavedEvidence } from "./exchange/filing.js";
+import { FollowUp } from "./exchange/follow-up.js";
+import { type Conduct, checkConduct } from "./exchange/proposal.js";
+import { type ProposalRequest, type ProposeOptions, Proposer } from "./exchange/proposer.js";
+import { Receiver } from "./exchange/receiver.js";
+import { type SignedRecord, signRecord } from "./exchange/signing.js";
+import { DailyTotals } from "./ledger/daily-totals.js";
+import { EvidenceFolder } from "./ledger/evidence-folder.js";
 import { type PartyOptions, readOptions } from "./options.js";
-import { ownProfile } from "./own-profile.js";
-import { ProfileReader } from "./profile-reader.js";
-import { type Conduct, checkConduct } from "./proposal.js";
-import { type ProposalRequest, type ProposeOptions, Proposer } from "./proposer.js";
-import { Receiver } from "./receiver.js";
-import type { Reply } from "./reply.js";
-import { joinSandbox } from "./sandbox-hosts.js";
-import { type SignedRecord, signRecord } from "./signing.js";
-import { type FetchHandler, partyHandler, serve } from "./web.js";
+import { ownProfile } from "./profile/own-profile.js";
+import { ProfileReader } from "./profile/profile-reader.js";
+import { joinSandbox } from "./profile/sandbox-hosts.js";
+import { type FetchHandler, partyHandler, serve } from "./profile/web.js";
 
 /** One side of any number of agreements. docs/agents.md is its guide. */
 export interface Party {

@@ -3,21 +3,15 @@ import { withHint } from "../core/base/checks.js";
 import { messageOf } from "../core/base/display.js";
 import { naming } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
-import { NO_INPUTS } from "../core/bundle/inputs.js";
-import { givenHeaders, verifyProof } from "../core/bundle/plain-proof.js";
-import { namesOf, unusedAmong } from "../core/bundle/used-inputs.js";
 import { decodeProof } from "../core/ots/codec.js";
 import { HASHES } from "../core/ots/operations.js";
-import {
-  Audit,
-  type AuditEntry,
-  type AuditResult,
-  auditEntryOf,
-  unopenedEntry,
-} from "../core/report/audit.js";
-import { uncheckedRow } from "../core/report/rows.js";
-import { type Summary, summariseProof } from "../core/report/summary.js";
-import { type Verification, verifyFile } from "../core/report/verify-file.js";
+import { Audit, type AuditEntry, type AuditResult, auditEntryOf, unopenedEntry } from "../render/audit.js";
+import { uncheckedRow } from "../render/rows.js";
+import { type Summary, summariseProof } from "../render/summary.js";
+import { NO_INPUTS } from "../verify/inputs.js";
+import { givenHeaders, verifyProof } from "../verify/plain-proof.js";
+import { namesOf, unusedAmong } from "../verify/used-inputs.js";
+import { type Verification, verifyFile } from "../verify/verify-file.js";
 import { type ChosenFile, readStart, readWhole } from "./files.js";
 import { FIELD_HINTS, field, type PageInputs } from "./inputs.js";
 import type { Task } from "./tasks.js";

@@ -3,7 +3,7 @@ import { counted, printable } from "../core/base/display.js";
 import { sameBytes } from "../core/base/encoding.js";
 import { naming } from "../core/base/errors.js";
 import { PIN_OPTIONS } from "../core/records/pins.js";
-import { FIELD_IDS, type FieldId } from "../core/report/html/verifier-fields.js";
+import { FIELD_IDS, type FieldId } from "../render/html/verifier-fields.js";
 import { create, element } from "./elements.js";
 import { type ChosenFile, droppedFiles, readStart, readText, takeFiles } from "./files.js";
 import type { FormContent } from "./inputs.js";

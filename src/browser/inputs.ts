@@ -1,18 +1,13 @@
 // From what the form holds to the auditor's inputs. They are read before any record, so that a slip in them is never blamed on one.
 import type { Hints } from "../core/base/checks.js";
 import { InputError, naming } from "../core/base/errors.js";
-import {
-  type AuditorInputs,
-  type ConfirmedBlock,
-  parseBlock,
-  parseBlockList,
-} from "../core/bundle/inputs.js";
 import { parsePolicy } from "../core/log/policy.js";
 import { trustedKeys } from "../core/log/trusted-key.js";
 import type { Pin } from "../core/records/format.js";
 import { type KeyFile, readKeyFile } from "../core/records/key-files.js";
 import { heldFile } from "../core/records/pins.js";
-import { FIELD_LABELS, type FieldId } from "../core/report/html/verifier-fields.js";
+import { FIELD_LABELS, type FieldId } from "../render/html/verifier-fields.js";
+import { type AuditorInputs, type ConfirmedBlock, parseBlock, parseBlockList } from "../verify/inputs.js";
 import { type ChosenFile, readText, readWhole } from "./files.js";
 
 export type Fields = Partial<Record<FieldId, string>>;

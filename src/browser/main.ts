@@ -1,8 +1,8 @@
 // The verifier page: it listens to the form, runs the checks and shows their result.
 import { html } from "hono/html";
 import { thousands } from "../core/base/display.js";
-import { namesOf } from "../core/bundle/used-inputs.js";
-import type { Html } from "../core/report/html/text.js";
+import type { Html } from "../render/html/text.js";
+import { namesOf } from "../verify/used-inputs.js";
 import { audit, carryOut } from "./check.js";
 import { create, element } from "./elements.js";
 import type { ChosenFile } from "./files.js";

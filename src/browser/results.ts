@@ -3,8 +3,8 @@ import { html } from "hono/html";
 import { worstOf } from "../core/base/checks.js";
 import { messageOf } from "../core/base/display.js";
 import { toBase64 } from "../core/base/encoding.js";
-import type { AuditResult } from "../core/report/audit.js";
-import { auditBasis, auditHeadline, auditTable } from "../core/report/html/audit-table.js";
+import type { AuditResult } from "../render/audit.js";
+import { auditBasis, auditHeadline, auditTable } from "../render/html/audit-table.js";
 import {
   bullets,
   checkList,
@@ -13,11 +13,11 @@ import {
   table,
   time,
   titledList,
-} from "../core/report/html/parts.js";
-import { contentPart, overview, pinnedFilesPart } from "../core/report/html/record-content.js";
-import { asName, asProse, type Html } from "../core/report/html/text.js";
-import type { Summary } from "../core/report/summary.js";
-import type { Verification } from "../core/report/verify-file.js";
+} from "../render/html/parts.js";
+import { contentPart, overview, pinnedFilesPart } from "../render/html/record-content.js";
+import { asName, asProse, type Html } from "../render/html/text.js";
+import type { Summary } from "../render/summary.js";
+import type { Verification } from "../verify/verify-file.js";
 import { NO_SIGNATURE_CHECKED, type Outcome } from "./check.js";
 import { field } from "./inputs.js";
 import type { Task } from "./tasks.js";

@@ -1,6 +1,6 @@
 // Deciding what to do with the chosen files: which are records, and which .ots goes with which file.
 import { readJson } from "../core/base/json.js";
-import { isBundle } from "../core/bundle/format.js";
+import { isBundle } from "../core/records/bundle.js";
 import { recognisedFormat } from "../core/records/kinds.js";
 import { type ChosenFile, isProof, readStart } from "./files.js";
 

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import type { Decide } from "../agent/proposal.js";
+import type { Decide } from "../agent/exchange/proposal.js";
 import { InputError } from "../core/base/errors.js";
 
 /** Long enough to ask a model. Each running command holds one of the party's places for proposals. */

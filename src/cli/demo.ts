@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { ChirographClient } from "../client/client.js";
 import { fromBase64 } from "../core/base/encoding.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
-import { BundleShape } from "../core/bundle/format.js";
-import { verifyBundle } from "../core/bundle/verify.js";
 import { SIMULATED } from "../core/ots/block-header.js";
-import { verifyCommand } from "../core/report/commands.js";
+import { BundleShape } from "../core/records/bundle.js";
+import { verifyCommand } from "../render/commands.js";
 import { cosignedBundle, showRefusalAndParking, showTwoAgents } from "../sandbox/demo-story.js";
 import { fileMoreRecords } from "../sandbox/more-records.js";
 import { startPlayground } from "../sandbox/playground.js";
+import { verifyBundle } from "../verify/verify.js";
 import { EXIT, type Exit, type JsonOption, mention, say, sayJson } from "./output.js";
 import { untilSignalled } from "./signals.js";
 

@@ -8,9 +8,9 @@ import { fromBase64, tryBase64 } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
-import { type Bundle, BundleShape, writeBundle } from "../core/bundle/format.js";
-import { verifyCommand } from "../core/report/commands.js";
+import { type Bundle, BundleShape, writeBundle } from "../core/records/bundle.js";
 import { readIfPresent, replaceFile } from "../disk/durable.js";
+import { verifyCommand } from "../render/commands.js";
 
 export const bundlePath = (folder: string, address: string): string => join(folder, `${address}.bundle.json`);
 

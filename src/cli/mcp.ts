@@ -2,7 +2,7 @@ import { finished } from "node:stream/promises";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { PartyEvent } from "../agent/context.js";
 import type { Party } from "../agent/party.js";
-import { addSigningTools } from "../agent/signing-tools.js";
+import { addSigningTools } from "../agent/tools/signing-tools.js";
 import { HttpRecorder } from "../client/http-recorder.js";
 import { identify } from "../client/records.js";
 import { InputError } from "../core/base/errors.js";

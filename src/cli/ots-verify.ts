@@ -2,7 +2,13 @@ import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../core/base/json.js";
-import type { ConfirmedBlock } from "../core/bundle/inputs.js";
+import type { HeaderSource } from "../core/ots/block-header.js";
+import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
+import { HASHES } from "../core/ots/operations.js";
+import { askingOnce, headerSource } from "../net/bitcoin.js";
+import { readNetworkSettings } from "../net/settings.js";
+import { summariseProof } from "../render/summary.js";
+import type { ConfirmedBlock } from "../verify/inputs.js";
 import {
   givenHeaders,
   type ProofHints,
@@ -10,13 +16,7 @@ import {
   stampedRecordIn,
   verifyProof,
   withProofHints,
-} from "../core/bundle/plain-proof.js";
-import type { HeaderSource } from "../core/ots/block-header.js";
-import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
-import { HASHES } from "../core/ots/operations.js";
-import { summariseProof } from "../core/report/summary.js";
-import { askingOnce, headerSource } from "../net/bitcoin.js";
-import { readNetworkSettings } from "../net/settings.js";
+} from "../verify/plain-proof.js";
 import { eachFile, onlyFileIn, requireFiles } from "./each-file.js";
 import { hashFile, readInput } from "./input.js";
 import { fromProofFile } from "./ots.js";

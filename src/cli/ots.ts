@@ -1,5 +1,5 @@
 import { naming } from "../core/base/errors.js";
-import { type OtsAttestation, readOts } from "../core/ots/library.js";
+import { type OtsAttestation, readOts } from "../verify/ots.js";
 import { asVerdict } from "./errors.js";
 import { readInput } from "./input.js";
 import { EXIT, type Exit, type JsonOption, report } from "./output.js";

@@ -2,7 +2,7 @@ import { styleText } from "node:util";
 import type { Check } from "../core/base/checks.js";
 import { printable, printableJson, thousands } from "../core/base/display.js";
 import type { Section } from "../core/records/description.js";
-import type { Summary } from "../core/report/summary.js";
+import type { Summary } from "../render/summary.js";
 
 export const EXIT = { ok: 0, failed: 1, unchecked: 2 } as const;
 export type Exit = (typeof EXIT)[keyof typeof EXIT];

@@ -1,5 +1,5 @@
 // The flags that `agent`, `propose` and `mcp` share.
-import { LimitsShape } from "../agent/limits.js";
+import { LimitsShape } from "../agent/ledger/limits.js";
 import type { PartyOptions } from "../agent/options.js";
 import { openParty, type Party } from "../agent/party.js";
 import { InputError } from "../core/base/errors.js";

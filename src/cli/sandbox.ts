@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { SIMULATED } from "../core/ots/block-header.js";
-import { shellWord } from "../core/report/commands.js";
 import { replaceFile } from "../disk/durable.js";
+import { shellWord } from "../render/commands.js";
 import { type Playground, startPlayground } from "../sandbox/playground.js";
 import { EXIT, type Exit, type JsonOption, say, sayJsonLine } from "./output.js";
 import { untilSignalled } from "./signals.js";

@@ -1,13 +1,13 @@
 // The two kinds of file that hold a proof: a `.ots`, and a bundle.
 import { fromUtf8, sameBytes, toBase64 } from "../core/base/encoding.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
-import { type Bundle, BundleShape } from "../core/bundle/format.js";
-import { readBundleProof } from "../core/bundle/time.js";
 import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import type { Network } from "../core/ots/block-header.js";
 import { type DetachedProof, decodeProof, encodeProof } from "../core/ots/codec.js";
 import type { JudgedClaims } from "../core/ots/verify.js";
+import { type Bundle, BundleShape } from "../core/records/bundle.js";
 import { readFilingNote } from "../core/records/filing-note.js";
+import { readBundleProof } from "../verify/time.js";
 
 export interface Upgradable {
   proof: DetachedProof;

@@ -1,12 +1,12 @@
 // The auditor's own files and flags. They are read first, so that a slip in one is never blamed on a record.
 import { toHex } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
-import { type ConfirmedBlock, type PlainInputs, parseBlockList } from "../core/bundle/inputs.js";
 import { parsePolicy } from "../core/log/policy.js";
 import { trustedKeys } from "../core/log/trusted-key.js";
 import type { Pin } from "../core/records/format.js";
 import { type KeyFile, readKeyFile } from "../core/records/key-files.js";
 import { type HeldFile, heldFile, PIN_OPTIONS } from "../core/records/pins.js";
+import { type ConfirmedBlock, type PlainInputs, parseBlockList } from "../verify/inputs.js";
 import { fromFile, readAndHash } from "./input.js";
 import type { JsonOption } from "./output.js";
 

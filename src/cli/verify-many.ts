@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { counted, printableJson } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
-import { inputsFrom, type PlainInputs } from "../core/bundle/inputs.js";
-import { Audit, type AuditResult } from "../core/report/audit.js";
-import type { SetFinding } from "../core/report/comparison.js";
-import type { FrontEnd } from "../core/report/verify-file.js";
+import { Audit, type AuditResult } from "../render/audit.js";
+import type { SetFinding } from "../verify/comparison.js";
+import { inputsFrom, type PlainInputs } from "../verify/inputs.js";
+import type { FrontEnd } from "../verify/verify-file.js";
 import { filesAmong } from "./folders.js";
 import { EXIT, type Exit, mention, progressBar, say, sayResult } from "./output.js";
 import type { VerifyFlags } from "./verify-inputs.js";

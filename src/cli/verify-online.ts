@@ -6,9 +6,9 @@ import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { counted, messageOf } from "../core/base/display.js";
 import { type LogKey, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import { LogFault } from "../core/log/tiles.js";
-import type { Online } from "../core/report/online.js";
 import { askingOnce, headerSource } from "../net/bitcoin.js";
 import { readNetworkSettings } from "../net/settings.js";
+import type { Online } from "../verify/online.js";
 import { fetchServedKeys } from "./online-keys.js";
 
 function once<Question, Answer>(

@@ -4,12 +4,12 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "csv-stringify/sync";
 import { counted, printable } from "../core/base/display.js";
-import { CHECK_NAMES } from "../core/bundle/checks.js";
-import { inputsFrom, type PlainInputs } from "../core/bundle/inputs.js";
-import { Audit, type AuditEntry, type AuditResult } from "../core/report/audit.js";
-import { clientReport } from "../core/report/html/client-report.js";
-import type { AuditRow } from "../core/report/rows.js";
 import { replaceFile } from "../disk/durable.js";
+import { Audit, type AuditEntry, type AuditResult } from "../render/audit.js";
+import { clientReport } from "../render/html/client-report.js";
+import type { AuditRow } from "../render/rows.js";
+import { CHECK_NAMES } from "../verify/checks.js";
+import { inputsFrom, type PlainInputs } from "../verify/inputs.js";
 import { mention } from "./output.js";
 import type { VerifyFlags } from "./verify-inputs.js";
 

@@ -3,8 +3,8 @@ import { Worker } from "node:worker_threads";
 import { proxy, wrap } from "comlink";
 import nodeEndpoint from "comlink/dist/esm/node-adapter.mjs";
 import type { Assignment, FileVerifier, VerifiedFile } from "../../workers/verify-thread.js";
-import type { Online } from "../core/report/online.js";
 import { packageFile } from "../disk/package-files.js";
+import type { Online } from "../verify/online.js";
 
 /** Enough to make a message cheap, and few enough that the largest files fit in memory together. */
 const FILES_PER_MESSAGE = 8;

@@ -6,15 +6,15 @@ import { messageOf } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { readShape } from "../core/base/shape.js";
-import { type Bundle, BundleShape } from "../core/bundle/format.js";
-import { type AuditorInputs, NO_INPUTS } from "../core/bundle/inputs.js";
 import { requireExtension } from "../core/log/audit.js";
 import { type Checkpoint, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import { LogFault } from "../core/log/tiles.js";
 import type { HeaderSource, Network } from "../core/ots/block-header.js";
-import { type Verification, verifyFile } from "../core/report/verify-file.js";
+import { type Bundle, BundleShape } from "../core/records/bundle.js";
 import { replaceFile } from "../disk/durable.js";
 import { Unreachable } from "../net/unreachable.js";
+import { type AuditorInputs, NO_INPUTS } from "../verify/inputs.js";
+import { type Verification, verifyFile } from "../verify/verify-file.js";
 import { bundlePath, saveBundle } from "./evidence-folder.js";
 import type { LogAudit, Trust } from "./log-audit.js";
 

@@ -3,7 +3,7 @@ import { toUtf8 } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
-import { isBundle } from "../core/bundle/format.js";
+import { isBundle } from "../core/records/bundle.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { formatOfFile } from "../core/records/kinds.js";
 import { wrappedTextOf } from "../core/records/pins.js";

@@ -4,7 +4,7 @@ import type { Recorder } from "../core/api/recorder.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { closedObject } from "../core/base/shape.js";
-import { isBundle } from "../core/bundle/format.js";
+import { isBundle } from "../core/records/bundle.js";
 import { formatOfFile } from "../core/records/kinds.js";
 import { readAddress } from "../core/records/look-up.js";
 import { described, Notice, Toolbox, type ToolboxOptions, untrusted, valueIn } from "./toolbox.js";

@@ -3,11 +3,11 @@ import type { Hints } from "../core/base/checks.js";
 import { naming } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { closedObject } from "../core/base/shape.js";
-import { NO_INPUTS, readBlock } from "../core/bundle/inputs.js";
 import { parsePolicy } from "../core/log/policy.js";
 import { trustedKeys } from "../core/log/trusted-key.js";
 import { readKeyFile } from "../core/records/key-files.js";
-import { verifyFile } from "../core/report/verify-file.js";
+import { NO_INPUTS, readBlock } from "../verify/inputs.js";
+import { verifyFile } from "../verify/verify-file.js";
 import { described, Notice, type Toolbox, untrusted } from "./toolbox.js";
 
 const Input = closedObject({

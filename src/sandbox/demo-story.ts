@@ -2,14 +2,14 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DeclinedError } from "../agent/errors.js";
+import type { Decide } from "../agent/exchange/proposal.js";
+import type { ProposalRequest } from "../agent/exchange/proposer.js";
 import { openParty } from "../agent/party.js";
-import type { Decide } from "../agent/proposal.js";
-import type { ProposalRequest } from "../agent/proposer.js";
 import { type ChirographClient, ServiceError } from "../client/client.js";
 import { readShape } from "../core/base/shape.js";
-import { BundleShape } from "../core/bundle/format.js";
 import { draftAgreement } from "../core/records/agreement/draft.js";
 import { signAgreement } from "../core/records/agreement/sign.js";
+import { BundleShape } from "../core/records/bundle.js";
 import { refusalsIn } from "../core/records/reports.js";
 import type { Playground } from "./playground.js";
 import { newAgent, sampleDescription } from "./samples.js";

@@ -2,7 +2,7 @@
 import { createHash, createPrivateKey, createPublicKey, sign } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { ownProfile } from "../../src/agent/own-profile.js";
+import { ownProfile } from "../../src/agent/profile/own-profile.js";
 import { verifyAgreement } from "../../src/index.js";
 import { ROOT } from "../support/examples.js";
 

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { parseInstant } from "../../core/base/instant.js";
-import { type ConfirmedBlock, parseBlock } from "../../core/bundle/inputs.js";
+import { type ConfirmedBlock, parseBlock } from "../../verify/inputs.js";
 
 export function blockArgument(text: string): ConfirmedBlock {
   const block = parseBlock(text);

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ConfirmedBlock } from "../../core/bundle/inputs.js";
+import type { ConfirmedBlock } from "../../verify/inputs.js";
 import { blockArgument, countArgument, onlyOnce, repeated, timeArgument } from "./arguments.js";
 import { lazily, withResult } from "./shared.js";
 

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { ConfirmedBlock } from "../../core/bundle/inputs.js";
+import type { ConfirmedBlock } from "../../verify/inputs.js";
 import { blockArgument, countArgument, onlyOnce, repeated } from "./arguments.js";
 import { lazily, withResult } from "./shared.js";
 

@@ -1,8 +1,8 @@
 // What the routes answer. They are typed by these shapes, the client reads with them, and OpenAPI is made from them.
 import * as v from "valibot";
 import { Count, Sha256Hex, Time } from "../base/shape.js";
-import { BundleShape } from "../bundle/format.js";
 import { NETWORKS } from "../ots/block-header.js";
+import { BundleShape } from "../records/bundle.js";
 import { KINDS } from "../records/kinds.js";
 import { FINDINGS, REFUSALS } from "./codes.js";
 

@@ -1,11 +1,11 @@
 import { type ConversionConfig, toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
-import { BundleShape } from "../bundle/format.js";
 import { V1, V1_1 } from "../records/agreement/canonical.js";
 import { KeyDocumentShape } from "../records/agreement/key-set.js";
 import type { Members } from "../records/agreement/members.js";
 import * as table from "../records/agreement/shapes.js";
 import { HandoverShape } from "../records/agreement/succession.js";
+import { BundleShape } from "../records/bundle.js";
 import { FilingNoteShape } from "../records/filing-note.js";
 import { IssuerKeysShape, ReceiptShape } from "../records/receipt/shapes.js";
 

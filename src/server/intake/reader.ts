@@ -1,5 +1,5 @@
 import type { StatusDocument } from "../../core/api/documents.js";
-import type { Bundle } from "../../core/bundle/format.js";
+import type { Bundle } from "../../core/records/bundle.js";
 import type { Kind } from "../../core/records/format.js";
 import { bundleFor, proofFor } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";

@@ -11,7 +11,7 @@ import {
 import type { Answer, Recorder } from "../../core/api/recorder.js";
 import { HEX_32_BYTES, toUtf8 } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
-import { writeBundle } from "../../core/bundle/format.js";
+import { writeBundle } from "../../core/records/bundle.js";
 import type { Kind } from "../../core/records/format.js";
 import type { Metrics } from "../http/metrics.js";
 import { PINNED } from "../store/pins.js";

@@ -1,6 +1,6 @@
 import { fromUtf8 } from "../../core/base/encoding.js";
-import { depthLeftForCalendars } from "../../core/bundle/record-proof.js";
 import { parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
+import { depthLeftForCalendars } from "../../core/log/record-proof.js";
 import { parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp, encodeTimestamp, MAX_OPERATIONS, MAX_PROOF_BYTES } from "../../core/ots/codec.js";
 import {

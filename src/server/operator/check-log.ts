@@ -1,9 +1,9 @@
 import { messageOf } from "../../core/base/display.js";
 import { concatBytes, fromUtf8, sameBytes, toHex } from "../../core/base/encoding.js";
-import { depthLeftForCalendars } from "../../core/bundle/record-proof.js";
 import { checkpointBody, isSignedBy, parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
 import { cosignedAt } from "../../core/log/cosignature.js";
 import { Frontier } from "../../core/log/frontier.js";
+import { depthLeftForCalendars } from "../../core/log/record-proof.js";
 import { parseVerifierKey, readSignatureLine, signaturesBy } from "../../core/log/signed-note.js";
 import { leafHash, type TreeHead } from "../../core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../core/ots/block-header.js";

@@ -2,7 +2,7 @@
 import { link, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { LRUCache } from "lru-cache";
-import { writeBundle } from "../../core/bundle/format.js";
+import { writeBundle } from "../../core/records/bundle.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { replaceFile } from "../../disk/durable.js";
 import { erasureList } from "../http/listing.js";

@@ -2,11 +2,11 @@
 
 import { fromHex, fromUtf8, toBase64 } from "../../core/base/encoding.js";
 import { sha256 } from "../../core/base/platform.js";
-import { BUNDLE_SCHEMA, type Bundle } from "../../core/bundle/format.js";
-import { recordProof } from "../../core/bundle/record-proof.js";
 import { type Checkpoint, parseCheckpoint } from "../../core/log/checkpoint.js";
+import { recordProof } from "../../core/log/record-proof.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { checkInclusion, leafHash, proveInclusion } from "../../core/log/tree.js";
+import { BUNDLE_SCHEMA, type Bundle } from "../../core/records/bundle.js";
 import { entryOf } from "../../core/records/filing-note.js";
 import { anchorOf, type Batch } from "./batches.js";
 import type { Filing, Placement } from "./filings.js";

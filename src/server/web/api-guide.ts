@@ -2,8 +2,8 @@
 import { html } from "hono/html";
 import { sha256Hex } from "../../core/base/platform.js";
 import { draftAgreement } from "../../core/records/agreement/draft.js";
-import { shellWord } from "../../core/report/commands.js";
-import type { Html } from "../../core/report/html/text.js";
+import { shellWord } from "../../render/commands.js";
+import type { Html } from "../../render/html/text.js";
 
 const party = (domain: string, role: "payer" | "payee", public_key: string, other: string) => ({
   domain,

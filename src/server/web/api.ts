@@ -11,8 +11,8 @@ import {
   PARAMETERS,
   parametersOf,
 } from "../../core/api/operations.js";
-import type { Page } from "../../core/report/html/layout.js";
-import type { Html } from "../../core/report/html/text.js";
+import type { Page } from "../../render/html/layout.js";
+import type { Html } from "../../render/html/text.js";
 import { apiGuide } from "./api-guide.js";
 
 const CHAPTERS = {

@@ -1,9 +1,9 @@
 // The lower half of a record's page: how it was anchored, and how to check that without this service.
 import { html } from "hono/html";
 import { thousands } from "../../core/base/display.js";
-import { shellWord } from "../../core/report/commands.js";
-import { command, time } from "../../core/report/html/parts.js";
-import { asName, type Html } from "../../core/report/html/text.js";
+import { shellWord } from "../../render/commands.js";
+import { command, time } from "../../render/html/parts.js";
+import { asName, type Html } from "../../render/html/text.js";
 import { pathDrawing } from "./path-drawing.js";
 import type { RecordView } from "./record.js";
 

@@ -3,9 +3,9 @@ import { html } from "hono/html";
 import type { Listing } from "../../core/api/documents.js";
 import { priceInWords, type RecordDescription } from "../../core/records/description.js";
 import type { Kind } from "../../core/records/format.js";
-import type { Page } from "../../core/report/html/layout.js";
-import { badge, date, SIMULATED_NOTICE, table } from "../../core/report/html/parts.js";
-import { asName, asProse, excerpt, type Html } from "../../core/report/html/text.js";
+import type { Page } from "../../render/html/layout.js";
+import { badge, date, SIMULATED_NOTICE, table } from "../../render/html/parts.js";
+import { asName, asProse, excerpt, type Html } from "../../render/html/text.js";
 
 export interface ListingView {
   records: (Listing["agreements"][number] & {

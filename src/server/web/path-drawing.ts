@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { counted, thousands } from "../../core/base/display.js";
 import { siblingSides } from "../../core/log/tree.js";
-import type { Html } from "../../core/report/html/text.js";
+import type { Html } from "../../render/html/text.js";
 
 const [WIDTH, MIDDLE, BOX_WIDTH, BOX_HEIGHT, GAP, LEVEL_HEIGHT] = [340, 170, 250, 42, 20, 13];
 

@@ -1,9 +1,9 @@
 // The verifier page's markup. What it does is in src/browser.
 import { html } from "hono/html";
 import { PIN_NAMES, PIN_OPTIONS } from "../../core/records/pins.js";
-import { FOUR_CHECKS } from "../../core/report/html/client-report.js";
-import type { Page } from "../../core/report/html/layout.js";
-import { FIELD_LABELS, type FieldId } from "../../core/report/html/verifier-fields.js";
+import { FOUR_CHECKS } from "../../render/html/client-report.js";
+import type { Page } from "../../render/html/layout.js";
+import { FIELD_LABELS, type FieldId } from "../../render/html/verifier-fields.js";
 
 const label = (id: FieldId, hint: string) =>
   html`<label for="${id}">${FIELD_LABELS[id]} <span class="faint">${hint}</span></label>`;

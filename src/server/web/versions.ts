@@ -2,8 +2,8 @@
 import { html } from "hono/html";
 import { counted } from "../../core/base/display.js";
 import { toHex } from "../../core/base/encoding.js";
-import { badge, table, time } from "../../core/report/html/parts.js";
-import type { Html } from "../../core/report/html/text.js";
+import { badge, table, time } from "../../render/html/parts.js";
+import type { Html } from "../../render/html/text.js";
 import type { RecordView } from "./record.js";
 import type { StoredRecord } from "./stored-record.js";
 

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { depthLeftForCalendars, recordProof } from "../../../src/core/bundle/record-proof.js";
+import { depthLeftForCalendars, recordProof } from "../../../src/core/log/record-proof.js";
 import { siblingSides } from "../../../src/core/log/tree.js";
 import {
   decodeProof,

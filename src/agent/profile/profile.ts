@@ -1,0 +1,54 @@
+// The three documents that a party serves: its key, its agent card and the conduct record about itself.
+import * as v from "valibot";
+import { InputError } from "../../core/base/errors.js";
+import { matching } from "../../core/base/shape.js";
+import { domainOf } from "../../core/records/agreement/definitions.js";
+
+export const EXTENSION_URI = "urn:chirograph:agreement:v1";
+
+export const PATHS = {
+  key: "/.well-known/agreement-key.json",
+  card: "/.well-known/agent-card.json",
+  conduct: "/.well-known/conduct-record",
+  endpoint: "/a2a",
+};
+
+/** What a service keeps of one record's pinned files (docs/http-api.md). */
+export const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_BYTES_IN_ALL = 2 * MAX_FILE_BYTES;
+
+/** A file that a record pins by its hash. */
+export interface PinnedFile {
+  url: string;
+  sha256: string;
+  bytes: Uint8Array;
+}
+
+export interface Profile {
+  domain: string;
+  keyUrl: string;
+  publicKey: string;
+  card: PinnedFile;
+  /** `url` is where its measurer publishes it. `bytes` are the party's own copy. */
+  conduct: PinnedFile & { measuredBy: string };
+  /** The domains of the services that the party accepts. */
+  recorders: string[];
+}
+
+const A_DOMAIN = "a domain name such as seller.example, with no scheme, port or path";
+
+/** Gives the form in which domains are compared. */
+export const DomainName = v.pipe(
+  matching(/^.{1,254}$/, A_DOMAIN),
+  v.transform((text) => domainOf(text) ?? ""),
+  v.nonEmpty(`must be ${A_DOMAIN}`),
+);
+
+export const filesOf = (...profiles: Profile[]): PinnedFile[] =>
+  profiles.flatMap(({ card, conduct }) => [card, conduct]);
+
+/** Checked before signing, since an agreement whose files cannot be attached never gets a whole bundle. */
+export function requireAttachable(files: PinnedFile[]): void {
+  if (files.reduce((sum, { bytes }) => sum + bytes.length, 0) > MAX_BYTES_IN_ALL)
+    throw new InputError("too_large", "The two agent cards and two conduct records are over 2 MiB together.");
+}
