@@ -42,13 +42,13 @@ const otherCommandsStayApart: Plugin = {
   name: "other-commands",
   setup: (bundler) =>
     bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir, kind }) =>
-      kind === "dynamic-import" && path !== "../verify.js"
+      kind === "dynamic-import" && path !== "./commands/verify.js"
         ? { path: join("..", relative(".", join(resolveDir, path))), external: true }
         : undefined,
     ),
 };
 
-/** The flags and `verify` as one CommonJS file. As seventy ES modules, loading them takes longer than verifying. */
+/** main.ts and `verify` as one CommonJS file. As seventy ES modules, loading them takes longer than verifying. */
 export const bundleCommand = (): Promise<string> =>
   bundle("src/cli/main.ts", {
     format: "cjs",

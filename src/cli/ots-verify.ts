@@ -18,8 +18,7 @@ import {
   withProofHints,
 } from "../verify/plain-proof.js";
 import { eachFile, onlyFileIn, requireFiles } from "./each-file.js";
-import { hashFile, readInput } from "./input.js";
-import { fromProofFile } from "./ots.js";
+import { fromProofFile, hashFile, readInput } from "./input.js";
 import { EXIT, type Exit, type JsonOption, mention, sayJson, saySummary } from "./output.js";
 
 interface VerifyFlags extends JsonOption {

@@ -2,6 +2,7 @@ import { styleText } from "node:util";
 import type { Check } from "../core/base/checks.js";
 import { printable, printableJson, thousands } from "../core/base/display.js";
 import type { Section } from "../core/records/description.js";
+import { type Output, writeOutput } from "../disk/output.js";
 import type { Summary } from "../render/summary.js";
 
 export const EXIT = { ok: 0, failed: 1, unchecked: 2 } as const;
@@ -34,6 +35,12 @@ export const sayJson = (value: object): void =>
 
 export const sayJsonLine = (value: object): void =>
   void process.stdout.write(`${printableJson(JSON.stringify(value))}\n`);
+
+/** Writes a file that a flag names, or standard output if that is `-`. */
+export async function writeResult(path: string, content: string, output: Output): Promise<void> {
+  if (path === "-") process.stdout.write(content);
+  else await writeOutput(path, content, output);
+}
 
 /** One line that starts with its result, in colour on a terminal. */
 export function sayResult(result: Check["result"], text: string, indent = ""): void {
@@ -70,6 +77,17 @@ export function mentionSections(sections: Section[]): void {
     process.stderr.write(`${styled("bold", title, process.stderr)}\n`);
     mention(...rows.map(([label, value]) => `  ${label.padEnd(LABEL_WIDTH)}  ${value}`));
   }
+}
+
+export function inColumns(rows: string[][]): string[] {
+  const widthOf = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const widths = rows[0]?.map((_, column) => widthOf(column)) ?? [];
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
 }
 
 const BAR_WIDTH = 30;

@@ -1,10 +1,13 @@
 // The flags that `agent`, `propose` and `mcp` share.
+
+import { type Command, Option } from "commander";
 import { LimitsShape } from "../agent/ledger/limits.js";
 import type { PartyOptions } from "../agent/options.js";
 import { openParty, type Party } from "../agent/party.js";
 import { InputError } from "../core/base/errors.js";
 import { signerFromPem } from "../core/base/private-key.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { folderArgument, portArgument, repeated, serverFlag } from "./flags.js";
 import { fromFile, readInput } from "./input.js";
 
 export interface PartyFlags {
@@ -20,6 +23,40 @@ export interface PartyFlags {
   host: string;
   port?: number;
 }
+
+/** `mcp` also runs with no party, so there none of these is required. */
+export function withPartyFlags(command: Command, { required = true } = {}): Command {
+  const essential = (flags: string, description: string) =>
+    new Option(flags, description).makeOptionMandatory(required);
+  return command
+    .addOption(essential("--domain <domain>", "this party's domain"))
+    .addOption(essential("--key <file>", "this party's private key"))
+    .addOption(
+      essential(
+        "-o, --out <folder>",
+        "the evidence folder, for bundles and all that must survive a crash",
+      ).argParser(folderArgument),
+    )
+    .addOption(serverFlag())
+    .option(
+      "--recorder <domain>",
+      "the domain by which records name the service (default: the server's host)",
+    )
+    .option(
+      "--conduct <file>",
+      "the conduct record about this party (default: one that says it has no history)",
+    )
+    .option("--conduct-url <url>", "where its measurer publishes that record")
+    .option("--limits <file>", "what may be signed; whatever it does not list is refused")
+    .option("--log-key <key>", "a log key that you trust; repeatable (default: the service's word)", repeated)
+    .option("--host <address>", "the address to serve at, with --port", "127.0.0.1");
+}
+
+export const servingFlag = () =>
+  new Option(
+    "--port <port>",
+    "also serve this party's documents here, over plain HTTP, if nothing else does",
+  ).argParser(portArgument);
 
 const FLAG_OF_OPTION: Record<string, string> = {
   domain: "--domain",

@@ -5,7 +5,7 @@ import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import type { Network } from "../core/ots/block-header.js";
 import { type DetachedProof, decodeProof, encodeProof } from "../core/ots/codec.js";
 import type { JudgedClaims } from "../core/ots/verify.js";
-import { type Bundle, BundleShape } from "../core/records/bundle.js";
+import { type Bundle, BundleShape, writeBundle } from "../core/records/bundle.js";
 import { readFilingNote } from "../core/records/filing-note.js";
 import { readBundleProof } from "../verify/time.js";
 
@@ -56,7 +56,7 @@ function readBundle(bytes: Uint8Array): Upgradable | undefined {
         bitcoin?.height === bundle.bitcoin?.height && bitcoin?.header === bundle.bitcoin?.header;
       if (isSameProof && (isSameBlock || !bitcoin)) return undefined;
       // From the file itself, so that members unknown to this release are kept.
-      return `${JSON.stringify({ ...JSON.parse(fromUtf8(bytes)), ots: toBase64(encoded), bitcoin }, null, 2)}\n`;
+      return writeBundle({ ...JSON.parse(fromUtf8(bytes)), ots: toBase64(encoded), bitcoin });
     },
   };
 }

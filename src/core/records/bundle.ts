@@ -39,7 +39,14 @@ export const BundleShape = openObject({
 /** All that an auditor needs, in one file. */
 export type Bundle = v.InferOutput<typeof BundleShape>;
 
-export const writeBundle = (bundle: Bundle): string => `${JSON.stringify(bundle, null, 2)}\n`;
+/** In ASCII, with JSON escapes for the rest, so that evidence survives a tool that changes the code page. */
+export const writeEvidence = (evidence: object): string =>
+  `${JSON.stringify(evidence, null, 2).replace(
+    /[\u007f-\uffff]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  )}\n`;
+
+export const writeBundle: (bundle: Bundle) => string = writeEvidence;
 
 /** True for a damaged bundle too, so that it goes to the verifier that can best say what is wrong. */
 export function isBundle(reading: JsonReading): boolean {

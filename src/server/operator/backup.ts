@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { InputError } from "../../core/base/errors.js";
-import { replaceFile } from "../../disk/durable.js";
+import { type Output, writeOutput } from "../../disk/output.js";
 import { ForkGuard } from "../jobs/fork-guard.js";
 import { LastCheckpointFile } from "../jobs/last-checkpoint-file.js";
 import { WitnessPanel } from "../jobs/witness-panel.js";
@@ -33,16 +33,11 @@ export interface BackupResult {
   bytes: number;
 }
 
-/** A slip of the hand must not replace the log key, say, with a backup. */
-export async function requireReplaceable(path: string): Promise<void> {
-  const existing = await stat(path).catch(() => undefined);
-  if (
-    !existing ||
-    (existing.isFile() && (existing.size === 0 || (await readHeader(path).catch(() => false))))
-  )
-    return;
-  throw new InputError("already_exists", `${path} exists and is not a backup, so it was left alone.`);
-}
+export const BACKUP_FILE: Output = {
+  replaces: { what: "a backup", recognises: (_, path) => readHeader(path).then(Boolean, () => false) },
+  // It holds private records and the secrets of webhooks.
+  mode: 0o600,
+};
 
 /** `sql` is one snapshot, of this release's tables or an older one's. */
 export async function writeBackup(sql: Sql, path: string, onProgress: OnProgress): Promise<BackupResult> {
@@ -60,8 +55,7 @@ export async function writeBackup(sql: Sql, path: string, onProgress: OnProgress
         onProgress(done, total);
       }
   }
-  // It holds private records and the secrets of webhooks.
-  await replaceFile(path, encodeBackup(header, pages()), 0o600);
+  await writeOutput(path, encodeBackup(header, pages()), BACKUP_FILE);
   return { made_at: header.made_at, filings, rows: total, bytes: (await stat(path)).size };
 }
 

@@ -1,0 +1,40 @@
+import { setMaxListeners } from "node:events";
+import type { Command } from "commander";
+import type { PartyEvent } from "../../agent/context.js";
+import { decideByCommand } from "../decide-command.js";
+import { exitsWith, portArgument } from "../flags.js";
+import { EXIT, type Exit, type JsonOption, say, sayJsonLine } from "../output.js";
+import { type PartyFlags, withParty, withPartyFlags } from "../party.js";
+import { untilSignalled } from "../signals.js";
+
+export function define(command: Command): void {
+  withPartyFlags(command)
+    .requiredOption("--decide <command>", "gets each proposal as JSON on standard input; exit 0 signs")
+    .requiredOption("--port <port>", "serve plain HTTP here, for a TLS proxy in front", portArgument)
+    .option("--json", "print one line of JSON for each event")
+    .action(exitsWith(agent));
+}
+
+async function agent(flags: PartyFlags & JsonOption & { decide: string }): Promise<Exit> {
+  const signalled = untilSignalled();
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const log = (event: PartyEvent | { type: "ready"; message: string; url: string }) => {
+    const time = new Date().toISOString();
+    if (flags.json) sayJsonLine({ time, ...event });
+    else say(`${time} ${event.message}`);
+  };
+
+  const decide = decideByCommand(flags.decide, stopping.signal);
+  return withParty(flags, { decide, onEvent: log }, async ({ domain }, port) => {
+    const url = `http://${flags.host.includes(":") ? `[${flags.host}]` : flags.host}:${port}`;
+    log({
+      type: "ready",
+      url,
+      message: `${domain} is ready at ${url}, which https://${domain} must lead to.`,
+    });
+    await signalled;
+    stopping.abort();
+    return EXIT.ok;
+  });
+}

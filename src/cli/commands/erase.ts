@@ -1,0 +1,44 @@
+import type { Command } from "commander";
+import { InputError } from "../../core/base/errors.js";
+import { readAddress } from "../../core/records/look-up.js";
+import { withDatabase } from "../../server/operator/access.js";
+import { eraseRecord, erasuresFile, readReason } from "../../server/operator/erase.js";
+import { exitsWith, withJson } from "../flags.js";
+import { operatorSettings } from "../operator.js";
+import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+
+export function define(command: Command): void {
+  withJson(command)
+    .argument("<sha256>")
+    .requiredOption("--reason <text>", "why, for the tombstone; anyone can read it")
+    .option("--yes", "confirm the erasure, which cannot be undone")
+    .action(exitsWith(erase));
+}
+
+async function erase(hash: string, flags: JsonOption & { reason: string; yes?: boolean }): Promise<Exit> {
+  const settings = operatorSettings();
+  const address = readAddress(hash);
+  if (!address) throw new InputError("bad_option", "Name the record by its SHA-256, which is 64 hex digits.");
+  const reason = readReason(flags.reason);
+  if (!flags.yes)
+    throw new InputError(
+      "bad_option",
+      "Nothing was erased. An erasure cannot be undone, and its reason is public for good. Add --yes to go ahead.",
+    );
+  const erasure = await withDatabase(settings, (database) =>
+    eraseRecord(database, settings.dataDir, address, reason),
+  );
+  const erasedAt = erasure.erasedAt.toISOString();
+  report(
+    flags,
+    {
+      canonical_sha256: address,
+      erased_at: erasedAt,
+      reason: erasure.reason,
+      already_erased: !erasure.isNew,
+    },
+    erasure.isNew ? `Erased ${address}.` : `${address} was already erased at ${erasedAt}: ${erasure.reason}`,
+    `Earlier backups and exports still hold it. Keep a copy of ${erasuresFile(settings.dataDir)} with your backups: a restore erases again what it lists.`,
+  );
+  return EXIT.ok;
+}

@@ -1,0 +1,52 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { InputError } from "../../core/base/errors.js";
+import { generatePrivateKey, signerFromPem } from "../../core/base/private-key.js";
+import { readShape } from "../../core/base/shape.js";
+import { KeyDocumentShape, keyDocument } from "../../core/records/agreement/key-set.js";
+import { checkOutput, writeOutput } from "../../disk/output.js";
+import { exitsWith, withJson } from "../flags.js";
+import { fromFile } from "../input.js";
+import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+
+export function define(command: Command): void {
+  withJson(command)
+    .option("-o, --out <file>", "the private key; never overwritten", "agreement-key.pem")
+    .option("--from <file>", "make only the document, for a key that you have")
+    .option("--document <file>", "the document (default: the key's name, ending in .json)")
+    .action(exitsWith(keygen));
+}
+
+async function keygen(
+  options: JsonOption & { out: string; from?: string; document?: string },
+): Promise<Exit> {
+  const keyFile = options.from ?? options.out;
+  const documentFile =
+    options.document ?? `${keyFile === "-" ? "agreement-key" : keyFile.replace(/\.(pem|key)$/, "")}.json`;
+  if (resolve(documentFile) === resolve(keyFile))
+    throw new InputError("bad_option", "The key and its document must be two files.");
+
+  const pem = generatePrivateKey();
+  const { publicKey } = options.from ? await fromFile(options.from, signerFromPem) : signerFromPem(pem);
+  if (!options.from) await checkOutput(keyFile);
+  const replaces = {
+    what: "this key's document",
+    recognises: (content: Buffer) =>
+      readShape(KeyDocumentShape, content).value?.public_key_ed25519_b64 === publicKey,
+  };
+  // An earlier document of the same key stays as it is, since it may hold the key's history.
+  const isPublished = (await checkOutput(documentFile, { replaces })) && statSync(documentFile).size > 0;
+
+  if (!options.from) await writeOutput(keyFile, pem, { mode: 0o600 });
+  if (!isPublished)
+    await writeOutput(documentFile, `${JSON.stringify(keyDocument(publicKey))}\n`, { replaces });
+  report(
+    options,
+    { ...keyDocument(publicKey), key_file: keyFile, document_file: documentFile },
+    `Private key  ${keyFile} (keep it on this machine)`,
+    `Public key   ${publicKey}`,
+    `Publish ${documentFile} at your key_url; by default that is https://YOUR-DOMAIN/.well-known/agreement-key.json`,
+  );
+  return EXIT.ok;
+}

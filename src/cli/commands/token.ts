@@ -1,0 +1,99 @@
+import { existsSync } from "node:fs";
+import type { Command } from "commander";
+import { quoted, thousands } from "../../core/base/display.js";
+import { InputError } from "../../core/base/errors.js";
+import { placeOf, withDatabase } from "../../server/operator/access.js";
+import { embeddedFolder } from "../../server/store/open.js";
+import { holdsLog } from "../../server/store/scan.js";
+import { type ListedToken, Tokens } from "../../server/store/tokens.js";
+import { countArgument, exitsWith, subcommand } from "../flags.js";
+import { operatorSettings } from "../operator.js";
+import { EXIT, type Exit, inColumns, type JsonOption, mention, report } from "../output.js";
+
+export function define(command: Command): void {
+  subcommand(command, "add <name>", "make a token, and print it once")
+    .option(
+      "--rate-limit <count>",
+      "its requests a minute, or 0 for no limit (default: the service's RATE_LIMIT)",
+      countArgument,
+    )
+    .action(exitsWith(add));
+  subcommand(command, "revoke <name>", "stop a token from filing, at once").action(exitsWith(revoke));
+  subcommand(command, "list", "show each token's limit and its count of filings").action(exitsWith(list));
+}
+
+const MAX_NAME_LENGTH = 64;
+
+async function add(given: string, flags: JsonOption & { rateLimit?: number }): Promise<Exit> {
+  const name = given.trim();
+  if (!name || name.length > MAX_NAME_LENGTH || /\p{C}/u.test(name))
+    throw new InputError(
+      "bad_option",
+      `A token's name must be 1 to ${MAX_NAME_LENGTH} printable characters.`,
+    );
+  const { rateLimit = null } = flags;
+  const settings = operatorSettings();
+  const [token, hasLog] = await withDatabase(
+    settings,
+    ({ sql }) => Promise.all([new Tokens(sql).add(name, rateLimit), holdsLog(sql)]),
+    { mayBeNew: true },
+  );
+  if (!token)
+    throw new InputError(
+      "already_exists",
+      `There is already a token named ${quoted(name)}. Revoke it first, or choose another name.`,
+    );
+  report(flags, { name, token, rate_limit: rateLimit }, token);
+  if (!flags.json) mention("This token is not shown again. Its holder sets it as CHIROGRAPH_TOKEN.");
+  if (!hasLog)
+    mention(
+      `warning: No service has run on ${placeOf(settings)} yet. If yours is running, it does not know this token: set DATA_DIR and DATABASE_URL as it has them.`,
+    );
+  return EXIT.ok;
+}
+
+/** Tokens can be added before the service's first start, so there need be no log yet. Nothing is made or migrated. */
+function withTokens<T>(work: (tokens: Tokens) => Promise<T>): Promise<T> {
+  const settings = operatorSettings();
+  const exists = Boolean(settings.databaseUrl) || existsSync(embeddedFolder(settings.dataDir));
+  return withDatabase(settings, ({ sql }) => work(new Tokens(sql)), { mayBeNew: exists, mayMigrate: false });
+}
+
+async function revoke(given: string, flags: JsonOption): Promise<Exit> {
+  const name = given.trim();
+  if (!(await withTokens((tokens) => tokens.revoke(name))))
+    throw new InputError(
+      "not_found",
+      "No token has that name. Give the name, as chirograph token list shows it, and not the token itself.",
+    );
+  report(flags, { name, revoked: true }, `Revoked the token ${quoted(name)}.`);
+  return EXIT.ok;
+}
+
+async function list(flags: JsonOption): Promise<Exit> {
+  const tokens = (await withTokens((tokens) => tokens.list())).map(documentOf);
+  const thisMonth = new Date().toISOString().slice(0, 7);
+  const rows = tokens.map((token) => [
+    token.name,
+    token.revoked_at ? `revoked ${token.revoked_at.slice(0, 10)}` : "valid",
+    token.rate_limit === null
+      ? "RATE_LIMIT"
+      : token.rate_limit === 0
+        ? "none"
+        : `${thousands(token.rate_limit)} a minute`,
+    thousands(token.filings),
+    thousands(token.filings_by_month[thisMonth] ?? 0),
+  ]);
+  const lines = inColumns([["name", "state", "rate limit", "filings", "this month"], ...rows]);
+  report(flags, { tokens }, ...(tokens.length > 0 ? lines : ["There are no tokens."]));
+  return EXIT.ok;
+}
+
+const documentOf = ({ name, rateLimit, createdAt, revokedAt, filingsByMonth }: ListedToken) => ({
+  name,
+  rate_limit: rateLimit,
+  created_at: createdAt.toISOString(),
+  revoked_at: revokedAt?.toISOString() ?? null,
+  filings: Object.values(filingsByMonth).reduce((sum, count) => sum + count, 0),
+  filings_by_month: filingsByMonth,
+});

@@ -1,0 +1,77 @@
+// The one way to write a file that a user named, so that a slip of the hand destroys nothing.
+import type { Stats } from "node:fs";
+import { open, stat } from "node:fs/promises";
+import { InputError } from "../core/base/errors.js";
+import { createFile, hasCode, replaceFile } from "./durable.js";
+
+export interface Output {
+  /** Tells an earlier output of this kind by its content. Without it, no file is ever replaced. */
+  replaces?: {
+    /** To complete "FILE exists and is not …". */
+    what: string;
+    /** Gets at most the first 4 MiB. */
+    recognises(content: Buffer, path: string): boolean | Promise<boolean>;
+  };
+  /** The files that the command reads. None is replaced, under any of its names. */
+  inputs?: readonly (string | undefined)[];
+  mode?: number;
+}
+
+/** For a file that is named by the hash of its content. */
+export const sameContent = (content: string | Uint8Array): Output => ({
+  replaces: { what: "the same file", recognises: (existing) => existing.equals(Buffer.from(content)) },
+});
+
+const RECOGNISED_BYTES = 4 * 1024 * 1024;
+
+const leftAlone = (path: string, why: string) =>
+  new InputError("already_exists", `${path} ${why}. Name another file.`);
+const neverOverwritten = (path: string) => leftAlone(path, "exists, and is never overwritten");
+
+/** Throws unless `writeOutput` may write here. Call it before long work. Says whether a file would be replaced. */
+export async function checkOutput(path: string, { replaces, inputs = [] }: Output = {}): Promise<boolean> {
+  if (path === "-")
+    throw new InputError("bad_option", "This cannot be written to standard output. Name a file.");
+  if (path === "") throw new InputError("bad_option", "The name of the file to write is empty.");
+  const existing = await stat(path).catch((error) => {
+    if (!hasCode(error, "ENOENT")) throw error;
+  });
+  if (!existing) return false;
+  if (!existing.isFile()) throw leftAlone(path, "is not a regular file, so it was left alone");
+  if (await isAmong(existing, inputs))
+    throw leftAlone(path, "is one of this command's inputs, so it was left alone");
+  if (!replaces) throw neverOverwritten(path);
+  if (existing.size > 0 && !(await replaces.recognises(await startOf(path, existing.size), path)))
+    throw leftAlone(path, `exists and is not ${replaces.what}, so it was left alone`);
+  return true;
+}
+
+/** Writes the whole file or nothing. It replaces only an empty file or an earlier output of the same kind. */
+export async function writeOutput(
+  path: string,
+  content: Parameters<typeof replaceFile>[1],
+  output: Output = {},
+): Promise<void> {
+  if (await checkOutput(path, output)) return replaceFile(path, content, output.mode);
+  if (await createFile(path, content, output.mode)) return;
+  // Another process has made the file since the check. A stream cannot be written a second time.
+  const isStream = typeof content === "object" && Symbol.asyncIterator in content;
+  if (isStream || !(await checkOutput(path, output))) throw neverOverwritten(path);
+  await replaceFile(path, content, output.mode);
+}
+
+async function isAmong({ dev, ino }: Stats, paths: readonly (string | undefined)[]): Promise<boolean> {
+  for (const path of paths) {
+    const other = path === undefined ? undefined : await stat(path).catch(() => undefined);
+    if (other?.dev === dev && other.ino === ino) return true;
+  }
+  return false;
+}
+
+async function startOf(path: string, size: number): Promise<Buffer> {
+  const file = await open(path, "r");
+  const { buffer, bytesRead } = await file
+    .read({ buffer: Buffer.alloc(Math.min(size, RECOGNISED_BYTES)) })
+    .finally(() => file.close());
+  return buffer.subarray(0, bytesRead);
+}
