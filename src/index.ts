@@ -11,6 +11,7 @@ export type {
   SubscriptionDocument,
 } from "./core/api/documents.js";
 export type { Signer } from "./core/base/ed25519.js";
+export { ChirographError } from "./core/base/errors.js";
 export { generatePrivateKey, signerFromPem } from "./core/base/private-key.js";
 export { type AgreementDescription, draftAgreement } from "./core/records/agreement/draft.js";
 export type { Expectation } from "./core/records/agreement/expectation.js";

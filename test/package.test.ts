@@ -146,16 +146,11 @@ test("the library exports what it has promised, and no more", () => {
     "ChirographClient InputError RefusedError ServiceError Unreachable addIssuerKey appendEvent draftAgreement generatePrivateKey " +
     "issueReceipt keyDocument signAgreement signerFromPem termsDigest verifyAgreement verifyBundle verifyReceipt";
   const added = "WebhookReceiver confirmBlock fetchPartyKey readDraft readOts verifyOts";
-  expect(Object.keys(library).sort()).toEqual(`${released} ${added}`.split(" ").sort());
+  expect(Object.keys(library).sort()).toEqual(`${released} ${added} ChirographError`.split(" ").sort());
 });
 
-test("an InputError has a code, and is still made as any Error is", async () => {
-  const cause = new Error("underneath");
-  expect(new library.InputError("Mine.", { cause })).toMatchObject({
-    message: "Mine.",
-    cause,
-    code: "invalid_input",
-  });
+test("every error has a code", async () => {
+  expect(new library.Unreachable("No answer.")).toBeInstanceOf(library.ChirographError);
   expect(() => library.signerFromPem("no key")).toThrow(expect.objectContaining({ code: "bad_key" }));
   await expect(library.signAgreement("{", {})).rejects.toMatchObject({
     name: "RefusedError",

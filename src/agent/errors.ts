@@ -1,4 +1,5 @@
 import { printableJson } from "../core/base/display.js";
+import { ChirographError } from "../core/base/errors.js";
 
 const MAX_REASON_LENGTH = 1000;
 
@@ -10,7 +11,7 @@ export const shortened = (reason: string): string =>
 export const inQuotes = (text: string): string => printableJson(JSON.stringify(shortened(text)));
 
 /** The other party said no. */
-export class DeclinedError extends Error {
+export class DeclinedError extends ChirographError<"declined"> {
   override name = "DeclinedError";
 
   constructor(
@@ -18,6 +19,9 @@ export class DeclinedError extends Error {
     /** From the other party, so nothing has checked it. */
     readonly reason: string,
   ) {
-    super(`${counterparty} declined${reason ? `: ${inQuotes(reason)}` : ", and gave no reason."}`);
+    super(
+      "declined",
+      `${counterparty} declined${reason ? `: ${inQuotes(reason)}` : ", and gave no reason."}`,
+    );
   }
 }

@@ -1,8 +1,9 @@
 // What the commands that call a service have in common.
+
 import { existsSync } from "node:fs";
 import { ChirographClient } from "../client/client.js";
 import { identify } from "../client/records.js";
-import { type RetryOptions, ServiceError } from "../client/retries.js";
+import { ServiceError } from "../client/retries.js";
 import { HEX_32_BYTES, toHex } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { readShape } from "../core/base/shape.js";
@@ -11,6 +12,7 @@ import { BundleShape } from "../core/records/bundle.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { KINDS } from "../core/records/kinds.js";
 import { readAddress } from "../core/records/look-up.js";
+import type { RetryOptions } from "../net/retry.js";
 import { asVerdict, DoesNotHold } from "./errors.js";
 import { readInput } from "./input.js";
 import { type JsonOption, mention } from "./output.js";

@@ -1,11 +1,13 @@
 // Filing many records with few requests.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BulkLine } from "../core/api/documents.js";
 import { counted } from "../core/base/display.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { KINDS } from "../core/records/kinds.js";
+import { PATIENCE_SECONDS, type RetryOptions } from "../net/retry.js";
 import type { HttpRecorder } from "./http-recorder.js";
-import { isParked, PATIENCE_SECONDS, type RetryOptions, withRetries } from "./retries.js";
+import { isParked, withRetries } from "./retries.js";
 
 /**
  * Each record's line of the answer. A record that the service asks to be sent later is sent again, for as long as

@@ -6,12 +6,13 @@ import { InputError, naming } from "../core/base/errors.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { readShape } from "../core/base/shape.js";
 import { BundleShape, writeBundle } from "../core/records/bundle.js";
+import type { RetryOptions } from "../net/retry.js";
 import { Unreachable } from "../net/unreachable.js";
 import type { BundleReport } from "../verify/report.js";
 import { type VerifyBundleOptions, verifyBundle } from "../verify/verify.js";
 import { HttpRecorder } from "./http-recorder.js";
 import { identify, pinnedBytes } from "./records.js";
-import { isParked, type RetryOptions, ServiceError, withRetries } from "./retries.js";
+import { isParked, ServiceError, withRetries } from "./retries.js";
 import { StatusTimer } from "./status-timer.js";
 import type { WebhookReceiver } from "./webhook-receiver.js";
 

@@ -1,4 +1,5 @@
 // A service over HTTP. Each call is one attempt, and whatever the service answers is a value.
+
 import * as v from "valibot";
 import {
   type BulkLine,
@@ -25,6 +26,7 @@ import type { Kind, RecordFacts } from "../core/records/format.js";
 import { formatOfFile, KINDS } from "../core/records/kinds.js";
 import { download } from "../net/download.js";
 import type { Download, RequestOptions } from "../net/request.js";
+import { retryAfterOf } from "../net/retry.js";
 import { requireEndpoint, withoutTrailingSlash } from "../net/urls.js";
 
 const NDJSON = "application/x-ndjson";
@@ -179,9 +181,5 @@ function answerIn<S extends v.GenericSchema>(reply: Download, shape: S): Answer<
 function failureIn({ status, headers, body }: Download): Answer<never> {
   const why = `The server answered ${status}, and not as a Chirograph service does.`;
   const error = parsed(body, ErrorShape) ?? { error: "bad_answer", why };
-  const retryAfter = headers["retry-after"] ?? "";
-  const seconds = /^\d+$/.test(retryAfter)
-    ? Number(retryAfter)
-    : (Date.parse(retryAfter) - Date.now()) / 1000;
-  return { status, error, retryAfterSeconds: Number.isNaN(seconds) ? undefined : Math.max(seconds, 0.1) };
+  return { status, error, retryAfterSeconds: retryAfterOf(headers) };
 }

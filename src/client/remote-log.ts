@@ -30,7 +30,9 @@ export interface SignedCheckpoint extends Checkpoint {
 /** The checkpoint has no line by any of the caller's keys. The log may have replaced its key, or be another log. */
 export class UnknownSigner extends Unreachable {
   constructor(readonly origin: string) {
-    super(`The checkpoint of ${printable(origin)} is not signed by any key that you trust`);
+    super(`The checkpoint of ${printable(origin)} is not signed by any key that you trust`, {
+      code: "unknown_signer",
+    });
   }
 }
 

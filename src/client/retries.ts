@@ -1,47 +1,30 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { ErrorDocument } from "../core/api/documents.js";
 import type { Answer } from "../core/api/recorder.js";
+import { ChirographError } from "../core/base/errors.js";
+import { type RetryOptions, retrying } from "../net/retry.js";
 
-/** The service answered, but not with what was asked for. */
-export class ServiceError extends Error {
+/** The service answered, but not with what was asked for. Its `code` is the `error` member of the answer. */
+export class ServiceError extends ChirographError {
   override name = "ServiceError";
-  /** The `error` member of the answer. */
-  readonly code: string;
 
   constructor(
     readonly status: number,
     readonly document: ErrorDocument,
+    /** How long the service asked us to wait, if it did. */
+    readonly retryAfterSeconds?: number,
   ) {
-    super(document.why);
-    this.code = document.error;
+    super(document.error, document.why);
   }
 }
-
-export interface RetryOptions {
-  /** How long one call goes on honouring Retry-After. 120 by default. */
-  patienceSeconds?: number;
-  onRetry?: (why: string, seconds: number) => void;
-  signal?: AbortSignal;
-}
-
-export const PATIENCE_SECONDS = 120;
 
 export const isParked = ({ status }: { status?: string | null }): boolean => status === "waiting_for_key";
 
 /** Honours Retry-After for as long as the caller has patience, and turns any other failure into a ServiceError. */
-export async function withRetries<T>(
-  call: () => Promise<Answer<T>>,
-  { patienceSeconds = PATIENCE_SECONDS, onRetry, signal }: RetryOptions,
-): Promise<T> {
-  const deadline = Date.now() + patienceSeconds * 1000;
-  for (;;) {
+export const withRetries = <T>(call: () => Promise<Answer<T>>, options: RetryOptions): Promise<T> =>
+  retrying(async () => {
     const answer = await call();
     if (!answer.error) return answer.value;
-    const { status, error, retryAfterSeconds: seconds } = answer;
     // The service tries a parked record again by itself.
-    if (seconds === undefined || isParked(error) || Date.now() + seconds * 1000 > deadline)
-      throw new ServiceError(status, error);
-    onRetry?.(error.why, seconds);
-    await sleep(seconds * 1000, undefined, { signal });
-  }
-}
+    const retryAfterSeconds = isParked(answer.error) ? undefined : answer.retryAfterSeconds;
+    throw new ServiceError(answer.status, answer.error, retryAfterSeconds);
+  }, options);

@@ -1,13 +1,12 @@
 // A reader sees the old file or the new one, never a part, and the new one survives a power cut.
+
 import { rmSync } from "node:fs";
 import { chmod, chown, link, open, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { randomHex } from "../core/base/encoding.js";
+import { hasCode } from "../core/base/errors.js";
 
 type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
-
-export const hasCode = (error: unknown, code: string): boolean =>
-  error instanceof Error && "code" in error && error.code === code;
 
 /** Flushes a file's content, or a folder's names. */
 export async function flush(path: string): Promise<void> {

@@ -1,8 +1,8 @@
 // The one way to write a file that a user named, so that a slip of the hand destroys nothing.
 import type { Stats } from "node:fs";
 import { open, stat } from "node:fs/promises";
-import { InputError } from "../core/base/errors.js";
-import { createFile, hasCode, replaceFile } from "./durable.js";
+import { hasCode, InputError } from "../core/base/errors.js";
+import { createFile, replaceFile } from "./durable.js";
 
 export interface Output {
   /** Tells an earlier output of this kind by its content. Without it, no file is ever replaced. */

@@ -2,6 +2,8 @@ import { readFile } from "node:fs/promises";
 import * as v from "valibot";
 import { messageOf, quoted } from "../core/base/display.js";
 import { HEX_32_BYTES } from "../core/base/encoding.js";
+import { hasCode } from "../core/base/errors.js";
+import { memoize } from "../core/base/memoize.js";
 import { readShape } from "../core/base/shape.js";
 import {
   HEADER_HEX,
@@ -28,9 +30,6 @@ interface Chain {
   headerOf(hash: string): Promise<string>;
 }
 
-/** The source works, but does not have the block. */
-class UnknownBlock extends Unreachable {}
-
 const SOURCE = "The Bitcoin source";
 const LIMIT = 16 * 1024;
 
@@ -40,8 +39,8 @@ function esplora(url: string, signal?: AbortSignal): Chain {
     const isPage = looksLikeWebPage(reply.body);
     if (reply.status === 200 && !isPage) return textOf(reply);
     const detail = isPage ? " with a web page" : textOf(reply) && `: ${quoted(textOf(reply))}`;
-    const Failure = reply.status === 404 && !isPage ? UnknownBlock : Unreachable;
-    throw new Failure(`${SOURCE} answered ${reply.status}${detail}`);
+    const code = reply.status === 404 && !isPage ? "unknown_block" : undefined;
+    throw new Unreachable(`${SOURCE} answered ${reply.status}${detail}`, { code });
   };
   return {
     hashAt: (height) => get(`/block-height/${height}`),
@@ -80,9 +79,9 @@ function bitcoinCore({ rpcUrl, cookieFile }: NodeAddress, signal?: AbortSignal):
     const shaped = readShape(RpcReply, reply.body);
     const { result, error } = shaped.fault ? { result: null, error: null } : shaped.value;
     if (error) {
-      const Failure = error.code === HEIGHT_OUT_OF_RANGE ? UnknownBlock : Unreachable;
-      throw new Failure(
+      throw new Unreachable(
         `The Bitcoin node answered ${method} with error ${error.code}, ${quoted(error.message)}`,
+        { code: error.code === HEIGHT_OUT_OF_RANGE ? "unknown_block" : undefined },
       );
     }
     if (!result)
@@ -115,14 +114,8 @@ export function headerSource(source: BitcoinSource, signal?: AbortSignal): Heade
 }
 
 /** For one run of a command: each block is asked for once, however many files name it. */
-export function askingOnce(headerAt: HeaderSource): HeaderSource {
-  const headers = new Map<number, ReturnType<HeaderSource>>();
-  return (height) => {
-    const header = headers.get(height) ?? headerAt(height);
-    headers.set(height, header);
-    return header;
-  };
-}
+export const askingOnce = (headerAt: HeaderSource): HeaderSource =>
+  memoize(headerAt, { keep: "failures too", max: 1_000_000 });
 
 const MAINNET_GENESIS = "000000000019d6689c085ae165831e934ff763ae46a2a6c172b3f1b60a8ce26f";
 
@@ -133,7 +126,7 @@ export async function tryBitcoinSource(source: BitcoinSource, signal?: AbortSign
     .hashAt(0)
     .catch((error) => {
       // A simulated chain need not start at height 0.
-      if (isMainnet || !(error instanceof UnknownBlock)) throw error;
+      if (isMainnet || !hasCode(error, "unknown_block")) throw error;
     });
   if ((genesis === MAINNET_GENESIS) !== isMainnet)
     throw new Unreachable(`${SOURCE} is not on ${source.network}, which BITCOIN_NETWORK names`);

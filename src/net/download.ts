@@ -1,7 +1,9 @@
 // Calls to a server that the operator or the user chose: calendars, Bitcoin, witnesses and services.
+
 import { Connections } from "./connections.js";
 import { proxyFor } from "./proxy.js";
 import { type Download, type RequestOptions, request } from "./request.js";
+import { retryAfterOf } from "./retry.js";
 import { Unreachable } from "./unreachable.js";
 import { requireEndpoint } from "./urls.js";
 
@@ -14,12 +16,13 @@ export async function download(text: string, options: RequestOptions): Promise<D
   try {
     return await request(connections, (next) => ({ proxy: proxyFor(next) }), url, { ...options, headers });
   } catch (error) {
-    throw error instanceof Unreachable ? new Unreachable(`${url.origin}: ${error.message}`) : error;
+    throw error instanceof Unreachable ? new Unreachable(`${url.origin}: ${error.message}`, error) : error;
   }
 }
 
-export function bodyOf({ status, body }: Download, source: string): Uint8Array {
-  if (status !== 200) throw new Unreachable(`${source} answered ${status}`);
+export function bodyOf({ status, headers, body }: Download, source: string): Uint8Array {
+  if (status !== 200)
+    throw new Unreachable(`${source} answered ${status}`, { retryAfterSeconds: retryAfterOf(headers) });
   return body;
 }
 

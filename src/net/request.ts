@@ -1,7 +1,8 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { counted } from "../core/base/display.js";
+import { hasCode } from "../core/base/errors.js";
 import type { Connections, Route } from "./connections.js";
-import { ACCEPT_ENCODING, readBody, TooLarge } from "./response-body.js";
+import { ACCEPT_ENCODING, readBody } from "./response-body.js";
 import { causeOf, Unreachable } from "./unreachable.js";
 
 export interface RequestOptions {
@@ -86,7 +87,7 @@ async function bodyIn(response: IncomingMessage, limit: number): Promise<Uint8Ar
     if (limit > 0) return await readBody(response, limit);
   } catch (error) {
     // The status of a long error page says more than its length does.
-    const isErrorPage = error instanceof TooLarge && (response.statusCode ?? 0) >= 400;
+    const isErrorPage = hasCode(error, "answer_too_large") && (response.statusCode ?? 0) >= 400;
     if (!isErrorPage)
       throw error instanceof Unreachable ? error : new Unreachable("the answer was cut short");
   }

@@ -23,12 +23,11 @@ export const looksLikeWebPage = (body: Uint8Array): boolean =>
     Buffer.from(body.subarray(0, 256)).toString(),
   );
 
-export class TooLarge extends Unreachable {}
-
 /** The body, decompressed. It may not pass `limit` bytes, before or after. */
 export async function readBody(response: IncomingMessage, limit: number): Promise<Uint8Array> {
   const what = response.headers["content-type"]?.startsWith("text/html") ? "a web page of " : "";
-  const tooLarge = () => new TooLarge(`the answer is ${what}over ${counted(limit, "byte")}`);
+  const tooLarge = () =>
+    new Unreachable(`the answer is ${what}over ${counted(limit, "byte")}`, { code: "answer_too_large" });
   const chunks: Buffer[] = [];
   let length = 0;
   for await (const chunk of response) {

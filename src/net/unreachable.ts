@@ -1,8 +1,21 @@
 import { messageOf } from "../core/base/display.js";
+import { ChirographError } from "../core/base/errors.js";
+
+export type UnreachableCode = "unreachable" | "answer_too_large" | "unknown_block" | "unknown_signer";
 
 /** Another server could not be reached, or gave no usable answer. That is never a verdict. */
-export class Unreachable extends Error {
+export class Unreachable extends ChirographError<UnreachableCode> {
   override name = "Unreachable";
+  /** How long the server asked us to wait, if it did. */
+  readonly retryAfterSeconds: number | undefined;
+
+  constructor(
+    message: string,
+    details: ErrorOptions & { code?: UnreachableCode; retryAfterSeconds?: number } = {},
+  ) {
+    super(details.code ?? "unreachable", message, details);
+    this.retryAfterSeconds = details.retryAfterSeconds;
+  }
 }
 
 /** The useful part of a network error, which is often wrapped in others. */

@@ -1,6 +1,8 @@
-// Completes a whole proof from its calendars, and mends it if one of its blocks has been replaced.
+// Completes a whole proof from its calendars, and repairs it if one of its blocks has been replaced.
+
 import pLimit from "p-limit";
 import { toHex } from "../core/base/encoding.js";
+import { memoize } from "../core/base/memoize.js";
 import type { HeaderSource } from "../core/ots/block-header.js";
 import {
   type BitcoinClaim,
@@ -32,14 +34,13 @@ export interface UpgradedProof {
 
 /** The proofs of one batch share their commitments, so each calendar is asked about each one once. */
 export function proofUpgrader(calendars: readonly string[], headerAt: HeaderSource) {
-  const asked = new Map<string, Promise<Upgrade>>();
+  const upgradeOnce = memoize((claim: PendingClaim) => upgradeBranch(claim, headerAt), {
+    key: ({ uri, message }) => `${uri} ${toHex(message)}`,
+    keep: "failures too",
+  });
   async function ask(claim: PendingClaim): Promise<CalendarAnswer> {
     const { uri } = claim;
-    if (!mayFollow(uri, calendars)) return { uri, result: "skipped" };
-    const name = `${uri} ${toHex(claim.message)}`;
-    const upgrade = asked.get(name) ?? upgradeBranch(claim, headerAt);
-    asked.set(name, upgrade);
-    return { uri, ...(await upgrade) };
+    return mayFollow(uri, calendars) ? { uri, ...(await upgradeOnce(claim)) } : { uri, result: "skipped" };
   }
 
   return async (original: Timestamp): Promise<UpgradedProof> => {

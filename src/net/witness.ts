@@ -1,9 +1,11 @@
 // C2SP tlog-witness: asks a witness to cosign a checkpoint.
+
 import { toBase64 } from "../core/base/encoding.js";
 import type { Checkpoint } from "../core/log/checkpoint.js";
 import { cosignedAt } from "../core/log/cosignature.js";
 import { linesOf, readSignatureLine, signaturesBy, type VerifierKey } from "../core/log/signed-note.js";
 import { download, textOf } from "./download.js";
+import { retryAfterOf } from "./retry.js";
 import { Unreachable } from "./unreachable.js";
 import { withoutTrailingSlash } from "./urls.js";
 
@@ -48,7 +50,9 @@ export async function askToCosign(
     return { result: "conflict", size: Math.min(Number(text), Number.MAX_SAFE_INTEGER) };
   // Version 1.0.0 of the protocol answers 409 where later ones answer 422.
   const meaning = REFUSALS[reply.status === 409 ? 422 : reply.status];
-  throw new Unreachable(`The witness answered ${reply.status}${meaning ? `: ${meaning}` : ""}.`);
+  throw new Unreachable(`The witness answered ${reply.status}${meaning ? `: ${meaning}` : ""}.`, {
+    retryAfterSeconds: retryAfterOf(reply.headers),
+  });
 }
 
 async function checkedLine(answer: string, key: VerifierKey, { body }: Checkpoint): Promise<string> {

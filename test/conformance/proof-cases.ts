@@ -1,11 +1,11 @@
 import { deepStrictEqual, equal, throws } from "node:assert/strict";
 import { reversed, toHex } from "../../src/core/base/encoding.js";
+import { InputError } from "../../src/core/base/errors.js";
 import { checkConsistency, checkInclusion } from "../../src/core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../src/core/ots/block-header.js";
 import { decodeProof, encodeProof } from "../../src/core/ots/codec.js";
 import { HASHES } from "../../src/core/ots/operations.js";
 import { claimsOf } from "../../src/core/ots/timestamp.js";
-import { OtsError } from "../../src/core/ots/wire.js";
 
 const raw = (base64) => Buffer.from(base64 ?? "", "base64");
 
@@ -56,7 +56,7 @@ export function otsCases(data) {
   const { files, blocks } = data.json("ots-real", "manifest.json");
   const checkFile = (expected) => {
     const bytes = data.bytes("ots-real", expected.file);
-    if (expected.rejected) return throws(() => decodeProof(bytes), OtsError);
+    if (expected.rejected) return throws(() => decodeProof(bytes), InputError);
     const proof = decodeProof(bytes);
     equal(proof.hash, expected.fileHashOp);
     equal(toHex(proof.timestamp.message), expected.fileDigest);
@@ -71,7 +71,7 @@ export function otsCases(data) {
         expected.fileDigest,
       );
     for (let length = 0; length < bytes.length; length++)
-      throws(() => decodeProof(bytes.subarray(0, length)), OtsError);
+      throws(() => decodeProof(bytes.subarray(0, length)), InputError);
   };
   const checkHeader = (block) => {
     const header = parseHeader(block.header);

@@ -1,11 +1,12 @@
 // Whatever a reader is given, it answers with a result or a typed error.
+
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { InputError } from "../../src/core/base/errors.js";
 import { readJson } from "../../src/core/base/json.js";
-import { CheckpointError, parseCheckpoint, parseLogKey } from "../../src/core/log/checkpoint.js";
+import { parseCheckpoint, parseLogKey } from "../../src/core/log/checkpoint.js";
 import { decodeProof, encodeProof } from "../../src/core/ots/codec.js";
-import { OtsError } from "../../src/core/ots/wire.js";
 import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
 import { verifyAgreement, verifyBundle, verifyReceipt } from "../../src/index.js";
 import { AUDITOR, example, examplePath } from "../support/examples.js";
@@ -84,20 +85,20 @@ test("JSON: what we read, JSON.parse reads; and what it reads as an object, we r
 
 test(".ots: what is read can be written and read again", () =>
   forAll(near(readFileSync(examplePath("agreement/agreement.json.ots"))), async (bytes) => {
-    const proof = attempt(() => decodeProof(bytes), OtsError);
+    const proof = attempt(() => decodeProof(bytes), InputError);
     if (proof) expect(encodeProof(decodeProof(encodeProof(proof)))).toEqual(encodeProof(proof));
   }));
 
 test("checkpoints and log keys", async () => {
   await forAll(near(JSON.parse(bundle).log.checkpoint), async (bytes) => {
-    const checkpoint = attempt(() => parseCheckpoint(bytes.toString()), CheckpointError);
+    const checkpoint = attempt(() => parseCheckpoint(bytes.toString()), InputError);
     if (checkpoint) expect(bytes.toString().startsWith(checkpoint.text)).toBe(true);
   });
   await forAll(
     near(AUDITOR.logKey),
     async (bytes) => {
       expect([undefined, AUDITOR.logKey]).toContain(
-        attempt(() => parseLogKey(bytes.toString()), CheckpointError)?.text,
+        attempt(() => parseLogKey(bytes.toString()), InputError)?.text,
       );
     },
     300,

@@ -1,4 +1,5 @@
 import { Point } from "@noble/ed25519";
+import { LRUCache } from "lru-cache";
 import { BASE64_32_BYTES, fromBase64 } from "./encoding.js";
 import { ed25519Verifier, type Verifier } from "./platform.js";
 
@@ -22,8 +23,7 @@ export interface Signer {
 }
 
 // Checking a key's order costs as much as ten signatures.
-const checkedKeys = new Map<string, PublicKey | false>();
-const MAX_CHECKED_KEYS = 10_000;
+const checkedKeys = new LRUCache<string, PublicKey | false>({ max: 10_000 });
 
 /** OpenSSL and WebCrypto accept weak keys, under which one signature fits many messages. */
 export function usableKey(base64: string): PublicKey | undefined {
@@ -34,8 +34,6 @@ export function usableKey(base64: string): PublicKey | undefined {
     // A copy, since a string cut from a record would keep the whole record in memory.
     const copy = structuredClone(base64);
     key = hasPrimeOrder(bytes) && { base64: copy, bytes, verify: ed25519Verifier(bytes) };
-    const [oldest = ""] = checkedKeys.keys();
-    if (checkedKeys.size === MAX_CHECKED_KEYS) checkedKeys.delete(oldest);
     checkedKeys.set(copy, key);
   }
   return key || undefined;

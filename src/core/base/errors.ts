@@ -28,23 +28,29 @@ export type InputErrorCode =
   | "not_found"
   | "not_ready"
   | "already_exists"
-  | "locked"
-  | "invalid_input";
+  | "locked";
 
-/** Something the caller supplied cannot be used. The message says what, and what to change. */
-export class InputError extends Error {
-  override name = "InputError";
-  readonly code: InputErrorCode;
+/** The base of every error that Chirograph throws on purpose. */
+export class ChirographError<Code extends string = string> extends Error {
+  override name = "ChirographError";
 
-  constructor(code: InputErrorCode, message: string);
-  /** The form of any other Error. Its code is `invalid_input`. */
-  constructor(message?: string, options?: ErrorOptions);
-  constructor(first?: string, second?: string | ErrorOptions) {
-    const hasCode = typeof second === "string";
-    super(hasCode ? second : first, hasCode ? undefined : second);
-    this.code = hasCode ? (first as InputErrorCode) : "invalid_input";
+  constructor(
+    readonly code: Code,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
   }
 }
+
+/** Something the caller supplied cannot be used. The message says what, and what to change. */
+export class InputError extends ChirographError<InputErrorCode> {
+  override name = "InputError";
+}
+
+/** Whether an error, ours or the system's, has one of these codes. */
+export const hasCode = (error: unknown, ...codes: string[]): error is Error & { code: string } =>
+  error instanceof Error && "code" in error && codes.some((code) => code === error.code);
 
 /** Puts the name of a file or an option before whatever `read` finds wrong with it. */
 export async function naming<T>(path: string, read: () => T | Promise<T>): Promise<T> {

@@ -1,9 +1,10 @@
 // A C2SP tlog-checkpoint: the log's signed statement of its size and root.
+
 import { checkSignature, type SignatureCheck, type Signer } from "../base/ed25519.js";
 import { BASE64_32_BYTES, concatBytes, fromBase64, toBase64, toUtf8 } from "../base/encoding.js";
+import { InputError } from "../base/errors.js";
 import { sha256 } from "../base/platform.js";
 import {
-  CheckpointError,
   linesOf,
   parseVerifierKey,
   readSignatureLine,
@@ -15,7 +16,7 @@ import {
 } from "./signed-note.js";
 import type { TreeHead } from "./tree.js";
 
-export { CheckpointError, KEY_NAME } from "./signed-note.js";
+export { KEY_NAME } from "./signed-note.js";
 
 /** A log's key is named after the log's origin. */
 export interface LogKey extends VerifierKey {
@@ -51,15 +52,18 @@ export async function signCheckpoint(head: TreeHead, key: LogKey, signer: Signer
 
 /** Reads a checkpoint without judging its signatures. */
 export function parseCheckpoint(text: string): Checkpoint {
-  if (text.length > MAX_CHECKPOINT_BYTES) throw new CheckpointError("The checkpoint is over 64 KiB.");
+  if (text.length > MAX_CHECKPOINT_BYTES)
+    throw new InputError("bad_checkpoint", "The checkpoint is over 64 KiB.");
   if (/[^\n\x20-\uffff]/.test(text) || !text.isWellFormed()) {
-    throw new CheckpointError(
+    throw new InputError(
+      "bad_checkpoint",
       "The checkpoint holds a control character; its lines must end in a bare line feed.",
     );
   }
   const gap = text.indexOf("\n\n");
   if (gap < 0 || !text.endsWith("\n")) {
-    throw new CheckpointError(
+    throw new InputError(
+      "bad_checkpoint",
       "A checkpoint is some lines, a blank line and signature lines, each ending in a line feed.",
     );
   }
@@ -71,13 +75,15 @@ export function parseCheckpoint(text: string): Checkpoint {
     !Number.isSafeInteger(Number(size)) ||
     !BASE64_32_BYTES.test(root)
   ) {
-    throw new CheckpointError(
+    throw new InputError(
+      "bad_checkpoint",
       "A checkpoint starts with three lines: the origin, the size and the Base64 root.",
     );
   }
   const signatures = linesOf(text.slice(gap + 2)).map((line) => {
     const signature = readSignatureLine(line);
-    if (!signature) throw new CheckpointError("The checkpoint has a missing or malformed signature line.");
+    if (!signature)
+      throw new InputError("bad_checkpoint", "The checkpoint has a missing or malformed signature line.");
     return signature;
   });
   return { origin, size: Number(size), root: fromBase64(root), body, text, signatures };
@@ -105,7 +111,7 @@ export async function isSignedBy(
 /** The checkpoint as the log signed it: the body and the line of `key`, or else the first under the log's name. */
 export function stampedText({ origin, body, signatures }: Checkpoint, key?: LogKey): string {
   const [own] = key ? signaturesBy(key, signatures) : signatures.filter(({ name }) => name === origin);
-  if (!own) throw new CheckpointError("The checkpoint has no signature line of its log.");
+  if (!own) throw new InputError("bad_checkpoint", "The checkpoint has no signature line of its log.");
   return `${body}\n${own.text}`;
 }
 

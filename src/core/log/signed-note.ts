@@ -4,13 +4,6 @@ import { concatBytes, sameBytes, toBase64, toHex, toUtf8, tryBase64 } from "../b
 import { InputError } from "../base/errors.js";
 import { sha256 } from "../base/platform.js";
 
-export class CheckpointError extends InputError {
-  override name = "CheckpointError";
-  constructor(message: string) {
-    super("bad_checkpoint", message);
-  }
-}
-
 /** The byte before the public key, which says what the key signs and how (signed-note, "Signature types"). */
 const KEY_TYPES = { log: 0x01, witness: 0x04 };
 const ML_DSA_TYPE = 0x06;
@@ -37,7 +30,7 @@ export interface SignatureLine {
 
 export function verifierKeyOf(role: KeyRole, name: string, base64Key: string): VerifierKey {
   const publicKey = usableKey(base64Key);
-  if (!publicKey) throw new CheckpointError(`The ${role} key is not a usable Ed25519 key.`);
+  if (!publicKey) throw new InputError("bad_checkpoint", `The ${role} key is not a usable Ed25519 key.`);
   const typed = concatBytes(Uint8Array.of(KEY_TYPES[role]), publicKey.bytes);
   const id = sha256(concatBytes(toUtf8(`${name}\n`), typed)).subarray(0, KEY_ID_BYTES);
   return { text: `${name}+${toHex(id)}+${toBase64(typed)}`, name, id, publicKey };
@@ -52,14 +45,17 @@ export function parseVerifierKey(role: KeyRole, text: string): VerifierKey {
   // Base64 can hold a plus sign, so only the first two separate anything.
   const [, name = "", encoded = ""] = /^([^+]+)\+[0-9a-f]{8}\+(.+)$/.exec(text) ?? [];
   const typed = tryBase64(encoded);
-  if (!KEY_NAME.test(name) || typed?.[0] === undefined) throw new CheckpointError(KEY_FORMS[role]);
+  if (!KEY_NAME.test(name) || typed?.[0] === undefined)
+    throw new InputError("bad_checkpoint", KEY_FORMS[role]);
   if (typed[0] !== KEY_TYPES[role]) {
-    throw new CheckpointError(
+    throw new InputError(
+      "bad_checkpoint",
       `The key is ${describeKeyType(typed[0])}. A ${role} key must be Ed25519, of type ${typeName(KEY_TYPES[role])}.`,
     );
   }
   const key = verifierKeyOf(role, name, toBase64(typed.subarray(1)));
-  if (key.text !== text) throw new CheckpointError(`The ${role} key's id does not match its name and key.`);
+  if (key.text !== text)
+    throw new InputError("bad_checkpoint", `The ${role} key's id does not match its name and key.`);
   return key;
 }
 

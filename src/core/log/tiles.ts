@@ -1,6 +1,8 @@
 // C2SP tlog-tiles: the tree cut into files of up to 256 hashes.
+
 import { concatBytes, sameBytes } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
+import { memoize } from "../base/memoize.js";
 import { Frontier } from "./frontier.js";
 import { HASH_BYTES, type NodePosition, type NodeSource } from "./tree.js";
 
@@ -78,15 +80,13 @@ export type TileReader = (tile: Tile) => Promise<Uint8Array[]>;
 
 /** Nodes worked out from a log's tiles. They are untrusted until a proof built from them is checked. */
 export function nodesFromTiles(treeSize: number, read: TileReader): NodeSource {
-  const tiles = new Map<string, Promise<Uint8Array[]>>();
+  const readOnce = memoize(read, { key: tilePath });
   const nodeAt = async ({ level, index }: NodePosition) => {
     const count = 2 ** (level % TILE_HEIGHT);
     const first = index * count;
     const tile = tileAt(Math.floor(level / TILE_HEIGHT), Math.floor(first / TILE_WIDTH), treeSize);
-    const hashes = tiles.get(tilePath(tile)) ?? read(tile);
-    tiles.set(tilePath(tile), hashes);
     const subtree = new Frontier();
-    for (const hash of (await hashes).slice(first % TILE_WIDTH, (first % TILE_WIDTH) + count))
+    for (const hash of (await readOnce(tile)).slice(first % TILE_WIDTH, (first % TILE_WIDTH) + count))
       subtree.append(hash);
     return subtree.root;
   };

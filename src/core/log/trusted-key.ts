@@ -1,7 +1,7 @@
 // The log keys that an auditor trusts. A key that leaked is trusted only up to a block: KEY@HEIGHT.
+import { InputError } from "../base/errors.js";
 import { type LogKey, parseLogKey } from "./checkpoint.js";
 import type { WitnessPolicy } from "./policy.js";
-import { CheckpointError } from "./signed-note.js";
 
 export interface TrustedKey {
   key: LogKey;
@@ -14,7 +14,10 @@ export function parseTrustedKey(text: string): TrustedKey {
   const [, key = "", height] = /^(.*?)(?:@([^+@]*))?$/s.exec(text.trim()) ?? [];
   const trusted = { key: parseLogKey(key), lastBlock: height === undefined ? undefined : Number(height) };
   if (height !== undefined && !/^[0-9]{1,15}$/.test(height))
-    throw new CheckpointError("After a log key and @ comes a block height in digits, as in KEY@900000.");
+    throw new InputError(
+      "bad_checkpoint",
+      "After a log key and @ comes a block height in digits, as in KEY@900000.",
+    );
   return trusted;
 }
 

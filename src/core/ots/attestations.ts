@@ -1,5 +1,6 @@
 import { compareBytes, fromHex, sameBytes, toUtf8 } from "../base/encoding.js";
-import { OtsError, Reader, Writer } from "./wire.js";
+import { InputError } from "../base/errors.js";
+import { Reader, Writer } from "./wire.js";
 
 export type Attestation =
   /** A claim that the message is the Merkle root of this block. */
@@ -27,7 +28,7 @@ export function readAttestation(reader: Reader): Attestation {
 function readUri(reader: Reader): string {
   const uri = String.fromCharCode(...reader.sized("a calendar URI", MAX_URI_BYTES));
   if (/[^A-Za-z0-9._/:-]/.test(uri))
-    throw new OtsError("malformed", "The proof holds a calendar URI with a forbidden character.");
+    throw new InputError("malformed", "The proof holds a calendar URI with a forbidden character.");
   return uri;
 }
 

@@ -1,5 +1,7 @@
 // Strict in what it reads: a proof that is cut short, padded or past a limit is an error, never a shorter proof.
+
 import { fromHex, sameBytes } from "../base/encoding.js";
+import { InputError } from "../base/errors.js";
 import { type Attestation, readAttestation, writeAttestation } from "./attestations.js";
 import {
   applyOperation,
@@ -11,7 +13,7 @@ import {
   writeOperation,
 } from "./operations.js";
 import { type Step, type Timestamp, timestampOf } from "./timestamp.js";
-import { OtsError, Reader, Writer } from "./wire.js";
+import { Reader, Writer } from "./wire.js";
 
 /** The reference implementation reads no deeper. */
 export const MAX_DEPTH = 255;
@@ -34,10 +36,10 @@ export const looksLikeProof = (bytes: Uint8Array): boolean =>
   sameBytes(bytes.subarray(0, MAGIC.length), MAGIC);
 
 export function decodeProof(bytes: Uint8Array): DetachedProof {
-  if (bytes.length > MAX_PROOF_BYTES) throw new OtsError("too_large", "The proof is over 1 MiB.");
-  if (bytes.length === 0) throw new OtsError("truncated", "The file is empty.");
+  if (bytes.length > MAX_PROOF_BYTES) throw new InputError("too_large", "The proof is over 1 MiB.");
+  if (bytes.length === 0) throw new InputError("truncated", "The file is empty.");
   if (!sameBytes(bytes.subarray(0, MAGIC.length), MAGIC.subarray(0, bytes.length))) {
-    throw new OtsError(
+    throw new InputError(
       "not_ots",
       "This is not an OpenTimestamps proof: it does not begin as one does. Usually it is another kind of file, it is still in Base64, it was damaged by being saved as text, or it is a bare timestamp as a calendar sends it.",
     );
@@ -46,9 +48,9 @@ export function decodeProof(bytes: Uint8Array): DetachedProof {
   reader.bytes(MAGIC.length);
   const version = reader.integer();
   if (version !== VERSION)
-    throw new OtsError("malformed", `The proof is of version ${version}; only version 1 is known.`);
+    throw new InputError("malformed", `The proof is of version ${version}; only version 1 is known.`);
   const { name: hash } = readOperation(reader.byte(), reader);
-  if (!isHashName(hash)) throw new OtsError("malformed", "The proof does not start with a file hash.");
+  if (!isHashName(hash)) throw new InputError("malformed", "The proof does not start with a file hash.");
   return { hash, timestamp: readToEnd(reader, reader.bytes(HASHES[hash].length)) };
 }
 
@@ -59,7 +61,8 @@ export const decodeTimestamp = (bytes: Uint8Array, message: Uint8Array): Timesta
 function readToEnd(reader: Reader, start: Uint8Array): Timestamp {
   let operations = 0;
   const readNode = (message: Uint8Array, depth: number): Timestamp => {
-    if (depth > MAX_DEPTH) throw new OtsError("too_deep", `The proof is over ${MAX_DEPTH} operations deep.`);
+    if (depth > MAX_DEPTH)
+      throw new InputError("too_deep", `The proof is over ${MAX_DEPTH} operations deep.`);
     const attestations: Attestation[] = [];
     const steps: Step[] = [];
     for (let more = true; more; ) {
@@ -71,7 +74,7 @@ function readToEnd(reader: Reader, start: Uint8Array): Timestamp {
         continue;
       }
       if (++operations > MAX_OPERATIONS)
-        throw new OtsError("too_large", `The proof has over ${MAX_OPERATIONS} operations.`);
+        throw new InputError("too_large", `The proof has over ${MAX_OPERATIONS} operations.`);
       const operation = readOperation(tag, reader);
       steps.push({ operation, next: readNode(applyOperation(operation, message), depth + 1) });
     }
@@ -84,7 +87,7 @@ function readToEnd(reader: Reader, start: Uint8Array): Timestamp {
 
 function writeNode({ attestations, steps }: Timestamp, writer: Writer): Writer {
   let left = attestations.length + steps.length;
-  if (left === 0) throw new OtsError("malformed", "A path that ends in no attestation cannot be written.");
+  if (left === 0) throw new InputError("malformed", "A path that ends in no attestation cannot be written.");
   for (const attestation of attestations) {
     if (--left > 0) writer.byte(MORE_FOLLOW);
     writeAttestation(attestation, writer.byte(ATTESTATION));

@@ -1,8 +1,9 @@
 import { ripemd160, sha1 } from "@noble/hashes/legacy.js";
 import { keccak_256 } from "@noble/hashes/sha3.js";
 import { compareBytes, concatBytes, reversed, toHex, toUtf8 } from "../base/encoding.js";
+import { InputError } from "../base/errors.js";
 import { sha256 } from "../base/platform.js";
-import { OtsError, type Reader, type Writer } from "./wire.js";
+import type { Reader, Writer } from "./wire.js";
 
 /** Room for a Bitcoin transaction, and a bound on the memory that a proof can ask of its verifier. */
 export const MAX_MESSAGE_BYTES = 4096;
@@ -55,17 +56,18 @@ function resultOf(operation: Operation, message: Uint8Array): Uint8Array {
 export function applyOperation(operation: Operation, message: Uint8Array): Uint8Array {
   const result = resultOf(operation, message);
   if (result.length > MAX_MESSAGE_BYTES) {
-    throw new OtsError("too_large", `The proof builds a message of over ${MAX_MESSAGE_BYTES} bytes.`);
+    throw new InputError("too_large", `The proof builds a message of over ${MAX_MESSAGE_BYTES} bytes.`);
   }
   return result;
 }
 
 export function readOperation(tag: number, reader: Reader): Operation {
   const name = NAMES.get(tag);
-  if (!name) throw new OtsError("malformed", `The proof holds an unknown operation, 0x${tag.toString(16)}.`);
+  if (!name)
+    throw new InputError("malformed", `The proof holds an unknown operation, 0x${tag.toString(16)}.`);
   if (name !== "append" && name !== "prepend") return { name };
   const argument = reader.sized("an argument", MAX_MESSAGE_BYTES);
-  if (argument.length === 0) throw new OtsError("malformed", `The proof holds an empty ${name}.`);
+  if (argument.length === 0) throw new InputError("malformed", `The proof holds an empty ${name}.`);
   return { name, argument };
 }
 

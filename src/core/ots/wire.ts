@@ -1,16 +1,13 @@
 // The bytes of the OpenTimestamps format: LEB128 integers and length-prefixed strings.
 import { InputError } from "../base/errors.js";
 
-export class OtsError extends InputError {
-  override name = "OtsError";
-}
-
 export class Reader {
   #offset = 0;
   constructor(private readonly source: Uint8Array) {}
 
   bytes(count: number): Uint8Array {
-    if (this.#offset + count > this.source.length) throw new OtsError("truncated", "The proof is cut short.");
+    if (this.#offset + count > this.source.length)
+      throw new InputError("truncated", "The proof is cut short.");
     this.#offset += count;
     return this.source.subarray(this.#offset - count, this.#offset);
   }
@@ -26,18 +23,18 @@ export class Reader {
       value += (byte % 128) * scale;
       if (byte < 128 && Number.isSafeInteger(value)) return value;
     }
-    throw new OtsError("malformed", "The proof holds an integer that is too large.");
+    throw new InputError("malformed", "The proof holds an integer that is too large.");
   }
 
   sized(what: string, limit: number): Uint8Array {
     const length = this.integer();
-    if (length > limit) throw new OtsError("too_large", `The proof holds ${what} of over ${limit} bytes.`);
+    if (length > limit) throw new InputError("too_large", `The proof holds ${what} of over ${limit} bytes.`);
     return this.bytes(length);
   }
 
   end(): void {
     if (this.#offset < this.source.length)
-      throw new OtsError(
+      throw new InputError(
         "trailing_bytes",
         "The proof has bytes after its end. An editor may have added a line break.",
       );

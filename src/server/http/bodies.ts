@@ -1,16 +1,16 @@
 import type { IncomingMessage } from "node:http";
+import { Capacity } from "../intake/capacity.js";
 import { badRequest, Failure, overloaded } from "../intake/failure.js";
 import { REQUEST_OVERHEAD_BYTES } from "../intake/intake.js";
 import { BODY, LOAD, tooLarge } from "../intake/limits.js";
-import { MemoryBudget } from "../intake/memory-budget.js";
 import type { Request } from "./answers.js";
 
 /** Limits the memory that clients can hold by sending slowly, or by reading slowly. */
 export class Bodies {
-  readonly #arriving = new MemoryBudget(LOAD.bytesArriving);
+  readonly #arriving = new Capacity(LOAD.bytesArriving);
   /** Apart, so that a few large bodies cannot evict many single records. */
-  readonly #largeArriving = new MemoryBudget(LOAD.largeBytesArriving);
-  readonly #leaving = new MemoryBudget(LOAD.bytesLeaving);
+  readonly #largeArriving = new Capacity(LOAD.largeBytesArriving);
+  readonly #leaving = new Capacity(LOAD.bytesLeaving);
 
   read({ env }: Request, limit: number): Promise<Uint8Array> {
     return readBody(env.incoming, limit, limit > BODY.bytes ? this.#largeArriving : this.#arriving);
@@ -27,7 +27,7 @@ const tooSlow = () =>
   new Failure(408, "slow_body", `The body did not arrive within ${BODY.seconds} seconds.`);
 
 /** Memory is counted as the bytes arrive, so a sender that announces a large body and stalls takes none. */
-function readBody(incoming: IncomingMessage, limit: number, arriving: MemoryBudget): Promise<Uint8Array> {
+function readBody(incoming: IncomingMessage, limit: number, arriving: Capacity): Promise<Uint8Array> {
   if (Number(incoming.headers["content-length"]) > limit) return Promise.reject(tooLarge(limit));
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import type { ServiceDocument } from "../../core/api/documents.js";
 import type { HealthMonitor } from "../health-monitor.js";
-import type { Admission } from "../intake/admission.js";
+import type { Capacity } from "../intake/capacity.js";
 import type { Reader } from "../intake/reader.js";
 import type { ServiceRecorder } from "../intake/recorder.js";
 import type { Site } from "../intake/status.js";
@@ -16,7 +16,7 @@ export interface Context extends Site {
   /** The service, as the sender of this request may use it. */
   recorderFor(request: Request): ServiceRecorder;
   reader: Reader;
-  reads: Admission;
+  reads: Capacity;
   sealer: Sealer;
   metrics: Metrics;
   health: HealthMonitor;

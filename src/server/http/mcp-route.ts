@@ -3,7 +3,7 @@ import { createMcpHandler, originValidationResponse } from "@modelcontextprotoco
 import pLimit from "p-limit";
 import type { Answer, Recorder } from "../../core/api/recorder.js";
 import { keylessTools } from "../../mcp/keyless-tools.js";
-import { Admission } from "../intake/admission.js";
+import { Capacity } from "../intake/capacity.js";
 import { Failure, failureOf } from "../intake/failure.js";
 import { MCP } from "../intake/limits.js";
 import type { App, Request } from "./answers.js";
@@ -11,7 +11,7 @@ import type { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
 
 export function mcpRoute(app: App, context: Context, bodies: Bodies): void {
-  const inHand = new Admission(MCP.bytesInHand);
+  const inHand = new Capacity(MCP.bytesInHand);
   // A web page on another site must not reach the tools through its visitor's browser (MCP, Transports: Security).
   const ownHost = [new URL(context.publicUrl).hostname];
 

@@ -1,7 +1,7 @@
 import type { StatusDocument } from "../../core/api/documents.js";
 import { bundleFor } from "../store/evidence.js";
 import type { Store } from "../store/store.js";
-import { Admission } from "./admission.js";
+import { Capacity } from "./capacity.js";
 import { REQUEST_OVERHEAD_BYTES } from "./intake.js";
 import { progressOf } from "./status.js";
 
@@ -10,7 +10,7 @@ export const BUNDLE_WAIT = { seconds: 10, bytes: 32 * 1024 * 1024 };
 
 /** Holds the answer to a filing until the record is under a signed checkpoint, and adds its bundle. */
 export class BundleWait {
-  readonly #room = new Admission(BUNDLE_WAIT.bytes);
+  readonly #room = new Capacity(BUNDLE_WAIT.bytes);
   readonly #waiting = new Set<AbortController>();
   #isStopping = false;
 

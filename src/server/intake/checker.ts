@@ -2,6 +2,7 @@ import { checkSignature } from "../../core/base/ed25519.js";
 import { type FilingNote, keyringOfNote } from "../../core/records/filing-note.js";
 import type { Kind } from "../../core/records/format.js";
 import { packageFile } from "../../disk/package-files.js";
+import { ThreadPool } from "../../disk/threads.js";
 import { type CheckTask, recordChecker } from "./check.js";
 import {
   type Checked,
@@ -12,7 +13,6 @@ import {
   unpackResult,
 } from "./check-messages.js";
 import { badEnvelope } from "./failure.js";
-import { ThreadPool } from "./thread-pool.js";
 
 /** A record as it was sent. */
 export interface Submitted {

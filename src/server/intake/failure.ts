@@ -1,21 +1,22 @@
 import type { Logger } from "pino";
 import type { ErrorDocument } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
+import { ChirographError } from "../../core/base/errors.js";
 import { isUnavailable, isUnwritable } from "../store/database.js";
 import type { Placement } from "../store/filings.js";
 
 /** Why a request was not carried out. It is thrown inside the service, and is itself a Recorder's failed Answer. */
-export class Failure extends Error {
+export class Failure extends ChirographError {
   readonly error: ErrorDocument;
 
   constructor(
     readonly status: number,
-    readonly code: string,
+    code: string,
     why: string,
     readonly retryAfterSeconds?: number,
     details?: Partial<ErrorDocument>,
   ) {
-    super(why);
+    super(code, why);
     this.error = { error: code, why, ...details };
   }
 }

@@ -6,11 +6,11 @@ import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import type { HealthMonitor } from "../health-monitor.js";
 import type { Filing } from "../store/filings.js";
 import type { Store } from "../store/store.js";
+import { Capacity } from "./capacity.js";
 import type { Checked, CheckedFacts, CheckedJudgement } from "./check-messages.js";
 import type { Checker, Submitted } from "./checker.js";
 import type { Client } from "./clients.js";
 import { type FetchedKeys, GIVEN_UP, type KeyAnswer, type KeyCache } from "./key-cache.js";
-import { MemoryBudget } from "./memory-budget.js";
 
 export type Outcome =
   | { result: "filed"; facts: CheckedFacts; filedAt: string; judgement: CheckedJudgement }
@@ -53,7 +53,7 @@ export const refusalCodes = ({ refusals }: CheckedJudgement): string[] => [
 
 /** Checks a record, fetches its keys, checks it again and files it. POST and the retry job both come here. */
 export class Intake {
-  readonly #awaitingKeys = new MemoryBudget(MAX_BYTES_AWAITING_KEYS);
+  readonly #awaitingKeys = new Capacity(MAX_BYTES_AWAITING_KEYS);
   #salts = Buffer.alloc(0);
 
   constructor(

@@ -3,10 +3,10 @@ import { messageOf } from "../../core/base/display.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import type { Kind } from "../../core/records/format.js";
 import type { FetchKeys } from "../../net/key-fetcher.js";
+import { Capacity } from "./capacity.js";
 import type { KeysAt } from "./check.js";
 import { type Charge, FetchBudget } from "./fetch-budget.js";
 import { locationOf } from "./key-location.js";
-import { MemoryBudget } from "./memory-budget.js";
 
 export const KEY_CACHE = { successSeconds: 60, failureSeconds: 1, fetchesAtOnce: 512 };
 /** Spread out, so that keys which were fetched together are not all refreshed together. A slow fetch still ends in time. */
@@ -44,7 +44,7 @@ export class KeyCache {
   });
   readonly #usedByFilings = new LRUCache<string, true>({ max: 50_000 });
   readonly #inProgress = new Map<string, Promise<KeyAnswer>>();
-  readonly #sockets = new MemoryBudget(KEY_CACHE.fetchesAtOnce);
+  readonly #sockets = new Capacity(KEY_CACHE.fetchesAtOnce);
   readonly #budget = new FetchBudget();
 
   constructor(private readonly fetchKeys: FetchKeys) {}

@@ -16,9 +16,9 @@ import type { Kind } from "../../core/records/format.js";
 import type { Metrics } from "../http/metrics.js";
 import { PINNED } from "../store/pins.js";
 import { attach, subscribe, type Target } from "./additions.js";
-import type { Admission } from "./admission.js";
 import { fileLines, lineOf, linesOf } from "./bulk.js";
 import { BUNDLE_WAIT, type BundleWait } from "./bundle-wait.js";
+import type { Capacity } from "./capacity.js";
 import type { Caller, Client, Clients } from "./clients.js";
 import { badRequest, Failure, failureOf, notFound } from "./failure.js";
 import { REQUEST_OVERHEAD_BYTES } from "./intake.js";
@@ -39,10 +39,10 @@ export interface Shared {
   site: Site;
   recorderDomain: string;
   clients: Clients;
-  reads: Admission;
-  recordsInHand: Admission;
-  additionsInHand: Admission;
-  bulkInHand: Admission;
+  reads: Capacity;
+  recordsInHand: Capacity;
+  additionsInHand: Capacity;
+  bulkInHand: Capacity;
   bundleWait: BundleWait;
   reader: Reader;
   submissions: Submissions;
@@ -168,7 +168,7 @@ export class ServiceRecorder implements Recorder {
 
   async #withBody<T>(
     body: Body,
-    { limit, inHand, isFiling = false }: { limit: number; inHand: Admission; isFiling?: boolean },
+    { limit, inHand, isFiling = false }: { limit: number; inHand: Capacity; isFiling?: boolean },
     work: (bytes: Uint8Array, client: Client) => Promise<Answer<T>>,
   ): Promise<Answer<T>> {
     try {

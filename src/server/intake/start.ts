@@ -15,8 +15,8 @@ import { retryJob } from "../jobs/retry.js";
 import type { RunningLog } from "../jobs/start.js";
 import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
-import { Admission } from "./admission.js";
 import { BundleWait } from "./bundle-wait.js";
+import { Capacity } from "./capacity.js";
 import { Checker } from "./checker.js";
 import { Clients } from "./clients.js";
 import { Intake } from "./intake.js";
@@ -64,10 +64,10 @@ export function startIntake(
         log.clientSecret,
         redis && { redis, prefix: log.redisPrefix },
       ),
-      reads: new Admission(LOAD.reads),
-      recordsInHand: new Admission(LOAD.bytesInHand),
-      additionsInHand: new Admission(LOAD.additionBytesInHand),
-      bulkInHand: new Admission(BULK.bytesInHand),
+      reads: new Capacity(LOAD.reads),
+      recordsInHand: new Capacity(LOAD.bytesInHand),
+      additionsInHand: new Capacity(LOAD.additionBytesInHand),
+      bulkInHand: new Capacity(BULK.bytesInHand),
       bundleWait,
       reader: new Reader(site, settings.batchSeconds),
       submissions: new Submissions(site, intake, metrics, settings.retrySeconds),

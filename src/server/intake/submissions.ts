@@ -3,7 +3,7 @@ import type { StatusDocument } from "../../core/api/documents.js";
 import { printable } from "../../core/base/display.js";
 import type { Metrics } from "../http/metrics.js";
 import { PARKING } from "../store/parking.js";
-import { Admission } from "./admission.js";
+import { Capacity } from "./capacity.js";
 import type { Checked } from "./check-messages.js";
 import type { Submitted } from "./checker.js";
 import type { Client } from "./clients.js";
@@ -17,7 +17,7 @@ const MAX_BYTES_WAITING_TO_PARK = 6 * 1024 * 1024;
 /** Takes a record that a client has sent to its answer: filed, already on file, refused or parked. */
 export class Submissions {
   // Parking takes a lock. A short queue with one at work keeps a flood from using up the database's connections.
-  readonly #waitingToPark = new Admission(MAX_BYTES_WAITING_TO_PARK);
+  readonly #waitingToPark = new Capacity(MAX_BYTES_WAITING_TO_PARK);
   readonly #oneAtATime = pLimit(1);
 
   constructor(

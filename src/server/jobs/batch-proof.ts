@@ -1,4 +1,5 @@
 import { fromUtf8 } from "../../core/base/encoding.js";
+import { InputError } from "../../core/base/errors.js";
 import { parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
 import { depthLeftForCalendars } from "../../core/log/record-proof.js";
 import { parseHeader } from "../../core/ots/block-header.js";
@@ -12,7 +13,6 @@ import {
   type Timestamp,
   timestampOf,
 } from "../../core/ots/timestamp.js";
-import { OtsError } from "../../core/ots/wire.js";
 import type { ProofChange } from "../store/anchoring.js";
 import type { Anchor, Batch } from "../store/batches.js";
 
@@ -30,7 +30,7 @@ export function merging(batch: Batch, branch: Timestamp, step: keyof typeof SHAR
     const encoded = encodeTimestamp(merged);
     const filled = Math.max(encoded.length / MAX_PROOF_BYTES, nodesOf(merged).length / MAX_OPERATIONS);
     if (filled > SHARE_OF_LIMITS[step] || depthOf(merged) > depthLeftForCalendars(batch.size)) {
-      throw new OtsError("too_large", "The reply would push a record's proof past the format's limits.");
+      throw new InputError("too_large", "The reply would push a record's proof past the format's limits.");
     }
     return encoded;
   };
@@ -43,7 +43,7 @@ export function withdrawing(batch: Batch, { height, header }: Anchor): ProofChan
     const rest =
       stored && prune(decodeTimestamp(stored, digestOf(batch)), (claim) => !isSameClaim(claim, withdrawn));
     if (!rest)
-      throw new OtsError("malformed", `The proof of batch ${batch.size} is damaged; run chirograph check.`);
+      throw new InputError("malformed", `The proof of batch ${batch.size} is damaged; run chirograph check.`);
     return encodeTimestamp(rest);
   };
 }

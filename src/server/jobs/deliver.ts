@@ -1,9 +1,11 @@
 // Sends webhooks as Standard Webhooks describes, at least once each.
+
 import type { Logger } from "pino";
 import { Webhook } from "standardwebhooks";
 import type { WebhookEvent } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
 import type { Dialler } from "../../net/dialler.js";
+import { retryDelay } from "../../net/retry.js";
 import { DELIVERY, type Deliveries, type Delivery } from "../store/deliveries.js";
 import { type Job, MAX_DUE } from "./job.js";
 
@@ -29,7 +31,13 @@ export function deliverJob(
       await deliveries.remove(delivery);
       logger.warn({ id: delivery.id, attempts: delivery.attempts + 1 }, "gave up on a webhook");
     } else
-      await deliveries.postpone(delivery, retrySeconds * 2 ** Math.min(delivery.attempts, MAX_DOUBLINGS));
+      await deliveries.postpone(
+        delivery,
+        retryDelay(delivery.attempts, {
+          firstSeconds: retrySeconds,
+          maxSeconds: retrySeconds * 2 ** MAX_DOUBLINGS,
+        }),
+      );
     return isDelivered;
   }
 

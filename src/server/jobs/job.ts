@@ -9,8 +9,4 @@ export interface Job {
 
 export const MAX_DUE = 256;
 
-/** Doubles from the first wait up to eight times it. */
-export const backOff = (firstSeconds: number, attempts: number): number =>
-  firstSeconds * 2 ** Math.min(attempts, 3);
-
 export const DAY_SECONDS = 24 * 60 * 60;

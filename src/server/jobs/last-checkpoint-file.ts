@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { thousands } from "../../core/base/display.js";
 import { sameBytes } from "../../core/base/encoding.js";
-import { type Checkpoint, CheckpointError, parseCheckpoint } from "../../core/log/checkpoint.js";
+import { InputError } from "../../core/base/errors.js";
+import { type Checkpoint, parseCheckpoint } from "../../core/log/checkpoint.js";
 import { rootAt } from "../../core/log/tree.js";
 import { readIfPresent, replaceFile } from "../../disk/durable.js";
 import { withLock } from "../../disk/lock.js";
@@ -21,7 +22,7 @@ export class LastCheckpointFile {
     try {
       return bytes && parseCheckpoint(bytes.toString());
     } catch (error) {
-      if (!(error instanceof CheckpointError)) throw error;
+      if (!(error instanceof InputError)) throw error;
       return { damage: `The last checkpoint file is damaged. ${error.message}` };
     }
   }

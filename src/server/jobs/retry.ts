@@ -1,8 +1,9 @@
+import { retryDelay } from "../../net/retry.js";
 import type { Checker } from "../intake/checker.js";
 import type { Intake } from "../intake/intake.js";
 import { refusalCodes } from "../intake/intake.js";
 import type { Parking } from "../store/parking.js";
-import { backOff, type Job, MAX_DUE } from "./job.js";
+import { type Job, MAX_DUE } from "./job.js";
 
 const TRIES_PER_CLIENT = 16;
 
@@ -34,7 +35,7 @@ export function retryJob(parking: Parking, checker: Checker, intake: Intake, ret
           // With equal waits, the same records would come first each time and use up their host's budget.
           return parking.postpone(
             address,
-            backOff(retrySeconds, parked.attempts + 1) * (1 - Math.random() / 2),
+            retryDelay(parked.attempts + 1, { firstSeconds: retrySeconds }) * (1 - Math.random() / 2),
           );
       }
     },

@@ -1,3 +1,4 @@
+import { memoize } from "../../core/base/memoize.js";
 import { type BlockHeader, type HeaderSource, parseHeader } from "../../core/ots/block-header.js";
 import { type BitcoinSource, headerSource } from "../../net/bitcoin.js";
 import { Unreachable } from "../../net/unreachable.js";
@@ -16,7 +17,6 @@ const FAILURE_SECONDS = 60;
 export function sharedHeaders(kept: BlockHeaders, source: BitcoinSource, seconds: number): HeaderSource {
   const { network } = source;
   const fetchHeader = headerSource(source);
-  const inFlight = new Map<number, Promise<BlockHeader>>();
 
   async function ask(height: number): Promise<HeaderAnswer> {
     try {
@@ -39,9 +39,5 @@ export function sharedHeaders(kept: BlockHeaders, source: BitcoinSource, seconds
     return parseHeader(answer.header);
   }
 
-  return (height) => {
-    const header = inFlight.get(height) ?? lookUp(height).finally(() => inFlight.delete(height));
-    inFlight.set(height, header);
-    return header;
-  };
+  return memoize(lookUp, { keep: "nothing" });
 }

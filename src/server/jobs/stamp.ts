@@ -1,13 +1,14 @@
 import type { Logger } from "pino";
 import { quoted } from "../../core/base/display.js";
+import { InputError } from "../../core/base/errors.js";
 import { isSameClaim, pendingClaimsOf, prune } from "../../core/ots/timestamp.js";
-import { OtsError } from "../../core/ots/wire.js";
 import { mayFollow, submitDigest } from "../../net/calendars.js";
+import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { type Batch, type Branch, calendarsOf } from "../store/batches.js";
 import type { Store } from "../store/store.js";
 import { digestOf, merging } from "./batch-proof.js";
-import { backOff, DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
+import { DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
 
 export interface StampSettings {
   calendars: string[];
@@ -62,7 +63,7 @@ export function stampJob(
         merging(batch, branch, "stamp"),
       );
     } catch (error) {
-      if (!(error instanceof Unreachable || error instanceof OtsError)) throw error;
+      if (!(error instanceof Unreachable || error instanceof InputError)) throw error;
       logger.warn({ calendar, size: batch.size, why: error.message }, "stamping failed");
       return store.health.noteAnswer(calendar, { isUp: false });
     }
@@ -90,7 +91,7 @@ export function stampJob(
         return store.anchoring.scheduleStamp(
           size,
           after.stampAttempts + 1,
-          backOff(retrySeconds, after.stampAttempts),
+          retryDelay(after.stampAttempts, { firstSeconds: retrySeconds }),
         );
       if (calendarCount(after) < Math.min(ENOUGH_CALENDARS, answeredBy(after).size) && toAsk.length > 0)
         logger.warn(

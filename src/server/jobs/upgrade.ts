@@ -1,9 +1,11 @@
 // Upgrading collects each branch's Bitcoin attestation from its calendar, and then watches that its block stays.
+
 import type { Logger } from "pino";
+import { InputError } from "../../core/base/errors.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { nodeAt } from "../../core/ots/timestamp.js";
-import { OtsError } from "../../core/ots/wire.js";
 import type { BitcoinSource } from "../../net/bitcoin.js";
+import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { judgeBranch, type Upgrade, upgradeBranch } from "../../net/upgrade.js";
 import type { DueBranch } from "../store/anchoring.js";
@@ -11,7 +13,7 @@ import type { Batch } from "../store/batches.js";
 import { BITCOIN_SOURCE } from "../store/health.js";
 import type { Store } from "../store/store.js";
 import { digestOf, merging } from "./batch-proof.js";
-import { backOff, DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
+import { DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
 import { followBlock } from "./replaced-blocks.js";
 import { sharedHeaders } from "./shared-headers.js";
 import { GIVE_UP_SECONDS, LOST_AFTER_SECONDS } from "./stamp.js";
@@ -47,7 +49,7 @@ export function upgradeJob(
       await anchoring.anchorBranch(branch, anchor, upgradeSeconds, merging(batch, upgrade.branch, "upgrade"));
       return upgrade;
     } catch (error) {
-      if (error instanceof OtsError) return { result: "error", why: error.message };
+      if (error instanceof InputError) return { result: "error", why: error.message };
       throw error;
     }
   }
@@ -64,7 +66,7 @@ export function upgradeJob(
     await anchoring.postponeBranch(
       branch.id,
       { state, isLost },
-      backOff(upgradeSeconds, branch.attempts + 1),
+      retryDelay(branch.attempts + 1, { firstSeconds: upgradeSeconds }),
     );
     // The stamp job works out when to stamp again.
     if (isLost && !batch.anchored) await anchoring.scheduleStamp(batch.size, batch.stampAttempts, 0);
@@ -104,7 +106,11 @@ export function upgradeJob(
     for (const { size, isWithdrawn } of header ? await followBlock(store, place, header) : [])
       logger.warn({ size, height, withdrawn: isWithdrawn }, "an anchor's block was replaced");
     // Only a look that succeeded can be the last.
-    await anchoring.postponeBlock(place, backOff(upgradeSeconds, looks + 1), header ? WATCH_SECONDS : null);
+    await anchoring.postponeBlock(
+      place,
+      retryDelay(looks + 1, { firstSeconds: upgradeSeconds }),
+      header ? WATCH_SECONDS : null,
+    );
     await health.noteAnswer(BITCOIN_SOURCE, { isUp: header !== undefined });
   }
 

@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import { thousands } from "../../core/base/display.js";
 import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { proveConsistency } from "../../core/log/tree.js";
+import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { askToCosign } from "../../net/witness.js";
 import type { Store } from "../store/store.js";
@@ -81,7 +82,11 @@ export function witnessJob(
         await store.witnesses.recordFailure(
           witness.key.text,
           error.message,
-          Math.min(2 ** failures, retrySeconds),
+          retryDelay(failures, {
+            firstSeconds: 1,
+            maxSeconds: retrySeconds,
+            retryAfterSeconds: error.retryAfterSeconds,
+          }),
         );
       }
     },

@@ -1,4 +1,5 @@
 // The three ways to open the embedded database. Each gives the same driver as a PostgreSQL server does.
+
 import { existsSync, rmSync, statfsSync } from "node:fs";
 import { mkdir, mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -6,8 +7,7 @@ import { dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import postgres from "postgres";
-import { InputError } from "../../core/base/errors.js";
-import { hasCode } from "../../disk/durable.js";
+import { hasCode, InputError } from "../../core/base/errors.js";
 import { tryLock, type Unlock } from "../../disk/lock.js";
 import { type Database, DRIVER_OPTIONS } from "./database.js";
 import { checkpointLockOf, copyFolder } from "./embedded/copy.js";

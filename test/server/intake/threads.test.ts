@@ -4,51 +4,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { newAgent, sampleAgreement } from "../../../src/sandbox/samples.js";
 import { Checker } from "../../../src/server/intake/checker.js";
-import { ThreadPool } from "../../../src/server/intake/thread-pool.js";
 import { callsTo } from "../../support/http.js";
 import { until } from "../../support/waiting.js";
-import { folderForTest, siteForTest } from "../../support/world.js";
-
-const WORKING = `
-  import { parentPort } from "node:worker_threads";
-  parentPort.on("message", (tasks) => {
-    if (tasks.includes("exit")) process.exit(3);
-    if (tasks.includes("throw")) throw new Error("thrown on the thread");
-    parentPort.postMessage(tasks.map((task) => task + " there"));
-  });
-  parentPort.postMessage("loaded");`;
-
-function poolOn(source) {
-  const file = join(folderForTest(), "thread.mjs");
-  writeFileSync(file, source);
-  const failures = [];
-  const runHere = async (task) => `${task} here`;
-  return {
-    file,
-    failures,
-    pool: new ThreadPool({ file, size: 1, runHere, onFailure: (why) => failures.push(why) }),
-  };
-}
-
-test.each([
-  ["exit", "it ended with status 3"],
-  ["throw", "thrown on the thread"],
-])("a thread that dies by %s loses no task, and is replaced", async (fatal, why) => {
-  const { pool, failures } = poolOn(WORKING);
-  expect([await pool.run("a"), pool.problem]).toEqual(["a there", undefined]);
-  expect(await Promise.all([pool.run("b"), pool.run(fatal)])).toEqual(["b here", `${fatal} here`]);
-  expect([pool.problem, failures]).toEqual([undefined, [why]]);
-  await until(async () => (await pool.run("c")) === "c there");
-});
-
-test("a thread that does not load is tried again until it does", async () => {
-  const { pool, file } = poolOn('import "./missing.mjs";');
-  expect([await pool.run("a"), await pool.run("b")]).toEqual(["a here", "b here"]);
-  expect(pool.problem).toContain("missing.mjs");
-  writeFileSync(file, WORKING);
-  await until(() => pool.problem === undefined);
-  expect(await pool.run("c")).toBe("c there");
-});
+import { siteForTest } from "../../support/world.js";
 
 test("a service whose threads cannot load says so, and still files and refuses rightly", async () => {
   const site = await siteForTest();

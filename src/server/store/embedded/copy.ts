@@ -3,11 +3,11 @@
 // It is PostgreSQL's own method for a base backup: the control file first, then the tables, then the
 // write-ahead log. Opening the copy replays that log from the control file's checkpoint, which repairs every
 // page that changed meanwhile. A new checkpoint would discard part of the log, so none may be made.
+
 import { constants } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "../../../core/base/errors.js";
-import { hasCode } from "../../../disk/durable.js";
+import { hasCode, InputError } from "../../../core/base/errors.js";
 import { withLock } from "../../../disk/lock.js";
 
 const CONTROL_FILE = join("global", "pg_control");

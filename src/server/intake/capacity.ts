@@ -1,3 +1,5 @@
+import { overloaded } from "./failure.js";
+
 export interface Reservation {
   grow(bytes: number): void;
   release(): void;
@@ -12,11 +14,8 @@ interface Holder {
 /** A client that holds more than this part of the whole is evicted before any other. */
 const FAIR_PART = 1 / 8;
 
-/**
- * Limits what is held by requests that wait on a stranger. When it is full, the oldest is evicted rather than the
- * newest refused: an honest peer answers quickly, so those who stall cannot keep it out.
- */
-export class MemoryBudget {
+/** Bounds the work in hand, in bytes or in any other unit. Work that should wait its turn uses p-limit instead. */
+export class Capacity {
   /** Oldest first. */
   readonly #holders = new Set<Holder>();
   readonly #usedBy = new Map<string, number>();
@@ -24,6 +23,23 @@ export class MemoryBudget {
 
   constructor(private readonly capacity: number) {}
 
+  hasRoomFor = (size: number): boolean => this.#used + size <= this.capacity;
+
+  /** For our own work, which soon ends. When there is no room, new work is refused at once. */
+  async admit<T>(size: number, work: () => Promise<T>): Promise<T> {
+    if (!this.hasRoomFor(size)) throw overloaded();
+    this.#used += size;
+    try {
+      return await work();
+    } finally {
+      this.#used -= size;
+    }
+  }
+
+  /**
+   * For work that waits on a stranger. When there is no room, the oldest is evicted rather than the newest refused:
+   * an honest peer answers quickly, so those who stall cannot keep it out.
+   */
   reserve(size: number, evict: () => void, client = ""): Reservation {
     const holder = { client, size: 0, evict };
     this.#holders.add(holder);
