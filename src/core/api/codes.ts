@@ -68,6 +68,9 @@ export const REFUSALS: Record<RefusalCode, string> = {
     "The record's lower_bound shows that it was signed after the party had replaced this key.",
   signed_after_compromise:
     "The record's lower_bound shows that it was signed after the party had declared this key compromised.",
+  bad_offer: "offer lacks a UTC time in file_by, a party's domain in opened_by, or 32 hex digits in nonce.",
+  bad_amendment: "amends or ends is not a SHA-256, the record has both, or it has one of them and no offer.",
+  bad_disclosure_sha: "terms.disclosure_sha256 is not 64 lower-case hex digits.",
 };
 
 export const FINDINGS: Record<FindingCode, string> = {

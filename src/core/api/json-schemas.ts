@@ -43,14 +43,17 @@ const Fee = v.strictObject({
   basis: v.picklist(table.FEE_BASES),
 });
 
+const ADDED = { ...entriesOf(table.ADDED_TO_RECORD), offer: v.nullish(v.object(entriesOf(table.OFFER))) };
+
 const RecordV1 = v.object({
   schema: v.literal(V1),
   ...entriesOf(table.RECORD_V1),
+  ...ADDED,
   parties: two(
     v.object(entriesOf(table.PARTY, table.PARTY_V1, { conduct_record_sha256: table.CONDUCT_HASH })),
   ),
   terms: v.object({
-    ...entriesOf(table.TERMS_V1),
+    ...entriesOf(table.TERMS_V1, table.ADDED_TERMS),
     amount: anyValue('The price, best written as a decimal string such as "480.00".'),
     fee_basis,
   }),
@@ -64,9 +67,10 @@ const ConductRecord = v.object(entriesOf(table.CONDUCT_RECORD, { sha256: table.C
 const RecordV1_1 = v.object({
   schema: v.literal(V1_1),
   ...entriesOf(table.RECORD_V1_1),
+  ...ADDED,
   parties: two(v.object({ ...entriesOf(table.PARTY, table.PARTY_V1_1), conduct_record: ConductRecord })),
   terms: v.object({
-    ...entriesOf(table.TERMS_V1_1),
+    ...entriesOf(table.TERMS_V1_1, table.ADDED_TERMS),
     ...optional(entriesOf(table.MONEY, table.AMOUNT)),
     fee_basis,
   }),

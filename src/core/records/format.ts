@@ -5,6 +5,7 @@ import type { SignatureCheck } from "../base/ed25519.js";
 import type { InputError } from "../base/errors.js";
 import type { JsonReading } from "../base/json.js";
 import type { JsonObject } from "../base/json-value.js";
+import { sha256Hex } from "../base/platform.js";
 import type { Shaped } from "../base/shape.js";
 import type { Report } from "./agreement/report.js";
 import type { RecordDescription } from "./description.js";
@@ -80,17 +81,43 @@ export interface RecordFacts {
   visibility: Visibility;
   publishers: Publisher[];
   pins: Pin[];
+  /** A record is refused with the code of the first of these whose slot another filing holds. */
+  claims: Claim[];
+  /** RFC 3339. The record stands only if it was filed by this time. */
+  fileBy?: string;
+  /** The domain of the only service that may file the record. */
+  recorder?: string;
+  /** The agreement whose place this record takes, by its identity. With `ends`, the deal is closed. */
+  replaces?: { identity: string; ends: boolean };
+  /**
+   * For one party's word about an agreement on file: that agreement's identity, and the addresses of the party's own
+   * last word about it and of the other party's last that it had read.
+   */
+  about?: { agreement: string; previous: string | null; seen: string | null };
   /** A block whose hash the record holds, so that it cannot have been signed before it. */
   lowerBound?: { height: number; hash: string };
   /** For a record that grows: one version extends another of its series if its history starts with the other's. */
   version?: { series: Uint8Array; history: Uint8Array };
 }
 
+/** A place that at most one filing ever holds, even if that filing is later erased. */
+export interface Claim {
+  /** A hash, so that keeping it keeps nothing of the record. */
+  slot: string;
+  code: "already_replaced" | "agreement_id_used" | "broken_chain";
+}
+
+/** Services store slots for good, so the way in which they are worked out never changes. */
+export const slotOf = (...parts: string[]): string =>
+  sha256Hex(JSON.stringify(["chirograph-slot-v1", ...parts]));
+
 /** A party that signs the record, and where it publishes its keys. */
 export interface Publisher {
   domain: string;
   keyUrl: string;
   isOnDomain: boolean;
+  /** Base64. The key that the record itself says the party signs with, in a format that says so. */
+  publicKey?: string;
 }
 
 /** A file that the record names by its hash. */

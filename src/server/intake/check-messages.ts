@@ -25,7 +25,8 @@ export type ResultMessage = [outline: string, report: string] | "bad_envelope";
 type TaskOutline = Pick<CheckTask, "kind" | "context"> & { keys: [string, KeysAt][] | "remembered" };
 
 interface ResultOutline extends Pick<CheckResult, "kind" | "fingerprints"> {
-  facts?: Omit<CheckedFacts, "kind" | "record" | "version"> & {
+  facts?: Omit<CheckedFacts, "record" | "version"> & {
+    record?: undefined;
     /** Left out if the body is the canonical form. */
     text?: string;
     version?: { series: string; history: string };
@@ -55,12 +56,9 @@ function packResult({ kind, facts, judgement, fingerprints }: CheckResult, body:
   const outline: ResultOutline = {
     kind,
     facts: facts && {
-      address: facts.address,
-      identity: facts.identity,
+      ...facts,
+      record: undefined,
       text: body.equals(facts.record) ? undefined : facts.text,
-      visibility: facts.visibility,
-      publishers: facts.publishers,
-      pins: facts.pins,
       version: facts.version && {
         series: toHex(facts.version.series),
         history: toHex(facts.version.history),
@@ -77,13 +75,8 @@ export function unpackResult([outline, report]: Exclude<ResultMessage, string>, 
   return {
     kind,
     facts: facts && {
-      kind,
-      address: facts.address,
-      identity: facts.identity,
+      ...facts,
       record: facts.text === undefined ? body : toUtf8(facts.text),
-      visibility: facts.visibility,
-      publishers: facts.publishers,
-      pins: facts.pins,
       version: facts.version && {
         series: fromHex(facts.version.series),
         history: fromHex(facts.version.history),

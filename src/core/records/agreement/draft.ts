@@ -18,6 +18,7 @@ import { canonicalJson, V1, V1_1 } from "./canonical.js";
 import { areRelated, domainOf, hostOf, isUnder } from "./definitions.js";
 import { examineDraft } from "./examine-draft.js";
 import { defaultKeyUrl } from "./key-set.js";
+import { OFFER_SENTENCE } from "./offer.js";
 import { NEVER_ESTABLISHED } from "./report.js";
 
 const PartyDescriptionShape = closedObject({
@@ -51,6 +52,9 @@ export const DescriptionShape = closedObject({
   agreement_id: v.optional(AnyString),
   lower_bound: v.optional(AnyObject),
   upstream: v.optional(AnyObject),
+  offer: v.optional(closedObject({ file_by: AnyString, opened_by: AnyString, nonce: v.optional(AnyString) })),
+  amends: v.optional(Sha256Hex),
+  ends: v.optional(Sha256Hex),
   establishes: v.optional(listOf(AnyString)),
   does_not_establish: v.optional(listOf(AnyString)),
 });
@@ -60,7 +64,7 @@ export type AgreementDescription = v.InferInput<typeof DescriptionShape>;
 type Description = v.InferOutput<typeof DescriptionShape>;
 type PartyDescription = Description["parties"][number];
 
-const ESTABLISHES = [
+export const ESTABLISHES = [
   "that both parties signed these same bytes",
   "that each party pinned a conduct record by its SHA-256",
 ];
@@ -69,7 +73,8 @@ const ESTABLISHES = [
 export function draftAgreement(input: AgreementDescription): string {
   requirePlainJson(input);
   const description = valueOrThrow(fitShape(DescriptionShape, input));
-  const { schema, record_paid_by, publication, lower_bound, upstream } = description;
+  const { schema, record_paid_by, publication, lower_bound, upstream, offer, amends, ends } = description;
+  const doesNot = description.does_not_establish ?? NEVER_ESTABLISHED;
   const text = canonicalJson({
     schema,
     agreed_at: description.agreed_at ?? wholeSeconds(new Date()),
@@ -77,8 +82,11 @@ export function draftAgreement(input: AgreementDescription): string {
     publication,
     lower_bound,
     upstream,
+    offer: offer && { ...offer, nonce: offer.nonce ?? randomHex(16) },
+    amends,
+    ends,
     establishes: description.establishes ?? ESTABLISHES,
-    does_not_establish: description.does_not_establish ?? NEVER_ESTABLISHED,
+    does_not_establish: offer && !doesNot.includes(OFFER_SENTENCE) ? [...doesNot, OFFER_SENTENCE] : doesNot,
     signatures: [],
     ...(schema === V1 ? membersV1(description) : membersV1_1(description)),
   });

@@ -3,7 +3,7 @@ import { readJson } from "../../base/json.js";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json-value.js";
 import { canonicalJson, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
-import { type ExaminedRecord, examineAgreement, examineForFiling } from "./examine.js";
+import { type ExaminedRecord, examineAgreement } from "./examine.js";
 import { type Finding, RefusedError } from "./remarks.js";
 import type { Party } from "./rules/parties.js";
 
@@ -28,7 +28,7 @@ export interface ExaminedDraft {
 }
 
 /** Reads a record that may still lack signatures, and throws if the intake would refuse it once it has them. */
-export function examineDraft(input: string | Uint8Array): ExaminedDraft {
+export function examineDraft(input: string | Uint8Array, isNewFiling = true): ExaminedDraft {
   const reading = readJson(input);
   const first = examineAgreement(reading);
   if (!first.record || !reading.value) throw new RefusedError(first.remarks.refusals);
@@ -40,7 +40,7 @@ export function examineDraft(input: string | Uint8Array): ExaminedDraft {
     .map((party) => entryFor(party, BLANK_SIGNATURE, record));
 
   const complete = canonicalJson({ ...record, signatures: [...entries, ...blanks] });
-  const { record: examined, remarks } = examineForFiling(readJson(complete));
+  const { record: examined, remarks } = examineAgreement(readJson(complete), {}, isNewFiling);
   // A party with no domain gets no blank signature, and is refused for the missing domain.
   const refusals = remarks.refusals.filter(({ code }) => code !== "one_sided" || entries.length > 1);
   if (!examined || refusals.length > 0) throw new RefusedError(refusals);

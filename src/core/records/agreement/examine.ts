@@ -7,6 +7,7 @@ import type { Visibility } from "../format.js";
 import { type AgreementSchema, canonicalForms, formsOfCompact, V1, V1_1 } from "./canonical.js";
 import { domainOf, isUnder, trim } from "./definitions.js";
 import { readMembers } from "./members.js";
+import { type AddedMembers, readAddedMembers } from "./offer.js";
 import { Remarks } from "./remarks.js";
 import { checkDisclaimers } from "./rules/disclaimers.js";
 import { checkSignatureEntries, type SignatureEntry } from "./rules/entries.js";
@@ -20,7 +21,7 @@ import { RECORD_V1, RECORD_V1_1 } from "./shapes.js";
 export const MAX_RECORD_BYTES = { [V1]: 65_536, [V1_1]: 16_384 };
 
 /** All that later steps need of a readable record. The parsed tree, which can be large, is let go. */
-export interface ExaminedRecord {
+export interface ExaminedRecord extends AddedMembers {
   schema: AgreementSchema | undefined;
   canonicalText: string;
   canonicalBytes: Uint8Array;
@@ -32,6 +33,9 @@ export interface ExaminedRecord {
   parties: Parties;
   entries: SignatureEntry[];
   lowerBound: { height: number; hash: string } | undefined;
+  /** v1.1 only. */
+  agreementId?: string;
+  recorder?: string;
 }
 
 export interface Examination {
@@ -49,7 +53,11 @@ export interface ExamineOptions {
 }
 
 /** Applies every rule that needs no key. */
-export function examineAgreement(reading: JsonReading, options: ExamineOptions = {}): Examination {
+export function examineAgreement(
+  reading: JsonReading,
+  options: ExamineOptions = {},
+  isNewFiling = false,
+): Examination {
   const remarks = new Remarks();
   const stop = (reasons: Remarks) => ({ inputSha256: sha256Hex(reading.bytes), remarks: reasons });
   if (reading.fault) {
@@ -91,6 +99,8 @@ export function examineAgreement(reading: JsonReading, options: ExamineOptions =
   if (top.upstream)
     remarks.find("upstream_unverified", "/upstream", "/upstream is recorded as declared, never verified.");
   const entries = checkSignatureEntries(parties, scope);
+  const added = readAddedMembers(record, parties, isNewFiling ? remarks : new Remarks());
+  if (isNewFiling && !scope.isV1) requireKeysOnDomains(parties, remarks);
 
   const canonicalSha256 = sha256Hex(canonicalBytes);
   const signedBytes = toUtf8(forms.signed);
@@ -110,19 +120,21 @@ export function examineAgreement(reading: JsonReading, options: ExamineOptions =
       parties,
       entries,
       lowerBound: top.lower_bound ?? undefined,
+      agreementId: top.agreementId,
+      recorder: top.recorderDomain,
+      ...added,
     },
   };
 }
 
-/** The intake asks one thing more than the offline verifier: under v1.1 too, each key is on its party's domain. */
-export function examineForFiling(reading: JsonReading, options?: ExamineOptions): Examination {
-  const examination = examineAgreement(reading, options);
-  if (examination.record?.schema !== V1_1) return examination;
-  for (const party of examination.record.parties) {
-    if (party.keyUrlOnDomain !== false) continue;
-    examination.remarks.refuse("bad_key_url", `${party.pointer}/key_url`, offDomainRefusal(party));
-  }
-  return examination;
+/** The intake asks more than the offline verifier: keys on their parties' domains, and well-formed added members. */
+export const examineForFiling = (reading: JsonReading, options?: ExamineOptions): Examination =>
+  examineAgreement(reading, options, true);
+
+function requireKeysOnDomains(parties: Parties, remarks: Remarks): void {
+  for (const party of parties)
+    if (party.keyUrlOnDomain === false)
+      remarks.refuse("bad_key_url", `${party.pointer}/key_url`, offDomainRefusal(party));
 }
 
 function checkV1(parties: Parties, scope: Scope, { recorderDomain }: ExamineOptions) {
@@ -141,14 +153,14 @@ function checkV1(parties: Parties, scope: Scope, { recorderDomain }: ExamineOpti
       `The party ${domain} is under the recorder's domain.`,
     );
   }
-  return top;
+  return { ...top, agreementId: undefined, recorderDomain: undefined };
 }
 
 function checkV1_1(parties: Parties, scope: Scope) {
   const top = readMembers(RECORD_V1_1, scope.record, "", scope.remarks);
   if (top.terms) checkTermsV1_1(top.terms, parties, scope);
-  if (top.recorder) checkRecorder(top.recorder, parties, scope);
-  return top;
+  const recorderDomain = top.recorder && checkRecorder(top.recorder, parties, scope);
+  return { ...top, agreementId: top.agreement_id, recorderDomain };
 }
 
 function compareWithNow(agreedAt: string, nowText: string, remarks: Remarks): void {

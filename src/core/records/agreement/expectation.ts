@@ -1,6 +1,5 @@
 import { printable, quoted } from "../../base/display.js";
 import { InputError, naming } from "../../base/errors.js";
-import type { JsonObject } from "../../base/json-value.js";
 import { canonicalJson } from "./canonical.js";
 import { type Difference, differencesBetween } from "./differences.js";
 import { type AgreementDescription, draftAgreement } from "./draft.js";
@@ -13,7 +12,7 @@ const MAX_LISTED = 20;
 
 /** Throws if the record differs from the expectation in anything but its signatures and the parties' order. */
 export async function requireAsExpected(draft: ExaminedDraft, expectation: Expectation): Promise<void> {
-  const expected = await naming("expect", () => examineDraft(textOf(expectation, draft.record)));
+  const expected = await naming("expect", () => examineDraft(textOf(expectation, draft)));
   const { parties } = expected.record;
   const isReversed = expected.examined.parties[0].domain === draft.examined.parties[1].domain;
   // Under v1, record_paid_by can name a party by its position, and then the order matters.
@@ -33,15 +32,16 @@ export async function requireAsExpected(draft: ExaminedDraft, expectation: Expec
   throw new InputError("mismatch", ["The record is not the one that was expected.", ...lines].join("\n"));
 }
 
-/** A description that leaves the time or the id open accepts those that the record has. */
-function textOf(expectation: Expectation, { agreed_at, agreement_id }: JsonObject): string | Uint8Array {
+/** A description that leaves the time, the id or the offer open accepts those that the record has. */
+function textOf(expectation: Expectation, { record, examined }: ExaminedDraft): string | Uint8Array {
   if (typeof expectation === "string" || expectation instanceof Uint8Array) return expectation;
   if (!expectation || "signing_sha256" in expectation)
     throw new InputError("bad_option", "Give the text of the draft that you expect, or its description.");
   return draftAgreement({
     ...expectation,
-    agreed_at: expectation.agreed_at ?? String(agreed_at),
-    agreement_id: expectation.agreement_id ?? (typeof agreement_id === "string" ? agreement_id : undefined),
+    agreed_at: expectation.agreed_at ?? String(record.agreed_at),
+    agreement_id: expectation.agreement_id ?? examined.agreementId,
+    offer: expectation.offer ? { nonce: examined.offer?.nonce, ...expectation.offer } : examined.offer,
   });
 }
 

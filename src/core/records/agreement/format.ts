@@ -1,8 +1,9 @@
 import { readShape } from "../../base/shape.js";
 import type { Judgement, Keyring, Pin, RecordFacts, RecordFormat } from "../format.js";
 import { describeAgreement } from "./describe.js";
-import { type ExaminedRecord, examineAgreement, examineForFiling } from "./examine.js";
+import { type ExaminedRecord, examineAgreement } from "./examine.js";
 import { KeyDocumentShape, type KeySet } from "./key-set.js";
+import { claimsOf } from "./offer.js";
 import { RefusedError } from "./remarks.js";
 import { LIMITS, type Report } from "./report.js";
 import { summariseAgreement } from "./summary.js";
@@ -26,8 +27,7 @@ export const agreementFormat: RecordFormat<Report> = {
     },
   },
   read(reading, { filedAt, recorderDomain, isNewFiling }) {
-    const examine = isNewFiling ? examineForFiling : examineAgreement;
-    const examination = examine(reading, { now: filedAt, recorderDomain });
+    const examination = examineAgreement(reading, { now: filedAt, recorderDomain }, isNewFiling);
     const facts = examination.record && factsOf(examination.record);
     return {
       facts,
@@ -48,7 +48,9 @@ export const agreementFormat: RecordFormat<Report> = {
 };
 
 function factsOf(record: ExaminedRecord): RecordFacts {
-  const { parties } = record;
+  const { parties, offer, amends, ends } = record;
+  const replaced = amends ?? ends;
+  const domains = parties.flatMap(({ domain }) => domain ?? []);
   const pin = (what: Pin["what"], sha256?: string, by?: string): Pin[] =>
     sha256 && by ? [{ sha256, what, by }] : [];
   return {
@@ -58,13 +60,18 @@ function factsOf(record: ExaminedRecord): RecordFacts {
     text: record.canonicalText,
     record: record.canonicalBytes,
     visibility: record.visibility,
-    publishers: parties.flatMap(({ domain, keyUrl, keyUrlOnDomain }) =>
-      domain && keyUrl ? [{ domain, keyUrl, isOnDomain: keyUrlOnDomain === true }] : [],
+    publishers: parties.flatMap(({ domain, keyUrl, keyUrlOnDomain, publicKey }) =>
+      domain && keyUrl ? [{ domain, keyUrl, isOnDomain: keyUrlOnDomain === true, publicKey }] : [],
     ),
     pins: parties.flatMap(({ domain, conductHash, cardHash }) => [
       ...pin("conduct_record", conductHash, domain),
       ...pin("agent_card", cardHash, domain),
+      ...pin("terms", record.disclosureSha256, domain),
     ]),
+    claims: claimsOf(record, record.agreementId, domains),
+    fileBy: offer?.file_by,
+    recorder: offer && record.recorder,
+    replaces: replaced ? { identity: replaced, ends: ends !== undefined } : undefined,
     lowerBound: record.lowerBound,
   };
 }

@@ -1,10 +1,16 @@
 // A record as typed values, for a program that must decide whether to sign it.
 import * as v from "valibot";
+import { concatBytes, toUtf8 } from "../../base/encoding.js";
+import { sha256Hex } from "../../base/platform.js";
+import { Sha256Hex } from "../../base/shape.js";
 import { canonicalJson, V1, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
 import { differencesBetween } from "./differences.js";
+import { ESTABLISHES } from "./draft.js";
 import { examineDraft, isBy } from "./examine-draft.js";
+import { type AddedMembers, OFFER_SENTENCE } from "./offer.js";
 import type { Finding } from "./remarks.js";
+import { NEVER_ESTABLISHED } from "./report.js";
 
 // These shapes only pick out the members that the format defines. The rules have already checked them.
 const Text = v.string();
@@ -37,6 +43,8 @@ const RECORD = {
   does_not_establish: v.array(Text),
 };
 
+const TERMS = { what: Text, disclosure_url: Text, disclosure_sha256: ifItIs(Sha256Hex) };
+
 const PartyV1 = v.object({ ...PARTY, conduct_record_sha256: Text, conduct_record_url: Text });
 
 const RecordV1 = v.object({
@@ -44,8 +52,7 @@ const RecordV1 = v.object({
   schema: v.literal(V1),
   parties: v.tuple([PartyV1, PartyV1]),
   terms: v.object({
-    what: Text,
-    disclosure_url: Text,
+    ...TERMS,
     who_pays_whom: v.unknown(),
     currency: Text,
     amount: AnyValue,
@@ -73,8 +80,7 @@ const RecordV1_1 = v.object({
   agreement_id: Text,
   parties: v.tuple([PartyV1_1, PartyV1_1]),
   terms: v.object({
-    what: Text,
-    disclosure_url: Text,
+    ...TERMS,
     consideration: v.picklist(["money", "none"]),
     who_pays_whom: v.nullish(v.object({ from: Domain, to: Domain })),
     currency: v.nullish(Text),
@@ -85,6 +91,8 @@ const RecordV1_1 = v.object({
   recorder: v.object({ domain: Domain, is_a_party: v.boolean(), fee: Fee }),
 });
 
+const AnyRecord = v.variant("schema", [RecordV1, RecordV1_1]);
+
 export type Role = v.InferOutput<typeof Role>;
 
 /** A member that the format does not define. It is signed like any other. */
@@ -93,13 +101,15 @@ export interface UnknownMember {
   value: unknown;
 }
 
-interface Reading {
-  /** Every member that is missing from the typed ones, at any depth. */
+interface Reading extends Pick<AddedMembers, "offer" | "amends" | "ends"> {
+  /** Every member that is missing from the typed ones, at any depth, and every disclaimer that is not a standard one. */
   unknown_members: UnknownMember[];
   /** The parties that `signatures` has an entry for. Whether those signatures hold was not checked. */
   signature_entries: string[];
   /** Identifies the agreement, whoever has signed it so far. */
   signing_sha256: string;
+  /** Names the agreement in a payment, without revealing its address. */
+  payment_reference: string;
   findings: Finding[];
 }
 
@@ -108,21 +118,44 @@ export type DraftV1_1 = v.InferOutput<typeof RecordV1_1> & Reading;
 /** Tell the two apart by `schema`. Domains are in lower case, with no trailing dot. */
 export type Draft = DraftV1 | DraftV1_1;
 
-/** Reads a record with any number of signatures. Throws if the intake would refuse it once it has both. */
-export function readDraft(input: string | Uint8Array): Draft {
-  const { record, entries, examined, findings } = examineDraft(input);
+/**
+ * Reads a record with any number of signatures. Throws if the intake would refuse it once it has both.
+ * `isFiled` leaves out the rules that only a new filing must meet.
+ */
+export function readDraft(input: string | Uint8Array, { isFiled = false } = {}): Draft {
+  const { record, entries, examined, findings } = examineDraft(input, !isFiled);
+  const { offer, amends, ends } = examined;
   // Safe here: the rules have refused repeated names and numbers that JSON.parse would round.
   const signed = JSON.parse(canonicalJson({ ...record, signatures: undefined }));
-  const known = v.parse(v.variant("schema", [RecordV1, RecordV1_1]), signed);
+  const known = {
+    ...v.parse(AnyRecord, signed),
+    ...(offer && { offer }),
+    ...(amends && { amends }),
+    ...(ends && { ends }),
+  };
   return {
     ...known,
-    unknown_members: differencesBetween(JSON.parse(JSON.stringify(known)), signed)
-      .filter(({ expected }) => expected === undefined)
-      .map(({ pointer, found }) => ({ pointer, value: found })),
+    unknown_members: [
+      ...differencesBetween(JSON.parse(JSON.stringify(known)), signed)
+        .filter(({ expected }) => expected === undefined)
+        .map(({ pointer, found }) => ({ pointer, value: found })),
+      ...otherSentences("establishes", known.establishes, ESTABLISHES),
+      ...otherSentences("does_not_establish", known.does_not_establish, [
+        ...NEVER_ESTABLISHED,
+        ...(offer ? [OFFER_SENTENCE] : []),
+      ]),
+    ],
     signature_entries: examined.parties
       .filter((party) => entries.some((entry) => isBy(entry, party)))
       .flatMap(({ domain }) => domain ?? []),
     signing_sha256: examined.signingSha256,
+    payment_reference: sha256Hex(concatBytes(toUtf8("chirograph-payment-v1\n"), examined.signedBytes)),
     findings,
   };
 }
+
+/** A sentence in either list is signed, and can be a clause like any other. */
+const otherSentences = (name: string, sentences: string[], standard: string[]): UnknownMember[] =>
+  sentences.flatMap((value, index) =>
+    standard.includes(value) ? [] : { pointer: `/${name}/${index}`, value },
+  );

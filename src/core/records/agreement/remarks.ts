@@ -50,6 +50,9 @@ export const REFUSAL_CODES = [
   "signature_invalid",
   "signed_after_retirement",
   "signed_after_compromise",
+  "bad_offer",
+  "bad_amendment",
+  "bad_disclosure_sha",
 ] as const;
 export type RefusalCode = (typeof REFUSAL_CODES)[number];
 

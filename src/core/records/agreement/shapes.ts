@@ -53,6 +53,8 @@ const FeeAmount = v.union([
   v.pipe(v.string(), v.regex(/^[0-9]+(\.[0-9]+)?$/)),
 ]);
 
+export const Hex32 = v.pipe(v.string(), v.regex(/^[0-9a-f]{32}$/));
+
 const A_DOMAIN = "a domain name of two or more labels, with no scheme or port";
 const A_URL = "an https URL";
 const A_HASH = "a SHA-256 in 64 lower-case hex digits";
@@ -93,11 +95,7 @@ export const PAYERS_OF_NO_DOMAIN = ["both", "neither", "third_party"];
 
 export const RECORD_V1_1 = {
   ...RECORD,
-  agreement_id: member(
-    "bad_agreement_id",
-    v.pipe(v.string(), v.regex(/^[0-9a-f]{32}$/)),
-    "32 lower-case hex digits",
-  ),
+  agreement_id: member("bad_agreement_id", Hex32, "32 lower-case hex digits"),
   agreed_at: member(
     "bad_agreed_at",
     utcTime("Z"),
@@ -110,6 +108,34 @@ export const RECORD_V1_1 = {
   ),
   recorder: member("bad_recorder", AnyObject, 'an object with "domain", "is_a_party" and "fee"'),
   recorder_fee: member("fee_tied_to_outcome", v.optional(v.null()), "absent: the only fee is /recorder/fee"),
+};
+
+const A_SIGNING_HASH = "absent, or the signing_sha256 of the agreement that this one replaces";
+
+export const ADDED_TO_RECORD = {
+  offer: member(
+    "bad_offer",
+    v.nullish(AnyObject),
+    'absent, or an object with "file_by", "opened_by" and "nonce"',
+  ),
+  amends: member("bad_amendment", v.nullish(Sha256Hex), A_SIGNING_HASH),
+  ends: member("bad_amendment", v.nullish(Sha256Hex), A_SIGNING_HASH),
+};
+
+export const ADDED_TERMS = {
+  disclosure_sha256: member("bad_disclosure_sha", v.nullish(Sha256Hex), `absent, or ${A_HASH}`),
+};
+
+/** A time that Date and PostgreSQL both read: no leap second, nothing before 1970 and nothing below a microsecond. */
+export const OrdinaryTime = v.pipe(
+  utcTime("(\\.[0-9]{1,6})?Z"),
+  v.check((text) => Date.parse(text) >= 0),
+);
+
+export const OFFER = {
+  file_by: member("bad_offer", OrdinaryTime, "a real UTC time, such as 2027-01-04T10:10:00Z"),
+  opened_by: member("bad_offer", Domain, A_DOMAIN),
+  nonce: member("bad_offer", Hex32, "32 random lower-case hex digits"),
 };
 
 export const PARTY = {

@@ -78,6 +78,7 @@ function factsOf({ receipt, origin, canonicalText, canonicalSha256 }: ExaminedRe
     pins: commitment.terms_digest
       ? [{ sha256: hexOf(commitment.terms_digest), what: "terms", by: domain }]
       : [],
+    claims: [],
     version: {
       series: sha256(toUtf8(`${origin}\n${receipt_id}`)),
       history: fromHex(events.map(({ hash }) => hexOf(hash)).join("")),

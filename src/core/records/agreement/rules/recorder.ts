@@ -6,15 +6,19 @@ import { FEE_AMOUNTS, FEE_BASES, OTHER_FEE_MEMBERS, PAYERS_OF_NO_DOMAIN, RECORDE
 import type { Parties } from "./parties.js";
 import type { Scope } from "./scope.js";
 
-/** v1.1: the record names its recorder, and must say whether that is one of the parties. */
-export function checkRecorder(recorder: JsonObject, parties: Parties, scope: Scope): void {
+/** v1.1: the record names its recorder, and must say whether that is one of the parties. Returns its domain. */
+export function checkRecorder(recorder: JsonObject, parties: Parties, scope: Scope): string | undefined {
   const { remarks } = scope;
   const { domain, is_a_party: declared, fee } = readMembers(RECORDER, recorder, "/recorder", remarks);
   if (fee) checkFee(fee, "/recorder/fee", scope);
   else if (!isAbsent(recorder.fee))
     remarks.refuse("missing_field", "/recorder/fee", "/recorder/fee must be an object.");
 
-  if (!domain || declared === undefined) return;
+  if (domain && declared !== undefined) checkDisclosed(domain, declared, parties, scope);
+  return domain;
+}
+
+function checkDisclosed(domain: string, declared: boolean, parties: Parties, { remarks }: Scope): void {
   const isAParty = parties.some((party) => party.domain && areRelated(domain, party.domain));
   if (!isAParty && !parties.every((party) => party.domain)) return;
   if (declared !== isAParty) {
