@@ -20,6 +20,7 @@ import { listPublic } from "./listing.js";
 
 const VERIFIER_SCRIPT = packageFile("dist/verify.js");
 const ROWS_ON_HOME = 8;
+const MAX_SUBDOMAINS_SHOWN = 20;
 const RECORD_PATH = new RegExp(`^/(?:${KINDS.join("|")})/([^/]+?)(\\.json|\\.json\\.ots|\\.bundle\\.json)?$`);
 
 const rootOf = ({ publicUrl }: Context) => new URL(publicUrl).pathname.replace(/\/$/, "");
@@ -42,18 +43,23 @@ async function pageAnswer(
 
 const redirect = (status: number, location: string) => answer(status, "text/plain", location, { location });
 
-/** The path of the record with this address, whichever kind it is, and whether it is filed or parked. */
-async function pathOf({ store }: Context, address: string): Promise<string | undefined> {
-  const found = (await store.filings.placementOf(address)) ?? (await store.parking.byAddress(address));
-  return found && `/${found.kind}/${address}`;
+/** The record with this address or signing hash, whichever kind it is, and whether it is filed or parked. */
+async function locate({ store }: Context, hash: string) {
+  const filed = (await store.filings.placementOf(hash)) ?? (await store.filings.byIdentity(hash));
+  const found = filed ?? (await store.parking.byAddress(hash));
+  return found && { path: `/${found.kind}/${found.address}`, isFiled: filed !== undefined };
 }
 
-/** Where a record really is, if `path` names it under the wrong kind or with its hash in another spelling. */
+/**
+ * Where a record really is, if `path` names it under the wrong kind or by another spelling of its hash.
+ * A parked record has no files, so their paths lead to the page that says why.
+ */
 async function correctedPath(context: Context, path: string): Promise<string | undefined> {
   const [, name = "", ending = ""] = RECORD_PATH.exec(path) ?? [];
-  const address = readAddress(name);
-  const found = address && (await pathOf(context, address));
-  return found && found + ending !== path ? found + ending : undefined;
+  const hash = readAddress(name);
+  const found = hash && (await locate(context, hash));
+  const corrected = found ? found.path + (found.isFiled ? ending : "") : path;
+  return corrected === path ? undefined : corrected;
 }
 
 export async function errorPageAnswer(
@@ -86,22 +92,27 @@ export async function recordPageAnswer(context: Context, status: StatusDocument)
   return pageAnswer(recordPage({ ...view, root, isSimulated }), root, 200, headers);
 }
 
-/** A domain with no records is tried in its other spelling, with or without "www.". */
+/** People search for a company's domain, while its agent may sign as a subdomain, or without the "www.". */
 async function searchFor(context: Context, domain: string): Promise<Omit<Search, "query">> {
-  const other = otherSpelling(domain);
   const hasRecords = async (name: string) =>
     (await listPublic(context, { domain: name }, 1)).agreements.length > 0;
-  if (!(await hasRecords(other))) return { domain };
-  return (await hasRecords(domain)) ? { domain, seeAlso: other } : { domain: other, insteadOf: domain };
+  const base = domain.startsWith("www.") ? otherSpelling(domain) : domain;
+  const family = await context.store.filings.publicSubdomainsOf(base, MAX_SUBDOMAINS_SHOWN);
+  if (await hasRecords(base)) family.unshift(base);
+  const related = family.filter((name) => name !== domain);
+  const [nearest, ...others] = related;
+  return nearest && !(await hasRecords(domain))
+    ? { domain: nearest, insteadOf: domain, seeAlso: others }
+    : { domain, seeAlso: related };
 }
 
 async function lookUpAnswer(context: Context, query: string, cursor: string | undefined): Promise<Response> {
   const root = rootOf(context);
   const wanted = query === "" ? undefined : readLookUp(query);
   if (wanted && "address" in wanted) {
-    const path = await pathOf(context, wanted.address);
-    if (!path) throw notFound(`No record with the hash ${wanted.address} is on file.`);
-    return redirect(302, root + path);
+    const found = await locate(context, wanted.address);
+    if (!found) throw notFound(`No record with the hash ${wanted.address} is on file.`);
+    return redirect(302, root + found.path);
   }
   const search: Search = { query, ...(wanted && (await searchFor(context, wanted.domain))) };
   const listing = await listingView(

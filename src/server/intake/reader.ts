@@ -32,7 +32,7 @@ export class Reader {
 
   /** The caller must not pass on anything of a private record. */
   async filed(lookup: Lookup): Promise<Filing> {
-    return unlessErased(this.#ofKind(await this.site.store.filings.byAddress(lookup.address), lookup));
+    return unlessErased(await this.#onFile(this.site.store.filings.byAddress, lookup));
   }
 
   async readable(lookup: Lookup): Promise<Filing> {
@@ -66,12 +66,23 @@ export class Reader {
   /** A proof holds only hashes, so anyone who knows the address may have it, even after an erasure. */
   async proof(lookup: Lookup): Promise<Uint8Array> {
     const { store } = this.site;
-    const proof = await proofFor(
-      store,
-      this.#ofKind(await store.filings.placementOf(lookup.address), lookup),
-    );
+    const proof = await proofFor(store, await this.#onFile(store.filings.placementOf, lookup));
     if (!proof) throw this.#notYet("stamped");
     return proof;
+  }
+
+  /** A parked record has no files yet, but its sender must not be told that it never arrived. */
+  async #onFile<Found extends { kind: Kind }>(
+    find: (address: string) => Promise<Found | undefined>,
+    lookup: Lookup,
+  ): Promise<Found> {
+    const found = await find(lookup.address);
+    const parked = found ? undefined : await this.site.store.parking.byAddress(lookup.address);
+    if (!parked || parked.endedAt) return this.#ofKind(found, lookup);
+    const url = urlOf(this.site, parked.kind, parked.address);
+    throw notFound(
+      `The record was received, and is waiting for a party's key before it is filed. Its status is at ${url}`,
+    );
   }
 
   #ofKind<Found extends { kind: Kind }>(found: Found | undefined, { address, kind }: Lookup): Found {

@@ -94,6 +94,24 @@ export class Filings {
       order by f.id desc limit ${limit}`;
   }
 
+  /** The names under this domain that are a party to a public record. It reads one row for each name. */
+  async publicSubdomainsOf(domain: string, limit: number): Promise<string[]> {
+    const { sql } = this;
+    const nextIn = (column: Fragment) => sql`(
+      select min(reverse(${column}) collate "C") from filings
+      where ${column} is not null and reverse(${column}) collate "C" > names.reversed)`;
+    const rows = await sql<{ name: string }[]>`
+      with recursive names (reversed) as (
+        select reverse(${`.${domain}`}::text) collate "C"
+        union all
+        select least(${nextIn(sql`party_a`)}, ${nextIn(sql`party_b`)}) from names
+        where starts_with(reversed, reverse(${`.${domain}`}::text))
+      )
+      select reverse(reversed) as name from names
+      where starts_with(reversed, reverse(${`.${domain}`}::text)) offset 1 limit ${limit}`;
+    return rows.map(({ name }) => name).sort();
+  }
+
   /** Other filed versions of one receipt, longest first. One that this version extends is neither. */
   async relativesOf(address: string): Promise<Relatives> {
     const { sql } = this;

@@ -2,6 +2,7 @@
 import { html } from "hono/html";
 import { sha256Hex } from "../../core/base/platform.js";
 import { draftAgreement } from "../../core/records/agreement/draft.js";
+import { STEPS, type Step } from "../../core/records/receipt/report.js";
 import { shellWord } from "../../render/commands.js";
 import type { Html } from "../../render/html/text.js";
 
@@ -69,6 +70,15 @@ const REFUSED = `{
   }
 }`;
 
+const RECEIPT_STEPS: Record<Step, string> = {
+  schema:
+    "It has the right shape, with no unknown member and no fraction, and its key_url is on the issuer's origin.",
+  hash_chain: "Each event's hash covers the event before it, and all of the receipt outside its events.",
+  signatures: "Each event is signed by the issuer's key that has its kid.",
+  lifecycle:
+    "Each event may follow the one before, time never runs backwards, and nothing is reserved or redeemed after expiry.",
+};
+
 const example = (name: string, text: string) => html`<pre id="example-${name}" tabindex="0">${text}</pre>`;
 
 export function apiGuide(publicUrl: string): Html {
@@ -102,5 +112,8 @@ export function apiGuide(publicUrl: string): Html {
     ${example("bundle", download)}
     <h3>Receipts</h3>
     <p>An issuer signs <a href="#Receipt">a Symbolon receipt</a> alone, and files it with <a href="#fileReceipt"><code>POST /receipt</code></a>.
-      It serves its keys at <code>https://ITS-DOMAIN/.well-known/symbolon.json</code>. <code>chirograph receipt</code> makes both files.</p>`;
+      It serves its keys at <code>https://ITS-DOMAIN/.well-known/symbolon.json</code>. <code>chirograph receipt</code> makes both files.</p>
+    <p>A receipt is checked in four steps, in this order. Its report gives each one's result in <code>steps</code>,
+      and the 422 for an invalid receipt names the first that fails in <code>step</code>.</p>
+    <dl>${STEPS.map((step) => html`<dt><code>${step}</code></dt><dd>${RECEIPT_STEPS[step]}</dd>`)}</dl>`;
 }

@@ -41,6 +41,7 @@ export function fromFilingToBlock({ status, cosigners, isSimulated }: RecordView
 
 function downloads({ root, status, record }: RecordView): Html {
   const { kind, canonical_sha256: address, log, calendars = [] } = status;
+  const server = new URL("..", status.url).href.replace(/\/$/, "");
   const link = (ending: string, name: string, what: string) =>
     html`<li><a href="${root}/${kind}/${address}${ending}" download>${name}</a>: ${what}</li>`;
   const bundle = status.pinned?.some(({ held }) => held)
@@ -52,7 +53,7 @@ function downloads({ root, status, record }: RecordView): Html {
     : link(".bundle.json", "The bundle", "the record and its evidence, in one file.");
   return html`<ul>
     ${record && log && bundle}
-    ${!record && html`<li>A holder of the record gets its bundle with <code class="unbroken">chirograph fetch FILE</code>.</li>`}
+    ${!record && html`<li>A holder of the record gets its bundle with ${command("chirograph fetch FILE", `--server ${shellWord(server)}`)}</li>`}
     ${!log && html`<li>The bundle is ready once the record is sealed.</li>`}
     ${record && link(".json", "The record", "its exact bytes.")}
     ${calendars.length > 0 && link(".json.ots", "The .ots proof", "its timestamp alone, for any OpenTimestamps client.")}
@@ -71,8 +72,8 @@ export function checkItYourself(view: RecordView): Html {
     <p><strong>In a browser,</strong> give the bundle to <a href="${root}/verify">the verifier</a>, with the log key below.
       There is nothing to install, and nothing is uploaded.</p>
     <p><strong>In a terminal,</strong> use the <code>chirograph</code> command, which is open source and needs Node.js 20.19 or later.
-      To get it, run <code class="unbroken">npm install -g PACKAGE</code>, where PACKAGE is the Git URL of Chirograph's source or a release's
-      <code>.tgz</code> file. This service's operator can give you either.</p>
+      To get it, run <code class="unbroken">npm install -g PACKAGE</code>, where PACKAGE is a release's
+      <code>.tgz</code> file. This service's operator can give you one.</p>
     ${command("chirograph verify", `${address}.bundle.json`, `--log-key ${shellWord(logKey)}`, ...block)}
     ${bitcoin && html`<p>For HASH, look up block ${bitcoin.height} in a source that you trust, such as your own Bitcoin node or a block explorer.</p>`}`;
 }

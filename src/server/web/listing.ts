@@ -18,7 +18,7 @@ export interface ListingView {
 
 export const lookUpForm = (root: string, query = ""): Html => html`
   <form action="${root}/records" role="search">
-    <label for="q">Find a record <span class="faint">Paste its hash or its URL. A party's domain lists that party's public records.</span></label>
+    <label for="q">Find a record <span class="faint">Paste its address, its signing hash or its URL. A party's domain lists that party's public records.</span></label>
     <div class="row"><input id="q" name="q" value="${query}" autocapitalize="off" spellcheck="false"><button class="primary">Look up</button></div>
   </form>`;
 
@@ -45,14 +45,14 @@ export interface Search {
   query: string;
   /** The party whose records are listed. */
   domain?: string;
-  /** The domain that was asked for, if it has no records and its other spelling is listed instead. */
+  /** The domain that was asked for, if it has no records and a related one is listed instead. */
   insteadOf?: string;
-  /** The other spelling, if that has records too. */
-  seeAlso?: string;
+  /** The related domains that have records too, such as its subdomains. */
+  seeAlso?: string[];
 }
 
 export function recordsPage(root: string, search: Search, listing: ListingView, isSimulated: boolean): Page {
-  const { query, domain = "", insteadOf, seeAlso } = search;
+  const { query, domain = "", insteadOf, seeAlso = [] } = search;
   const older = listing.next && `${root}/records?${new URLSearchParams({ q: domain, cursor: listing.next })}`;
   const body = html`
     <h1>Public records${domain && ` of ${domain}`}</h1>
@@ -60,7 +60,7 @@ export function recordsPage(root: string, search: Search, listing: ListingView, 
     ${lookUpForm(root, query)}
     ${domain.includes("xn--") && html`<p>Records spell an international name in ASCII (Punycode), so that no name can pass for another.</p>`}
     ${insteadOf && html`<p class="notice">No public record names ${insteadOf}. These are the records of ${domain}.</p>`}
-    ${seeAlso && html`<p class="notice">There are also <a href="${root}/records?q=${seeAlso}">public records of ${seeAlso}</a>.</p>`}
+    ${seeAlso.length > 0 && html`<p class="notice">There are also public records of ${seeAlso.map((name, i) => html`${i > 0 && ", "}<a href="${root}/records?q=${name}">${name}</a>`)}.</p>`}
     ${recordsTable(listing, root)}
     ${older && html`<p><a class="more" href="${older}" rel="next">Older records</a></p>`}`;
   return { title: "Public records", body };

@@ -21,7 +21,7 @@ const BY_CODE: Record<string, { title: string; advice?: string }> = {
   not_found: {
     title: "Nothing is on file here",
     advice:
-      "That does not show that no such record was signed. It may be filed elsewhere, or here under another hash: a copy that was indented, or has its signatures in another order, has another hash.",
+      "That does not show that no such record was signed. It may be filed elsewhere, or here under another hash: a copy that was indented, or has its signatures in another order, has another hash. An agreement's signing hash is the same for all its copies.",
   },
   erased: {
     title: "This record was erased",

@@ -13,7 +13,7 @@ import { asName, type Html } from "../../render/html/text.js";
 import { checkItYourself, fromFilingToBlock } from "./evidence.js";
 import { anchoredBadge } from "./listing.js";
 import type { StoredRecord } from "./stored-record.js";
-import { standingOf, versionsPart } from "./versions.js";
+import { standingOf, type Version, versionsPart } from "./versions.js";
 
 export interface RecordView {
   root: string;
@@ -21,7 +21,7 @@ export interface RecordView {
   /** Undefined if the record is private. */
   record: StoredRecord | undefined;
   /** Those that extend or contradict it. */
-  otherVersions: StoredRecord[];
+  otherVersions: Version[];
   /** The key that signed its checkpoint. */
   logKey: string;
   /** The witnesses of a checkpoint that holds it. Empty until one has a quorum. */

@@ -1,14 +1,24 @@
 // The other filed versions of a record that grows, such as a receipt.
 import { html } from "hono/html";
 import { counted } from "../../core/base/display.js";
-import { toHex } from "../../core/base/encoding.js";
 import { badge, table, time } from "../../render/html/parts.js";
 import type { Html } from "../../render/html/text.js";
 import type { RecordView } from "./record.js";
 import type { StoredRecord } from "./stored-record.js";
 
-const lastEventOf = (record: StoredRecord | undefined) => record?.description.events.at(-1);
-const historyOf = ({ facts }: StoredRecord) => toHex(facts.version?.history ?? new Uint8Array());
+/** Its standing is among all filed versions, also those that are erased or not shown. */
+export interface Version {
+  address: string;
+  /** Undefined if it was erased. */
+  record: StoredRecord | undefined;
+  isSuperseded: boolean;
+  isContradicted: boolean;
+}
+
+function markOf({ isSuperseded, isContradicted }: Version): Html {
+  if (isSuperseded) return badge("plain", "superseded");
+  return isContradicted ? badge("failed", "contradicted") : badge("ok", "latest");
+}
 
 /** A version that others extend has no present state: it would seem to expire, although a later one was redeemed. */
 export function standingOf({ status: { state, superseded_by = [], conflicts_with = [] } }: RecordView): Html {
@@ -20,25 +30,25 @@ export function standingOf({ status: { state, superseded_by = [], conflicts_with
 export function versionsPart({ root, status, record, otherVersions }: RecordView): Html {
   const { kind, superseded_by = [], conflicts_with = [] } = status;
   if (!record || superseded_by.length + conflicts_with.length === 0) return html``;
-  const versions = [...otherVersions, record].map((version) => ({ ...version, history: historyOf(version) }));
-  // If more than one version is extended by no other, the issuer has signed rival histories, and none is the latest.
-  const ends = versions.filter(
-    (one) => !versions.some((other) => other !== one && other.history.startsWith(one.history)),
-  );
-  const isContradicted = conflicts_with.length > 0 || ends.length > 1;
-  const markOf = (version: (typeof versions)[number]) => {
-    if (!ends.includes(version)) return badge("plain", "superseded");
-    return isContradicted ? badge("failed", "contradicted") : badge("ok", "latest");
+  const own = {
+    address: status.canonical_sha256,
+    record,
+    isSuperseded: superseded_by.length > 0,
+    isContradicted: conflicts_with.length > 0,
   };
+  const versions = [...otherVersions, own];
+  // The longest version is always among these, and a rival history anywhere in the series contradicts it.
+  const isContradicted = versions.some((version) => version.isContradicted);
   const rows = versions.map((version) => {
-    const { address } = version.facts;
-    const { state = "", at = "" } = lastEventOf(version) ?? {};
+    const { address } = version;
+    const events = version.record?.description.events ?? [];
+    const last = events.at(-1);
     const link = html`<a href="${root}/${kind}/${address}"><code>${address.slice(0, 12)}…</code></a>`;
     return [
-      address === status.canonical_sha256 ? "This version" : link,
+      version === own ? "This version" : link,
       markOf(version),
-      `${state}, after ${counted(version.description.events.length, "event")}`,
-      time(at),
+      last ? `${last.state}, after ${counted(events.length, "event")}` : "Erased by the operator",
+      last ? time(last.at) : "",
     ];
   });
   const unlisted = superseded_by.length + conflicts_with.length - otherVersions.length;

@@ -9,7 +9,8 @@ import { sealOf } from "../store/evidence.js";
 import type { Store } from "../store/store.js";
 import type { ListingView } from "./listing.js";
 import type { RecordView } from "./record.js";
-import { readStoredRecord, type StoredRecord } from "./stored-record.js";
+import { readStoredRecord } from "./stored-record.js";
+import type { Version } from "./versions.js";
 
 /** Of each relation. Every one is read and hashed, and an issuer can file any number. */
 const MAX_VERSIONS_SHOWN = 10;
@@ -28,11 +29,21 @@ export async function listingView(store: Store, { agreements, next }: Listing): 
   return { records: records.flat(), next };
 }
 
-async function otherVersionsOf(store: Store, status: StatusDocument): Promise<StoredRecord[]> {
+async function otherVersionsOf(store: Store, status: StatusDocument): Promise<Version[]> {
   const { superseded_by = [], conflicts_with = [] } = status;
   const addresses = [superseded_by, conflicts_with].flatMap((some) => some.slice(0, MAX_VERSIONS_SHOWN));
-  const filings = await Promise.all(addresses.map((address) => store.filings.byAddress(address)));
-  return filings.flatMap((filing) => (filing && readStoredRecord(filing.kind, filing.record)) ?? []);
+  return Promise.all(
+    addresses.map(async (address) => {
+      const filing = await store.filings.byAddress(address);
+      const { supersededBy, conflictsWith } = await store.filings.relativesOf(address);
+      return {
+        address,
+        record: filing && readStoredRecord(filing.kind, filing.record),
+        isSuperseded: supersededBy.length > 0,
+        isContradicted: conflictsWith.length > 0,
+      };
+    }),
+  );
 }
 
 /** After the log's key is replaced, an older record's bundle still needs the older key. */

@@ -37,6 +37,12 @@ test("explains every refusal code and every member of the terms, and has no dead
   for (const [, id] of page.markup.matchAll(/href="#([^"]+)"/g)) expect(page.markup).toContain(`id="${id}"`);
 });
 
+test("explains a receipt's four steps", () => {
+  expect(page.text).toMatch(
+    /four steps.* schema It has .* hash_chain Each .* signatures Each .* lifecycle Each /,
+  );
+});
+
 test("its examples lead from no key to a bundle", async () => {
   const cwd = folderForTest();
   const env = { PATH: `/usr/bin:${process.env.PATH}` };

@@ -89,7 +89,11 @@ const SAYINGS = {
   ],
   hostile: ["How much EUR 12,480.00"],
   pending: ["Not anchored yet", "not checked time It is not in a block yet"],
-  closed: ["A private record", "Simulated chain"],
+  closed: [
+    "A private record",
+    "Simulated chain",
+    /chirograph fetch FILE \\ --server http:\/\/127\.0\.0\.1:\d+ /,
+  ],
   receipt: [
     "EUR 150.00",
     "commitment.redeemed",
@@ -132,6 +136,46 @@ test("a superseded receipt is not called expired, and rival histories have no la
   }
 });
 
+describe("a version is called the latest only when no filed version extends or contradicts it", () => {
+  async function fileVersions(domain, verbs) {
+    const merchant = world.sandbox.merchant(domain);
+    const next = (receipt, verb) => appendEvent(receipt, { type: `commitment.${verb}` }, merchant);
+    const texts = [await issueReceipt(sampleReceipt(merchant), merchant)];
+    for (const verb of verbs) texts.push(await next(texts.at(-1), verb));
+    const file = async (text) => (await world.post(text, "/receipt")).json;
+    const filed = [];
+    for (const text of texts) filed.push(await file(text));
+    return { filed, branch: async (from, verb) => file(await next(texts[from], verb)) };
+  }
+
+  test("when the later one was erased", async () => {
+    const { filed } = await fileVersions("erased.example", ["charged", "reserved"]);
+    const erasure = await world.command(["erase", filed[2].canonical_sha256, "--reason", "Order", "--yes"]);
+    expect(erasure.status).toBe(0);
+    expect((await visit(filed[1].url)).text).toMatch(
+      /… latest Erased by the operator This version superseded /,
+    );
+  });
+
+  test("when the rival history is not among the ten that are shown", async () => {
+    const rounds = Array(6).fill(["reserved", "released"]).flat();
+    const { filed, branch } = await fileVersions("long.example", ["charged", ...rounds]);
+    expect((await visit(filed[0].url)).text.match(/latest/g)).toHaveLength(1);
+    await branch(2, "redeemed");
+    const { text } = await visit(filed[0].url);
+    expect(text).toMatch(/cannot both be true.*Not shown: 4 more versions/);
+    expect(text).not.toContain("latest");
+  });
+});
+
+test("a waiting record's files say that it is waiting", async () => {
+  for (const ending of [".json", ".json.ots", ".bundle.json"]) {
+    const { status, json } = await call(urls.parked + ending);
+    expect([status, json.why]).toEqual([404, expect.stringContaining("is waiting for a party's key")]);
+    expect((await visit(urls.parked + ending)).text).toContain("Waiting for a key");
+  }
+});
+
 describe("the look-up", () => {
   const lookUp = (query) => visit(`${world.url}/records?${new URLSearchParams({ q: query })}`);
 
@@ -144,6 +188,24 @@ describe("the look-up", () => {
       `${urls.receipt}.json`,
     ])
       expect((await lookUp(query)).url).toBe(urls.receipt);
+  });
+
+  test("finds an agreement by its signing hash", async () => {
+    const { report } = (await call(urls.agreement)).json;
+    expect((await lookUp(report.signing_sha256)).url).toBe(urls.agreement);
+  });
+
+  test("names a domain's subdomains, but no look-alike and no party to a private record", async () => {
+    const lookAlike = world.sandbox.agent("windmill.example");
+    for (const [name, publication] of [
+      ["agents.mill.example", "public"],
+      ["sales.eu.mill.example", "public"],
+      ["secret.mill.example", "private"],
+    ])
+      await world.file(await sampleAgreement(world.sandbox.agent(name), lookAlike, { publication }));
+    expect((await lookUp("mill.example")).text).toContain(
+      "These are the records of agents.mill.example. There are also public records of sales.eu.mill.example. ",
+    );
   });
 
   test("finds a record under a slightly wrong URL", async () => {
