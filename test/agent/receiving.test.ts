@@ -279,9 +279,9 @@ test("the endpoint takes only SendMessage with one text part, and shows nobody a
     post("[]"),
   ];
   expect(await Promise.all(errors.map(async (reply) => (await (await reply).json()).error.code))).toEqual([
-    -32009, -32004, -32602, -32602, -32602,
+    -32009, -32004, -32700, -32600, -32600,
   ]);
-  expect((await post("x".repeat(200_000))).status).toBe(413);
+  expect((await post("x".repeat(2_000_000))).status).toBe(413);
   expect(seller.asked).toEqual([]);
 
   const extension = "urn:chirograph:agreement:v1";

@@ -24,7 +24,7 @@ export async function sendProposal(
   endpoint: string,
   record: string,
   { dialler, seconds, signal }: CallOptions,
-): Promise<Reply> {
+): Promise<Exclude<Reply, { outcome: "deferred" }>> {
   // A task may repeat the proposal in its history.
   const fetchImpl = expectingJsonRpc(dialler.fetcher({ limit: 2 * MAX_MESSAGE_BYTES, seconds }));
   const factory = new ClientFactory({ transports: [new JsonRpcTransportFactory({ fetchImpl })] });

@@ -1,88 +1,172 @@
-// The receiving end of the exchange, as A2A 1.0 over JSON-RPC.
+// The receiving end of the exchange, as A2A 1.0 over JSON-RPC. The SDK's request handler is not used: it keeps
+// every task in a store that other callers can list, and it enforces extensions that the exchange does not use.
 import { randomUUID } from "node:crypto";
-import { A2A_VERSION_HEADER, AgentCard, Extensions, HTTP_EXTENSION_HEADER, Message, Task } from "@a2a-js/sdk";
-import { RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
-import {
-  AgentEvent,
-  type AgentExecutor,
-  DefaultRequestHandler,
-  InMemoryTaskStore,
-  JsonRpcTransportHandler,
-  type RequestContext,
-  ServerCallContext,
-  validateVersion,
-} from "@a2a-js/sdk/server";
+import { A2A_VERSION_HEADER, Extensions, HTTP_EXTENSION_HEADER } from "@a2a-js/sdk";
+import { A2A_ERROR_CODE } from "@a2a-js/sdk/errors";
 import * as v from "valibot";
-import { fromUtf8 } from "../../core/base/encoding.js";
-import { EXTENSION_URI, type Profile } from "../profile/profile.js";
-import type { Reply } from "./reply.js";
+import { readJson } from "../../core/base/json.js";
+import { sha256Hex } from "../../core/base/platform.js";
+import { canonicalForms } from "../../core/records/agreement/canonical.js";
+import { EXTENSION_URI } from "../profile/profile.js";
+import {
+  CONDUCT_URI,
+  CONDUCT_URIS,
+  type ConductDeclaration,
+  conductMetadata,
+  resultForWalker,
+} from "./conduct-extension.js";
+import { type Answerer, isSupportedVersion, partsOf, type Reply } from "./reply.js";
 
-const CallShape = v.pipe(
-  v.string(),
-  v.parseJson(),
-  v.object({ id: v.nullish(v.union([v.string(), v.number()]), null), method: v.string() }),
-);
+const LEGACY_EXTENSION_HEADER = "X-A2A-Extensions";
 
-const TASK_STATES = { declined: "TASK_STATE_REJECTED", undecided: "TASK_STATE_FAILED" };
+const JsonText = v.pipe(v.string(), v.parseJson());
+const CallShape = v.object({
+  jsonrpc: v.literal("2.0"),
+  id: v.nullish(v.union([v.string(), v.number()]), null),
+  method: v.string(),
+  params: v.optional(v.unknown()),
+});
+type Call = v.InferOutput<typeof CallShape>;
 
-const NOT_ONE_TEXT: Reply = {
-  outcome: "declined",
-  reason: "Send the record's canonical text as the one part of the message, in `text`.",
+const SendShape = v.object({
+  message: v.object({ contextId: v.nullish(v.string()), parts: v.optional(v.array(v.unknown()), []) }),
+});
+const TextPart = v.object({ text: v.string() });
+const OfferParts = v.union([
+  v.strictTuple([TextPart]),
+  v.strictTuple([TextPart, v.object({ raw: v.string() })]),
+]);
+const GetTaskShape = v.object({ id: v.string() });
+
+const OTHER_A2A_METHODS =
+  /^(SendStreamingMessage|SubscribeToTask|ListTasks|CancelTask|GetExtendedAgentCard|(Create|Get|List|Delete)TaskPushNotificationConfigs?)$/;
+
+const TASK_STATES = {
+  signed: "TASK_STATE_COMPLETED",
+  declined: "TASK_STATE_REJECTED",
+  deferred: "TASK_STATE_WORKING",
+  undecided: "TASK_STATE_FAILED",
 };
 
-/** `answer` must not throw: the SDK would send the error's text to the caller. */
-export function a2aEndpoint(
-  profile: Profile,
-  answer: (record: string) => Promise<Reply>,
-): (request: Request) => Promise<Response> {
-  const card = AgentCard.fromJSON(JSON.parse(fromUtf8(profile.card.bytes)));
-  const executor: AgentExecutor = {
-    async execute(context, bus) {
-      const [part, ...others] = context.userMessage.parts.map(({ content }) => content);
-      const isOneText = part?.$case === "text" && others.length === 0;
-      bus.publish(eventFor(isOneText ? await answer(part.value) : NOT_ONE_TEXT, context));
-      bus.finished();
-    },
-    // Every task is finished by the time that its id is known.
-    cancelTask: async () => {},
-  };
+const NOT_AN_OFFER: Reply = {
+  outcome: "declined",
+  reason:
+    "Send the record's canonical text as the one part of the message, in `text`. Only a disclosure file may follow it, in `raw`.",
+};
 
-  return async (request) => {
-    const body = await request.text();
-    const call = v.safeParse(CallShape, body);
-    const extensions = Extensions.parseServiceParameter(
-      request.headers.get(HTTP_EXTENSION_HEADER) ?? undefined,
+type Outcome = { result: object } | { error: { code: number; message: string } };
+const failure = (code: keyof typeof A2A_ERROR_CODE, message: string): Outcome => ({
+  error: { code: A2A_ERROR_CODE[code], message },
+});
+
+/** What each message says about the extensions in use. */
+interface Envelope {
+  extensions: string[];
+  metadata?: Record<string, string>;
+}
+
+export const extensionsIn = (header: string | null | undefined): string[] =>
+  Extensions.parseServiceParameter(header ?? undefined);
+
+export async function answerCall(
+  request: Request,
+  body: string,
+  party: Answerer,
+  declaration: ConductDeclaration | undefined,
+): Promise<Response> {
+  const { headers } = request;
+  const asked = [HTTP_EXTENSION_HEADER, LEGACY_EXTENSION_HEADER].flatMap((name) =>
+    extensionsIn(headers.get(name)),
+  );
+  const isWalk = declaration && asked.some((uri) => CONDUCT_URIS.includes(uri));
+  const envelope: Envelope = isWalk
+    ? { extensions: [EXTENSION_URI, CONDUCT_URI], metadata: conductMetadata(declaration, request) }
+    : { extensions: [EXTENSION_URI] };
+  const used = [...new Set(asked)].filter(
+    (uri) => uri === EXTENSION_URI || (isWalk && CONDUCT_URIS.includes(uri)),
+  );
+  const echoes = [
+    HTTP_EXTENSION_HEADER,
+    ...(headers.has(LEGACY_EXTENSION_HEADER) ? [LEGACY_EXTENSION_HEADER] : []),
+  ];
+  const respond = (id: Call["id"], outcome: Outcome) =>
+    Response.json(
+      { jsonrpc: "2.0", id, ...outcome },
+      { headers: used.length > 0 ? Object.fromEntries(echoes.map((name) => [name, used.join(", ")])) : {} },
     );
-    const context = new ServerCallContext({
-      requestedVersion: request.headers.get(A2A_VERSION_HEADER) ?? undefined,
-      requestedExtensions: extensions,
-    });
-    try {
-      validateVersion(context.requestedVersion, card, "JSONRPC");
-      if (!call.success) throw new RequestMalformedError("The body must be one JSON-RPC request.");
-      if (call.output.method !== "SendMessage")
-        throw new UnsupportedOperationError("This agent takes only SendMessage.");
-    } catch (error) {
-      const id = call.success ? call.output.id : null;
-      return Response.json({ jsonrpc: "2.0", id, error: JsonRpcTransportHandler.mapToJSONRPCError(error) });
-    }
-    // Each call has its own task store, so that no proposal stays in memory or is shown to another caller.
-    const handler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor);
-    return Response.json(await new JsonRpcTransportHandler(handler).handle(body, context), {
-      headers: extensions.includes(EXTENSION_URI) ? { [HTTP_EXTENSION_HEADER]: EXTENSION_URI } : {},
-    });
+
+  const json = v.safeParse(JsonText, body);
+  if (!json.success) return respond(null, failure("PARSE_ERROR", "The body is not JSON."));
+  const { success, output: call } = v.safeParse(CallShape, json.output);
+  if (!success)
+    return respond(null, failure("INVALID_REQUEST", "The body must be one JSON-RPC 2.0 request."));
+
+  const result = envelope.metadata && resultForWalker(call.method, envelope.metadata);
+  if (result) return respond(call.id, { result });
+  const version =
+    headers.get(A2A_VERSION_HEADER) || new URL(request.url).searchParams.get(A2A_VERSION_HEADER);
+  if (!isSupportedVersion(version ?? ""))
+    return respond(
+      call.id,
+      failure("VERSION_NOT_SUPPORTED", "This agent speaks A2A 1.0. Send the header A2A-Version: 1.0."),
+    );
+  return respond(call.id, await dispatch(call, party, envelope));
+}
+
+async function dispatch({ method, params }: Call, party: Answerer, envelope: Envelope): Promise<Outcome> {
+  if (method === "SendMessage") return sendMessage(params, party, envelope);
+  if (method === "GetTask") return getTask(params, party, envelope);
+  const code = OTHER_A2A_METHODS.test(method) ? "UNSUPPORTED_OPERATION" : "METHOD_NOT_FOUND";
+  return failure(code, "This agent takes only SendMessage and GetTask.");
+}
+
+async function sendMessage(params: unknown, party: Answerer, envelope: Envelope): Promise<Outcome> {
+  if (!v.is(SendShape, params)) return failure("INVALID_PARAMS", "SendMessage needs a message with parts.");
+  const { parts, contextId } = params.message;
+  const [record, file] = v.is(OfferParts, parts) ? parts : [];
+  const reply = record
+    ? await party.reply(record.text, file && Buffer.from(file.raw, "base64"))
+    : NOT_AN_OFFER;
+  if (reply.outcome === "signed")
+    return { result: { message: messageOf(reply, { ...envelope, contextId: contextId || randomUUID() }) } };
+  const id = (record && taskIdOf(record.text)) ?? randomUUID();
+  return { result: { task: taskOf(id, reply, envelope, contextId || undefined) } };
+}
+
+async function getTask(params: unknown, party: Answerer, envelope: Envelope): Promise<Outcome> {
+  if (!v.is(GetTaskShape, params)) return failure("INVALID_PARAMS", "GetTask needs the task's id.");
+  const [, signingSha256] = /^([0-9a-f]{64})-/.exec(params.id) ?? [];
+  const known = signingSha256 ? await party.answered(signingSha256) : undefined;
+  if (!known || sha256Hex(taskIdOf(known.record) ?? "") !== sha256Hex(params.id))
+    return failure("TASK_NOT_FOUND", "There is no such task.");
+  return { result: taskOf(params.id, known.reply, envelope) };
+}
+
+/**
+ * The signing hash finds the offer, but other people may learn that hash. The second half needs the signed bytes
+ * themselves, so GetTask tells only someone who holds the record what became of it.
+ */
+function taskIdOf(record: string): string | undefined {
+  const { value } = readJson(record);
+  if (!value) return undefined;
+  const { signed } = canonicalForms(value);
+  return `${sha256Hex(signed)}-${sha256Hex(`chirograph-task-v1\n${signed}`)}`;
+}
+
+function taskOf(id: string, reply: Reply, envelope: Envelope, contextId = id.slice(0, 64)): object {
+  const message = messageOf(reply, { ...envelope, contextId, taskId: id });
+  return {
+    id,
+    contextId,
+    status: { state: TASK_STATES[reply.outcome], message },
+    metadata: envelope.metadata,
   };
 }
 
-function eventFor(reply: Reply, { taskId, contextId }: RequestContext) {
-  const message = {
-    messageId: randomUUID(),
-    contextId,
-    role: "ROLE_AGENT",
-    parts: [{ text: reply.outcome === "signed" ? reply.record : reply.reason }],
-    extensions: [EXTENSION_URI],
-  };
-  if (reply.outcome === "signed") return AgentEvent.message(Message.fromJSON(message));
-  const status = { state: TASK_STATES[reply.outcome], message: { ...message, taskId } };
-  return AgentEvent.task(Task.fromJSON({ id: taskId, contextId, status }));
+function messageOf(reply: Reply, members: Envelope & { contextId: string; taskId?: string }): object {
+  const parts =
+    reply.outcome === "declined" && reply.counter
+      ? partsOf([reply.reason, reply.counter], reply.disclosure)
+      : partsOf([reply.outcome === "signed" ? reply.record : reply.reason]);
+  return { messageId: randomUUID(), role: "ROLE_AGENT", parts, ...members };
 }

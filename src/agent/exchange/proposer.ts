@@ -153,7 +153,10 @@ export class Proposer {
   }
 
   /** Sends an offer that is on disk, and writes down a final answer. The caller holds the exchange's lock. */
-  async send(offer: string, signal: AbortSignal): Promise<Exclude<Reply, { outcome: "undecided" }>> {
+  async send(
+    offer: string,
+    signal: AbortSignal,
+  ): Promise<Exclude<Reply, { outcome: "undecided" | "deferred" }>> {
     const { folder, profile, dialler, emit } = this.party;
     const { id, other } = readDeal(offer, profile);
     const noAnswer = (why: string) =>

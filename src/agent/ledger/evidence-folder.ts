@@ -64,7 +64,7 @@ export class EvidenceFolder {
     await createFile(this.pathOf("exchanges", `${id}.${step}`), text);
   }
 
-  async replyTo(id: string): Promise<Exclude<Reply, { outcome: "undecided" }> | undefined> {
+  async replyTo(id: string): Promise<Exclude<Reply, { outcome: "undecided" | "deferred" }> | undefined> {
     const record = await this.read(id, "agreement");
     if (record !== undefined) return { outcome: "signed", record };
     const reason = await this.read(id, "declined");

@@ -1,6 +1,7 @@
 // The three documents that a party serves: its key, its agent card and the conduct record about itself.
 import * as v from "valibot";
 import { InputError } from "../../core/base/errors.js";
+import { sha256Hex } from "../../core/base/platform.js";
 import { matching } from "../../core/base/shape.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
 
@@ -13,6 +14,9 @@ export const PATHS = {
   endpoint: "/a2a",
 };
 
+/** On the path of the card or the conduct record, this query parameter asks for the version with an earlier card. */
+export const EARLIER_CARD = "card";
+
 /** What a service keeps of one record's pinned files (docs/http-api.md). */
 export const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_BYTES_IN_ALL = 2 * MAX_FILE_BYTES;
@@ -24,13 +28,26 @@ export interface PinnedFile {
   bytes: Uint8Array;
 }
 
+/** A measurer's signature over a conduct record, as its wrapper and the party's card give it. */
+export interface ConductSignature {
+  signature_ed25519_b64: string;
+  public_key_ed25519_b64: string;
+}
+
+/** The JSON-RPC interface in a party's card. */
+export interface Endpoint {
+  url: string;
+  version: string;
+  tenant?: string;
+}
+
 export interface Profile {
   domain: string;
   keyUrl: string;
   publicKey: string;
   card: PinnedFile;
   /** `url` is where its measurer publishes it. `bytes` are the party's own copy. */
-  conduct: PinnedFile & { measuredBy: string };
+  conduct: PinnedFile & { measuredBy: string; signature?: ConductSignature };
   /** The domains of the services that the party accepts. */
   recorders: string[];
 }
@@ -43,6 +60,12 @@ export const DomainName = v.pipe(
   v.transform((text) => domainOf(text) ?? ""),
   v.nonEmpty(`must be ${A_DOMAIN}`),
 );
+
+export const pinnedFile = (url: string, bytes: Uint8Array): PinnedFile => ({
+  url,
+  bytes,
+  sha256: sha256Hex(bytes),
+});
 
 export const filesOf = (...profiles: Profile[]): PinnedFile[] =>
   profiles.flatMap(({ card, conduct }) => [card, conduct]);

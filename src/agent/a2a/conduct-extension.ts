@@ -1,0 +1,68 @@
+// The A2A extension conduct-v1, by which anybody's walker can observe this party.
+import { isIP } from "node:net";
+import * as v from "valibot";
+import { AnyString, closedObject, oneOf } from "../../core/base/shape.js";
+import { domainOf } from "../../core/records/agreement/definitions.js";
+
+export const CONDUCT_URI = "https://gate.horizonshield.dev/ext/conduct/v1";
+/** The specification has readers accept this spelling too. */
+export const CONDUCT_URIS = [CONDUCT_URI, "https://w3id.org/horizonshield/conduct/v1"];
+
+const A_PERCENTAGE = "must be a number from 0 to 100";
+
+export const CompensationShape = closedObject({
+  paid_by: oneOf("buyer", "seller", "referral", "advertising", "subscription", "public", "other"),
+  referral_fee: v.boolean("must be true or false"),
+  listing_fee: v.boolean("must be true or false"),
+  success_fee_pct: v.optional(
+    v.pipe(v.number(A_PERCENTAGE), v.minValue(0, A_PERCENTAGE), v.maxValue(100, A_PERCENTAGE)),
+  ),
+  disclosure_url: v.optional(AnyString),
+});
+
+/** Who pays this agent, in its operator's own words. */
+export type Compensation = v.InferOutput<typeof CompensationShape>;
+
+/** The extension's `params` in the agent card. */
+export interface ConductDeclaration {
+  compensation: Compensation;
+  measured_endpoints: [string];
+  conduct_record: string;
+  witness_intake: string;
+}
+
+/** What the metadata of an answer must hold, when its request named the extension. */
+export function conductMetadata(declaration: ConductDeclaration, request: Request): Record<string, string> {
+  const { host, hostname, pathname } = new URL(request.url);
+  // A TLS proxy may have replaced the public host with its own name for this process.
+  const isPublic = domainOf(hostname) && !isIP(hostname);
+  return {
+    [`${CONDUCT_URI}/endpoint`]: declaration.measured_endpoints[0],
+    [`${CONDUCT_URI}/conduct_record`]: declaration.conduct_record,
+    [`${CONDUCT_URI}/witness_intake`]: declaration.witness_intake,
+    ...(isPublic && { [`${CONDUCT_URI}/served_by`]: `https://${host}${pathname}` }),
+  };
+}
+
+const ONLY_A2A_1_0 = "This agent signs agreements, over A2A 1.0. See its agent card.";
+
+/**
+ * A walker may greet an endpoint in A2A 0.3 or in MCP, and counts an error as no answer.
+ * These results tell it truly that there is nothing to call in those protocols.
+ */
+export function resultForWalker(method: string, metadata: Record<string, string>): object | undefined {
+  if (method === "message/send") {
+    const parts = [{ kind: "text", text: ONLY_A2A_1_0 }];
+    return {
+      kind: "message",
+      messageId: crypto.randomUUID(),
+      role: "agent",
+      parts,
+      extensions: [CONDUCT_URI],
+      metadata,
+    };
+  }
+  if (method !== "initialize") return undefined;
+  const serverInfo = { name: "chirograph-party", version: "1" };
+  return { protocolVersion: "2025-11-25", capabilities: {}, serverInfo, instructions: ONLY_A2A_1_0 };
+}

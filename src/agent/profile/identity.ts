@@ -1,0 +1,148 @@
+// The options that say who a party is, and what it presents to others.
+import * as v from "valibot";
+import type { Signer } from "../../core/base/ed25519.js";
+import { toUtf8 } from "../../core/base/encoding.js";
+import { InputError } from "../../core/base/errors.js";
+import { AnyString, fitShape, readShape } from "../../core/base/shape.js";
+import { domainOf, hostOf } from "../../core/records/agreement/definitions.js";
+import { wrappedTextOf } from "../../core/records/pins.js";
+import { requireEndpoint } from "../../net/urls.js";
+import { type Compensation, CompensationShape } from "../a2a/conduct-extension.js";
+import type { OwnCard, SignCard } from "./card.js";
+import type { CounterpartyHeaders } from "./counterparties.js";
+import { DomainName, MAX_FILE_BYTES, type Profile, pinnedFile } from "./profile.js";
+
+export interface IdentityOptions {
+  domain: string;
+  signer: Signer;
+  /** The URL of the service that files this party's agreements. */
+  server: string;
+  /** The domain by which records name that service. By default, the host of `server`. */
+  recorder?: string;
+  /** The conduct record about this party, and where its measurer publishes it. */
+  conduct?: { record: string | Uint8Array; url: string };
+  /** Members of your own agent card. The party adds its extension to them. */
+  card?: OwnCard;
+  /** Signs the finished card. */
+  signCard?: SignCard;
+  /** Who pays this agent. Given this and `witnessIntake`, the party declares conduct-v1, so that anyone can walk it. */
+  compensation?: Compensation;
+  /** The https URL to which anyone may post a walk of this party. */
+  witnessIntake?: string;
+  /** Credentials for other parties' A2A endpoints. */
+  headers?: CounterpartyHeaders;
+}
+
+export const IDENTITY_OPTIONS: Record<keyof IdentityOptions, true> = {
+  domain: true,
+  signer: true,
+  server: true,
+  recorder: true,
+  conduct: true,
+  card: true,
+  signCard: true,
+  compensation: true,
+  witnessIntake: true,
+  headers: true,
+};
+
+export interface Identity extends Pick<IdentityOptions, "card" | "signCard"> {
+  domain: string;
+  publicKey: string;
+  recorder: string;
+  conduct?: Profile["conduct"];
+  walkable?: { compensation: Compensation; witness_intake: string };
+}
+
+/** The message starts with the option's name, so that a front end can put its own there. */
+export const badOption = (option: string, why: string) => new InputError("bad_option", `${option}: ${why}`);
+
+export function checkedOption<T>(option: string, shape: v.GenericSchema<unknown, T>, given: unknown): T {
+  const result = fitShape(shape, given);
+  if (result.fault) throw badOption(option, result.fault.why);
+  return result.value;
+}
+
+const HttpsUrl = v.pipe(
+  AnyString,
+  v.check(
+    (url) => URL.canParse(url) && Boolean(domainOf(hostOf(url))),
+    "must be an https URL with no user part",
+  ),
+);
+
+const HeadersShape = v.union(
+  [v.function(), v.record(v.string(), v.record(v.string(), v.string()))],
+  'must be a function, or an object such as { "seller.example": { authorization: "Bearer …" } }',
+);
+
+export function readIdentity(options: IdentityOptions): Identity {
+  const { signer, conduct, card, signCard } = options;
+  const domain = checkedOption("domain", DomainName, options.domain);
+  const server = requireEndpoint(
+    checkedOption("server", v.string("must be the service's URL"), options.server),
+  );
+  if (typeof signer?.sign !== "function")
+    throw badOption("signer", "Give a Signer, as signerFromPem makes one.");
+  checkedOption("signCard", v.optional(v.function("must be a function")), signCard);
+  checkedOption("headers", v.optional(HeadersShape), options.headers);
+  for (const name of Object.keys(options.headers ?? {})) checkedOption("headers", DomainName, name);
+  return {
+    domain,
+    publicKey: signer.publicKey,
+    recorder:
+      options.recorder === undefined
+        ? hostAsRecorder(server.url.hostname)
+        : checkedOption("recorder", DomainName, options.recorder),
+    conduct: conduct && readConduct(conduct),
+    walkable: readWalkable(options),
+    card,
+    signCard,
+  };
+}
+
+function hostAsRecorder(hostname: string): string {
+  const domain = domainOf(hostname);
+  if (domain) return domain;
+  throw badOption(
+    "recorder",
+    `Give the domain by which records name the service, since its host, ${hostname}, is not one.`,
+  );
+}
+
+function readWalkable({ compensation, witnessIntake }: IdentityOptions): Identity["walkable"] {
+  if (compensation === undefined && witnessIntake === undefined) return undefined;
+  if (compensation === undefined || witnessIntake === undefined) {
+    const why = "It is missing. conduct-v1 needs both a compensation declaration and a witness intake.";
+    throw badOption(compensation === undefined ? "compensation" : "witnessIntake", why);
+  }
+  return {
+    compensation: checkedOption("compensation", CompensationShape, compensation),
+    witness_intake: checkedOption("witnessIntake", HttpsUrl, witnessIntake),
+  };
+}
+
+const Signed = v.object({ signature_ed25519_b64: v.string(), public_key_ed25519_b64: v.string() });
+const SignedWrapperShape = v.union([
+  Signed,
+  v.pipe(
+    v.object({ record: Signed }),
+    v.transform(({ record }) => record),
+  ),
+]);
+
+/** A wrapper changes as its record is anchored, so what is pinned is the record inside it. */
+export function readConduct({ record, url }: NonNullable<IdentityOptions["conduct"]>): Profile["conduct"] {
+  if (!v.is(HttpsUrl, url))
+    throw badOption(
+      "conduct.url",
+      "Give the https URL, with no user part, at which the measurer publishes the record.",
+    );
+  const wrapped = wrappedTextOf(record);
+  const content = wrapped ?? record;
+  const bytes = typeof content === "string" ? toUtf8(content) : content;
+  if (!bytes?.length || bytes.length > MAX_FILE_BYTES)
+    throw badOption("conduct.record", "A conduct record must not be empty, or over 1 MiB.");
+  const signature = wrapped ? readShape(SignedWrapperShape, record).value : undefined;
+  return { ...pinnedFile(url, bytes), measuredBy: hostOf(url), signature };
+}
