@@ -1,5 +1,4 @@
 import { Resolver } from "node:dns/promises";
-import { isIP, type LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
 
 export type Resolve = (host: string) => Promise<string[]>;
@@ -22,18 +21,12 @@ export function systemResolver(): Resolve {
 }
 
 /** The socket dials what this returns, so a name cannot be rebound between the check and the call. */
-export function guardedLookup(resolve: Resolve): LookupFunction {
-  return (host, options, done) => {
-    const checked = resolve(host).then((addresses) => {
-      const [first] = addresses;
-      if (!first) throw new Error("its host name does not resolve");
-      if (!addresses.every(isPublicAddress))
-        throw new Error("its host resolves to an address that is not public");
-      return { first, all: addresses.map((address) => ({ address, family: isIP(address) })) };
-    });
-    checked.then(
-      ({ first, all }) => (options.all ? done(null, all) : done(null, first, isIP(first))),
-      (error: Error) => done(error, ""),
-    );
+export const guardedResolver =
+  (resolve: Resolve): Resolve =>
+  async (host) => {
+    const addresses = await resolve(host);
+    if (addresses.length === 0) throw new Error("its host name does not resolve");
+    if (!addresses.every(isPublicAddress))
+      throw new Error("its host resolves to an address that is not public");
+    return addresses;
   };
-}

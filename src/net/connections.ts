@@ -1,11 +1,13 @@
 // How a request reaches its server: directly or through a proxy, on a new connection or a kept one.
-// It uses node:http, because fetch cannot close a connection that is still being opened.
-import { once } from "node:events";
-import * as http from "node:http";
-import * as https from "node:https";
-import { isIP, type LookupFunction, type Socket } from "node:net";
-import type { Duplex } from "node:stream";
-import { createSecureContext, type SecureContext } from "node:tls";
+// Each connection is one undici Client. Undici's own pools cannot close a connection that is still being opened, so a
+// host that stalls its handshakes would keep our sockets after their requests had been given up.
+import { lookup } from "node:dns/promises";
+import { isIP, type Socket } from "node:net";
+import { createSecureContext } from "node:tls";
+import type { buildConnector, Client, Dispatcher } from "undici";
+import { hasCode } from "../core/base/errors.js";
+import type { Resolve } from "./address-guard.js";
+import { connectToAny } from "./sockets.js";
 import { causeOf, Unreachable } from "./unreachable.js";
 import { type Endpoint, hostnameOf, portOf } from "./urls.js";
 
@@ -18,137 +20,159 @@ const MAX_IDLE_CONNECTIONS = 1024;
 export interface Route {
   proxy?: Endpoint;
   address?: { host: string; port: string };
-  lookup?: LookupFunction;
+  /** Exactly the addresses that this gives are dialled. */
+  resolve?: Resolve;
 }
 
 export interface Outgoing {
   method: string;
   headers: Record<string, string>;
   body: string | Uint8Array | undefined;
+  /** Closes the connection, whatever stage it is at. */
   signal: AbortSignal;
-}
-
-interface TunnelOptions extends https.RequestOptions {
-  openTunnel?: () => Promise<Socket>;
-}
-
-class TunnellingAgent extends https.Agent {
-  readonly #idle = new Set<Duplex>();
-  readonly #watched = new WeakSet<Duplex>();
-  #context: SecureContext | undefined;
-
-  constructor(
-    options: https.AgentOptions,
-    private readonly maxIdle: number,
-  ) {
-    super(options);
-  }
-
-  override createConnection(options: TunnelOptions, done: (error: Error | null, socket: Duplex) => void) {
-    // One for all connections. By default each would get its own, which costs time and memory.
-    this.#context ??= createSecureContext({ ca: this.options.ca });
-    const shared = { ...options, secureContext: this.#context };
-    if (!options.openTunnel) return super.createConnection(shared);
-    options
-      .openTunnel()
-      .then((socket) => super.createConnection({ ...shared, socket } as https.RequestOptions))
-      .then((secured) => done(null, secured as Duplex), done as (error: Error) => void);
-    return undefined;
-  }
-
-  override keepSocketAlive(socket: Duplex) {
-    if (this.#idle.size >= this.maxIdle) return false;
-    if (!this.#watched.has(socket)) this.#watched.add(socket.once("close", () => this.#idle.delete(socket)));
-    this.#idle.add(socket);
-    return super.keepSocketAlive(socket);
-  }
-
-  override reuseSocket(socket: Duplex, request: http.ClientRequest) {
-    this.#idle.delete(socket);
-    super.reuseSocket(socket, request);
-  }
-}
-
-interface ConnectionOptions {
   keepAlive: boolean;
-  /** Trusted in place of the system's authorities. */
-  ca?: string;
-  /** The most https connections that are kept, to all hosts together. */
-  maxIdle?: number;
 }
+
+interface Connection {
+  /** The origin and the proxy. Only requests that share both may share a connection. */
+  name: string;
+  client: Client;
+  close(): void;
+}
+
+const systemLookup: Resolve = async (host) =>
+  (await lookup(host, { all: true })).map(({ address }) => address);
 
 export class Connections {
-  readonly #plain: http.Agent;
-  readonly #secure: https.Agent;
+  readonly #open = new Set<Connection>();
+  /** The most recently used is last. */
+  #idle: Connection[] = [];
+  /** Loaded on first use, since many commands that could make a request never do. */
+  #undici: typeof import("undici") | undefined;
+  #startTls: buildConnector.connector | undefined;
 
-  constructor({ keepAlive, ca, maxIdle = MAX_IDLE_CONNECTIONS }: ConnectionOptions) {
-    const options = { keepAlive, maxFreeSockets: 32, timeout: IDLE_SECONDS * 1000 };
-    this.#plain = new http.Agent(options);
-    this.#secure = new TunnellingAgent({ ...options, ca }, maxIdle);
-  }
+  /** `ca` is trusted in place of the system's authorities. `maxIdle` counts all hosts together. */
+  constructor(private readonly options: { ca?: string; maxIdle?: number } = {}) {}
 
-  /** Resolves when the answer's headers have come. Aborting closes the socket, whatever stage it is at. */
-  async send(url: URL, route: Route, outgoing: Outgoing): Promise<http.IncomingMessage> {
-    const request = this.#open(url, route, outgoing);
+  /** Sends one request, and gives its answer to `read`. The connection is kept only if the whole body was read. */
+  async exchange<T>(
+    url: URL,
+    route: Route,
+    outgoing: Outgoing,
+    read: (response: Dispatcher.ResponseData) => Promise<T>,
+  ): Promise<T> {
+    this.#undici ??= await import("undici");
+    const { signal, keepAlive } = outgoing;
+    signal.throwIfAborted();
+    const name = `${url.origin} ${route.proxy?.url.origin} ${route.proxy?.authorization}`;
+    const kept = keepAlive ? this.#takeIdle(name) : undefined;
+    const connection = kept ?? this.#connect(this.#undici, name, url, route);
+    let response: Dispatcher.ResponseData | undefined;
+    signal.addEventListener("abort", connection.close);
     try {
-      // Once the answer has begun, an error also reaches whoever reads its body.
-      request.on("error", () => {}).end(outgoing.body);
-      const [response] = await once(request, "response", { signal: outgoing.signal });
-      return response;
+      response = await connection.client.request(requestOf(url, route, outgoing));
+      // An error in a body that nobody reads must not end the process.
+      response.body.on("error", () => {});
+      return await read(response);
     } catch (error) {
+      if (response) throw error;
       // A server may close an idle connection just as we use it again.
-      if (request.reusedSocket && wasClosed(error)) return this.send(url, route, outgoing);
+      if (kept && hasCode(error, "UND_ERR_SOCKET", "ECONNRESET", "EPIPE"))
+        return this.exchange(url, route, outgoing, read);
       throw route.proxy
         ? new Unreachable(`${causeOf(error)}, through the proxy ${route.proxy.url.host}`)
         : error;
+    } finally {
+      signal.removeEventListener("abort", connection.close);
+      const isReusable = keepAlive && response?.body.readableEnded && connection.client.stats.connected;
+      if (isReusable && this.#idle.length < (this.options.maxIdle ?? MAX_IDLE_CONNECTIONS))
+        this.#idle.push(connection);
+      else connection.close();
     }
   }
 
   close(): void {
-    this.#plain.destroy();
-    this.#secure.destroy();
+    for (const connection of this.#open) connection.close();
   }
 
-  #open(url: URL, { proxy, address, lookup }: Route, { method, headers, signal }: Outgoing) {
-    const request = {
-      method,
-      signal,
-      path: url.pathname + url.search,
-      headers: { ...headers, host: url.host },
-    };
-    if (proxy && url.protocol === "http:") {
-      return this.#request(proxy.url, {
-        ...request,
-        path: url.origin + request.path,
-        headers: { ...request.headers, ...loginTo(proxy) },
+  #takeIdle(name: string): Connection | undefined {
+    const place = this.#idle.findLastIndex((connection) => connection.name === name);
+    return place < 0 ? undefined : this.#idle.splice(place, 1)[0];
+  }
+
+  #connect(undici: typeof import("undici"), name: string, url: URL, route: Route): Connection {
+    const closing = new AbortController();
+
+    const clientOn = (server: URL, openSocket: () => Promise<Socket>) =>
+      new undici.Client(server.origin, {
+        // The request's own deadline covers every stage.
+        headersTimeout: 0,
+        bodyTimeout: 0,
+        keepAliveTimeout: IDLE_SECONDS * 1000,
+        keepAliveMaxTimeout: IDLE_SECONDS * 1000,
+        connect: (options, done) =>
+          void openSocket()
+            .then((socket) => {
+              if (server.protocol !== "https:") return done(null, socket);
+              // One context for all connections. By default each would get its own, which costs time and memory.
+              this.#startTls ??= undici.buildConnector({
+                timeout: 0,
+                secureContext: createSecureContext({ ca: this.options.ca }),
+              });
+              const servername = isIP(hostnameOf(server)) ? undefined : hostnameOf(server);
+              this.#startTls({ ...options, servername, httpSocket: socket }, done);
+            })
+            .catch((error) => done(error, null)),
       });
-    }
-    const openTunnel = proxy && (() => this.#tunnel(proxy, url, signal));
-    return this.#request(url, { ...request, ...address, lookup, openTunnel });
-  }
 
-  #request(server: URL, options: TunnelOptions): http.ClientRequest {
-    const host = hostnameOf(server);
-    const all = { host, port: portOf(server), servername: isIP(host) ? "" : host, ...options };
-    return server.protocol === "https:"
-      ? https.request({ agent: this.#secure, ...all })
-      : http.request({ agent: this.#plain, ...all });
-  }
+    const directClient = (server: URL, { address, resolve = systemLookup }: Route = {}) =>
+      clientOn(server, async () => {
+        const { host, port } = address ?? { host: hostnameOf(server), port: portOf(server) };
+        return connectToAny(await resolve(host), Number(port), closing.signal);
+      });
 
-  /** RFC 9110, section 9.3.6. */
-  async #tunnel(proxy: Endpoint, url: URL, signal: AbortSignal): Promise<Socket> {
-    const path = `${url.hostname}:${portOf(url)}`;
-    const headers = { host: path, ...loginTo(proxy) };
-    const request = this.#request(proxy.url, { method: "CONNECT", path, headers, signal });
-    const [{ statusCode }, socket] = await once(request.end(), "connect");
-    if (statusCode === 200) return socket;
-    socket.destroy();
-    throw new Unreachable(`the request for a tunnel was answered with ${statusCode}`);
+    const { proxy } = route;
+    const client = !proxy
+      ? directClient(url, route)
+      : url.protocol === "https:"
+        ? clientOn(url, () => tunnel(directClient(proxy.url), proxy, url))
+        : directClient(proxy.url);
+    const connection = {
+      name,
+      client,
+      close: () => {
+        this.#open.delete(connection);
+        this.#idle = this.#idle.filter((other) => other !== connection);
+        void client.destroy();
+        closing.abort();
+      },
+    };
+    client.on("disconnect", () => this.#idle.includes(connection) && connection.close());
+    this.#open.add(connection);
+    return connection;
   }
+}
+
+function requestOf(
+  url: URL,
+  { proxy }: Route,
+  { method, headers, body }: Outgoing,
+): Dispatcher.RequestOptions {
+  const path = url.pathname + url.search;
+  // A proxy is asked for a plain http URL whole, with no tunnel.
+  return proxy && url.protocol === "http:"
+    ? { method, body, path: url.origin + path, headers: { ...headers, host: url.host, ...loginTo(proxy) } }
+    : { method, body, path, headers: { ...headers, host: url.host } };
+}
+
+/** RFC 9110, section 9.3.6. */
+async function tunnel(toProxy: Client, proxy: Endpoint, url: URL): Promise<Socket> {
+  const path = `${url.hostname}:${portOf(url)}`;
+  const { statusCode, socket } = await toProxy.connect({ path, headers: { host: path, ...loginTo(proxy) } });
+  if (statusCode === 200) return socket as Socket;
+  socket.on("error", () => {}).destroy();
+  throw new Unreachable(`the request for a tunnel was answered with ${statusCode}`);
 }
 
 const loginTo = ({ authorization }: Endpoint) =>
   authorization ? { "proxy-authorization": authorization } : {};
-
-const wasClosed = (error: unknown) =>
-  error instanceof Error && "code" in error && (error.code === "ECONNRESET" || error.code === "EPIPE");

@@ -1,6 +1,6 @@
 // Calls to URLs that a stranger chose: key documents, webhooks and other agents.
 import { isIP } from "node:net";
-import { guardedLookup, type Resolve, systemResolver } from "./address-guard.js";
+import { guardedResolver, type Resolve, systemResolver } from "./address-guard.js";
 import { Connections, type Route } from "./connections.js";
 import { proxyFor } from "./proxy.js";
 import { type Download, type RequestOptions, request } from "./request.js";
@@ -15,16 +15,11 @@ export interface DiallerOptions {
   ca?: string;
 }
 
-export interface DialOptions extends RequestOptions {
-  /** Keeps the connection for the next request, if there is room among the idle ones. */
-  keepAlive?: boolean;
-}
-
 export interface Dialler {
   /** Throws Unreachable, with the cause as a clause, or the reason of an aborted signal. */
-  request(url: string, options: DialOptions): Promise<Download>;
+  request(url: string, options: RequestOptions): Promise<Download>;
   /** The same as a standard `fetch`, for libraries that take one. */
-  fetcher(limits: Pick<DialOptions, "limit" | "seconds">): typeof fetch;
+  fetcher(limits: Pick<RequestOptions, "limit" | "seconds" | "keepAlive">): typeof fetch;
   /** Closes every connection. An idle one never keeps a process running. */
   close(): void;
 }
@@ -33,31 +28,29 @@ const MAX_HOST_LENGTH = 253;
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
 
 export function guardedDialler({ connectTo, resolve = systemResolver(), ca }: DiallerOptions): Dialler {
-  const lookup = guardedLookup(resolve);
-  const kept = new Connections({ keepAlive: true, ca });
-  const singleUse = new Connections({ keepAlive: false, ca });
+  const resolvePublic = guardedResolver(resolve);
+  const connections = new Connections({ ca });
 
   function routeTo(url: URL): Route {
     const name = hostnameOf(url);
     if (url.protocol !== "https:" || name.length > MAX_HOST_LENGTH) throw notDiallable();
-    // An address needs no look-up, and so would pass the guard unseen.
     if (isIP(name)) throw new Unreachable("it names an address rather than a host");
     const rule = connectTo.find(({ pattern }) =>
       pattern.startsWith("*.") ? name.endsWith(pattern.slice(1)) : name === pattern,
     );
     if (rule) return { address: { host: rule.host, port: rule.port } };
     const proxy = proxyFor(url);
-    if (!proxy) return { lookup };
+    if (!proxy) return { resolve: resolvePublic };
     // The proxy resolves the name, so all that we can refuse is a name that is never public.
     if (!name.includes(".") || /\.(localhost|local|internal)$/.test(name))
       throw new Unreachable("its host name is not public");
     return { proxy };
   }
 
-  async function dial(text: string, options: DialOptions): Promise<Download> {
+  async function dial(text: string, options: RequestOptions): Promise<Download> {
     const url = URL.parse(text);
     if (!url) throw notDiallable();
-    return request(options.keepAlive ? kept : singleUse, routeTo, url, options);
+    return request(connections, routeTo, url, options);
   }
 
   return {
@@ -75,13 +68,10 @@ export function guardedDialler({ connectTo, resolve = systemResolver(), ca }: Di
       const { "content-encoding": _encoding, "content-length": _length, ...others } = headers;
       return new Response(STATUSES_WITHOUT_BODY.includes(status) ? null : Uint8Array.from(body), {
         status,
-        headers: Object.entries(others).map(([name, value]): [string, string] => [name, String(value)]),
+        headers: others,
       });
     },
-    close() {
-      kept.close();
-      singleUse.close();
-    },
+    close: () => connections.close(),
   };
 }
 

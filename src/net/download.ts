@@ -7,14 +7,18 @@ import { retryAfterOf } from "./retry.js";
 import { Unreachable } from "./unreachable.js";
 import { requireEndpoint } from "./urls.js";
 
-const connections = new Connections({ keepAlive: true });
+const connections = new Connections();
 
 /** One request, with no address guard. A user name and password in the URL are sent as Basic authorization. */
 export async function download(text: string, options: RequestOptions): Promise<Download> {
   const { url, authorization } = requireEndpoint(text);
   const headers = { ...(authorization && { authorization }), ...options.headers };
   try {
-    return await request(connections, (next) => ({ proxy: proxyFor(next) }), url, { ...options, headers });
+    return await request(connections, (next) => ({ proxy: proxyFor(next) }), url, {
+      keepAlive: true,
+      ...options,
+      headers,
+    });
   } catch (error) {
     throw error instanceof Unreachable ? new Unreachable(`${url.origin}: ${error.message}`, error) : error;
   }

@@ -5,7 +5,8 @@ import { type DiallerOptions, guardedDialler } from "./dialler.js";
 import { looksLikeWebPage } from "./response-body.js";
 import { Unreachable } from "./unreachable.js";
 
-export const KEY_FETCH = { seconds: 5, bytes: 16 * 1024 };
+/** A key document has room for 64 handovers in its `succession`. */
+export const KEY_FETCH = { seconds: 5, bytes: 64 * 1024 };
 
 /** Throws Unreachable, with the cause, for anything but a well-formed key document. If aborted, it throws the signal's reason. */
 export type FetchKeys = (kind: Kind, url: string, signal?: AbortSignal) => Promise<PublishedKey[]>;

@@ -1,6 +1,4 @@
-import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { counted } from "../core/base/display.js";
-import { hasCode } from "../core/base/errors.js";
 import type { Connections, Route } from "./connections.js";
 import { ACCEPT_ENCODING, readBody } from "./response-body.js";
 import { causeOf, Unreachable } from "./unreachable.js";
@@ -15,13 +13,16 @@ export interface RequestOptions {
   headers?: Record<string, string>;
   body?: string | Uint8Array;
   signal?: AbortSignal;
+  /** Keeps the connection for the next request, if there is room among the idle ones. */
+  keepAlive?: boolean;
   /** Without this, a redirect is a failure. */
   redirects?: { atMost: number; sameOrigin?: boolean };
 }
 
 export interface Download {
   status: number;
-  headers: IncomingHttpHeaders;
+  /** With lower-case names. */
+  headers: Record<string, string>;
   body: Uint8Array;
 }
 
@@ -42,6 +43,7 @@ export async function request(
     headers = {},
     body,
     signal: callerSignal,
+    keepAlive = false,
     redirects,
   }: RequestOptions,
 ): Promise<Download> {
@@ -57,12 +59,25 @@ export async function request(
       "accept-encoding": ACCEPT_ENCODING,
       ...(url.origin === firstUrl.origin ? headers : withoutLogin),
     };
-    const response = await connections.send(url, routeTo(url), { method, headers: allHeaders, body, signal });
-    const { statusCode: status = 0, headers: answered } = response;
-    if (!REDIRECTS.includes(status))
-      return { status, headers: answered, body: await bodyIn(response, limit) };
-    response.destroy();
-    const next = answered.location ? URL.parse(answered.location, url.href) : null;
+    const outgoing = { method, headers: allHeaders, body, signal, keepAlive };
+    const answer = await connections.exchange(url, routeTo(url), outgoing, async (response) => {
+      const status = response.statusCode;
+      const headers = Object.fromEntries(
+        Object.entries(response.headers).map(([name, value]) => [name, [value].flat().join(", ")]),
+      );
+      const isWanted = limit > 0 && !REDIRECTS.includes(status);
+      return {
+        status,
+        headers,
+        body: isWanted ? await readBody({ status, headers, body: response.body }, limit) : new Uint8Array(),
+      };
+    });
+    const {
+      status,
+      headers: { location },
+    } = answer;
+    if (!REDIRECTS.includes(status)) return answer;
+    const next = location ? URL.parse(location, url.href) : null;
     const isAllowed = redirects?.sameOrigin
       ? next?.origin === url.origin
       : /^https?:$/.test(next?.protocol ?? "");
@@ -74,23 +89,9 @@ export async function request(
     return await follow(firstUrl, redirects?.atMost ?? 0);
   } catch (error) {
     callerSignal?.throwIfAborted();
-    throw new Unreachable(
-      deadline.signal.aborted ? `no answer in ${counted(seconds, "second")}` : causeOf(error),
-    );
+    if (deadline.signal.aborted) throw new Unreachable(`no answer in ${counted(seconds, "second")}`);
+    throw error instanceof Unreachable ? error : new Unreachable(causeOf(error));
   } finally {
     clearTimeout(timer);
   }
-}
-
-async function bodyIn(response: IncomingMessage, limit: number): Promise<Uint8Array> {
-  try {
-    if (limit > 0) return await readBody(response, limit);
-  } catch (error) {
-    // The status of a long error page says more than its length does.
-    const isErrorPage = hasCode(error, "answer_too_large") && (response.statusCode ?? 0) >= 400;
-    if (!isErrorPage)
-      throw error instanceof Unreachable ? error : new Unreachable("the answer was cut short");
-  }
-  response.destroy();
-  return new Uint8Array();
 }

@@ -1,21 +1,17 @@
-import type { IncomingMessage } from "node:http";
 import { promisify } from "node:util";
-import { brotliDecompress, inflateRaw, unzip } from "node:zlib";
+import { brotliDecompress, unzip } from "node:zlib";
 import { counted, quoted } from "../core/base/display.js";
+import { hasCode } from "../core/base/errors.js";
 import { Unreachable } from "./unreachable.js";
 
-type Decompress = (bytes: Buffer, options: { maxOutputLength: number }) => Promise<Buffer>;
-
-const hasZlibHeader = (bytes: Buffer) => bytes.length > 1 && (bytes.readUInt8() & 0x0f) === 8;
-
-const DECOMPRESSORS = new Map<string, Decompress>([
+const DECOMPRESSORS = new Map([
   ["gzip", promisify(unzip)],
   ["x-gzip", promisify(unzip)],
-  // Some servers leave out the zlib wrapper (RFC 9110, section 8.4.1.2).
-  ["deflate", (bytes, options) => promisify(hasZlibHeader(bytes) ? unzip : inflateRaw)(bytes, options)],
+  ["deflate", promisify(unzip)],
   ["br", promisify(brotliDecompress)],
 ]);
-export const ACCEPT_ENCODING = "gzip, deflate, br";
+/** Not deflate, which servers disagree about (RFC 9110, section 8.4.1.2). */
+export const ACCEPT_ENCODING = "gzip, br";
 
 /** A sign-in page, an error page or a single-page site often answers 200 for any path. */
 export const looksLikeWebPage = (body: Uint8Array): boolean =>
@@ -23,26 +19,52 @@ export const looksLikeWebPage = (body: Uint8Array): boolean =>
     Buffer.from(body.subarray(0, 256)).toString(),
   );
 
+interface Arriving {
+  status: number;
+  headers: Record<string, string>;
+  body: AsyncIterable<Buffer>;
+}
+
 /** The body, decompressed. It may not pass `limit` bytes, before or after. */
-export async function readBody(response: IncomingMessage, limit: number): Promise<Uint8Array> {
-  const what = response.headers["content-type"]?.startsWith("text/html") ? "a web page of " : "";
-  const tooLarge = () =>
-    new Unreachable(`the answer is ${what}over ${counted(limit, "byte")}`, { code: "answer_too_large" });
+export async function readBody({ status, headers, body }: Arriving, limit: number): Promise<Uint8Array> {
+  const bytes = await readUpTo(body, limit);
+  const content = bytes && (await decompressed(bytes, headers["content-encoding"], limit));
+  if (content) return content;
+  // The status of a long error page says more than its length does.
+  if (status >= 400) return new Uint8Array();
+  const what = headers["content-type"]?.startsWith("text/html") ? "a web page of " : "";
+  throw new Unreachable(`the answer is ${what}over ${counted(limit, "byte")}`, { code: "answer_too_large" });
+}
+
+async function readUpTo(body: AsyncIterable<Buffer>, limit: number): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
   let length = 0;
-  for await (const chunk of response) {
-    length += chunk.length;
-    if (length > limit) throw tooLarge();
-    chunks.push(chunk);
+  try {
+    for await (const chunk of body) {
+      length += chunk.length;
+      if (length > limit) return undefined;
+      chunks.push(chunk);
+    }
+  } catch {
+    throw new Unreachable("the answer was cut short");
   }
+  return Buffer.concat(chunks);
+}
 
-  const body = Buffer.concat(chunks);
-  const encoding = response.headers["content-encoding"]?.toLowerCase() || "identity";
-  if (encoding === "identity" || length === 0) return body;
+/** Undefined if the result would pass the limit. */
+async function decompressed(
+  bytes: Buffer,
+  header: string | undefined,
+  limit: number,
+): Promise<Buffer | undefined> {
+  const encoding = header?.toLowerCase() || "identity";
+  if (encoding === "identity" || bytes.length === 0) return bytes;
   const decompress = DECOMPRESSORS.get(encoding);
   if (!decompress) throw new Unreachable(`the answer has an unknown Content-Encoding, ${quoted(encoding)}`);
-  return decompress(body, { maxOutputLength: limit }).catch((error) => {
-    if (error.code === "ERR_BUFFER_TOO_LARGE") throw tooLarge();
+  try {
+    return await decompress(bytes, { maxOutputLength: limit });
+  } catch (error) {
+    if (hasCode(error, "ERR_BUFFER_TOO_LARGE")) return undefined;
     throw new Unreachable(`the answer is marked as ${encoding}, but cannot be decompressed`);
-  });
+  }
 }

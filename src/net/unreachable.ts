@@ -21,7 +21,6 @@ export class Unreachable extends ChirographError<UnreachableCode> {
 /** The useful part of a network error, which is often wrapped in others. */
 export function causeOf(error: unknown): string {
   if (error instanceof Unreachable) return error.message;
-  if (error instanceof AggregateError) return causeOf(error.errors[0]);
   if (error instanceof Error && error.cause) return causeOf(error.cause);
   // OpenSSL's own message is a line of thread ids and source paths.
   const [, tlsReason] = /:SSL routines:[^:]*:([^:]+)/.exec(messageOf(error)) ?? [];

@@ -1,9 +1,12 @@
 import { once } from "node:events";
-import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
-import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { createServer } from "node:net";
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { guardedResolver, isPublicAddress } from "../../src/net/address-guard.js";
 import { Connections } from "../../src/net/connections.js";
 import { guardedDialler } from "../../src/net/dialler.js";
 import { download } from "../../src/net/download.js";
+import { keyFetcher } from "../../src/net/key-fetcher.js";
 import { proxyFor } from "../../src/net/proxy.js";
 import { request } from "../../src/net/request.js";
 import { withoutPasswords } from "../../src/net/urls.js";
@@ -40,7 +43,6 @@ describe("the body", () => {
     ["GZIP", gzipSync],
     ["br", brotliCompressSync],
     ["deflate", deflateSync],
-    ["deflate", deflateRawSync],
   ])("in %s is decompressed up to the limit, and no further", async (encoding, compress) => {
     const text = "a".repeat(1000);
     expect(textIn(await answeredWith(encoded(encoding, compress(text))))).toBe(text);
@@ -102,6 +104,17 @@ describe("aborting closes the socket", () => {
   });
 });
 
+test.each([
+  ["a name server", async () => guardedDialler({ connectTo: [], resolve: () => new Promise(() => {}) })],
+  ["a TLS handshake", async () => diallerTo((await silentServerForTest()).port)],
+  ["a body", async () => diallerTo(host.port)],
+])("the time limit ends the wait for %s", async (_, dialler) => {
+  host.routes.set(URL_ASKED, (_, response) => response.write("{"));
+  await expect((await dialler()).request(URL_ASKED, { limit: 10, seconds: 0.1 })).rejects.toThrow(
+    "no answer in 0.1 seconds",
+  );
+});
+
 test("a connection is kept only on request, and one that the server drops is replaced", async () => {
   const sockets = [];
   let dropsNext = false;
@@ -123,7 +136,7 @@ test("a connection is kept only on request, and one that the server drops is rep
 });
 
 test("only so many idle connections are kept, and one that closes makes room", async () => {
-  const connections = new Connections({ keepAlive: true, ca: host.certificate, maxIdle: 2 });
+  const connections = new Connections({ ca: host.certificate, maxIdle: 2 });
   const route = () => ({ address: { host: "127.0.0.1", port: String(host.port) } });
   const socketOf = async (name) => {
     const url = new URL(`https://${name}.example/`);
@@ -132,7 +145,7 @@ test("only so many idle connections are kept, and one that closes makes room", a
       used = socket;
       response.end("ok");
     });
-    await request(connections, route, url, { limit: 10 });
+    await request(connections, route, url, { limit: 10, keepAlive: true });
     return used;
   };
   const isKept = async (name) => new Set([await socketOf(name), await socketOf(name)]).size === 1;
@@ -237,5 +250,65 @@ describe("a password in a URL", () => {
     const url = await serverForTest((_, response) => response.writeHead(302, { location: other }).end());
     const options = { limit: 100, redirects: { atMost: 1 } };
     expect(textIn(await download(url.replace("//", "//me:hunter2@"), options))).toBe("none");
+  });
+});
+
+describe("the address guard", () => {
+  // Judged as text only: nothing here is dialled.
+  test.each(
+    `0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 127.255.0.9 169.254.1.1 172.16.0.1 192.0.0.8 192.0.2.1 192.168.1.1 198.18.0.1 224.0.0.1 240.0.0.1 255.255.255.255
+     :: ::1 ::ffff:127.0.0.1 ::ffff:8.8.8.8 ::10.0.0.1 64:ff9b::a00:1 fc00::1 fe80::1 fec0::1 ff02::1 2001::1 2001:db8::1 2002:a00:1::1 4000::1 nonsense`.split(
+      /\s+/,
+    ),
+  )("%s is not public", (address) => expect(isPublicAddress(address)).toBe(false));
+
+  test("a name is refused if any of its addresses is not public", async () => {
+    const check = (...addresses) => guardedResolver(async () => addresses)("party.test");
+    const found = ["93.184.216.34", "2606:2800:220:1::1"];
+    expect(await check(...found)).toEqual(found);
+    await expect(check(...found, "10.0.0.1")).rejects.toThrow("not public");
+    await expect(check()).rejects.toThrow("does not resolve");
+  });
+
+  test("a connection resolves its name once, and dials what it was given", async () => {
+    const { port } = new URL(await serverForTest((_, response) => response.end("here")));
+    const resolve = vi.fn(async () => ["127.0.0.1"]);
+    const url = new URL(`http://localhost:${port}/`);
+    expect(textIn(await request(new Connections(), () => ({ resolve }), url, { limit: 10 }))).toBe("here");
+    expect(resolve.mock.calls).toEqual([["localhost"]]);
+  });
+
+  test("no connection reaches a loopback server, however it is named", async () => {
+    let connections = 0;
+    const server = createServer((socket) => {
+      connections++;
+      socket.destroy();
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const { port } = server.address();
+    onTestFinished(() => void server.close());
+    const addresses = {
+      "plain.localhost": "127.0.0.1",
+      "mapped.localhost": "::ffff:127.0.0.1",
+      localhost: "127.0.0.1",
+    };
+    const connectTo = [{ pattern: "allowed.localhost", host: "127.0.0.1", port: String(port) }];
+    const fetchKeys = keyFetcher({ connectTo, resolve: async (host) => [addresses[host]] });
+
+    for (const host of [
+      ...Object.keys(addresses),
+      "127.0.0.1",
+      "0x7f.1",
+      "2130706433",
+      "127.0.0.1.",
+      "[::ffff:127.0.0.1]",
+    ]) {
+      await expect(fetchKeys("agreement", `https://${host}:${port}/key`)).rejects.toThrow(
+        /not public|names an address/,
+      );
+    }
+    expect(connections).toBe(0);
+    await expect(fetchKeys("agreement", "https://allowed.localhost/key")).rejects.toThrow();
+    expect(connections).toBe(1);
   });
 });

@@ -1,9 +1,9 @@
-import type { Dialler, DialOptions } from "../../net/dialler.js";
-import type { Download } from "../../net/request.js";
+import type { Dialler } from "../../net/dialler.js";
+import type { Download, RequestOptions } from "../../net/request.js";
 
 export type Get = (
   url: string,
-  options: Omit<DialOptions, "signal">,
+  options: Omit<RequestOptions, "signal">,
   signal: AbortSignal,
 ) => Promise<Download>;
 
@@ -14,7 +14,7 @@ export type Get = (
 export function sharedGet(dialler: Dialler, closed: AbortSignal): Get {
   const requests = new Map<string, { running: Promise<Download>; next?: Promise<Download> }>();
 
-  function start(name: string, url: string, options: DialOptions): Promise<Download> {
+  function start(name: string, url: string, options: RequestOptions): Promise<Download> {
     const running = dialler.request(url, { ...options, keepAlive: true, signal: closed });
     requests.set(name, { running });
     const forget = () => void (requests.get(name)?.next ?? requests.delete(name));

@@ -1,15 +1,13 @@
-import { createServer } from "node:net";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { V1, V1_1 } from "../../../src/core/records/agreement/canonical.js";
 import { issueReceipt, keyDocument } from "../../../src/index.js";
-import { guardedLookup, isPublicAddress } from "../../../src/net/address-guard.js";
 import { download } from "../../../src/net/download.js";
-import { keyFetcher } from "../../../src/net/key-fetcher.js";
+import { KEY_FETCH, keyFetcher } from "../../../src/net/key-fetcher.js";
 import { newAgent, sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
 import { serveFolder } from "../../support/file-server.js";
+import { limitsForTest } from "../../support/limits.js";
 import { recordMaker, withSignaturesSwapped } from "../../support/records.js";
-import { freePort } from "../../support/servers.js";
 import { stoppedClock } from "../../support/stopped-clock.js";
 import { until } from "../../support/waiting.js";
 import { startWorld } from "../../support/world.js";
@@ -46,11 +44,10 @@ describe("fetching", () => {
     ["a page", () => (_, response) => response.end("<html>"), "not a key document"],
     ["a short key", () => (_, response) => response.end('{"public_key_ed25519_b64":"AAAA"}'), "32 bytes"],
     [
-      "16 KiB and one byte",
-      (agent) => (_, response) => response.end(documentOf(agent).padEnd(16_385)),
-      "over 16,384 bytes",
+      "64 KiB and one byte",
+      (agent) => (_, response) => response.end(documentOf(agent).padEnd(65_537)),
+      "over 65,536 bytes",
     ],
-    ["a body that never ends", () => (_, response) => response.write("{"), "no answer in 5 seconds"],
   ])("%s is unreachable, with the cause", async (_, handlerFor, cause) => {
     const agent = freshAgent();
     keyHost.routes.set(agent.keyUrl, handlerFor(agent));
@@ -63,11 +60,23 @@ describe("fetching", () => {
     ]);
   });
 
-  test("a document of exactly 16 KiB, with a byte order mark and other members, is read", async () => {
+  test("a body that never ends is unreachable once its time is up", async () => {
+    limitsForTest(KEY_FETCH, { seconds: 0.1 });
+    const agent = freshAgent();
+    keyHost.routes.set(agent.keyUrl, (_, response) => response.write("{"));
+    const fetchKeys = keyFetcher({
+      connectTo: [{ pattern: "*.example", host: "127.0.0.1", port: String(keyHost.port) }],
+      resolve: async () => [],
+      ca: keyHost.certificate,
+    });
+    await expect(fetchKeys("agreement", agent.keyUrl)).rejects.toThrow("no answer in 0.1 seconds");
+  });
+
+  test("a document of exactly 64 KiB, with a byte order mark and other members, is read", async () => {
     const agent = freshAgent();
     keyHost.publish(
       agent.keyUrl,
-      `\uFEFF${documentOf(agent).replace("{", '{\r\n"note": 1.5,').padEnd(16_381)}`,
+      `\uFEFF${documentOf(agent).replace("{", '{\r\n"note": 1.5,').padEnd(65_533)}`,
     );
     expect((await world.post(await sampleAgreement(world.buyer, agent))).status).toBe(201);
   });
@@ -243,64 +252,5 @@ describe("parking", () => {
     await world.sql`update parked set due_at = due_at - interval '7 days' where status = 'expired'`;
     await world.work("retry");
     expect((await world.statusOf(address)).error).toBe("not_found");
-  });
-});
-
-describe("the address guard", () => {
-  // Judged as text only: nothing here is dialled.
-  test.each(
-    `0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 127.255.0.9 169.254.1.1 172.16.0.1 192.0.0.8 192.0.2.1 192.168.1.1 198.18.0.1 224.0.0.1 240.0.0.1 255.255.255.255
-     :: ::1 ::ffff:127.0.0.1 ::ffff:8.8.8.8 ::10.0.0.1 64:ff9b::a00:1 fc00::1 fe80::1 fec0::1 ff02::1 2001::1 2001:db8::1 2002:a00:1::1 4000::1 nonsense`.split(
-      /\s+/,
-    ),
-  )("%s is not public", (address) => expect(isPublicAddress(address)).toBe(false));
-
-  test("a name is resolved once for each connection, which gets exactly the checked addresses", async () => {
-    const answers = [["93.184.216.34", "2606:2800:220:1::1"], ["127.0.0.1"], ["93.184.216.34", "10.0.0.1"]];
-    const lookup = guardedLookup(async () => answers.shift());
-    const ask = () =>
-      new Promise((done) =>
-        lookup("rebinding.test", { all: true }, (error, found) =>
-          done(error?.message ?? found.map(({ address }) => address)),
-        ),
-      );
-    expect([await ask(), await ask(), await ask()]).toEqual([
-      ["93.184.216.34", "2606:2800:220:1::1"],
-      expect.stringContaining("not public"),
-      expect.stringContaining("not public"),
-    ]);
-  });
-
-  test("no connection reaches a loopback server, however it is named", async () => {
-    let connections = 0;
-    const port = await freePort();
-    const server = createServer((socket) => {
-      connections++;
-      socket.destroy();
-    }).listen(port, "127.0.0.1");
-    onTestFinished(() => void server.close());
-    const addresses = {
-      "plain.test": "127.0.0.1",
-      "mapped.test": "::ffff:127.0.0.1",
-      localhost: "127.0.0.1",
-    };
-    const connectTo = [{ pattern: "allowed.test", host: "127.0.0.1", port: String(port) }];
-    const fetchKeys = keyFetcher({ connectTo, resolve: async (host) => [addresses[host]] });
-
-    for (const host of [
-      ...Object.keys(addresses),
-      "127.0.0.1",
-      "0x7f.1",
-      "2130706433",
-      "127.0.0.1.",
-      "[::ffff:127.0.0.1]",
-    ]) {
-      await expect(fetchKeys("agreement", `https://${host}:${port}/key`)).rejects.toThrow(
-        /not public|names an address/,
-      );
-    }
-    expect(connections).toBe(0);
-    await expect(fetchKeys("agreement", "https://allowed.test/key")).rejects.toThrow();
-    expect(connections).toBe(1);
   });
 });
