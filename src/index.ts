@@ -1,5 +1,9 @@
 // The library. Every name here is kept working in later releases, so add with care.
 
+export { saveBundle } from "./auditor/evidence-folder.js";
+export { type AuditOptions, auditLog, type LogAudit } from "./auditor/log-audit.js";
+export { fileUpgrader, type ProofUpgrade } from "./auditor/upgrade.js";
+export { type WatchedRecord, type WatchOptions, type WatchReport, watchDomain } from "./auditor/watch.js";
 export type { Evidence, EvidenceOptions } from "./client/client.js";
 export { ChirographClient, type ClientOptions, ServiceError, type WaitOptions } from "./client/client.js";
 export { confirmBlock, fetchPartyKey, type LookUpOptions, type PartyKey } from "./client/look-ups.js";
@@ -41,5 +45,6 @@ export {
 } from "./core/records/receipt/issue.js";
 export type { Verb } from "./core/records/receipt/lifecycle.js";
 export type { Detail, IssuerKeys } from "./core/records/receipt/shapes.js";
+export { type AddedKey, type IssuedReceipt, IssuerFolder } from "./issuer/issuer-folder.js";
 export { Unreachable } from "./net/unreachable.js";
 export * from "./verify/index.js";

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { withoutPasswords } from "../net/urls.js";
-import { explain } from "./errors.js";
+import { explain, isVerdict } from "./errors.js";
 import { EXIT, mention, sayJson } from "./output.js";
 
 /** Supplied by the build. */
@@ -78,12 +78,10 @@ run(process.argv.slice(2)).catch((error) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.unchecked;
   } else {
-    // By name: the build gives this file its own copy of the class.
-    const isVerdict = error.name === "DoesNotHold";
     const why = withoutPasswords(explain(error));
     mention(...`chirograph: ${why}`.split("\n"));
     if (process.argv.includes("--json"))
-      sayJson({ error: isVerdict ? "does_not_hold" : "could_not_check", why });
-    process.exitCode = isVerdict ? EXIT.failed : EXIT.unchecked;
+      sayJson({ error: isVerdict(error) ? "does_not_hold" : "could_not_check", why });
+    process.exitCode = isVerdict(error) ? EXIT.failed : EXIT.unchecked;
   }
 });

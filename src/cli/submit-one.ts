@@ -1,3 +1,4 @@
+import { saveEvidence } from "../auditor/evidence-folder.js";
 import type { ChirographClient, WaitOptions } from "../client/client.js";
 import { pinnedBytes } from "../client/records.js";
 import { ServiceError } from "../client/retries.js";
@@ -7,9 +8,9 @@ import { MAX_JSON_BYTES } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { type RecordFacts, sentencesOf } from "../core/records/format.js";
 import { refusalsIn } from "../core/records/reports.js";
+import { describeSaved } from "./commands/fetch.js";
 import { describeStatus, exitOf, reportFailure, stageOf } from "./commands/status.js";
 import { explain } from "./errors.js";
-import { describeSaved, saveEvidence } from "./evidence-folder.js";
 import { fromFile } from "./input.js";
 import { EXIT, type Exit, mention, report } from "./output.js";
 import { asCommandError, clientFor, readRecord, type ServerFlags } from "./service-calls.js";

@@ -2,6 +2,7 @@
 import type { Stats } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { hasCode, InputError } from "../core/base/errors.js";
+import { MAX_JSON_BYTES } from "../core/base/json.js";
 import { createFile, replaceFile } from "./durable.js";
 
 export interface Output {
@@ -9,7 +10,7 @@ export interface Output {
   replaces?: {
     /** To complete "FILE exists and is not …". */
     what: string;
-    /** Gets at most the first 4 MiB. */
+    /** Of a file over 4 MiB it gets only the start. */
     recognises(content: Buffer, path: string): boolean | Promise<boolean>;
   };
   /** The files that the command reads. None is replaced, under any of its names. */
@@ -22,22 +23,14 @@ export const sameContent = (content: string | Uint8Array): Output => ({
   replaces: { what: "the same file", recognises: (existing) => existing.equals(Buffer.from(content)) },
 });
 
-const RECOGNISED_BYTES = 4 * 1024 * 1024;
-
 const leftAlone = (path: string, why: string) =>
   new InputError("already_exists", `${path} ${why}. Name another file.`);
 const neverOverwritten = (path: string) => leftAlone(path, "exists, and is never overwritten");
 
 /** Throws unless `writeOutput` may write here. Call it before long work. Says whether a file would be replaced. */
 export async function checkOutput(path: string, { replaces, inputs = [] }: Output = {}): Promise<boolean> {
-  if (path === "-")
-    throw new InputError("bad_option", "This cannot be written to standard output. Name a file.");
-  if (path === "") throw new InputError("bad_option", "The name of the file to write is empty.");
-  const existing = await stat(path).catch((error) => {
-    if (!hasCode(error, "ENOENT")) throw error;
-  });
+  const existing = await regularFileAt(path);
   if (!existing) return false;
-  if (!existing.isFile()) throw leftAlone(path, "is not a regular file, so it was left alone");
   if (await isAmong(existing, inputs))
     throw leftAlone(path, "is one of this command's inputs, so it was left alone");
   if (!replaces) throw neverOverwritten(path);
@@ -60,6 +53,24 @@ export async function writeOutput(
   await replaceFile(path, content, output.mode);
 }
 
+/** Reads a file that the caller's job is to change. Undefined if there is none. It never waits on a pipe. */
+export async function readToChange(path: string): Promise<Buffer | undefined> {
+  const existing = await regularFileAt(path);
+  return existing && startOf(path, existing.size);
+}
+
+async function regularFileAt(path: string): Promise<Stats | undefined> {
+  if (path === "-")
+    throw new InputError("bad_option", "This cannot be written to standard output. Name a file.");
+  if (path === "") throw new InputError("bad_option", "The name of the file to write is empty.");
+  const existing = await stat(path).catch((error) => {
+    if (!hasCode(error, "ENOENT")) throw error;
+    return undefined;
+  });
+  if (existing && !existing.isFile()) throw leftAlone(path, "is not a regular file, so it was left alone");
+  return existing;
+}
+
 async function isAmong({ dev, ino }: Stats, paths: readonly (string | undefined)[]): Promise<boolean> {
   for (const path of paths) {
     const other = path === undefined ? undefined : await stat(path).catch(() => undefined);
@@ -68,10 +79,11 @@ async function isAmong({ dev, ino }: Stats, paths: readonly (string | undefined)
   return false;
 }
 
+/** Stops just past the largest size that any reader accepts, and leaves the refusal to the reader. */
 async function startOf(path: string, size: number): Promise<Buffer> {
   const file = await open(path, "r");
   const { buffer, bytesRead } = await file
-    .read({ buffer: Buffer.alloc(Math.min(size, RECOGNISED_BYTES)) })
+    .read({ buffer: Buffer.alloc(Math.min(size, MAX_JSON_BYTES + 1)) })
     .finally(() => file.close());
   return buffer.subarray(0, bytesRead);
 }

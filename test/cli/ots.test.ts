@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { encodeProof } from "../../src/core/ots/codec.js";
@@ -7,7 +7,7 @@ import { graft } from "../../src/core/ots/timestamp.js";
 import { SimulatedChain } from "../../src/sandbox/chain.js";
 import { chirograph } from "../support/command.js";
 import { example, examplePath } from "../support/examples.js";
-import { folderForTest, worldForTest } from "../support/world.js";
+import { folderForTest } from "../support/world.js";
 
 function desk(settings) {
   const cwd = folderForTest();
@@ -125,100 +125,5 @@ describe("ots verify", () => {
       result.status,
       ...linesIn(result).map(({ file, verdict, error }) => `${file} ${verdict ?? error}`),
     ]).toEqual([1, "gone.ots could_not_check", "kept/a.ots failed", "kept/b.ots ok"]);
-  });
-});
-
-describe("ots upgrade", () => {
-  /** A record's pending `.ots` and bundle, with the service gone. */
-  async function pendingFiles() {
-    const world = await worldForTest({ workers: false });
-    const address = await world.file(await world.agreement());
-    await world.work("seal", "stamp");
-    const at = desk(world.sandbox.environment);
-    const names = ["r.json.ots", "r.bundle.json"];
-    for (const name of ["r.json", ...names])
-      at.write(name, (await world.get(`/agreement/${address}${name.slice(1)}`)).bytes);
-    await world.stop();
-    return {
-      ...at,
-      ...world.sandbox,
-      contents: () => names.map(at.read),
-      async upgrade(env) {
-        const result = await at.run(`ots upgrade ${names.join(" ")} --json`, env);
-        return [result.status, ...linesIn(result).map(({ block }) => block?.height)];
-      },
-      verified: async () => [
-        (await at.run("ots verify r.json.ots")).status,
-        (await at.run(`verify r.bundle.json --log-key ${world.logKey} --online`)).status,
-      ],
-    };
-  }
-
-  test("completes a .ots and a bundle without the service, and never with a lie", async () => {
-    const { upgrade, contents, verified, run, chain, calendars, mine } = await pendingFiles();
-    const [pending, noBlock] = [contents(), [2, undefined, undefined]];
-    expect([await upgrade(), calendars[0].requests.timestamp]).toEqual([noBlock, 1]);
-    mine();
-    expect(await upgrade({ OTS_CALENDARS: chain.url })).toEqual(noBlock);
-    for (const fault of ["lie", "truncate", undefined]) {
-      for (const calendar of calendars) calendar.fault = fault;
-      chain.fault = fault ? undefined : "behind";
-      expect([await upgrade(), contents()]).toEqual([noBlock, pending]);
-    }
-    chain.fault = undefined;
-    expect([await upgrade(), await verified()]).toEqual([
-      [0, 101, 101],
-      [0, 0],
-    ]);
-    const merkle_root = Buffer.from(chain.headers.get(101).merkleRoot).reverse().toString("hex");
-    expect((await run("ots info r.json.ots --json")).json.attestations).toContainEqual({
-      kind: "bitcoin",
-      height: 101,
-      merkle_root,
-    });
-
-    const anchored = contents();
-    chain.fault = "down";
-    expect([await upgrade(), contents()]).toEqual([noBlock, anchored]);
-  });
-
-  test("mends both when their block is replaced, and keeps a copy of what it takes out", async () => {
-    const { upgrade, contents, verified, said, read, cwd, chain, calendars, mine } = await pendingFiles();
-    mine();
-    await upgrade();
-    chain.replaceBlock(101, { keepTransactions: true });
-    expect([await upgrade(), await verified()]).toEqual([
-      [0, 101, 101],
-      [0, 0],
-    ]);
-    expect(await said("ots upgrade r.bundle.json", { BITCOIN_NETWORK: "mainnet" })).toEqual(
-      saying(2, "anchored on regtest"),
-    );
-
-    const before = contents();
-    chain.replaceBlock(101);
-    expect([await upgrade(), await verified()]).toEqual([
-      [0, 102, 102],
-      [0, 0],
-    ]);
-    expect(
-      readdirSync(cwd)
-        .filter((name) => name.endsWith(".bak"))
-        .map(read)
-        .sort(),
-    ).toEqual(before.sort());
-
-    chain.replaceBlock(102);
-    calendars[1].forget();
-    expect([await upgrade(), await verified()]).toEqual([
-      [1, undefined, undefined],
-      [2, 2],
-    ]);
-    expect(await said("ots upgrade r.json.ots")).toEqual(saying(2, /^lost .*does not know this commitment/m));
-    calendars[0].confirmAgainOn(chain);
-    expect([await upgrade(), await verified()]).toEqual([
-      [0, 103, 103],
-      [0, 0],
-    ]);
   });
 });

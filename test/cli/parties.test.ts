@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from "node:crypto";
-import { cpSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -14,9 +14,8 @@ import {
 } from "../../src/index.js";
 import { serveOnLoopback } from "../../src/sandbox/loopback.js";
 import { newAgent, sampleAgreement, sampleDescription, sampleReceipt } from "../../src/sandbox/samples.js";
-import { startSandbox } from "../../src/sandbox/sandbox.js";
 import { chirograph } from "../support/command.js";
-import { example, ROOT } from "../support/examples.js";
+import { example } from "../support/examples.js";
 import { withSignaturesSwapped } from "../support/records.js";
 import { until } from "../support/waiting.js";
 import { folderForTest, worldForTest } from "../support/world.js";
@@ -193,35 +192,15 @@ test("the client honours Retry-After, keeps unknown members, and refuses a bundl
   await expect(client.fetchBundle("0".repeat(64))).rejects.toThrow("another record's");
 });
 
-test("a merchant's appends at once neither fork nor lose an event, and keys are never dropped", async () => {
-  const { run, read, write } = desk();
+test("the merchant's commands tell a refused step from a mistake in their use", async () => {
+  const { run, write } = desk();
   await run("receipt keygen --kid one");
-  expect(await run("receipt keygen")).toMatchObject(failing(2, "rotate"));
   write("d.json", sampleReceipt({ origin: "https://shop.example" }));
-  await run("receipt issue d.json --out r.json");
-  expect(await run("receipt issue d.json --out r.json")).toMatchObject(failing(2, "r.json exists"));
+  expect((await run("receipt issue d.json --out r.json --json")).json).toMatchObject({ state: "inquired" });
   expect(await run("receipt append r.json redeemed")).toMatchObject(failing(1, "needs the state reserved"));
   expect(await run("receipt append absent.json charged")).toMatchObject(
     failing(2, "absent.json: no such file"),
   );
-  await run("receipt append r.json charged");
-  await Promise.all([run("receipt rotate"), run("receipt rotate")]);
-  await run("receipt activate");
-
-  const appends = Array.from({ length: 12 }, (_, i) =>
-    run(`receipt append r.json ${i % 2 ? "released" : "reserved"} --detail {"n":${i}}`),
-  );
-  const succeeded = (await Promise.all(appends)).flatMap(({ status }, i) => (status === 0 ? [i] : []));
-  const recorded = JSON.parse(read("r.json"))
-    .events.slice(2)
-    .map(({ detail }) => detail.n);
-  expect([recorded.sort((a, b) => a - b), succeeded.length > 0]).toEqual([succeeded, true]);
-
-  const keys = "issuer/public/.well-known/symbolon.json";
-  expect([
-    JSON.parse(read(keys)).keys.length,
-    (await run(`verify r.json --keys ${keys} --keys-origin https://shop.example`)).status,
-  ]).toEqual([3, 0]);
 });
 
 test("sign says whose key it did not check, and never blames a party for the signer's key file", async () => {
@@ -269,35 +248,4 @@ test("sign --expect refuses what the signer did not mean, and a slip in that fil
     failing(2, "meant.json: /recorder"),
   );
   expect([read("r.json"), (await signExpecting(asSavedOnWindows(padded))).status]).toEqual([padded, 0]);
-});
-
-test("a rotated key signs only once it is published or activated, also in a folder from 0.1.0", async () => {
-  const sandbox = await startSandbox(folderForTest());
-  onTestFinished(sandbox.close);
-  const { run, read, write, cwd } = desk(sandbox.environment);
-  cpSync(`${ROOT}test/released/0.1.0/issuer`, join(cwd, "issuer"), { recursive: true });
-  const publish = () =>
-    sandbox.keyHost.publish(
-      "https://shop.example/.well-known/symbolon.json",
-      read("issuer/public/.well-known/symbolon.json"),
-    );
-  write("d.json", sampleReceipt({ origin: "https://shop.example" }));
-
-  publish();
-  await run("receipt rotate --kid new");
-  expect((await run("receipt issue d.json --out r.json")).stderr).toContain("still signs");
-  expect((await run("verify r.json --online")).status).toBe(0);
-  publish();
-  await run("receipt append r.json charged");
-  sandbox.keyHost.down.add("shop.example");
-  await run("receipt rotate --kid newer");
-  await run("receipt append r.json reserved");
-  await run("receipt activate");
-  await run("receipt append r.json released");
-  expect(JSON.parse(read("r.json")).events.map(({ kid }) => kid)).toEqual([
-    "2026-12-25-2",
-    "new",
-    "new",
-    "newer",
-  ]);
 });

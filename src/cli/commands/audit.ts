@@ -1,10 +1,12 @@
 import type { Command } from "commander";
-import { RemoteLog } from "../../client/remote-log.js";
+import { auditLog, type LogAudit, type LogTrustOptions, type Witnessing } from "../../auditor/log-audit.js";
 import { counted, thousands } from "../../core/base/display.js";
-import { toBase64 } from "../../core/base/encoding.js";
+import { naming } from "../../core/base/errors.js";
+import { parsePolicy } from "../../core/log/policy.js";
+import { trustedKeys } from "../../core/log/trusted-key.js";
 import { exitsWith, logKeyFlag, onlyOnce, policyFlag, withJson } from "../flags.js";
-import { auditLog, type LogAudit, readTrust, type TrustFlags, type Witnessing } from "../log-audit.js";
-import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+import { fromFile } from "../input.js";
+import { EXIT, type Exit, type JsonOption, progressBar, report } from "../output.js";
 
 export function define(command: Command): void {
   withJson(command)
@@ -19,68 +21,60 @@ export function define(command: Command): void {
     .action(exitsWith(audit));
 }
 
-const entries = (count: number) => counted(count, "entry", "entries");
-
-async function audit(url: string, flags: JsonOption & TrustFlags & { state?: string }): Promise<Exit> {
-  const trust = await readTrust(flags);
-  const result = await auditLog(new RemoteLog(url), trust, { stateFile: flags.state });
-  const { head, saved } = result;
-  const unused = trust.keys
-    .map(({ key }) => key.text)
-    .filter((text) => text !== head.key.text && text !== saved?.key.text);
-  report(
-    flags,
-    { ...auditDocument(result), unused_keys: unused },
-    ...describeAudit(result),
-    ...unused.map((text) => `Not used: the log key ${text}, which signed none of these checkpoints.`),
-  );
-  return result.hasPassed ? EXIT.ok : EXIT.unchecked;
+export interface LogTrustFlags {
+  logKey?: string[];
+  policy?: string;
 }
 
-export const auditDocument = ({ head, saved, keySource, witnessing, hasPassed }: LogAudit) => ({
-  result: hasPassed ? "ok" : "unchecked",
-  size: head.size,
-  root: toBase64(head.root),
-  log_key: head.key.text,
-  key_source: keySource,
-  extends: saved?.size ?? null,
-  witnessed: witnessing && {
-    size: witnessing.size,
-    quorum_met: witnessing.isQuorumMet,
-    cosigned: witnessing.cosigned.map(({ witness, time }) => ({
-      name: witness.name,
-      key: witness.key.text,
-      time,
-    })),
-  },
-});
+/** Reads both once here, so that a mistake is told with the name of its flag or file. */
+export async function logTrustIn({ logKey = [], policy }: LogTrustFlags): Promise<LogTrustOptions> {
+  await naming("--log-key", () => trustedKeys(logKey));
+  if (policy === undefined) return { logKey };
+  return { logKey, policy: await fromFile(policy, (bytes) => parsePolicy(bytes) && bytes) };
+}
+
+async function audit(url: string, flags: JsonOption & LogTrustFlags & { state?: string }): Promise<Exit> {
+  const bar = progressBar("entries");
+  const options = { ...(await logTrustIn(flags)), stateFile: flags.state, onProgress: bar.update };
+  const found = await auditLog(url, options).finally(bar.end);
+  report(
+    flags,
+    found,
+    ...describeAudit(found),
+    ...found.unused_keys.map(
+      (key) => `Not used: the log key ${key}, which signed none of these checkpoints.`,
+    ),
+  );
+  return EXIT[found.result];
+}
+
+const entries = (count: number) => counted(count, "entry", "entries");
 
 export function describeAudit(audit: LogAudit): string[] {
-  const { head, witnessing, keySource } = audit;
-  const ownClaim = `Not checked: whose log this is. The key is the server's own claim, ${head.key.text}; give yours as --log-key.`;
+  const { size, root, witnessed } = audit;
+  const ownClaim = `Not checked: whose log this is. The key is the server's own claim, ${audit.log_key}; give yours as --log-key.`;
   return [
-    `The log's ${entries(head.size)} ${head.size === 1 ? "gives" : "give"} its signed root, ${toBase64(head.root)}.`,
+    `The log's ${entries(size)} ${size === 1 ? "gives" : "give"} its signed root, ${root}.`,
     ...describeHistory(audit),
-    ...(witnessing ? describeWitnessing(witnessing, head.size) : []),
-    ...(keySource === "server" ? [ownClaim] : []),
+    ...(witnessed ? describeWitnessing(witnessed, size) : []),
+    ...(audit.key_source === "server" ? [ownClaim] : []),
   ];
 }
 
-function describeHistory({ head, saved }: LogAudit): string[] {
-  if (!saved)
+function describeHistory({ extends: savedSize, earlier_key, log_key }: LogAudit): string[] {
+  if (savedSize === null)
     return [
       "Not checked: that it was never rewritten. That takes a checkpoint saved by an earlier run, as with `audit --state`.",
     ];
-  const change = `The log's key has changed since then, from ${saved.key.text} to ${head.key.text}.`;
   return [
-    `It extends the saved checkpoint of ${entries(saved.size)}.`,
-    ...(saved.key.text === head.key.text ? [] : [change]),
+    `It extends the saved checkpoint of ${entries(savedSize)}.`,
+    ...(earlier_key ? [`The log's key has changed since then, from ${earlier_key} to ${log_key}.`] : []),
   ];
 }
 
-function describeWitnessing({ size, cosigned, isQuorumMet }: Witnessing, logSize: number): string[] {
-  const cosigners = cosigned.map(({ witness, time }) => `  cosigned by ${witness.name} at ${time}`);
-  if (!isQuorumMet)
+function describeWitnessing({ size, cosigned, quorum_met }: Witnessing, logSize: number): string[] {
+  const cosigners = cosigned.map(({ name, time }) => `  cosigned by ${name} at ${time}`);
+  if (!quorum_met)
     return [
       `Not checked: that others see this same log. Your policy's quorum is not met: ${counted(cosigned.length, "witness", "witnesses")} cosigned.`,
       ...cosigners,

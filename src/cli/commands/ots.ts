@@ -1,8 +1,11 @@
 import type { Command } from "commander";
+import { fileUpgrader } from "../../auditor/upgrade.js";
+import { InputError } from "../../core/base/errors.js";
 import { type OtsAttestation, readOts } from "../../verify/ots.js";
+import { eachFile, onlyFileIn, requireFiles } from "../each-file.js";
+import { asVerdict } from "../errors.js";
 import { blockFlag, exitsWith, onlyOnce, repeated, subcommand } from "../flags.js";
 import { fromProofFile } from "../input.js";
-import { upgrade } from "../ots-upgrade.js";
 import { verify } from "../ots-verify.js";
 import { EXIT, type Exit, type JsonOption, report } from "../output.js";
 
@@ -46,4 +49,20 @@ async function info(path: string, flags: JsonOption): Promise<Exit> {
     "These are the proof's own claims. `chirograph ots verify` checks them.",
   );
   return EXIT.ok;
+}
+
+async function upgrade(paths: string[], flags: JsonOption): Promise<Exit> {
+  if (paths.includes("-"))
+    throw new InputError("bad_option", "`ots upgrade` replaces its file, so it cannot read standard input.");
+  const upgradeFile = fileUpgrader();
+  const path = await onlyFileIn(paths);
+  if (path === undefined)
+    return eachFile(await requireFiles(paths, /\.(ots|bundle\.json)$/i), flags, async (file) => {
+      const document = await asVerdict(() => upgradeFile(file));
+      return { ...document, document };
+    });
+  const found = await asVerdict(() => upgradeFile(path));
+  const answers = found.calendars.map(({ uri, result, why }) => `${result.padEnd(9)}  ${uri}: ${why}`);
+  report(flags, found, ...answers, `${path} ${found.changed ? "was upgraded" : "is unchanged"}.`, found.why);
+  return EXIT[found.result];
 }

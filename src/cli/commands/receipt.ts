@@ -1,27 +1,17 @@
 import { type Command, Option } from "commander";
 import { toHex } from "../../core/base/encoding.js";
 import { InputError, naming } from "../../core/base/errors.js";
-import { readJson } from "../../core/base/json.js";
 import { fitShape, readShape, valueOrThrow } from "../../core/base/shape.js";
-import { receiptFormat } from "../../core/records/receipt/format.js";
-import {
-  appendEvent,
-  type EventDetails,
-  issueReceipt,
-  ReceiptDescriptionShape,
-} from "../../core/records/receipt/issue.js";
+import { type EventDetails, ReceiptDescriptionShape } from "../../core/records/receipt/issue.js";
 import { VERBS } from "../../core/records/receipt/lifecycle.js";
 import { BOUNDARY, CAVEATS } from "../../core/records/receipt/report.js";
-import { DetailShape, type IssuerKeys, wellKnownUrl } from "../../core/records/receipt/shapes.js";
-import { examineReceipt, judgeReceipt } from "../../core/records/receipt/verify.js";
-import { replaceFile } from "../../disk/durable.js";
-import { withLock } from "../../disk/lock.js";
+import { DetailShape } from "../../core/records/receipt/shapes.js";
 import { writeOutput } from "../../disk/output.js";
+import { type AddedKey, type IssuedReceipt, IssuerFolder } from "../../issuer/issuer-folder.js";
 import { asVerdict } from "../errors.js";
 import { exitsWith, folderArgument, subcommand, timeArgument } from "../flags.js";
 import { fromFile, hashFile, jsonObjectIn, readInput } from "../input.js";
-import { activate, keygen, loadIssuer, rotate } from "../issuer-keys.js";
-import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js";
 
 export function define(command: Command): void {
   const issuerCommand = (usage: string, summary: string) =>
@@ -55,7 +45,71 @@ export function define(command: Command): void {
     .action(exitsWith(append));
 }
 
-type EventFlags = JsonOption & Pick<EventDetails, "at" | "actor"> & { dir: string; detail?: string };
+type KeyFlags = JsonOption & { dir: string; kid?: string };
+type EventFlags = KeyFlags & Pick<EventDetails, "at" | "actor"> & { detail?: string };
+
+const issuerIn = ({ dir }: KeyFlags) => new IssuerFolder(dir, { onNotice: mention });
+
+const describeKey = ({ kid, key_file, document_file }: AddedKey) => [
+  `Made the key ${kid}, in ${key_file}.`,
+  `Publish ${document_file} at https://YOUR-DOMAIN/.well-known/symbolon.json`,
+];
+
+async function keygen(flags: KeyFlags): Promise<Exit> {
+  const added = await asVerdict(() => issuerIn(flags).createKey(flags.kid));
+  report(flags, added, ...describeKey(added), "Until you do, nobody can verify your receipts.");
+  return EXIT.ok;
+}
+
+async function rotate(flags: KeyFlags): Promise<Exit> {
+  const added = await asVerdict(() => issuerIn(flags).rotate(flags.kid));
+  report(
+    flags,
+    added,
+    ...describeKey(added),
+    `The key ${added.signing_kid} goes on signing until that URL lists the new one, or you run \`chirograph receipt activate\`.`,
+  );
+  return EXIT.ok;
+}
+
+async function activate(flags: KeyFlags): Promise<Exit> {
+  const kid = await issuerIn(flags).activate();
+  report(
+    flags,
+    { signing_kid: kid },
+    `The key ${kid} signs from now on. Its signatures verify only once it is published.`,
+  );
+  return EXIT.ok;
+}
+
+async function issue(path: string, flags: EventFlags & { terms?: string; out?: string }): Promise<Exit> {
+  const given = await fromFile(path, jsonObjectIn);
+  const description = await asVerdict(() =>
+    naming(path, () => valueOrThrow(fitShape(ReceiptDescriptionShape, given))),
+  );
+  if (flags.terms !== undefined) {
+    const digest = `sha256:${toHex(await hashFile(flags.terms))}`;
+    if ((description.commitment.terms_digest ?? digest) !== digest)
+      throw new InputError("mismatch", `${path} holds a terms_digest that is not that of ${flags.terms}.`);
+    description.commitment.terms_digest = digest;
+  }
+  const details = await detailsOf(flags);
+  const receipt = await asVerdict(() => issuerIn(flags).issue(description, details));
+  const file = flags.out ?? `${receipt.receipt_id}.json`;
+  if (file !== "-") await writeOutput(file, receipt.text);
+  return reportReceipt(flags, file, receipt);
+}
+
+async function append(path: string, verb: string, flags: EventFlags): Promise<Exit> {
+  const [, ...later] = VERBS;
+  const type = later.find((each) => each === verb || each === `commitment.${verb}`);
+  if (!type) throw new InputError("bad_option", "The verb must be charged, reserved, redeemed or released.");
+  const [issuer, event] = [issuerIn(flags), { type, ...(await detailsOf(flags)) }];
+  const receipt = await asVerdict(async () =>
+    path === "-" ? issuer.append(await readInput(path), event) : issuer.appendToFile(path, event),
+  );
+  return reportReceipt(flags, path, receipt);
+}
 
 async function detailsOf({ at, actor, detail }: EventFlags): Promise<EventDetails> {
   return {
@@ -68,72 +122,16 @@ async function detailsOf({ at, actor, detail }: EventFlags): Promise<EventDetail
   };
 }
 
-/** `save` gets the receipt's id and says where it went; - means standard output. */
-async function finish(
-  flags: JsonOption,
-  text: string,
-  keys: IssuerKeys,
-  save: (receiptId: string) => Promise<string>,
-): Promise<Exit> {
-  const { receipt_id, state, canonical_sha256 } = await judgeReceipt(
-    examineReceipt(readJson(text)),
-    { value: keys },
-    new Date().toISOString(),
-  );
-  const file = await save(receipt_id ?? "");
+function reportReceipt(flags: JsonOption, file: string, { text, ...about }: IssuedReceipt): Exit {
   if (file === "-") process.stdout.write(text);
   else
     report(
       flags,
-      { file, receipt_id, state, canonical_sha256 },
-      `${file}: ${receipt_id} is now ${state}.`,
+      { file, ...about },
+      `${file}: ${about.receipt_id} is now ${about.state}.`,
       "",
       BOUNDARY,
       ...CAVEATS,
     );
   return EXIT.ok;
-}
-
-async function issue(path: string, flags: EventFlags & { terms?: string; out?: string }): Promise<Exit> {
-  const given = await fromFile(path, jsonObjectIn);
-  const description = await asVerdict(() =>
-    naming(path, () => valueOrThrow(fitShape(ReceiptDescriptionShape, given))),
-  );
-  if (flags.terms) {
-    const digest = `sha256:${toHex(await hashFile(flags.terms))}`;
-    if ((description.commitment.terms_digest ?? digest) !== digest)
-      throw new InputError("mismatch", `${path} holds a terms_digest that is not that of ${flags.terms}.`);
-    description.commitment.terms_digest = digest;
-  }
-  const details = await detailsOf(flags);
-  const { id } = description.issuer;
-  const issuer = await loadIssuer(flags.dir, [
-    { domain: new URL(id).host, keyUrl: wellKnownUrl(id), isOnDomain: true },
-  ]);
-  const text = await asVerdict(() => naming(path, () => issueReceipt(description, issuer, details)));
-  return finish(flags, text, issuer.keys, async (receiptId) => {
-    const file = flags.out ?? `${receiptId}.json`;
-    if (file !== "-") await writeOutput(file, text);
-    return file;
-  });
-}
-
-async function append(path: string, verb: string, flags: EventFlags): Promise<Exit> {
-  const [, ...later] = VERBS;
-  const type = later.find((each) => each === verb || each === `commitment.${verb}`);
-  if (!type) throw new InputError("bad_option", "The verb must be charged, reserved, redeemed or released.");
-  const event = { type, ...(await detailsOf(flags)) };
-
-  const extend = async () => {
-    const input = await readInput(path);
-    const { facts } = receiptFormat.read(readJson(input), {});
-    const issuer = await loadIssuer(flags.dir, facts?.publishers ?? []);
-    const text = await asVerdict(() => naming(path, () => appendEvent(input, event, issuer)));
-    return finish(flags, text, issuer.keys, async () => {
-      if (path !== "-") await replaceFile(path, text);
-      return path;
-    });
-  };
-  // Held from reading to replacing, so that two appends at once follow one another.
-  return path === "-" ? extend() : withLock(path, extend, { mustExist: true });
 }

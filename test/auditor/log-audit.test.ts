@@ -1,6 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { auditLog } from "../../src/auditor/log-audit.js";
+import { describeAudit } from "../../src/cli/commands/audit.js";
+import { EXIT } from "../../src/cli/output.js";
 import { parseCheckpoint } from "../../src/core/log/checkpoint.js";
 import { cosign } from "../../src/core/log/cosignature.js";
 import { verifierKeyOf } from "../../src/core/log/signed-note.js";
@@ -17,6 +20,7 @@ const TILE = "tile/0/000.p/2";
 /** A file is its content, a status, or a function of the request that gives either. */
 async function auditor() {
   const cwd = folderForTest();
+  const stateFile = join(cwd, "state.json");
   let served = {};
   const url = await serverForTest((request, response) => {
     const file = served[request.url.replace(/^\/log\/|\?.*/g, "")] ?? 404;
@@ -26,15 +30,21 @@ async function auditor() {
   });
   return {
     url,
-    write: (name, text) => writeFileSync(join(cwd, name), text),
-    state: () => readFileSync(join(cwd, "state.json"), "utf8"),
-    async audit(files, flags = `--log-key ${KEY.text}`, target = url) {
+    cwd,
+    state: () => readFileSync(stateFile, "utf8"),
+    serve(files) {
       served = files;
-      const { status, stdout, stderr } = await chirograph(
-        ["audit", target, "--state", "state.json", ...flags.split(" ").filter(Boolean)],
-        { cwd },
+    },
+    /** The exit status that the command would have, and what it would say. */
+    async audit(files, trust = { logKey: KEY.text }, target = url) {
+      served = files;
+      return auditLog(target, { ...trust, stateFile }).then(
+        (audit) => [
+          EXIT[audit.result],
+          [...describeAudit(audit), ...audit.unused_keys.map((key) => `unused ${key}`)].join("\n"),
+        ],
+        (error) => [error.code === "log_fault" ? 1 : 2, error.message],
       );
-      return [status, stdout + stderr];
     },
   };
 }
@@ -80,9 +90,9 @@ describe("only what the log signed, or what contradicts it, is evidence", () => 
     const { audit, url } = await auditor();
     const checkpoint = ({ headers }) =>
       headers.authorization === `Basic ${btoa("me:se/cret")}` ? PAGE : 401;
-    expect(await audit({ key: KEY.text, checkpoint }, "", url.replace("//", "//me:se/cret@"))).toEqual([
+    expect(await audit({ key: KEY.text, checkpoint }, {}, url.replace("//", "//me:se/cret@"))).toEqual([
       2,
-      `chirograph: ${url}/log/checkpoint sent a web page in place of a checkpoint. That says nothing against the log.\n`,
+      `${url}/log/checkpoint sent a web page in place of a checkpoint. That says nothing against the log.`,
     ]);
   });
 });
@@ -95,7 +105,7 @@ test("an older checkpoint is asked for again past the cache, and a rewritten log
     await logFiles(KEY, 1, "fork"),
   ];
   expect(await audit(await logFiles(KEY, 0))).toEqual(saying(0, "0 entries"));
-  expect(await audit(current, "")).toEqual(saying(0, "extends the saved checkpoint of 0"));
+  expect(await audit(current, {})).toEqual(saying(0, "extends the saved checkpoint of 0"));
   const saved = state();
   const cached = ({ url }) => (url.includes("?") ? current : older).checkpoint;
   expect(await audit({ ...current, checkpoint: cached })).toEqual(saying(0, "2 entries give"));
@@ -109,10 +119,10 @@ test("an older checkpoint is asked for again past the cache, and a rewritten log
 test("a new key is never followed by itself, and with both keys the history must still agree", async () => {
   const { audit, state } = await auditor();
   const next = newLogKey();
-  const both = `--log-key ${KEY.text}@100 --log-key ${next.text}`;
+  const both = { logKey: [`${KEY.text}@100`, next.text] };
   await audit(await logFiles(KEY, 2));
   const [saved, rotated] = [state(), await logFiles(next, 3)];
-  const [status, said] = await audit(rotated, "");
+  const [status, said] = await audit(rotated, {});
   expect([status, said, said]).toEqual([
     2,
     expect.stringContaining(next.text),
@@ -120,25 +130,20 @@ test("a new key is never followed by itself, and with both keys the history must
   ]);
   expect(await audit(await logFiles(KEY, 3), both)).toEqual(saying(2, "only up to block 100"));
   expect(await audit(await logFiles(next, 3, "fork"), both)).toEqual(saying(1, "rewritten"));
-  expect(await audit(rotated, `--log-key ${newLogKey("other.example").text}`)).toEqual(
-    saying(2, "another log"),
-  );
+  expect(await audit(rotated, { logKey: newLogKey("other.example").text })).toEqual(saying(2, "another log"));
   expect(state()).toBe(saved);
   expect(await audit(rotated, both)).toEqual(saying(0, "key has changed"));
-  expect(await audit(rotated, "")).toEqual(saying(0, "extends the saved checkpoint of 3"));
-  expect(await audit(rotated, both)).toEqual(saying(0, "Not used: the log key"));
+  expect(await audit(rotated, {})).toEqual(saying(0, "extends the saved checkpoint of 3"));
+  expect(await audit(rotated, both)).toEqual(saying(0, "unused records.example"));
 });
 
 test("a policy passes only a log that its quorum has cosigned", async () => {
-  const { audit, write } = await auditor();
+  const { audit } = await auditor();
   const [ann, bob] = ["ann", "bob"].map((name) => {
     const { signer } = newAgent(`${name}.example`);
     return { signer, key: verifierKeyOf("witness", `${name}.example`, signer.publicKey) };
   });
-  write(
-    "policy",
-    `log ${KEY.text}\nwitness ann ${ann.key.text}\nwitness bob ${bob.key.text}\ngroup both all ann bob\nquorum both\n`,
-  );
+  let policy = `log ${KEY.text}\nwitness ann ${ann.key.text}\nwitness bob ${bob.key.text}\ngroup both all ann bob\nquorum both\n`;
   const cosigned = async ({ checkpoint }, ...witnesses) => {
     const { body } = parseCheckpoint(checkpoint);
     const lines = witnesses.map(({ key, signer }) =>
@@ -147,7 +152,7 @@ test("a policy passes only a log that its quorum has cosigned", async () => {
     return checkpoint + (await Promise.all(lines)).join("");
   };
   const [older, log, fork] = [await logFiles(KEY, 2), await logFiles(KEY, 3), await logFiles(KEY, 2, "fork")];
-  const auditWith = (changes) => audit({ ...log, ...changes }, "--policy policy");
+  const auditWith = (changes) => audit({ ...log, ...changes }, { policy });
 
   expect(await auditWith({ checkpoint: await cosigned(log, ann, ann) })).toEqual(
     saying(2, "not met: 1 witness cosigned"),
@@ -160,8 +165,25 @@ test("a policy passes only a log that its quorum has cosigned", async () => {
     saying(0, /of 2 entries meets.*bob at 2026-10-01T09:30:00Z\nNot checked: .* after the first 2/s),
   );
   expect(await auditWith({ checkpoint: await cosigned(log, bob, ann) })).toEqual(
-    saying(0, /of 3 entries meets.*Z\n$/s),
+    saying(0, /of 3 entries meets.*Z$/s),
   );
-  write("policy", "quorum nobody\n");
+  policy = "quorum nobody\n";
   expect(await auditWith({})).toEqual(saying(2, "policy: Line 1"));
+});
+
+test("the command exits 0 for a sound log, 1 for a rewritten one, and 2 for a mistake in a flag", async () => {
+  const { serve, url, cwd } = await auditor();
+  const run = (...flags) => chirograph(["audit", url, "--state", "state.json", "--json", ...flags], { cwd });
+  serve(await logFiles(KEY, 2));
+  expect(await run("--log-key", KEY.text)).toMatchObject({
+    status: 0,
+    json: { size: 2, key_source: "given" },
+  });
+  serve(await logFiles(KEY, 3, "fork"));
+  expect(await run()).toMatchObject({ status: 1, json: { error: "does_not_hold" } });
+  writeFileSync(join(cwd, "mine.txt"), "quorum nobody\n");
+  expect(await run("--policy", "mine.txt")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("mine.txt: Line 1"),
+  });
 });

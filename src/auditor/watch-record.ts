@@ -1,14 +1,17 @@
 // Downloads and verifies one record's bundle, for `watch`.
 import type { HttpRecorder } from "../client/http-recorder.js";
-import type { RemoteLog } from "../client/remote-log.js";
+import type { RemoteLog, SignedCheckpoint } from "../client/remote-log.js";
 import { ServiceError, withRetries } from "../client/retries.js";
 import { messageOf } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
+import { memoize } from "../core/base/memoize.js";
 import { readShape } from "../core/base/shape.js";
 import { requireExtension } from "../core/log/audit.js";
 import { type Checkpoint, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
+import { parsePolicy } from "../core/log/policy.js";
 import { LogFault } from "../core/log/tiles.js";
+import { trustedKeys } from "../core/log/trusted-key.js";
 import type { HeaderSource, Network } from "../core/ots/block-header.js";
 import { type Bundle, BundleShape } from "../core/records/bundle.js";
 import { replaceFile } from "../disk/durable.js";
@@ -16,7 +19,7 @@ import { Unreachable } from "../net/unreachable.js";
 import { type AuditorInputs, NO_INPUTS } from "../verify/inputs.js";
 import { type Verification, verifyFile } from "../verify/verify-file.js";
 import { bundlePath, saveBundle } from "./evidence-folder.js";
-import type { LogAudit, Trust } from "./log-audit.js";
+import type { LogAudit, LogTrustOptions } from "./log-audit.js";
 
 export interface Sighting {
   canonical_sha256: string;
@@ -31,33 +34,37 @@ export interface Sighting {
 export interface Watcher {
   service: HttpRecorder;
   log: RemoteLog;
-  trust: Trust;
+  trust: LogTrustOptions;
   folder: string;
   network: Network;
   headerAt: HeaderSource;
-  signal: AbortSignal;
+  signal: AbortSignal | undefined;
 }
 
 const NO_HINTS = { logKey: "", keys: "", block: "", upgrade: "" };
 /** A record is sealed about a second after it is listed. */
 const PATIENCE_SECONDS = 10;
 
-export function recordChecker(watcher: Watcher, audit: LogAudit): (address: string) => Promise<Sighting> {
+export function recordChecker(
+  watcher: Watcher,
+  audit: LogAudit,
+  head: SignedCheckpoint,
+): (address: string) => Promise<Sighting> {
   const { service, log, trust, folder, network, headerAt, signal } = watcher;
-  const { head } = audit;
+  const policy = trust.policy === undefined ? undefined : parsePolicy(trust.policy);
 
   /** A log could show one history in its tiles and another in its bundles. A batch's records share the proof. */
-  const comparisons = new Map<string, Promise<void>>();
-  function requireSameHistory(checkpoint: Checkpoint): Promise<void> {
-    const [smaller, larger] = checkpoint.size <= head.size ? [checkpoint, head] : [head, checkpoint];
-    const comparison = comparisons.get(checkpoint.body) ?? requireExtension(smaller, larger, log.tile);
-    comparisons.set(checkpoint.body, comparison);
-    return comparison;
-  }
+  const requireSameHistory = memoize(
+    (checkpoint: Checkpoint) =>
+      checkpoint.size <= head.size
+        ? requireExtension(checkpoint, head, log.tile)
+        : requireExtension(head, checkpoint, log.tile),
+    { key: ({ body }) => body, keep: "failures too" },
+  );
 
   /** With no keys given, the audited checkpoint vouches for any that it extends, whichever key signed that. */
   function logKeysFor(bundle: Bundle): AuditorInputs["logKeys"] {
-    if (audit.keySource === "given") return trust.keys;
+    if (audit.key_source === "given") return trustedKeys([trust.logKey ?? []].flat(), policy);
     const isCovered = parseCheckpoint(bundle.log.checkpoint).size <= head.size;
     return [{ key: isCovered ? parseLogKey(bundle.log.key) : head.key, lastBlock: undefined }];
   }
@@ -73,7 +80,7 @@ export function recordChecker(watcher: Watcher, audit: LogAudit): (address: stri
     const header = bitcoin?.network === network ? await headerAt(bitcoin.height).catch(messageOf) : undefined;
     const blocks =
       bitcoin && typeof header === "object" ? [{ height: bitcoin.height, hash: header.hash }] : [];
-    const inputs = { ...NO_INPUTS, logKeys: logKeysFor(bundle), policy: trust.policy, blocks };
+    const inputs = { ...NO_INPUTS, logKeys: logKeysFor(bundle), policy, blocks };
     const verification = await verifyFile(readJson(text), inputs, { hints: NO_HINTS });
     const { verdict, description, summary } = verification;
     if (verdict === "failed") return { stage: "failed", why: reasonIn(verification, verdict) };

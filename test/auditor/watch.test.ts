@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { watchDomain } from "../../src/auditor/watch.js";
+import { EXIT } from "../../src/cli/output.js";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 import { passTime } from "../support/clock.js";
@@ -28,16 +30,21 @@ async function watching(options) {
   });
   const args = ["watch", url, "--domain", "https://Buyer.example/", "--out", out];
   const run = (...more) => chirograph([...args, ...more], { env: world.sandbox.environment });
-  const stages = async (...more) => {
-    const { status, json } = await run("--json", ...more);
+  const look = (trust) =>
+    watchDomain(url, {
+      domain: "https://Buyer.example/",
+      folder: out,
+      environment: world.sandbox.environment,
+      ...trust,
+    });
+  const stages = async (trust) => {
+    const { result, records } = await look(trust);
     return [
-      status,
-      ...json.records.map(
-        (record) => `${record.new ? "new " : ""}${record.stage} ${record.canonical_sha256}`,
-      ),
+      EXIT[result],
+      ...records.map((record) => `${record.new ? "new " : ""}${record.stage} ${record.canonical_sha256}`),
     ];
   };
-  return { world, out, relay, args, run, stages };
+  return { world, out, relay, args, run, look, stages };
 }
 
 test("each public agreement of the domain is reported once, and again when its bundle is complete", async () => {
@@ -46,7 +53,7 @@ test("each public agreement of the domain is reported once, and again when its b
   await world.file(await world.agreement());
   await world.file(await sampleAgreement(world.sandbox.agent("other.example"), world.seller, PUBLIC));
   await world.work("seal", "stamp");
-  expect(await stages("--log-key", world.logKey)).toEqual([0, `new pending ${address}`]);
+  expect(await stages({ logKey: world.logKey })).toEqual([0, `new pending ${address}`]);
   const quiet = await run();
   expect([quiet.status, quiet.stdout]).toEqual([
     0,
@@ -69,14 +76,14 @@ test("each public agreement of the domain is reported once, and again when its b
 test("with a policy, an anchored record is verified only once the quorum has cosigned it", async () => {
   const { witnesses, env } = await witnessesForTest();
   const { world, relay, stages } = await watching({ workers: false, env });
-  const trust = ["--log-key", world.logKey, "--policy", env.WITNESS_POLICY_FILE];
+  const trust = { logKey: world.logKey, policy: readFileSync(env.WITNESS_POLICY_FILE) };
   await world.work("witness");
   const address = await world.file(await world.agreement(PUBLIC));
   await world.anchorAll();
   witnesses[1].fault = witnesses[2].fault = "fail";
   await passTime(world, 60);
   await world.work("witness");
-  expect(await stages(...trust)).toEqual([2, `new pending ${address}`]);
+  expect(await stages(trust)).toEqual([2, `new pending ${address}`]);
 
   witnesses[1].fault = undefined;
   await passTime(world, 600);
@@ -84,9 +91,9 @@ test("with a policy, an anchored record is verified only once the quorum has cos
   // The log's own cosignatures do not stand in for those that the saved bundle must hold.
   relay.tamper = (path, bytes) =>
     path.includes(".bundle") ? JSON.stringify({ ...JSON.parse(bytes), witnessed: undefined }) : bytes;
-  expect(await stages(...trust)).toEqual([0]);
+  expect(await stages(trust)).toEqual([0]);
   relay.tamper = undefined;
-  expect(await stages(...trust)).toEqual([0, `verified ${address}`]);
+  expect(await stages(trust)).toEqual([0, `verified ${address}`]);
 });
 
 test("a listing of several pages is read to its end, and then only as far as what is known", async () => {
@@ -103,10 +110,10 @@ test("a listing of several pages is read to its end, and then only as far as wha
 });
 
 test("an altered bundle fails and replaces nothing, and so does a rewritten log", async () => {
-  const { world, out, relay, run, stages } = await watching({ workers: false });
+  const { world, out, relay, look, stages } = await watching({ workers: false });
   const address = await world.file(await world.agreement(PUBLIC));
   await world.work("seal");
-  await run();
+  await look();
   const saved = () => readFileSync(join(out, `${address}.bundle.json`), "utf8");
   const sound = saved();
   relay.tamper = (path, bytes) =>
@@ -123,10 +130,8 @@ test("an altered bundle fails and replaces nothing, and so does a rewritten log"
   relay.tamper = (path) => fork[path.slice("/log/".length)];
   await world.file(await world.agreement());
   await world.work("seal");
-  expect([await run(), await run("--log-key", key.text)]).toMatchObject([
-    { status: 2, stderr: expect.stringContaining("Confirm the new key") },
-    { status: 1, stderr: expect.stringContaining("rewritten") },
-  ]);
+  await expect(look()).rejects.toThrow("Confirm the new key");
+  await expect(look({ logKey: key.text })).rejects.toMatchObject({ code: "log_fault" });
 });
 
 test("--follow reports what is filed later, and stops on a signal", async () => {

@@ -1,0 +1,181 @@
+// Completes a `.ots` or a bundle from the calendars, with no service.
+import { fromUtf8, sameBytes, toBase64 } from "../core/base/encoding.js";
+import { InputError, naming } from "../core/base/errors.js";
+import { sha256Hex } from "../core/base/platform.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
+import { type Block, blockOf, describeBlock, type Network } from "../core/ots/block-header.js";
+import { type DetachedProof, decodeProof, encodeProof } from "../core/ots/codec.js";
+import { type BitcoinClaim, nodeAt } from "../core/ots/timestamp.js";
+import { type JudgedClaims, judgeClaims } from "../core/ots/verify.js";
+import { type Bundle, BundleShape, writeBundle } from "../core/records/bundle.js";
+import { readFilingNote } from "../core/records/filing-note.js";
+import { createFile, replaceFile } from "../disk/durable.js";
+import { readToChange } from "../disk/output.js";
+import { askingOnce, headerSource } from "../net/bitcoin.js";
+import { type Environment, readNetworkSettings } from "../net/settings.js";
+import { type CalendarAnswer, proofUpgrader } from "../net/upgrade-proof.js";
+import { readBundleProof } from "../verify/time.js";
+
+export interface ProofUpgrade {
+  /** `ok` if it reaches a confirmed block, and `failed` if a claim was false and no other block was found. */
+  result: "ok" | "failed" | "unchecked";
+  why: string;
+  changed: boolean;
+  block: Block | null;
+  /** The heights of the false claims that were taken out. */
+  withdrawn: number[];
+  calendars: { uri: string; result: CalendarAnswer["result"]; why: string }[];
+}
+
+/**
+ * Gives a function that completes or repairs one `.ots` or bundle in place. Use one for many files,
+ * since it asks for each block and each calendar's branch only once, and a new one to ask again.
+ */
+export function fileUpgrader({ environment = process.env }: { environment?: Environment } = {}) {
+  const { bitcoin, calendars } = readNetworkSettings(environment);
+  const headerAt = askingOnce(headerSource(bitcoin));
+  const upgradeProof = proofUpgrader(calendars, headerAt);
+
+  return async (path: string): Promise<ProofUpgrade> => {
+    const bytes = await readToChange(path);
+    if (!bytes) throw new InputError("unreadable_file", `${path}: no such file or directory.`);
+    const file = await naming(path, () => readUpgradable(bytes));
+    if (!file)
+      throw new InputError(
+        "not_ready",
+        `${path}: The bundle was fetched before it was stamped, so it names no calendar. Fetch it again.`,
+      );
+    // Another chain has other blocks at the same heights, and would make true claims look false.
+    if (file.network && file.network !== bitcoin.network)
+      throw new InputError(
+        "bad_setting",
+        `${path}: It is anchored on ${file.network}, but BITCOIN_NETWORK is ${bitcoin.network}.`,
+      );
+
+    const { timestamp, withdrawn, answers } = await upgradeProof(file.proof.timestamp);
+    const batch = timestamp && nodeAt(timestamp, file.batch);
+    const claims = await judgeClaims(batch ?? file.proof.timestamp, headerAt);
+    const encoded = timestamp && batch && encodeProof({ ...file.proof, timestamp });
+    // Read back, so that a proof past the format's limits never replaces a sound one.
+    if (encoded) await naming("The upgraded proof", () => decodeProof(encoded));
+    const content = encoded && file.rewrite(encoded, claims, bitcoin.network);
+    const backup = content && withdrawn[0] ? await keepCopy(path, bytes) : undefined;
+    if (content) await replaceFile(path, content);
+
+    const lowest = batch && claims.confirmed[0];
+    const block = lowest ? blockOf(bitcoin.network, lowest.claim.height, lowest.header) : null;
+    return {
+      result: block ? "ok" : withdrawn[0] ? "failed" : "unchecked",
+      why: describeOutcome(block, claims, withdrawn, backup),
+      changed: content !== undefined,
+      block,
+      withdrawn: backup ? withdrawn.map(({ height }) => height) : [],
+      calendars: answers.map((answer) => ({
+        uri: answer.uri,
+        result: answer.result,
+        why: describeAnswer(answer),
+      })),
+    };
+  };
+}
+
+/** If it is the Bitcoin source that is wrong, the claim that was taken out must not be lost. */
+async function keepCopy(path: string, bytes: Uint8Array): Promise<string> {
+  const copy = `${path}.${sha256Hex(bytes).slice(0, 8)}.bak`;
+  await createFile(copy, bytes);
+  return copy;
+}
+
+function describeOutcome(
+  block: Block | null,
+  { unchecked: [open] }: JudgedClaims,
+  [wrong]: BitcoinClaim[],
+  backup: string | undefined,
+): string {
+  const withdrawal = backup ? ` It was taken out, and the file as it was is kept as ${backup}.` : "";
+  const falseClaim = wrong
+    ? `Its claim to be in block ${wrong.height} is false; that block may have been replaced.${withdrawal} `
+    : "";
+  if (block) return `${falseClaim}It reaches ${describeBlock(block)}.`;
+  if (open) return `${falseClaim}Block ${open.claim.height} could not be checked: ${open.why}.`;
+  if (wrong)
+    return `${falseClaim}No calendar has another block for it. Try again later, or fetch it again from the service.`;
+  return "There is no block yet; try again later.";
+}
+
+function describeAnswer(answer: CalendarAnswer): string {
+  if ("why" in answer) return answer.why;
+  if (answer.result === "anchored") return `reaches block ${answer.height}`;
+  return {
+    skipped: "not a known calendar; add it to OTS_CALENDARS to follow it",
+    wrong: "its attestation does not match the block's header, and was dropped",
+    pending: "not in a block yet",
+    lost: "it does not know this commitment; if that lasts an hour, it has lost it, so fetch the file again from the service",
+  }[answer.result];
+}
+
+/** One of the two kinds of file that hold a proof. */
+interface Upgradable {
+  proof: DetachedProof;
+  /** The message from which on the proof's attestations count. */
+  batch: Uint8Array;
+  /** The chain that the file says it is anchored in. */
+  network?: Network;
+  /** The file with this proof in it; undefined if it would say nothing new. */
+  rewrite(encoded: Uint8Array, claims: JudgedClaims, network: Network): string | Uint8Array | undefined;
+}
+
+/** Undefined for a bundle that was fetched before it was stamped. */
+function readUpgradable(bytes: Uint8Array): Upgradable | undefined {
+  const isJson = /^\W*\{/.test(Buffer.from(bytes.subarray(0, 1024)).toString());
+  return isJson ? readBundle(bytes) : readPlainProof(bytes);
+}
+
+function readPlainProof(bytes: Uint8Array): Upgradable {
+  const proof = decodeProof(bytes);
+  return {
+    proof,
+    batch: proof.timestamp.message,
+    rewrite: (encoded) => (sameBytes(encoded, encodeProof(proof)) ? undefined : encoded),
+  };
+}
+
+function readBundle(bytes: Uint8Array): Upgradable | undefined {
+  const bundle = valueOrThrow(readShape(BundleShape, bytes));
+  if (bundle.ots === null) return undefined;
+  const checkpoint = parseCheckpoint(bundle.log.checkpoint);
+  const { whole, batch } = readBundleProof(
+    bundle.ots,
+    readFilingNote(bundle.note).sha256,
+    checkpoint,
+    parseLogKey(bundle.log.key),
+  );
+  const proof: DetachedProof = { hash: "sha256", timestamp: whole };
+  return {
+    proof,
+    batch: batch.message,
+    network: bundle.bitcoin?.network,
+    rewrite(encoded, claims, network) {
+      const isSameProof = sameBytes(encoded, encodeProof(proof));
+      const bitcoin = blockToName(bundle.bitcoin, claims, network);
+      const isSameBlock =
+        bitcoin?.height === bundle.bitcoin?.height && bitcoin?.header === bundle.bitcoin?.header;
+      if (isSameProof && (isSameBlock || !bitcoin)) return undefined;
+      // From the file itself, so that members unknown to this release are kept.
+      return writeBundle({ ...JSON.parse(fromUtf8(bytes)), ots: toBase64(encoded), bitcoin });
+    },
+  };
+}
+
+/** The lowest confirmed block, unless the bundle names a lower one that could not be looked up. */
+function blockToName(
+  named: Bundle["bitcoin"],
+  { confirmed, unchecked }: JudgedClaims,
+  network: Network,
+): Bundle["bitcoin"] {
+  const [lowest] = confirmed;
+  const mayStand = named && unchecked.some(({ claim }) => claim.height === named.height);
+  if (mayStand && named.height < (lowest?.claim.height ?? Number.POSITIVE_INFINITY)) return named;
+  return lowest ? { network, height: lowest.claim.height, header: lowest.header.hex } : null;
+}
