@@ -5,8 +5,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { sha256Hex } from "../src/core/base/platform.js";
 import { mixedRecords } from "../test/support/records.js";
 import { newDatabase, query } from "../test/support/servers.js";
+import { compare } from "./compare.js";
 import { CONNECTIONS, drive, eachOf, exchange } from "./load.js";
 import { medians } from "./medians.js";
+import { RELEASE, releasedCommand } from "./released.js";
 import {
   countFilings,
   fileRecords,
@@ -17,6 +19,7 @@ import {
   RECORDS,
   type Rig,
   residentMiB,
+  runningBoth,
   WARM_UP,
   withBound,
   withPeakMemory,
@@ -70,12 +73,56 @@ export const postgresql = (rig: Rig): Promise<void> =>
   );
 
 export const bulk = (rig: Rig): Promise<void> =>
-  medians(`intake, ${BULK} records a request`, {
-    "this version": () => measure(rig, "postgresql", undefined, inBulk, BULK_CONNECTIONS),
-  });
+  medians(
+    `intake, ${BULK} records a request`,
+    inBothVersions((command) => measure(rig, "postgresql", command, inBulk, BULK_CONNECTIONS)),
+  );
 
 export const embedded = (rig: Rig): Promise<void> =>
-  medians("intake, embedded", { "this version": () => measure(rig, "embedded") });
+  medians(
+    "intake, embedded",
+    inBothVersions((command) => measure(rig, "embedded", command)),
+  );
+
+/** The quickest fair comparison: both versions run at once, and take turns at the same records. */
+export async function intake(rig: Rig): Promise<void> {
+  const both = [
+    await rig.deployment("postgresql", { command: releasedCommand() }),
+    await rig.deployment("postgresql"),
+  ];
+  const exchanges = filingsOf(rig.records, WARM_UP + RECORDS);
+  await runningBoth(both, (urls, pids) =>
+    compare("intake", [
+      { name: RELEASE.name, url: urls[0], pid: pids[0], exchanges },
+      { name: "this version", url: urls[1], pid: pids[1], exchanges },
+    ]),
+  );
+  for (const deployment of both) equal(await countFilings(deployment), exchanges.length);
+}
+
+const CROWD = 1024;
+
+/** The connections all open at once, on a warm service, and each one's wait to be accepted counts. */
+export const connections = (rig: Rig): Promise<void> =>
+  medians(
+    "intake, 1,024 connections",
+    inBothVersions(async (command) => {
+      const deployment = await rig.deployment("postgresql", { command });
+      const [warmUp, requests] = [WARM_UP, RECORDS].map((count) => filingsOf(rig.records, count));
+      const { perSecond, p50, p99, longest } = await deployment.running(["serve"], async (url) => {
+        await drive(url, eachOf(warmUp));
+        return drive(url, eachOf(requests), CROWD);
+      });
+      equal(await countFilings(deployment), WARM_UP + RECORDS);
+      return {
+        "a second": perSecond,
+        "p50, ms": p50,
+        "p99, ms": p99,
+        "p99 ÷ p50": p99 / p50,
+        "longest, ms": longest,
+      };
+    }),
+  );
 
 /** A key is cached for 60 seconds. The load of 1,000 parties runs from before their keys could be refreshed until after they expire. */
 const [EXPIRY_FROM, EXPIRY_UNTIL] = [38_000, 66_000];

@@ -68,6 +68,7 @@ export async function drive(url: string, next: () => Exchange | undefined, conne
     perSecond: latencies.length / seconds,
     p50: percentile(0.5),
     p99: percentile(0.99),
+    longest: latencies[latencies.length - 1],
   };
 }
 

@@ -4,18 +4,20 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ROOT } from "../test/support/examples.js";
 
-const COMMIT = "01db57e";
+export const RELEASE = { name: "release 0.2.0", commit: "cd33c56" };
 
-/** The command of release 0.1.0, built once from this repository's history. */
-export function releasedCommand(): string {
-  const folder = join(tmpdir(), `chirograph-release-${COMMIT}`);
-  const command = join(folder, "dist/cli/main.cjs");
-  if (!existsSync(command)) {
+/** The release's folder, built once from this repository's history. RELEASE_DIR names one that is already built. */
+export function releasedFolder(): string {
+  if (process.env.RELEASE_DIR) return process.env.RELEASE_DIR;
+  const folder = join(tmpdir(), `chirograph-release-${RELEASE.commit}`);
+  if (!existsSync(join(folder, "dist/verify.html"))) {
     mkdirSync(folder, { recursive: true });
-    execSync(`git -C "${ROOT}" archive ${COMMIT} | tar -x && npm ci --silent`, {
+    execSync(`git -C "${ROOT}" archive ${RELEASE.commit} | tar -x && npm ci --silent`, {
       cwd: folder,
       stdio: "inherit",
     });
   }
-  return command;
+  return folder;
 }
+
+export const releasedCommand = (): string => join(releasedFolder(), "dist/cli/main.cjs");

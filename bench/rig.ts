@@ -16,10 +16,11 @@ import {
   startRedis,
 } from "../test/support/servers.js";
 import { drive, eachOf, exchange } from "./load.js";
-import { releasedCommand } from "./released.js";
+import { RELEASE, releasedCommand } from "./released.js";
 
-export const WARM_UP = 5000;
-export const RECORDS = 25_000;
+/** In thousands. A shorter run shows that a benchmark works, but its code is not yet warm. */
+export const RECORDS = Math.ceil(Number(process.env.RECORDS ?? 25_000) / 1000) * 1000;
+export const WARM_UP = Math.min(5000, RECORDS);
 
 /** Cores × node:crypto verifications a second ÷ 2, on a message of a record's size, with nothing else running. */
 export function measureBound(): number {
@@ -101,10 +102,12 @@ export async function startRig() {
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 export type Deployment = Awaited<ReturnType<Rig["deployment"]>>;
 
-export const runningBoth = <T>([a, b]: Deployment[], work: (urls: [string, string]) => Promise<T>) =>
-  a.running(["serve"], (first) => b.running(["serve"], (second) => work([first, second])));
+export const runningBoth = <T>([a, b]: Deployment[], work: (urls: string[], pids: number[]) => Promise<T>) =>
+  a.running(["serve"], (urlA, pidA) =>
+    b.running(["serve"], (urlB, pidB) => work([urlA, urlB], [pidA, pidB])),
+  );
 
-/** An embedded service must have stopped first. */
+/** An embedded service must have stopped first. Opening its database may migrate it. */
 export async function countFilings({ environment, query }: Deployment): Promise<number> {
   if (environment.DATABASE_URL) return Number((await query("select count(*) from filings"))[0].count);
   const database = await openDatabase({ databaseUrl: undefined, dataDir: environment.DATA_DIR });
@@ -126,10 +129,10 @@ export async function withPeakMemory<T extends object>(
   return { ...result, peak };
 }
 
-/** One measure, for this version and for release 0.1.0. */
+/** One measure, for this version and for the last release. */
 export const inBothVersions = <T>(measure: (command: string) => Promise<T>) => ({
   "this version": () => measure(COMMAND_FILE),
-  "release 0.1.0": () => measure(releasedCommand()),
+  [RELEASE.name]: () => measure(releasedCommand()),
 });
 
 export const whole = (value: number) => Math.round(value).toLocaleString("en");

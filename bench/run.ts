@@ -1,7 +1,7 @@
 // npm run bench [-- NAME...]. docs/performance.md says what each measures.
 import { availableParallelism, cpus } from "node:os";
 import { audit } from "./audit.js";
-import { bulk, embedded, parties, plain, postgresql } from "./intake.js";
+import { bulk, connections, embedded, intake, parties, plain, postgresql } from "./intake.js";
 import { CONNECTIONS } from "./load.js";
 import { wait } from "./quick-bundle.js";
 import { type Rig, startRig } from "./rig.js";
@@ -9,8 +9,10 @@ import { memory, scale, sealing, storage } from "./scale.js";
 import { start } from "./start.js";
 
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
+  intake,
   plain,
   postgresql,
+  connections,
   bulk,
   embedded,
   wait,
