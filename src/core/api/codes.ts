@@ -71,6 +71,20 @@ export const REFUSALS: Record<RefusalCode, string> = {
   bad_offer: "offer lacks a UTC time in file_by, a party's domain in opened_by, or 32 hex digits in nonce.",
   bad_amendment: "amends or ends is not a SHA-256, the record has both, or it has one of them and no offer.",
   bad_disclosure_sha: "terms.disclosure_sha256 is not 64 lower-case hex digits.",
+  bad_statement:
+    "A statement lacks a member, has an unknown one, or has one of the wrong form. The pointer says which.",
+  offer_lapsed: "The time in offer.file_by has passed.",
+  agreement_id_used:
+    "Another record of this deal has been filed: it has the same agreement_id, opened_by and two domains.",
+  wrong_recorder: "The record has an offer, and names another service as its recorder.",
+  already_replaced: "The agreement that this record amends or ends has already been replaced.",
+  unknown_agreement: "The statement is about an agreement that this service does not hold.",
+  not_a_party: "The statement's domain is not a party to the agreement.",
+  wrong_key:
+    "The statement's key did not sign the agreement, and no chain of handovers leads to it from the key that did.",
+  broken_chain: "previous is not the address of this party's newest statement on the agreement.",
+  unknown_seen: "seen is not the address of a statement by the other party on the agreement.",
+  too_many_statements: "This party has filed as many statements on the agreement as the service allows.",
 };
 
 export const FINDINGS: Record<FindingCode, string> = {

@@ -5,9 +5,10 @@ import { KeyDocumentShape } from "../records/agreement/key-set.js";
 import type { Members } from "../records/agreement/members.js";
 import * as table from "../records/agreement/shapes.js";
 import { HandoverShape } from "../records/agreement/succession.js";
-import { BundleShape } from "../records/bundle.js";
+import { BundleShape, DealFileShape } from "../records/bundle.js";
 import { FilingNoteShape } from "../records/filing-note.js";
 import { IssuerKeysShape, ReceiptShape } from "../records/receipt/shapes.js";
+import { StatementShape } from "../records/statement/statement.js";
 
 /** Rules that JSON Schema cannot state are left out, so a schema accepts more than the verifier does. */
 export const CONVERSION: ConversionConfig = {
@@ -89,6 +90,8 @@ export const FORMATS = {
   "symbolon-keys": IssuerKeysShape,
   "filing-note": FilingNoteShape,
   bundle: BundleShape,
+  statement: StatementShape,
+  deal: DealFileShape,
 };
 
 export const jsonSchemas = (): Map<string, object> =>

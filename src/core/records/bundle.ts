@@ -39,6 +39,18 @@ export const BundleShape = openObject({
 /** All that an auditor needs, in one file. */
 export type Bundle = v.InferOutput<typeof BundleShape>;
 
+export const DEAL_SCHEMA = "chirograph-deal-v1";
+
+/** The agreement's bundle, then those of its amendments and statements in the log's order. */
+export const DealFileShape = openObject({
+  schema: oneOf(DEAL_SCHEMA),
+  bundles: v.pipe(listOf(BundleShape), v.nonEmpty("must hold the agreement's bundle")),
+});
+export type DealFile = v.InferOutput<typeof DealFileShape>;
+
+export const writeDealFile = (bundles: readonly Bundle[]): string =>
+  writeEvidence({ schema: DEAL_SCHEMA, bundles });
+
 /** In ASCII, with JSON escapes for the rest, so that evidence survives a tool that changes the code page. */
 export const writeEvidence = (evidence: object): string =>
   `${JSON.stringify(evidence, null, 2).replace(

@@ -7,12 +7,14 @@ import type { JsonReading } from "../base/json.js";
 import type { JsonObject } from "../base/json-value.js";
 import { sha256Hex } from "../base/platform.js";
 import type { Shaped } from "../base/shape.js";
+import type { RefusalCode } from "./agreement/remarks.js";
 import type { Report } from "./agreement/report.js";
 import type { RecordDescription } from "./description.js";
 import type { ReceiptReport } from "./receipt/report.js";
+import type { StatementReport } from "./statement/format.js";
 
-export type Kind = "agreement" | "receipt";
-export type RecordReport = Report | ReceiptReport;
+export type Kind = "agreement" | "receipt" | "statement";
+export type RecordReport = Report | ReceiptReport | StatementReport;
 
 export interface RecordFormat<R extends RecordReport = RecordReport> {
   /** Its name in a filing note and in its routes, as in POST /agreement. */
@@ -21,6 +23,8 @@ export interface RecordFormat<R extends RecordReport = RecordReport> {
   title: string;
   /** Whether its parties can choose to publish a record, or to keep it private. */
   hasPublication: boolean;
+  /** Where a service shows a filed record: at its address, in the feeds of its parties, or in both places. */
+  readBy: "address" | "address_or_feed" | "feed";
   /** The member that says what was agreed. */
   termsMember: string;
   recognises(value: JsonObject): boolean;
@@ -28,8 +32,7 @@ export interface RecordFormat<R extends RecordReport = RecordReport> {
   trace: RegExp;
   /** The keys that an auditor must bring, in words. */
   keysNeeded: string;
-  /** How to get the keys that are served at a publisher's key URL. */
-  keyDocument: { wellKnownPath: string; redirects: number; read(bytes: Uint8Array): Shaped<PublishedKey[]> };
+  keyDocument: KeyDocumentFormat;
   /** Applies the rules that need no key. */
   read(reading: JsonReading, context: ReadContext): ReadRecord<R>;
   summarise(report: R): ReportSummary;
@@ -37,6 +40,15 @@ export interface RecordFormat<R extends RecordReport = RecordReport> {
   describe(reading: JsonReading): RecordDescription | undefined;
   /** What even a record that passes does not show. */
   limits: { title: string; items: readonly string[] };
+}
+
+/** How to get the keys that are served at a publisher's key URL. */
+export interface KeyDocumentFormat {
+  /** The kind of record that the keys are for. Two formats with the same one share their keys. */
+  kind: Kind;
+  wellKnownPath: string;
+  redirects: number;
+  read(bytes: Uint8Array): Shaped<PublishedKey[]>;
 }
 
 export interface ReadContext {
@@ -47,6 +59,8 @@ export interface ReadContext {
   recorderDomain?: string;
   /** Adds the rules that only a new filing must meet. */
   isNewFiling?: boolean;
+  /** Reasons that only a service knows, such as a slot that is taken. They go into the report as refusals. */
+  refusedFor?: { code: RefusalCode; why: string }[];
 }
 
 export interface ReadRecord<R extends RecordReport = RecordReport> {

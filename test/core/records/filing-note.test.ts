@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { jcs } from "../../../src/core/base/jcs.js";
-import { writeFilingNote } from "../../../src/core/records/filing-note.js";
+import { readFilingNote, writeFilingNote } from "../../../src/core/records/filing-note.js";
 
 test("a filing note is written in the form of RFC 8785, whatever its strings hold", () => {
   const text = fc.string({ unit: "binary" });
@@ -25,4 +25,16 @@ test("a filing note is written in the form of RFC 8785, whatever its strings hol
     }),
     { seed: 8785 },
   );
+});
+
+test("a filing note of an unknown kind is not read as any other", () => {
+  const note = {
+    sha256: "a".repeat(64),
+    filed_at: "2027-01-04T10:10:00Z",
+    rules: "0.3.0",
+    keys: [],
+    salt: "b".repeat(32),
+  };
+  expect(readFilingNote(writeFilingNote({ ...note, kind: "statement" })).kind).toBe("statement");
+  expect(() => readFilingNote(writeFilingNote({ ...note, kind: "deed" }))).toThrow("/kind must be");
 });

@@ -1,5 +1,5 @@
 import { readShape } from "../../base/shape.js";
-import type { Judgement, Keyring, Pin, RecordFacts, RecordFormat } from "../format.js";
+import type { Judgement, KeyDocumentFormat, Keyring, Pin, RecordFacts, RecordFormat } from "../format.js";
 import { describeAgreement } from "./describe.js";
 import { type ExaminedRecord, examineAgreement } from "./examine.js";
 import { KeyDocumentShape, type KeySet } from "./key-set.js";
@@ -9,31 +9,45 @@ import { LIMITS, type Report } from "./report.js";
 import { summariseAgreement } from "./summary.js";
 import { judgeAgreement } from "./verify.js";
 
+export const AGREEMENT_KEYS: KeyDocumentFormat = {
+  kind: "agreement",
+  wellKnownPath: "/.well-known/agreement-key.json",
+  redirects: 0,
+  read(bytes) {
+    const { value, fault } = readShape(KeyDocumentShape, bytes);
+    if (fault) return { fault };
+    const { public_key_ed25519_b64: publicKey, succession } = value;
+    return { value: [succession ? { publicKey, succession } : { publicKey }] };
+  },
+};
+
+/** A new filing needs the key that is served now, so a chain of handovers from an earlier key does not help it. */
+export const keysToJudgeBy = (keys: Keyring | undefined, isNewFiling = false): Keyring | undefined =>
+  keys && isNewFiling
+    ? new Map([...keys].map(([url, served]) => [url, served.map(({ publicKey }) => ({ publicKey }))]))
+    : keys;
+
 export const agreementFormat: RecordFormat<Report> = {
   kind: "agreement",
   title: "Agreement",
   hasPublication: true,
+  readBy: "address_or_feed",
   termsMember: "terms",
   recognises: (value) =>
     (typeof value.schema === "string" && value.schema.startsWith("a2a-agreement")) || "parties" in value,
   trace: /"(a2a-agreement-v[\d.]+|agreed_at)"/,
   keysNeeded: "a key set, with no origin: an object from each key_url to its key",
-  keyDocument: {
-    wellKnownPath: "/.well-known/agreement-key.json",
-    redirects: 0,
-    read(bytes) {
-      const document = readShape(KeyDocumentShape, bytes);
-      return document.fault ? document : { value: [{ publicKey: document.value.public_key_ed25519_b64 }] };
-    },
-  },
-  read(reading, { filedAt, recorderDomain, isNewFiling }) {
+  keyDocument: AGREEMENT_KEYS,
+  read(reading, { filedAt, recorderDomain, isNewFiling, refusedFor = [] }) {
     const examination = examineAgreement(reading, { now: filedAt, recorderDomain }, isNewFiling);
+    for (const { code, why } of refusedFor) examination.remarks.refuse(code, "", why);
     const facts = examination.record && factsOf(examination.record);
     return {
       facts,
       refusalToRead: () => new RefusedError(examination.remarks.refusals),
       async judge(keys, { check, anchoredBlock, isLowerBoundChecked } = {}) {
-        const options = { keys: keys && keySetOf(keys), anchoredBlock, isLowerBoundChecked };
+        const served = keysToJudgeBy(keys, isNewFiling);
+        const options = { keys: served && keySetOf(served), anchoredBlock, isLowerBoundChecked };
         const report = await judgeAgreement(examination, options, check);
         const keysUsed = (facts?.publishers ?? []).flatMap(({ keyUrl: url }) =>
           (keys?.get(url) ?? []).map(({ publicKey }) => ({ url, publicKey })),

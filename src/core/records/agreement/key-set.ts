@@ -1,8 +1,11 @@
 import * as v from "valibot";
 import { AnyString, Base64Of32Bytes, openObject } from "../../base/shape.js";
 
-/** What a party serves at its `key_url`. Other members are ignored. */
-export const KeyDocumentShape = openObject({ public_key_ed25519_b64: Base64Of32Bytes });
+/** What a party serves at its `key_url`. Other members are ignored, and `succession` is checked when it is needed. */
+export const KeyDocumentShape = openObject({
+  public_key_ed25519_b64: Base64Of32Bytes,
+  succession: v.optional(v.unknown()),
+});
 export type KeyDocument = v.InferOutput<typeof KeyDocumentShape>;
 
 export const keyDocument = (publicKey: string): KeyDocument => ({ public_key_ed25519_b64: publicKey });

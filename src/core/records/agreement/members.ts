@@ -17,6 +17,10 @@ export const member = <S extends v.GenericSchema>(code: RefusalCode, shape: S, m
   must,
 });
 
+/** The member's shape with its words as the message, for an object that is refused at its first fault. */
+export const shapeOf = <S extends v.GenericSchema>({ shape, must }: Member<S>) =>
+  v.message(shape, `must be ${must}`);
+
 /** The members that fit their shapes. Rules skip a comparison whose operand is undefined. */
 export type WellFormed<M extends Members> = { [Name in keyof M]?: v.InferOutput<M[Name]["shape"]> };
 

@@ -53,6 +53,18 @@ export const REFUSAL_CODES = [
   "bad_offer",
   "bad_amendment",
   "bad_disclosure_sha",
+  "bad_statement",
+  // Only a service can give the rest.
+  "offer_lapsed",
+  "agreement_id_used",
+  "wrong_recorder",
+  "already_replaced",
+  "unknown_agreement",
+  "not_a_party",
+  "wrong_key",
+  "broken_chain",
+  "unknown_seen",
+  "too_many_statements",
 ] as const;
 export type RefusalCode = (typeof REFUSAL_CODES)[number];
 

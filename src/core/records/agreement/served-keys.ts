@@ -20,7 +20,7 @@ export async function checkServedKeys(
       continue;
     }
     const signing = { pointer, domain, publicKey, notBefore: record.lowerBound?.height, anchoredBlock };
-    const wasTheirs = served.publicKey === publicKey || (await checkChangedKey(signing, served, remarks));
+    const wasTheirs = await checkServedKey(signing, served, remarks);
     if (wasTheirs && keyUrlOnDomain) attributed++;
   }
   return attributed === 2;
@@ -30,12 +30,17 @@ interface Signing {
   pointer: string;
   domain: string;
   publicKey: string;
-  notBefore: number | undefined;
+  notBefore?: number;
   anchoredBlock: number | undefined;
 }
 
-/** True if the record is proven older than its key's retirement. */
-async function checkChangedKey(signing: Signing, served: ListedKey, remarks: Remarks): Promise<boolean> {
+/** True if the signing key is the served one, or if the record is proven older than that key's retirement. */
+export async function checkServedKey(
+  signing: Signing,
+  served: ListedKey,
+  remarks: Remarks,
+): Promise<boolean> {
+  if (served.publicKey === signing.publicKey) return true;
   const { domain, notBefore, anchoredBlock } = signing;
   const at = `${signing.pointer}/public_key_ed25519_b64`;
   const retirement =

@@ -16,11 +16,13 @@ export const receiptFormat: RecordFormat<ReceiptReport> = {
   kind: "receipt",
   title: "Commitment receipt",
   hasPublication: false,
+  readBy: "address",
   termsMember: "commitment",
   recognises: (value) => "receipt_id" in value || ("spec_version" in value && !("keys" in value)),
   trace: /"(spec_version|receipt_id)"/,
   keysNeeded: "its issuer's key document, and the origin that it came from",
   keyDocument: {
+    kind: "receipt",
     wellKnownPath: "/.well-known/symbolon.json",
     redirects: 3,
     read(bytes) {
