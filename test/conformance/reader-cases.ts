@@ -1,7 +1,7 @@
 // Payment artefacts and conduct records that other people's programs wrote.
 import { deepStrictEqual, equal, match, throws } from "node:assert/strict";
 import { readWalk } from "../../src/core/conduct/walk.js";
-import { readPayment } from "../../src/index.js";
+import { readPayment } from "../../src/core/payments/read.js";
 
 export function paymentCases({ json, bytes }) {
   const { files, example_value } = json("payments-real", "manifest.json");
@@ -9,10 +9,12 @@ export function paymentCases({ json, bytes }) {
   const single = files.map(({ file: name, protocol, expected: { outcome, reason, ...members } }) => [
     name,
     () => {
-      if (outcome === "failure") return throws(() => readPayment(file(name)), new RegExp(`succeed: "${reason}"`));
+      if (outcome === "failure")
+        return throws(() => readPayment(file(name)), new RegExp(`succeed: "${reason}"`));
       if (outcome === "none") return throws(() => readPayment(file(name)), /credential|no completed order/);
       deepStrictEqual(readPayment(file(name), { paymentReference: example_value }), { protocol, ...members });
-      if (members.carried) throws(() => readPayment(file(name), { paymentReference: "0".repeat(64) }), /carries/);
+      if (members.carried)
+        throws(() => readPayment(file(name), { paymentReference: "0".repeat(64) }), /carries/);
     },
   ]);
   const together = () => {

@@ -11,6 +11,7 @@ import { auditorsFileCases, realConductCases } from "./auditor-cases.js";
 import { calendarCases } from "./calendar-cases.js";
 import { runFormatCases } from "./cases.js";
 import { merkleCases, otsCases } from "./proof-cases.js";
+import { paymentCases, walkCases } from "./reader-cases.js";
 import { referenceData } from "./reference-data.js";
 import { realProofsVerify, realRecordIsAnchored } from "./service-cases.js";
 import { cosignedCheckpointCases, realWitnessCases } from "./witness-cases.js";
@@ -91,6 +92,8 @@ await suite(
   "redis-server",
 );
 await suite("real conduct records", () => realConductCases(data));
+await suite("real walks, as they are read", () => walkCases(data));
+await suite("real payment artefacts, as they are read", () => paymentCases(data));
 await suite("an auditor's own files", () => auditorsFileCases(data));
 await suite("real cosigned checkpoints", () => cosignedCheckpointCases(data));
 await suite("a real witness, litewitness", () => realWitnessCases(data));

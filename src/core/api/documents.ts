@@ -66,7 +66,21 @@ export const ReceiptReportShape = v.object({
   caveats: Texts,
 });
 
-const AnyReport = v.union([AgreementReportShape, ReceiptReportShape]);
+export const StatementReportShape = v.object({
+  schema: v.literal("chirograph-statement-verify-v1"),
+  ...v.pick(AgreementReportShape, [
+    "verifier_version",
+    "verdict",
+    "refusals",
+    "findings",
+    "signatures_checked",
+    "key_urls_checked",
+    "canonical_sha256",
+    "does_not_establish",
+  ]).entries,
+});
+
+const AnyReport = v.union([AgreementReportShape, ReceiptReportShape, StatementReportShape]);
 
 /** A later release may add statuses, so any other text fits too. */
 export type RecordStatus =

@@ -49,7 +49,11 @@ const AnyWrapper = v.union([
   ),
 ]);
 
-const AgreementKeyShape = v.object({ url: v.string(), public_key_ed25519_b64: Base64Of32Bytes, first_seen: Time });
+const AgreementKeyShape = v.object({
+  url: v.string(),
+  public_key_ed25519_b64: Base64Of32Bytes,
+  first_seen: Time,
+});
 export type AgreementKey = v.InferOutput<typeof AgreementKeyShape>;
 
 const Host = v.pipe(
@@ -103,7 +107,10 @@ export interface ReadWalkOptions {
 }
 
 /** Takes a walk's exact bytes, or a wrapper around them. Undefined for any other conduct record. */
-export async function readWalk(content: string | Uint8Array, options: ReadWalkOptions = {}): Promise<Walk | undefined> {
+export async function readWalk(
+  content: string | Uint8Array,
+  options: ReadWalkOptions = {},
+): Promise<Walk | undefined> {
   const wrapper = readShape(AnyWrapper, content).value;
   const record = wrapper?.record_canonical ?? content;
   const walk = readShape(WalkShape, record).value;
@@ -118,16 +125,23 @@ export async function readWalk(content: string | Uint8Array, options: ReadWalkOp
   }));
   const verdict = verdictOf(assertions);
   const { base: subject, witness, agreement_key: key } = walk;
-  const isComparable = party?.publicKey && key && subject === party.domain && isUnder(hostOf(key.url), subject);
+  const isComparable =
+    party?.publicKey && key && subject === party.domain && isUnder(hostOf(key.url), subject);
   return {
     sha256: sha256Hex(bytes),
     subject,
-    measurer: { name: witness.name, domain: domainOf(hostOf(witness.key_url ?? "")) ?? null, key_url: witness.key_url },
+    measurer: {
+      name: witness.name,
+      domain: domainOf(hostOf(witness.key_url ?? "")) ?? null,
+      key_url: witness.key_url,
+    },
     walked_at: walk.walked_at,
     assertions,
     held: verdict.n_pass,
     applied: verdict.n_total,
-    verdict_agrees: Object.entries(verdict).every(([name, value]) => (walk.verdict?.[name] ?? value) === value),
+    verdict_agrees: Object.entries(verdict).every(
+      ([name, value]) => (walk.verdict?.[name] ?? value) === value,
+    ),
     signature: signedBy ? "valid" : signature ? "invalid" : "absent",
     signed_by: signedBy,
     agreement_key: key,
@@ -143,8 +157,13 @@ export function verdictOf(assertions: readonly { result: boolean | null }[]) {
   return { ok: n_pass === n_total, outcome: n_pass === n_total ? "PASS" : "FAIL", n_pass, n_total };
 }
 
-async function holds({ public_key_ed25519_b64: key, signature_ed25519_b64: signature }: WalkSignature, bytes: Uint8Array) {
-  return BASE64_64_BYTES.test(signature) && (await usableKey(key)?.verify(bytes, fromBase64(signature))) === true;
+async function holds(
+  { public_key_ed25519_b64: key, signature_ed25519_b64: signature }: WalkSignature,
+  bytes: Uint8Array,
+) {
+  return (
+    BASE64_64_BYTES.test(signature) && (await usableKey(key)?.verify(bytes, fromBase64(signature))) === true
+  );
 }
 
 const Presented = v.object({
@@ -163,7 +182,8 @@ export async function pinnedWalks(
   { pins, publishers }: Pick<RecordFacts, "pins" | "publishers">,
   fileOf: (sha256: string) => Uint8Array | undefined,
 ): Promise<{ party: string; walk: Walk }[]> {
-  const pinned = (what: string, by?: string) => pins.find((pin) => pin.what === what && pin.by === by)?.sha256 ?? "";
+  const pinned = (what: string, by?: string) =>
+    pins.find((pin) => pin.what === what && pin.by === by)?.sha256 ?? "";
   const walks = [];
   for (const party of publishers) {
     // Each party's entry pins its own card, and the conduct record about the other party.
