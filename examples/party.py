@@ -6,7 +6,7 @@
 It files with the service at CHIROGRAPH_URL, and keeps its records and bundles in the folder DOMAIN.
 Before real use, guard `call` against private addresses, and fetch each bundle again once it has its block.
 """
-import base64, hashlib, json, os, secrets, ssl, sys, threading, time, urllib.request, uuid
+import base64, hashlib, json, os, re, secrets, ssl, sys, threading, time, urllib.request, uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -90,10 +90,17 @@ def read_party(domain, get=lambda url: call("GET", url)):
     card, conduct = (get(on_domain(f"https://{domain}{path}", domain)) for path in (CARD, CONDUCT))
     members = json.loads(card)
     params = next(each["params"] for each in members["capabilities"]["extensions"] if each["uri"] == EXTENSION)
-    endpoint = next(each["url"] for each in members["supportedInterfaces"] if each["protocolBinding"] == "JSONRPC")
     require(sha256(conduct) == params["conduct_record"]["sha256"], "The conduct record is not the card's.")
     key = json.loads(get(on_domain(params["key_url"], domain)))["public_key_ed25519_b64"]
-    return {**params, "domain": domain, "key": key, "card": card, "conduct": conduct, "endpoint": on_domain(endpoint, domain)}
+    return {**params, "domain": domain, "key": key, "card": card, "conduct": conduct}
+
+
+def interface_of(party):
+    """The first interface in its card that speaks A2A 1.0 over JSON-RPC. Patch numbers do not count."""
+    usable = [each for each in json.loads(party["card"]).get("supportedInterfaces", [])
+              if each.get("protocolBinding") == "JSONRPC" and each.get("protocolVersion", "").split(".")[:2] == ["1", "0"]]
+    require(usable, f"{party['domain']} has no JSONRPC interface for A2A 1.0.")
+    return usable[0]
 
 
 ORIGIN = f"https://{DOMAIN}"
@@ -116,9 +123,15 @@ def money_terms(payer, payee, terms):
     return {**terms, "consideration": "money", "who_pays_whom": {"from": payer, "to": payee}}
 
 
-def draft(payer, payee, terms, agreement_id, agreed_at):
+def time_in(seconds):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds))
+
+
+def draft(payer, payee, terms, agreement_id, agreed_at, file_by, nonce):
+    """An offer by the payer, which its recorder files by `file_by` or never."""
     def entry(party, role, other):
-        conduct = {**other["conduct_record"], "subject_domain": other["domain"]}
+        conduct = {name: other["conduct_record"][name] for name in ("url", "sha256", "measured_by_domain")}
+        conduct["subject_domain"] = other["domain"]
         if any(f".{conduct['measured_by_domain']}".endswith(f".{each['domain']}") for each in (payer, payee)):
             conduct["self_measured"] = True
         return {"domain": party["domain"], "role": role, "key_url": party["key_url"], "conduct_record": conduct,
@@ -127,12 +140,14 @@ def draft(payer, payee, terms, agreement_id, agreed_at):
 
     return {"schema": SCHEMA, "agreement_id": agreement_id, "agreed_at": agreed_at, "terms": terms, "signatures": [],
             "parties": [entry(payer, "payer", payee), entry(payee, "payee", payer)], "record_paid_by": "neither",
+            "offer": {"file_by": file_by, "opened_by": payer["domain"], "nonce": nonce},
             "recorder": {"domain": RECORDER, "is_a_party": False, "fee": {"basis": "none"}},
             "establishes": ["that both parties signed these same bytes", "that each party pinned a conduct record by its SHA-256"],
             "does_not_establish": ["that either party performed, or that money moved",
                                    "that the terms are lawful, fair or complete, or that they form a contract",
                                    "that the pinned conduct records are accurate",
-                                   "that either party is solvent, competent or honest"]}
+                                   "that either party is solvent, competent or honest",
+                                   "that this record stands, unless its recorder filed it by the time in offer.file_by"]}
 
 
 def save(path, data):
@@ -155,19 +170,42 @@ def file_record(text, other):
 
 # The two sides.
 
+def rpc(other, method, params):
+    interface = interface_of(other)
+    tenant = {"tenant": interface["tenant"]} if interface.get("tenant") else {}
+    request = canonical({"jsonrpc": "2.0", "id": 1, "method": method, "params": {**params, **tenant}})
+    headers = {"A2A-Version": "1.0", "A2A-Extensions": EXTENSION}
+    answer = json.loads(call("POST", on_domain(interface["url"], other["domain"]), request, headers))
+    require("result" in answer, f"{other['domain']} answered with an error: {json.dumps(answer.get('error'))}")
+    return answer["result"]
+
+
+def send(other, offer):
+    """The text of the other party's yes. It follows a working task for 45 seconds, and takes no counter-offer."""
+    message = {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": canonical(offer).decode()}]}
+    result = rpc(other, "SendMessage", {"message": message})
+    if "message" in result:
+        return result["message"]["parts"][0]["text"]
+    task, deadline = result["task"], time.monotonic() + 45
+    while task["status"]["state"] in ("TASK_STATE_SUBMITTED", "TASK_STATE_WORKING") and time.monotonic() < deadline:
+        time.sleep(1)
+        task = rpc(other, "GetTask", {"id": task["id"]})
+    if task["status"]["state"] != "TASK_STATE_COMPLETED":
+        sys.exit(f"Not signed. The offer can be filed until {offer['offer']['file_by']}: {json.dumps(task['status'])}")
+    return (task.get("artifacts") or [task["status"]["message"]])[0]["parts"][0]["text"]
+
+
 def propose(other, terms):
     require(RECORDER in other["recorders"], f"{other['domain']} does not accept {RECORDER}.")
     path = FOLDER / f"{sha256(canonical([other['domain'], terms]))}.offer.json"
-    if not path.exists():  # An offer that got no answer is sent again, never signed anew.
-        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        save(path, canonical(sign(draft(OWN, other, money_terms(DOMAIN, other["domain"], terms), secrets.token_hex(16), now))))
-    offer = json.loads(path.read_bytes())
-    message = {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": canonical(offer).decode()}]}
-    request = canonical({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}})
-    result = json.loads(call("POST", other["endpoint"], request, {"A2A-Version": "1.0", "A2A-Extensions": EXTENSION}))["result"]
-    if "task" in result:
-        sys.exit(f"Not signed: {json.dumps(result['task']['status'])}")
-    record = json.loads(result["message"]["parts"][0]["text"])
+    offer = json.loads(path.read_bytes()) if path.exists() else None
+    if not offer or offer["offer"]["file_by"] < time_in(0):
+        # An offer that follows a lapsed one keeps its agreement_id, so the recorder files at most one of them.
+        agreement_id = offer["agreement_id"] if offer else secrets.token_hex(16)
+        terms = money_terms(DOMAIN, other["domain"], terms)
+        offer = sign(draft(OWN, other, terms, agreement_id, time_in(0), time_in(600), secrets.token_hex(16)))
+        save(path, canonical(offer))
+    record = json.loads(send(other, offer))
     [added] = [entry for entry in record["signatures"] if entry not in offer["signatures"]]
     require(len(record["signatures"]) == 2 and signed_bytes(record) == signed_bytes(offer), "The answer is another record.")
     check_signature(record, added, other)
@@ -181,11 +219,15 @@ def countersign(text, lock=threading.Lock()):
     other = read_party(entry["domain"])
     check_signature(record, entry, other)
     # It signs only a record that it would have drafted itself, which checks every pin and refuses any extra member.
-    expected = draft(other, OWN, record["terms"], str(record["agreement_id"]), str(record["agreed_at"]))
+    require("offer" in record, "We sign only offers that end.")
+    file_by, nonce = (str(record["offer"][name]) for name in ("file_by", "nonce"))
+    expected = draft(other, OWN, record["terms"], str(record["agreement_id"]), str(record["agreed_at"]), file_by, nonce)
     require(text.encode() == canonical({**expected, "signatures": [entry]}), "This is not the record that we would draft.")
     path = FOLDER / f"{sha256(signed_bytes(record))}.agreement.json"
     with lock:
         if not path.exists():
+            is_time = re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", file_by)
+            require(is_time and time_in(0) < file_by <= time_in(30 * 86400), "The offer must end within 30 days from now.")
             require(decide(record["terms"]), "We do not sell that.")
             save(path, canonical(sign(record)))
     threading.Thread(target=file_record, args=(path.read_bytes(), other)).start()
@@ -197,10 +239,10 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(200 if self.path in DOCUMENTS else 404, DOCUMENTS.get(self.path, b""))
 
     def do_POST(self):
-        request = json.loads(self.rfile.read(min(abs(int(self.headers["Content-Length"])), 128 << 10)))
+        request = json.loads(self.rfile.read(min(abs(int(self.headers["Content-Length"])), 2 << 20)))
         message = lambda text: {"messageId": str(uuid.uuid4()), "role": "ROLE_AGENT", "parts": [{"text": text}]}
         try:
-            [part] = request["params"]["message"]["parts"]
+            part = request["params"]["message"]["parts"][0]
             result = {"message": message(countersign(part["text"]))}
         except Exception as error:
             state = "TASK_STATE_FAILED" if isinstance(error, OSError) else "TASK_STATE_REJECTED"
