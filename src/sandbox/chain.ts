@@ -37,13 +37,18 @@ export class SimulatedChain {
     return Object.assign(chain, { url: `http://127.0.0.1:${port}`, close });
   }
 
+  /** The height of the newest block. */
+  get tip(): number {
+    return FIRST_HEIGHT + this.headers.size - 1;
+  }
+
   /** Mines one block with a transaction for each message, and returns each one's path to it. */
   mine(messages: Uint8Array[]): Timestamp[] {
     const transactions = [...messages, randomBytes(32)].map((message) => {
       const operations = [prepend(randomBytes(40)), append(randomBytes(4)), SHA256, SHA256];
       return { message, operations };
     });
-    const height = FIRST_HEIGHT + this.headers.size;
+    const height = this.tip + 1;
     this.headers.set(height, mineHeader(this.headers.get(height - 1), joinIntoTree(transactions)));
     return transactions
       .slice(0, -1)
@@ -78,6 +83,7 @@ export class SimulatedChain {
     if (this.fault === "down") return void request.socket.destroy();
     if (this.fault === "rate_limit") return void response.writeHead(429).end();
     if (request.method === "POST") return this.#answerAsNode(request, response, body);
+    if (request.url === "/blocks/tip/height") return void response.end(String(this.tip));
     const result = this.#lookUp(/^\/block(?:-height)?\/(\w+)/.exec(request.url ?? "")?.[1] ?? "");
     response.writeHead(result ? 200 : 404, { "content-type": "text/plain" }).end(result ?? "Block not found");
   };
@@ -88,7 +94,8 @@ export class SimulatedChain {
     const call = readShape(RpcCall, body);
     const { method = "", params = [], id = null } = call.fault ? {} : call.value;
     const notFound = RPC_ERRORS.get(method);
-    const result = (notFound && this.#lookUp(String(params[0]))) ?? null;
+    const result =
+      method === "getblockcount" ? this.tip : ((notFound && this.#lookUp(String(params[0]))) ?? null);
     const error = result ? null : (notFound ?? { code: -32601, message: "Method not found" });
     response.writeHead(result ? 200 : notFound ? 500 : 404, { "content-type": "application/json" });
     response.end(`${JSON.stringify({ result, error, id })}\n`);
