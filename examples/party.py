@@ -6,7 +6,7 @@
 It files with the service at CHIROGRAPH_URL, and keeps its records and bundles in the folder DOMAIN.
 Before real use, guard `call` against private addresses, and fetch each bundle again once it has its block.
 """
-import base64, hashlib, json, os, re, secrets, ssl, sys, threading, time, urllib.request, uuid
+import base64, hashlib, json, os, secrets, ssl, sys, threading, time, urllib.request, uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-SCHEMA, EXTENSION = "a2a-agreement-v1.1", "urn:chirograph:agreement:v1"
+SCHEMA, EXTENSION, TIME = "a2a-agreement-v1.1", "urn:chirograph:agreement:v1", "%Y-%m-%dT%H:%M:%SZ"
 CARD, CONDUCT, KEY = (f"/.well-known/{name}" for name in ("agent-card.json", "conduct-record", "agreement-key.json"))
 DOMAIN, KEY_FILE, PORT, *ORDER = sys.argv[1:]
 SERVER, SANDBOX, TOKEN = os.environ["CHIROGRAPH_URL"], os.getenv("CHIROGRAPH_SANDBOX"), os.getenv("CHIROGRAPH_TOKEN")
@@ -124,11 +124,10 @@ def money_terms(payer, payee, terms):
 
 
 def time_in(seconds):
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds))
+    return time.strftime(TIME, time.gmtime(time.time() + seconds))
 
 
-def draft(payer, payee, terms, agreement_id, agreed_at, file_by, nonce):
-    """An offer by the payer, which its recorder files by `file_by` or never."""
+def draft(payer, payee, terms, agreement_id, agreed_at):
     def entry(party, role, other):
         conduct = {name: other["conduct_record"][name] for name in ("url", "sha256", "measured_by_domain")}
         conduct["subject_domain"] = other["domain"]
@@ -140,14 +139,19 @@ def draft(payer, payee, terms, agreement_id, agreed_at, file_by, nonce):
 
     return {"schema": SCHEMA, "agreement_id": agreement_id, "agreed_at": agreed_at, "terms": terms, "signatures": [],
             "parties": [entry(payer, "payer", payee), entry(payee, "payee", payer)], "record_paid_by": "neither",
-            "offer": {"file_by": file_by, "opened_by": payer["domain"], "nonce": nonce},
             "recorder": {"domain": RECORDER, "is_a_party": False, "fee": {"basis": "none"}},
             "establishes": ["that both parties signed these same bytes", "that each party pinned a conduct record by its SHA-256"],
             "does_not_establish": ["that either party performed, or that money moved",
                                    "that the terms are lawful, fair or complete, or that they form a contract",
                                    "that the pinned conduct records are accurate",
-                                   "that either party is solvent, competent or honest",
-                                   "that this record stands, unless its recorder filed it by the time in offer.file_by"]}
+                                   "that either party is solvent, competent or honest"]}
+
+
+def as_offer(record, opened_by, file_by, nonce):
+    """The recorder files this record by `file_by`, or never."""
+    warning = "that this record stands, unless its recorder filed it by the time in offer.file_by"
+    return {**record, "offer": {"file_by": file_by, "opened_by": opened_by, "nonce": nonce},
+            "does_not_establish": record["does_not_establish"] + [warning]}
 
 
 def save(path, data):
@@ -202,8 +206,8 @@ def propose(other, terms):
     if not offer or offer["offer"]["file_by"] < time_in(0):
         # An offer that follows a lapsed one keeps its agreement_id, so the recorder files at most one of them.
         agreement_id = offer["agreement_id"] if offer else secrets.token_hex(16)
-        terms = money_terms(DOMAIN, other["domain"], terms)
-        offer = sign(draft(OWN, other, terms, agreement_id, time_in(0), time_in(600), secrets.token_hex(16)))
+        record = draft(OWN, other, money_terms(DOMAIN, other["domain"], terms), agreement_id, time_in(0))
+        offer = sign(as_offer(record, DOMAIN, time_in(600), secrets.token_hex(16)))
         save(path, canonical(offer))
     record = json.loads(send(other, offer))
     [added] = [entry for entry in record["signatures"] if entry not in offer["signatures"]]
@@ -219,15 +223,16 @@ def countersign(text, lock=threading.Lock()):
     other = read_party(entry["domain"])
     check_signature(record, entry, other)
     # It signs only a record that it would have drafted itself, which checks every pin and refuses any extra member.
-    require("offer" in record, "We sign only offers that end.")
-    file_by, nonce = (str(record["offer"][name]) for name in ("file_by", "nonce"))
-    expected = draft(other, OWN, record["terms"], str(record["agreement_id"]), str(record["agreed_at"]), file_by, nonce)
+    expected = draft(other, OWN, record["terms"], str(record["agreement_id"]), str(record["agreed_at"]))
+    if "offer" in record:
+        file_by = str(record["offer"]["file_by"])
+        require(time.strptime(file_by, TIME) and file_by <= time_in(30 * 86400), "The offer must end within 30 days.")
+        expected = as_offer(expected, other["domain"], file_by, str(record["offer"]["nonce"]))
     require(text.encode() == canonical({**expected, "signatures": [entry]}), "This is not the record that we would draft.")
     path = FOLDER / f"{sha256(signed_bytes(record))}.agreement.json"
     with lock:
         if not path.exists():
-            is_time = re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", file_by)
-            require(is_time and time_in(0) < file_by <= time_in(30 * 86400), "The offer must end within 30 days from now.")
+            require("offer" not in record or time_in(0) < file_by, "The offer has lapsed.")
             require(decide(record["terms"]), "We do not sell that.")
             save(path, canonical(sign(record)))
     threading.Thread(target=file_record, args=(path.read_bytes(), other)).start()
