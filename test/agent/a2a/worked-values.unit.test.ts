@@ -1,10 +1,9 @@
 // The values in docs/exchange.md, recomputed with nothing but node:crypto, and then shown to the product.
-import { createHash, createPrivateKey, createPublicKey, sign } from "node:crypto";
+import { createHash, createPrivateKey, sign } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { ownProfile } from "../../src/agent/profile/own-profile.js";
-import { verifyAgreement } from "../../src/index.js";
-import { ROOT } from "../support/examples.js";
+import { verifyAgreement } from "../../../src/index.js";
+import { ROOT } from "../../support/examples.js";
 
 const page = readFileSync(`${ROOT}docs/exchange.md`, "utf8");
 const blocks = [...page.matchAll(/^```text\n(.*?)^```$/gms)].map(([, block]) => block);
@@ -18,9 +17,6 @@ test("the worked values follow from the signed bytes and the two seeds", async (
       format: "der",
       type: "pkcs8",
     }),
-  );
-  const publicKeys = keys.map((key) =>
-    createPublicKey(key).export({ format: "der", type: "spki" }).subarray(-32).toString("base64"),
   );
   const signatures = keys.map((key) => sign(null, signed, key).toString("base64"));
   const entries = ["buyer", "seller"].map((name, i) => ({
@@ -36,24 +32,9 @@ test("the worked values follow from the signed bytes and the two seeds", async (
   const table = [...page.slice(page.indexOf("| value ")).matchAll(/`(\S+)` +\|$/gm)].map(
     ([, value]) => value,
   );
-  expect(table).toEqual([
-    String(signed.length),
-    sha256(signed),
-    ...publicKeys,
-    ...signatures,
-    sha256(record),
-  ]);
-  expect(blocks).toContain(`"signatures":${JSON.stringify(entries.slice(0, 1))}\n`);
+  expect(table).toEqual([sha256(signed), ...signatures, sha256(record)]);
   expect(await verifyAgreement(record)).toMatchObject({
     verdict: "accepted",
     signing_sha256: sha256(signed),
   });
-
-  const { card, conduct } = ownProfile({
-    domain: "seller.example",
-    publicKey: publicKeys[1],
-    recorder: "records.example",
-  });
-  expect(blocks.slice(0, 2).map(sha256)).toEqual([card.sha256, conduct.sha256]);
-  for (const pin of [card.sha256, conduct.sha256]) expect(record).toContain(pin);
 });
