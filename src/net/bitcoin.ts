@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import * as v from "valibot";
-import { messageOf, quoted } from "../core/base/display.js";
+import { counted, messageOf, quoted } from "../core/base/display.js";
 import { HEX_32_BYTES } from "../core/base/encoding.js";
 import { hasCode } from "../core/base/errors.js";
 import { memoize } from "../core/base/memoize.js";
@@ -12,8 +12,10 @@ import {
   type Network,
   parseHeader,
 } from "../core/ots/block-header.js";
+import { Allowance } from "./allowance.js";
 import { download, textOf } from "./download.js";
 import { looksLikeWebPage } from "./response-body.js";
+import { type RetryOptions, retrying } from "./retry.js";
 import { Unreachable } from "./unreachable.js";
 import { basicAuthorization } from "./urls.js";
 
@@ -28,28 +30,56 @@ export type BitcoinSource = { network: Network } & ({ esploraUrl: string } | Nod
 interface Chain {
   hashAt(height: number): Promise<string>;
   headerOf(hash: string): Promise<string>;
+  tipHeight(): Promise<string>;
 }
 
 const SOURCE = "The Bitcoin source";
 const LIMIT = 16 * 1024;
 
-function esplora(url: string, signal?: AbortSignal): Chain {
-  const get = async (path: string) => {
-    const reply = await download(url + path, { limit: LIMIT, signal });
+export const PUBLIC_ESPLORA = "https://blockstream.info/api";
+
+const allowances = new Map<string, Allowance>();
+
+function allowanceOf(url: string): Allowance {
+  const allowance = allowances.get(url) ?? new Allowance(url === PUBLIC_ESPLORA);
+  allowances.set(url, allowance);
+  return allowance;
+}
+
+/** Whether background work should rest: the source has asked us to wait, or the public default's allowance is spent. */
+export const needsRest = (source: BitcoinSource): boolean =>
+  "esploraUrl" in source && allowanceOf(source.esploraUrl).isSpent;
+
+function esplora(url: string, options: RetryOptions): Chain {
+  const allowance = allowanceOf(url);
+  const throwIfPaused = (what: string) => {
+    const retryAfterSeconds = allowance.pauseSeconds;
+    if (retryAfterSeconds === 0) return;
+    const wait = counted(Math.ceil(retryAfterSeconds), "second");
+    throw new Unreachable(`${SOURCE} ${what}, and may be asked again in ${wait}`, { retryAfterSeconds });
+  };
+  const attempt = async (path: string) => {
+    throwIfPaused("has asked us to wait");
+    allowance.spend();
+    const reply = await download(url + path, { limit: LIMIT, signal: options.signal });
+    allowance.noteAnswer(reply);
     const isPage = looksLikeWebPage(reply.body);
     if (reply.status === 200 && !isPage) return textOf(reply);
+    throwIfPaused(`answered ${reply.status}`);
     const detail = isPage ? " with a web page" : textOf(reply) && `: ${quoted(textOf(reply))}`;
     const code = reply.status === 404 && !isPage ? "unknown_block" : undefined;
     throw new Unreachable(`${SOURCE} answered ${reply.status}${detail}`, { code });
   };
+  const get = (path: string) => retrying(() => attempt(path), options);
   return {
     hashAt: (height) => get(`/block-height/${height}`),
     headerOf: (hash) => get(`/block/${hash}/header`),
+    tipHeight: () => get("/blocks/tip/height"),
   };
 }
 
 const RpcReply = v.object({
-  result: v.nullish(v.string()),
+  result: v.nullish(v.union([v.string(), v.pipe(v.number(), v.transform(String))])),
   error: v.nullish(v.object({ code: v.number(), message: v.string() })),
 });
 const HEIGHT_OUT_OF_RANGE = -8;
@@ -91,15 +121,30 @@ function bitcoinCore({ rpcUrl, cookieFile }: NodeAddress, signal?: AbortSignal):
   return {
     hashAt: (height) => call("getblockhash", height),
     headerOf: (hash) => call("getblockheader", hash, false),
+    tipHeight: () => call("getblockcount"),
   };
 }
 
-const chainOf = (source: BitcoinSource, signal?: AbortSignal) =>
-  "rpcUrl" in source ? bitcoinCore(source, signal) : esplora(source.esploraUrl, signal);
+const chainOf = (source: BitcoinSource, options: RetryOptions) =>
+  "rpcUrl" in source ? bitcoinCore(source, options.signal) : esplora(source.esploraUrl, options);
 
-/** Headers from Esplora or Bitcoin Core, each checked against its hash and its proof of work. */
-export function headerSource(source: BitcoinSource, signal?: AbortSignal): HeaderSource {
-  const chain = chainOf(source, signal);
+/** The height of the newest block, on the source's word alone. */
+export async function tipHeight(source: BitcoinSource, signal?: AbortSignal): Promise<number> {
+  const text = await chainOf(source, { signal }).tipHeight();
+  if (!/^\d{1,9}$/.test(text)) throw new Unreachable(`${SOURCE} gave no height for its newest block`);
+  return Number(text);
+}
+
+/**
+ * Headers from Esplora or Bitcoin Core, each checked against its hash and its proof of work. A look-up waits when the
+ * source tells it to, for as long as `waiting` allows.
+ */
+export function headerSource(
+  source: BitcoinSource,
+  signal?: AbortSignal,
+  waiting: RetryOptions = {},
+): HeaderSource {
+  const chain = chainOf(source, { ...waiting, signal });
   return async (height) => {
     const hash = await chain.hashAt(height);
     if (!HEX_32_BYTES.test(hash)) throw new Unreachable(`${SOURCE} gave no hash for block ${height}`);
@@ -122,7 +167,7 @@ const MAINNET_GENESIS = "000000000019d6689c085ae165831e934ff763ae46a2a6c172b3f1b
 /** Asks for the first block, and throws Unreachable if the source is down, refuses us or is on another chain. */
 export async function tryBitcoinSource(source: BitcoinSource, signal?: AbortSignal): Promise<void> {
   const isMainnet = source.network === "mainnet";
-  const genesis = await chainOf(source, signal)
+  const genesis = await chainOf(source, { signal, patienceSeconds: 0 })
     .hashAt(0)
     .catch((error) => {
       // A simulated chain need not start at height 0.

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { InputError } from "../core/base/errors.js";
 import { oneOf } from "../core/base/shape.js";
 import { NETWORKS } from "../core/ots/block-header.js";
-import type { BitcoinSource } from "./bitcoin.js";
+import { type BitcoinSource, PUBLIC_ESPLORA } from "./bitcoin.js";
 import { DEFAULT_CALENDARS } from "./calendars.js";
 import { parseEndpoint, withoutTrailingSlash } from "./urls.js";
 
@@ -109,9 +109,7 @@ export function readNetworkSettings(environment: Environment): NetworkSettings {
     );
   return {
     calendars: [...new Set(read.OTS_CALENDARS)],
-    bitcoin: rpcUrl
-      ? { network, rpcUrl, cookieFile }
-      : { network, esploraUrl: esploraUrl ?? "https://blockstream.info/api" },
+    bitcoin: rpcUrl ? { network, rpcUrl, cookieFile } : { network, esploraUrl: esploraUrl ?? PUBLIC_ESPLORA },
     connectTo: read.KEY_CONNECT_TO,
   };
 }

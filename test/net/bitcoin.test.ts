@@ -1,8 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { pendingClaimsOf } from "../../src/core/ots/timestamp.js";
-import { headerSource, tryBitcoinSource } from "../../src/net/bitcoin.js";
+import { Allowance } from "../../src/net/allowance.js";
+import { headerSource, needsRest, tipHeight, tryBitcoinSource } from "../../src/net/bitcoin.js";
 import { submitDigest } from "../../src/net/calendars.js";
 import { readNetworkSettings } from "../../src/net/settings.js";
 import { upgradeBranch } from "../../src/net/upgrade.js";
@@ -90,4 +91,62 @@ test("a branch is told apart as pending, anchored, in a replaced block, or lost"
     results.push(height ?? result);
   }
   expect(results).toEqual(["pending", "pending", 102, "wrong", 103, "lost"]);
+});
+
+test("the newest block's height is read from either kind of source", async () => {
+  const answering = (text) => serverForTest((_, response) => response.end(text));
+  expect(await tipHeight(sourceOf({ BITCOIN_ESPLORA_URL: await answering("912345") }))).toBe(912_345);
+  expect(await tipHeight(sourceOf({ BITCOIN_RPC_URL: await answering('{"result":0}') }))).toBe(0);
+  await expect(tipHeight(sourceOf({ BITCOIN_ESPLORA_URL: await answering("") }))).rejects.toThrow(
+    "no height",
+  );
+});
+
+/** An Esplora server that answers 429 with each of these Retry-After values, and then has every block. */
+async function busyEsplora(...waits) {
+  const { hash, hex } = (await chainForTest()).headers.get(101);
+  const asked = [];
+  const url = await serverForTest(({ url }, response) => {
+    asked.push(url);
+    if (waits.length > 0) response.writeHead(429, { "retry-after": waits.shift() }).end();
+    else response.end(url.endsWith("header") ? hex : hash);
+  });
+  return { source: sourceOf({ BITCOIN_ESPLORA_URL: url }), asked, hash };
+}
+
+test("a look-up waits when it is told to", async () => {
+  const { source, asked, hash } = await busyEsplora("0");
+  expect([(await headerSource(source)(101)).hash, asked.length]).toEqual([hash, 3]);
+});
+
+test("after a long Retry-After nothing more is sent, and background work rests", async () => {
+  const { source, asked } = await busyEsplora("1800");
+  expect(needsRest(source)).toBe(false);
+  await expect(headerSource(source)(101)).rejects.toThrow(
+    "answered 429, and may be asked again in 1,800 seconds",
+  );
+  await expect(headerSource(source)(102)).rejects.toThrow("has asked us to wait");
+  await expect(tryBitcoinSource(source)).rejects.toThrow("has asked us to wait");
+  expect([asked.length, needsRest(source)]).toEqual([1, true]);
+});
+
+test("background work keeps within the public allowance, a source of one's own is not paced, and a bare 429 pauses both", () => {
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const spentIn = (allowance, seconds) => {
+    let count = 0;
+    for (let second = 0; second < seconds; second++, vi.advanceTimersByTime(1000))
+      for (; count < 5000 && !allowance.isSpent; count++) allowance.spend();
+    return count;
+  };
+  expect(spentIn(new Allowance(true), 1)).toBeGreaterThan(90);
+  expect(spentIn(new Allowance(true), 3600)).toBeCloseTo(600, -1);
+  const own = new Allowance(false);
+  expect(spentIn(own, 1)).toBe(5000);
+  const pauses = [0, 0, 5].map((seconds) => {
+    vi.advanceTimersByTime(seconds * 1000);
+    own.noteAnswer({ status: 429, headers: {} });
+    return own.pauseSeconds;
+  });
+  expect(pauses).toEqual([5, 5, 10]);
 });

@@ -1,6 +1,7 @@
 import { memoize } from "../../core/base/memoize.js";
 import { type BlockHeader, type HeaderSource, parseHeader } from "../../core/ots/block-header.js";
 import { type BitcoinSource, headerSource } from "../../net/bitcoin.js";
+import type { RetryOptions } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import type { BlockHeaders, HeaderAnswer } from "../store/block-headers.js";
 
@@ -14,9 +15,14 @@ const FAILURE_SECONDS = 60;
  * Hundreds of batches end in one block, and public explorers limit requests by the hour. So an answer is kept in
  * the database for `seconds`, for every worker to use.
  */
-export function sharedHeaders(kept: BlockHeaders, source: BitcoinSource, seconds: number): HeaderSource {
+export function sharedHeaders(
+  kept: BlockHeaders,
+  source: BitcoinSource,
+  seconds: number,
+  waiting?: RetryOptions,
+): HeaderSource {
   const { network } = source;
-  const fetchHeader = headerSource(source);
+  const fetchHeader = headerSource(source, undefined, waiting);
 
   async function ask(height: number): Promise<HeaderAnswer> {
     try {

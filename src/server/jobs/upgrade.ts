@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import { InputError } from "../../core/base/errors.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { nodeAt } from "../../core/ots/timestamp.js";
-import type { BitcoinSource } from "../../net/bitcoin.js";
+import { type BitcoinSource, needsRest } from "../../net/bitcoin.js";
 import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { judgeBranch, type Upgrade, upgradeBranch } from "../../net/upgrade.js";
@@ -31,7 +31,7 @@ export function upgradeJob(
 ): Job {
   const { anchoring, health } = store;
   const { network } = bitcoin;
-  const headerAt = sharedHeaders(store.blockHeaders, bitcoin, upgradeSeconds);
+  const headerAt = sharedHeaders(store.blockHeaders, bitcoin, upgradeSeconds, { patienceSeconds: 0 });
 
   /** A withdrawn attestation is tried before the calendar, since its block may have come back. */
   async function findAttestation(branch: DueBranch, batch: Batch): Promise<Upgrade> {
@@ -118,9 +118,14 @@ export function upgradeJob(
     name: "upgrade",
     concurrency: 16,
     async due() {
+      if (needsRest(bitcoin)) return [];
       const branches = await anchoring.dueBranches(network, MAX_DUE);
       return [...new Set(branches.map(({ id, height }) => (height === null ? String(id) : BLOCK + height)))];
     },
-    run: (id) => (id.startsWith(BLOCK) ? lookAgain(Number(id.slice(BLOCK.length))) : upgradeOne(Number(id))),
+    async run(id) {
+      // It stays due, and is done when the source may be asked again.
+      if (needsRest(bitcoin)) return;
+      await (id.startsWith(BLOCK) ? lookAgain(Number(id.slice(BLOCK.length))) : upgradeOne(Number(id)));
+    },
   };
 }
