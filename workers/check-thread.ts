@@ -2,7 +2,6 @@
 
 import { serveTasks } from "../src/disk/threads.js";
 import { recordChecker } from "../src/server/intake/check.js";
-import { onMessages } from "../src/server/intake/check-messages.js";
 import { fastSignatureCheck } from "../src/server/intake/signature-check.js";
 
-export default serveTasks(onMessages(recordChecker(fastSignatureCheck)));
+export default serveTasks(recordChecker(fastSignatureCheck));

@@ -1,4 +1,9 @@
-import type { ServiceDocument, StatusDocument, SubscriptionDocument } from "../core/api/documents.js";
+import type {
+  FeedPage,
+  ServiceDocument,
+  StatusDocument,
+  SubscriptionDocument,
+} from "../core/api/documents.js";
 import type { Answer } from "../core/api/recorder.js";
 import { messageOf } from "../core/base/display.js";
 import { HEX_32_BYTES } from "../core/base/encoding.js";
@@ -10,7 +15,7 @@ import type { RetryOptions } from "../net/retry.js";
 import { Unreachable } from "../net/unreachable.js";
 import type { BundleReport } from "../verify/report.js";
 import { type VerifyBundleOptions, verifyBundle } from "../verify/verify.js";
-import { HttpRecorder } from "./http-recorder.js";
+import { type FeedOptions, type FeedReader, HttpRecorder } from "./http-recorder.js";
 import { identify, pinnedBytes } from "./records.js";
 import { isParked, ServiceError, withRetries } from "./retries.js";
 import { StatusTimer } from "./status-timer.js";
@@ -100,7 +105,7 @@ export class ChirographClient {
     for (const file of pinned) await this.attach(filed.text, file);
     const evidence =
       status.bundle && pinned.length === 0
-        ? await this.#evidenceIn(writeBundle(status.bundle), filed.address, trusted)
+        ? await this.checkEvidence(writeBundle(status.bundle), filed.address, trusted)
         : await this.fetchEvidence(filed.address, { record: filed.text, ...trusted });
     const isHeld = (file: Uint8Array) =>
       evidence.report.pinned.some(({ sha256, held }) => held && sha256 === sha256Hex(file));
@@ -126,6 +131,14 @@ export class ChirographClient {
     if (!HEX_32_BYTES.test(address.toLowerCase()))
       throw new InputError("bad_option", "An address is a SHA-256 in 64 hex digits.");
     return this.#ask((service) => service.status(address));
+  }
+
+  /**
+   * One page of the agreements that name a party, private ones too, and of the statements about them. Keep its `cursor`
+   * for the next call. Only the last page has `complete_until`.
+   */
+  feed(party: FeedReader, options?: FeedOptions): Promise<FeedPage> {
+    return this.#ask((service) => service.feed(party, options));
   }
 
   /** Follows a duplicate to its first filing, and throws if a parked record ends unfiled. */
@@ -174,7 +187,7 @@ export class ChirographClient {
     address: string,
     { record, ...trusted }: EvidenceOptions & { record?: Content } = {},
   ): Promise<Evidence> {
-    return this.#evidenceIn(await this.#download(address, record, { pinned: true }), address, trusted);
+    return this.checkEvidence(await this.#download(address, record, { pinned: true }), address, trusted);
   }
 
   async #download(
@@ -189,7 +202,8 @@ export class ChirographClient {
     return this.#ask((service) => service.bundle(address, { kind, record, pinned }));
   }
 
-  async #evidenceIn(bundle: string, address: string, trusted: EvidenceOptions): Promise<Evidence> {
+  /** Verifies a bundle that came in another answer, such as the feed, as `fetchEvidence` would. */
+  async checkEvidence(bundle: string, address: string, trusted: EvidenceOptions = {}): Promise<Evidence> {
     const shaped = readShape(BundleShape, bundle);
     if (shaped.fault) throw badBundle(shaped.fault.why);
     const logKey = shaped.value.log.key;

@@ -5,6 +5,8 @@ import {
   type BulkLine,
   BulkLineShape,
   ErrorShape,
+  type FeedPage,
+  FeedPageShape,
   type Listing,
   ListingShape,
   type PinnedFileDocument,
@@ -17,25 +19,44 @@ import {
   SubscriptionShape,
 } from "../core/api/documents.js";
 import type { Answer, Recorder } from "../core/api/recorder.js";
+import type { Signer } from "../core/base/ed25519.js";
 import { fromUtf8, HEX_32_BYTES } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { type KeyList, KeyListShape } from "../core/log/key-list.js";
+import { defaultKeyUrl } from "../core/records/agreement/key-set.js";
 import type { Kind, RecordFacts } from "../core/records/format.js";
 import { formatOfFile, KINDS } from "../core/records/kinds.js";
 import { download } from "../net/download.js";
 import type { Download, RequestOptions } from "../net/request.js";
 import { retryAfterOf } from "../net/retry.js";
+import { signGet } from "../net/signed-requests.js";
 import { requireEndpoint, withoutTrailingSlash } from "../net/urls.js";
 
 const NDJSON = "application/x-ndjson";
-/** Each refused line comes with its whole report. */
-const MAX_BULK_ANSWER_BYTES = 32 * 1024 * 1024;
+/** Each refused line of a bulk request comes with its whole report, and a feed's entry can hold pinned files. */
+const MAX_LARGE_ANSWER_BYTES = 32 * 1024 * 1024;
 
 type OptionsOf<Call extends keyof Recorder> = Parameters<Recorder[Call]>[1];
 
 type FiledRecord = Pick<RecordFacts, "kind" | "address"> & Partial<Pick<RecordFacts, "identity">>;
+
+/** A party that reads its feed. Its domain must serve the signer's key at `keyUrl`, by default the usual one. */
+export interface FeedReader {
+  domain: string;
+  signer: Signer;
+  keyUrl?: string;
+}
+
+export interface FeedOptions {
+  /** From the last page that was read. Without it, the feed starts at the beginning. */
+  cursor?: string;
+  /** Adds each entry's bundle, with its pinned files. */
+  bundles?: boolean;
+}
+
+const isOnThisMachine = (url: string) => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 
 /** The service confirms what was added to a private record only to someone who holds it. */
 const asHolder = ({ identity }: FiledRecord) => (identity ? { "chirograph-holder": identity } : undefined);
@@ -47,6 +68,8 @@ export class HttpRecorder implements Recorder {
   readonly #login: string | undefined;
   readonly #token: string | undefined;
   readonly #signal: AbortSignal | undefined;
+  /** What signed requests name as the service, and how far its clock is ahead of ours. */
+  #audience: { url: string; clockOffsetMs: number };
 
   constructor(
     url: string,
@@ -54,6 +77,7 @@ export class HttpRecorder implements Recorder {
   ) {
     const endpoint = requireEndpoint(url);
     this.url = withoutTrailingSlash(endpoint.url.origin + endpoint.url.pathname);
+    this.#audience = { url: this.url, clockOffsetMs: 0 };
     this.#login = endpoint.authorization;
     this.#token = token?.trim() || undefined;
     this.#signal = signal;
@@ -81,7 +105,7 @@ export class HttpRecorder implements Recorder {
       method: "POST",
       body: `${texts.join("\n")}\n`,
       headers,
-      limit: MAX_BULK_ANSWER_BYTES,
+      limit: MAX_LARGE_ANSWER_BYTES,
     });
     const lines = Buffer.from(reply.body).toString().trimEnd().split("\n");
     const value = lines.flatMap((line) => parsed(Buffer.from(line), BulkLineShape) ?? []);
@@ -112,6 +136,28 @@ export class HttpRecorder implements Recorder {
   async list(domain: string, cursor?: string): Promise<Answer<Listing>> {
     const query = new URLSearchParams({ domain, ...(cursor && { cursor }) });
     return answerIn(await this.#send(`/agreements?${query}`), ListingShape);
+  }
+
+  /** One page of a party's filings. */
+  async feed(
+    { domain, signer, keyUrl = defaultKeyUrl(domain) }: FeedReader,
+    { cursor, bundles }: FeedOptions = {},
+  ): Promise<Answer<FeedPage>> {
+    const query = new URLSearchParams({ ...(cursor && { cursor }), ...(bundles && { bundles: "1" }) });
+    const path = `/party/${encodeURIComponent(domain)}/filings${query.size > 0 ? `?${query}` : ""}`;
+    const ask = async () => {
+      const { url, clockOffsetMs } = this.#audience;
+      const headers = await signGet(url + path, { signer, keyUrl }, Date.now() + clockOffsetMs);
+      return answerIn(await this.#send(path, { headers, limit: MAX_LARGE_ANSWER_BYTES }), FeedPageShape);
+    };
+    const answer = await ask();
+    const { service_url: ownName, service_time: time } = answer.error ?? {};
+    if (!ownName || !time) return answer;
+    // A distant service could name another one, and read the party's feed there with the signature. One on this
+    // machine is believed, since a tunnel or a container's port hides its public URL.
+    const url = isOnThisMachine(this.url) ? ownName : this.url;
+    this.#audience = { url, clockOffsetMs: Date.parse(time) - Date.now() };
+    return ask();
   }
 
   async attach(record: FiledRecord, file: Uint8Array): Promise<Answer<PinnedFileDocument>> {

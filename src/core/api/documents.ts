@@ -148,12 +148,15 @@ export const ErrorShape = v.object({
   error: described(v.string(), "A stable code."),
   why: described(v.string(), "A sentence for people."),
   status: described(v.optional(v.string()), "refused; or waiting_for_key, if the record was parked."),
+  codes: described(v.optional(Texts), "With refused: the code of each reason in the report."),
   report: v.optional(AnyReport),
   key_url: v.optional(v.string()),
   canonical_sha256: v.optional(Sha256Hex),
   url: v.optional(v.string()),
   erased_at: v.optional(Time),
   reason: described(v.optional(v.string()), "The operator's reason for an erasure."),
+  service_url: described(v.optional(v.string()), "With bad_signature: the URL that a signature must be for."),
+  service_time: described(v.optional(Time), "With bad_signature: the service's clock."),
 });
 export type ErrorDocument = v.InferOutput<typeof ErrorShape>;
 
@@ -183,6 +186,31 @@ export const ListingShape = v.object({
   next: described(v.nullable(v.string()), "The cursor of the next page."),
 });
 export type Listing = v.InferOutput<typeof ListingShape>;
+
+const FeedEntryShape = v.object({
+  filed_at: described(
+    Time,
+    "The only member, unless the filing's key is the asking key or leads to it by handovers that each old key signed.",
+  ),
+  kind: v.optional(v.picklist(KINDS)),
+  canonical_sha256: v.optional(Sha256Hex),
+  record_canonical: v.optional(v.string()),
+  bundle: described(v.optional(BundleShape), "With bundles=1. It holds the record's pinned files."),
+});
+export type FeedEntry = v.InferOutput<typeof FeedEntryShape>;
+
+export const FeedPageShape = v.object({
+  filings: described(
+    v.array(FeedEntryShape),
+    "In the log's order. After a restore of the log, entries can come again.",
+  ),
+  cursor: described(v.string(), "Where to go on from, at once or on another day."),
+  complete_until: described(
+    v.optional(Time),
+    "On the last page only. Each offer of this party whose file_by is earlier has been listed, or will never be filed.",
+  ),
+});
+export type FeedPage = v.InferOutput<typeof FeedPageShape>;
 
 export const ErasureListShape = v.object({
   erasures: described(

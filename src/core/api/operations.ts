@@ -9,6 +9,7 @@ import {
   EnvelopeShape,
   ErasureListShape,
   ErrorShape,
+  FeedPageShape,
   HealthShape,
   ListingShape,
   PinnedFileShape,
@@ -28,6 +29,7 @@ export const SCHEMAS = {
   ReceiptReport: ReceiptReportShape,
   BulkLine: BulkLineShape,
   Listing: ListingShape,
+  FeedPage: FeedPageShape,
   Service: ServiceShape,
   Erasures: ErasureListShape,
   LogKeys: KeyListShape,
@@ -41,6 +43,7 @@ export const SCHEMAS = {
   AgreementV1: FORMATS["agreement-v1"],
   AgreementV1_1: FORMATS["agreement-v1.1"],
   Receipt: FORMATS["symbolon-receipt"],
+  Statement: FORMATS.statement,
 };
 export type SchemaName = keyof typeof SCHEMAS;
 
@@ -74,8 +77,16 @@ export const PARAMETERS: Record<string, { in: "path" | "query" | "header"; means
   sha256: { in: "path", means: "The SHA-256 of a file that the record pins, in hex of either case." },
   tile: { in: "path", means: "A C2SP tile path, such as 0/x001/234.p/56 or entries/000." },
   name: { in: "path", means: "A file of schema/, such as bundle.schema.json." },
+  party: { in: "path", means: "The party's domain." },
   domain: { in: "query", means: "Only records with this party." },
-  cursor: { in: "query", means: "The next member of the page before." },
+  cursor: { in: "query", means: "Where to go on from, as the page before gave it." },
+  bundles: { in: "query", means: "With 1, each entry has its bundle, and pages are shorter." },
+  "Signature-Input": {
+    in: "header",
+    means:
+      "RFC 9421. It covers @method and @target-uri, and has created, expires (at most 300 seconds later) and keyid, which is the party's key_url.",
+  },
+  Signature: { in: "header", means: "RFC 9421. Ed25519, by the key that the party serves at that URL now." },
   pinned: {
     in: "query",
     means: "With 1, the bundle also holds the pinned files that were sent for the record.",
@@ -168,6 +179,7 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
           means: "A BulkLine for each line that is not empty, in order. Every 201 among them is on disk.",
           type: NDJSON,
         },
+        400: error("bad_request: the body is a JSON array, or holds an indented record."),
         ...UNAUTHORIZED,
         408: BODY_ERRORS[408],
         413: error("too_large: the body is over 8 MiB or 1,000 lines."),
@@ -318,6 +330,20 @@ export const OPERATIONS: Operation[] = [
     },
     ["domain", "cursor"],
   ),
+  get(
+    "getFeed",
+    "/party/{party}/filings",
+    "A party's own agreements, private ones too, and the statements about them.",
+    {
+      200: { means: "One page.", json: ["FeedPage"] },
+      400: error("bad_request: the domain or cursor is malformed."),
+      401: error("bad_signature: the request is not signed by the key that the domain serves now."),
+      503: error("key_url_unreachable, sealing_halted or unavailable.", "Retry-After"),
+    },
+    ["cursor", "bundles", "Signature-Input", "Signature"],
+  ),
+  // A statement is read through the feed, or by showing it.
+  ...operationsOn("statement", "Statement", ["Statement"]).filter(({ id }) => /^(file|claim)/.test(id)),
   ...operationsOn("receipt", "Receipt", ["Receipt"]),
   get(
     "getCheckpoint",

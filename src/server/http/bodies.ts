@@ -1,8 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { Capacity } from "../intake/capacity.js";
 import { badRequest, Failure, overloaded } from "../intake/failure.js";
-import { REQUEST_OVERHEAD_BYTES } from "../intake/intake.js";
-import { BODY, LOAD, tooLarge } from "../intake/limits.js";
+import { BODY, LOAD, REQUEST_OVERHEAD_BYTES, tooLarge } from "../intake/limits.js";
 import type { Request } from "./answers.js";
 
 /** Limits the memory that clients can hold by sending slowly, or by reading slowly. */

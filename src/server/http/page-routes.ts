@@ -43,13 +43,6 @@ async function pageAnswer(
 
 const redirect = (status: number, location: string) => answer(status, "text/plain", location, { location });
 
-/** The record with this address or signing hash, whichever kind it is, and whether it is filed or parked. */
-async function locate({ store }: Context, hash: string) {
-  const filed = (await store.filings.placementOf(hash)) ?? (await store.filings.byIdentity(hash));
-  const found = filed ?? (await store.parking.byAddress(hash));
-  return found && { path: `/${found.kind}/${found.address}`, isFiled: filed !== undefined };
-}
-
 /**
  * Where a record really is, if `path` names it under the wrong kind or by another spelling of its hash.
  * A parked record has no files, so their paths lead to the page that says why.
@@ -57,7 +50,7 @@ async function locate({ store }: Context, hash: string) {
 async function correctedPath(context: Context, path: string): Promise<string | undefined> {
   const [, name = "", ending = ""] = RECORD_PATH.exec(path) ?? [];
   const hash = readAddress(name);
-  const found = hash && (await locate(context, hash));
+  const found = hash && (await context.reader.locate(hash));
   const corrected = found ? found.path + (found.isFiled ? ending : "") : path;
   return corrected === path ? undefined : corrected;
 }
@@ -110,7 +103,7 @@ async function lookUpAnswer(context: Context, query: string, cursor: string | un
   const root = rootOf(context);
   const wanted = query === "" ? undefined : readLookUp(query);
   if (wanted && "address" in wanted) {
-    const found = await locate(context, wanted.address);
+    const found = await context.reader.locate(wanted.address);
     if (!found) throw notFound(`No record with the hash ${wanted.address} is on file.`);
     return redirect(302, root + found.path);
   }

@@ -1,7 +1,7 @@
 import { accepts } from "hono/accepts";
 import type { Kind } from "../../core/records/format.js";
 import { KINDS } from "../../core/records/kinds.js";
-import { BUNDLE_WAIT } from "../intake/bundle-wait.js";
+import { BUNDLE_WAIT } from "../intake/limits.js";
 import { addressIn, type Body } from "../intake/recorder.js";
 import type { Filing } from "../store/filings.js";
 import { type App, answer, CACHE, type HeaderMap, json, type Request, unwrap } from "./answers.js";
@@ -20,6 +20,8 @@ export const wantsPage = (request: Request): boolean =>
     default: "application/json",
   }) === "text/html";
 
+const isOn = (flag = "") => ["1", "true"].includes(flag);
+
 const cachingOf = ({ visibility }: Filing) => ({
   "cache-control": visibility === "public" ? CACHE.publicRecord : CACHE.unlistedRecord,
 });
@@ -34,13 +36,29 @@ export function recordRoutes(app: App, context: Context, bodies: Bodies): void {
   }
 
   async function bundle(request: Request, kind: Kind, address: string, record?: Body) {
-    const pinned = ["1", "true"].includes(request.req.query("pinned") ?? "");
+    const pinned = isOn(request.req.query("pinned"));
     return download(
       request,
       "application/json",
       unwrap(await recorderFor(request).bundle(address, { kind, record, pinned })),
     );
   }
+
+  app.get("/party/:domain/filings", async (request) => {
+    const { url: target = "", headers } = request.env.incoming;
+    const { cursor, bundles } = request.req.query();
+    const page = await recorderFor(request).feed({
+      domain: request.req.param("domain"),
+      cursor: cursor || undefined,
+      bundles: isOn(bundles),
+      target,
+      headers: {
+        signature: headers.signature?.toString(),
+        "signature-input": headers["signature-input"]?.toString(),
+      },
+    });
+    return download(request, "application/json", JSON.stringify(unwrap(page)));
+  });
 
   for (const kind of KINDS) {
     const addOptions = (request: Request) => ({ kind, holderProof: request.req.header("chirograph-holder") });

@@ -2,11 +2,8 @@ import type { StatusDocument } from "../../core/api/documents.js";
 import { bundleFor } from "../store/evidence.js";
 import type { Store } from "../store/store.js";
 import { Capacity } from "./capacity.js";
-import { REQUEST_OVERHEAD_BYTES } from "./intake.js";
+import { BUNDLE_WAIT, REQUEST_OVERHEAD_BYTES } from "./limits.js";
 import { progressOf } from "./status.js";
-
-/** The room is apart from that for filing, so that those who wait cannot keep others from being admitted. */
-export const BUNDLE_WAIT = { seconds: 10, bytes: 32 * 1024 * 1024 };
 
 /** Holds the answer to a filing until the record is under a signed checkpoint, and adds its bundle. */
 export class BundleWait {
@@ -22,7 +19,7 @@ export class BundleWait {
     if (!this.#room.hasRoomFor(size)) return status;
     return this.#room.admit(size, async () => {
       const address = status.canonical_sha256;
-      if (!status.log && !(await this.#whenSealed(address, seconds))) return status;
+      if (!status.log && !(await this.whenSealed(address, seconds))) return status;
       const filing = await this.store.filings.byAddress(address);
       if (!filing || filing.erasedAt) return status;
       const [progress, bundle] = await Promise.all([
@@ -39,7 +36,8 @@ export class BundleWait {
     for (const wait of this.#waiting) wait.abort();
   }
 
-  async #whenSealed(address: string, seconds: number): Promise<boolean> {
+  /** False if time runs out first. */
+  async whenSealed(address: string, seconds: number): Promise<boolean> {
     if (this.#isStopping) return false;
     const wait = new AbortController();
     const timer = setTimeout(() => wait.abort(), seconds * 1000);

@@ -1,17 +1,9 @@
 import { checkSignature } from "../../core/base/ed25519.js";
 import { type FilingNote, keyringOfNote } from "../../core/records/filing-note.js";
-import type { Kind } from "../../core/records/format.js";
+import type { Kind, ReadContext } from "../../core/records/format.js";
 import { packageFile } from "../../disk/package-files.js";
 import { ThreadPool } from "../../disk/threads.js";
-import { type CheckTask, recordChecker } from "./check.js";
-import {
-  type Checked,
-  onMessages,
-  packTask,
-  type ResultMessage,
-  type TaskMessage,
-  unpackResult,
-} from "./check-messages.js";
+import { type CheckResult, type CheckTask, recordChecker } from "./check.js";
 import { badEnvelope } from "./failure.js";
 
 /** A record as it was sent. */
@@ -23,25 +15,34 @@ export interface Submitted {
 
 /** Checks records on the intake's threads. With none, it checks them on the calling thread. */
 export class Checker {
-  readonly threads: ThreadPool<TaskMessage, ResultMessage>;
+  readonly threads: ThreadPool<CheckTask, CheckResult | "bad_envelope">;
 
   constructor(threadCount: number, onFailure?: (why: string) => void) {
     this.threads = new ThreadPool({
       file: packageFile("dist/workers/check-thread.js"),
       size: threadCount,
       // Without libsodium, since that may be what keeps the threads from loading.
-      runHere: onMessages(recordChecker(checkSignature)),
+      runHere: recordChecker(checkSignature),
       onFailure,
     });
   }
 
-  forFiling({ body, kind, recorderDomain }: Submitted, keys: CheckTask["keys"]): Promise<Checked> {
+  forFiling(
+    { body, kind, recorderDomain }: Submitted,
+    keys: CheckTask["keys"],
+    refusedFor?: ReadContext["refusedFor"],
+  ): Promise<CheckResult> {
     const now = new Date().toISOString();
-    return this.#run({ body, kind, keys, context: { filedAt: now, now, recorderDomain, isNewFiling: true } });
+    return this.#run({
+      body,
+      kind,
+      keys,
+      context: { filedAt: now, now, recorderDomain, isNewFiling: true, refusedFor },
+    });
   }
 
   /** Judges a stored record by the keys in its filing note. */
-  asFiled(record: Uint8Array, note: FilingNote, recorderDomain: string): Promise<Checked> {
+  asFiled(record: Uint8Array, note: FilingNote, recorderDomain: string): Promise<CheckResult> {
     const keys = new Map([...keyringOfNote(note)].map(([url, keys]) => [url, { keys, fingerprint: "" }]));
     return this.#run({
       body: record,
@@ -51,9 +52,10 @@ export class Checker {
     });
   }
 
-  async #run(task: CheckTask): Promise<Checked> {
-    const result = await this.threads.run(packTask(task));
+  async #run(task: CheckTask): Promise<CheckResult> {
+    // A copy, since a view would take its whole buffer to the thread: 8 MiB for each line of a bulk request.
+    const result = await this.threads.run({ ...task, body: new Uint8Array(task.body) });
     if (result === "bad_envelope") throw badEnvelope();
-    return unpackResult(result, task.body);
+    return result;
   }
 }

@@ -7,16 +7,22 @@ import { DELIVERY } from "../store/deliveries.js";
 import { PARKING } from "../store/parking.js";
 import { PINNED } from "../store/pins.js";
 import { SUBSCRIPTIONS_PER_RECORD } from "../store/subscriptions.js";
-import { BUNDLE_WAIT } from "./bundle-wait.js";
 import { Failure } from "./failure.js";
 import { FETCH_BUDGET } from "./fetch-budget.js";
-import { MAX_BYTES_AWAITING_KEYS, REQUEST_OVERHEAD_BYTES } from "./intake.js";
 import { KEY_CACHE } from "./key-cache.js";
 
 const MIB = 1024 * 1024;
 
+/** What a request holds besides its body: a socket, headers, promises. */
+export const REQUEST_OVERHEAD_BYTES = 8 * 1024;
+/** The room is apart from that for filing, so that those who wait cannot keep others from being admitted. */
+export const BUNDLE_WAIT = { seconds: 10, bytes: 32 * MIB };
 export const BODY = { bytes: 256 * 1024, seconds: 10 };
 export const BULK = { lines: 1000, bytes: 8 * MIB, bytesInHand: 48 * MIB };
+/** A page ends at whichever limit comes first. A request waits this long for the party's filings to be sealed. */
+export const FEED = { entries: 500, bytes: 2 * MIB, waitSeconds: 3 };
+/** On one agreement. Each party has its own allowance, so that neither can crowd out the other. */
+export const STATEMENTS_PER_PARTY = 200;
 export const tooLarge = (limit: number) =>
   new Failure(413, "too_large", `The body is over ${limit / 1024} KiB.`);
 /** 24 MiB holds about 90 of the largest bodies, or two thousand ordinary ones. */
@@ -25,6 +31,7 @@ export const LOAD = {
   largeBytesArriving: 40 * MIB,
   bytesInHand: 24 * MIB,
   additionBytesInHand: 16 * MIB,
+  bytesAwaitingKeys: 12 * MIB,
   bytesLeaving: 64 * MIB,
   reads: 512,
   connections: 10_000,
@@ -52,6 +59,8 @@ export const statedLimits = (postsPerMinute: number): Record<string, number> => 
   string_code_points: VALUE_LIMITS.codePoints,
   array_items: VALUE_LIMITS.items,
   receipt_events: MAX_EVENTS,
+  statements_per_party: STATEMENTS_PER_PARTY,
+  feed_page_entries: FEED.entries,
   pinned_file_bytes: PINNED.fileBytes,
   pinned_record_bytes: PINNED.recordBytes,
   subscriptions_per_record: SUBSCRIPTIONS_PER_RECORD,
@@ -83,7 +92,7 @@ export const statedLimits = (postsPerMinute: number): Record<string, number> => 
   addition_bytes_in_hand: LOAD.additionBytesInHand,
   bytes_awaiting_bundles: BUNDLE_WAIT.bytes,
   bytes_leaving: LOAD.bytesLeaving,
-  bytes_awaiting_keys: MAX_BYTES_AWAITING_KEYS,
+  bytes_awaiting_keys: LOAD.bytesAwaitingKeys,
   bytes_charged_per_request: REQUEST_OVERHEAD_BYTES,
   reads_at_once: LOAD.reads,
   connections: LOAD.connections,

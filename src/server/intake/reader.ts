@@ -1,6 +1,7 @@
 import type { StatusDocument } from "../../core/api/documents.js";
 import type { Bundle } from "../../core/records/bundle.js";
 import type { Kind } from "../../core/records/format.js";
+import { formatOf } from "../../core/records/kinds.js";
 import { bundleFor, proofFor } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
 import { Failure, notFound, unlessErased } from "./failure.js";
@@ -12,6 +13,9 @@ export interface Lookup {
   kind?: Kind;
   isHolder?: boolean;
 }
+
+/** Of a statement, nobody but a holder is told even that it exists. */
+const isShownByAddress = ({ kind }: { kind: Kind }) => formatOf(kind).readBy !== "feed";
 
 /** Finds what is on file, and applies the rules on who may read it. */
 export class Reader {
@@ -44,16 +48,10 @@ export class Reader {
   }
 
   async bundle(lookup: Lookup, { pinned = false }): Promise<Bundle> {
-    const bundle = await bundleFor(this.site.store, await this.readable(lookup));
+    const { store } = this.site;
+    const bundle = await bundleFor(store, await this.readable(lookup), pinned ? store.pins : undefined);
     if (!bundle) throw this.#notYet("sealed");
-    if (!pinned) return bundle;
-    const files = await this.site.store.pins.filesOf(lookup.address);
-    return {
-      ...bundle,
-      pinned: Object.fromEntries(
-        files.map(({ sha256, content }) => [sha256, Buffer.from(content).toString("base64")]),
-      ),
-    };
+    return bundle;
   }
 
   async pinnedFile(lookup: Lookup, sha256: string): Promise<{ filing: Filing; content: Uint8Array }> {
@@ -71,6 +69,15 @@ export class Reader {
     return proof;
   }
 
+  /** The record with this address or signing hash, whichever kind it is, and whether it is filed or parked. */
+  async locate(hash: string): Promise<{ path: string; isFiled: boolean } | undefined> {
+    const { filings, parking } = this.site.store;
+    const filed = (await filings.placementOf(hash)) ?? (await filings.byIdentity(hash));
+    const found = filed ?? (await parking.byAddress(hash));
+    if (!found || !isShownByAddress(found)) return undefined;
+    return { path: `/${found.kind}/${found.address}`, isFiled: filed !== undefined };
+  }
+
   /** A parked record has no files yet, but its sender must not be told that it never arrived. */
   async #onFile<Found extends { kind: Kind }>(
     find: (address: string) => Promise<Found | undefined>,
@@ -85,7 +92,16 @@ export class Reader {
     );
   }
 
-  #ofKind<Found extends { kind: Kind }>(found: Found | undefined, { address, kind }: Lookup): Found {
+  #ofKind<Found extends { kind: Kind }>(
+    found: Found | undefined,
+    { address, kind, isHolder }: Lookup,
+  ): Found {
+    if (kind && !isShownByAddress({ kind }) && !isHolder)
+      throw notFound(
+        `A ${kind} has no address here. Only its parties can read it, at /party/{domain}/filings.`,
+      );
+    if (found && !isShownByAddress(found) && !isHolder)
+      return this.#ofKind<Found>(undefined, { address, kind });
     if (found && (!kind || found.kind === kind)) return found;
     const elsewhere = found ? ` It is the address of ${urlOf(this.site, found.kind, address)}` : "";
     throw notFound(`No ${kind ?? "record"} with this address is on file.${elsewhere}`);

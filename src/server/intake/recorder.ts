@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import * as v from "valibot";
 import {
   type BulkLine,
+  type FeedPage,
   type PinnedFileDocument,
   type StatusDocument,
   type SubscriptionDocument,
@@ -17,14 +18,14 @@ import type { Metrics } from "../http/metrics.js";
 import { PINNED } from "../store/pins.js";
 import { attach, subscribe, type Target } from "./additions.js";
 import { fileLines, lineOf, linesOf } from "./bulk.js";
-import { BUNDLE_WAIT, type BundleWait } from "./bundle-wait.js";
+import type { BundleWait } from "./bundle-wait.js";
 import type { Capacity } from "./capacity.js";
 import type { Caller, Client, Clients } from "./clients.js";
 import { badRequest, Failure, failureOf, notFound } from "./failure.js";
-import { REQUEST_OVERHEAD_BYTES } from "./intake.js";
-import { BODY, BULK, tooLarge } from "./limits.js";
+import type { Feed, FeedRequest } from "./feed.js";
+import { BODY, BULK, BUNDLE_WAIT, REQUEST_OVERHEAD_BYTES, tooLarge } from "./limits.js";
 import type { Reader } from "./reader.js";
-import { readStored, type Site } from "./status.js";
+import { type Site, storedFacts } from "./status.js";
 import type { Submissions } from "./submissions.js";
 
 /** A function is called only once the caller is admitted, so that a refused caller's body is never held. */
@@ -37,7 +38,6 @@ type AddOptions = { kind?: Kind; holderProof?: string };
 /** What the recorders of all callers share. */
 export interface Shared {
   site: Site;
-  recorderDomain: string;
   clients: Clients;
   reads: Capacity;
   recordsInHand: Capacity;
@@ -45,6 +45,7 @@ export interface Shared {
   bulkInHand: Capacity;
   bundleWait: BundleWait;
   reader: Reader;
+  feed: Feed;
   submissions: Submissions;
   metrics: Metrics;
   logger: Logger;
@@ -57,11 +58,11 @@ export class ServiceRecorder implements Recorder {
   ) {}
 
   async submit(body: Body, { kind, waitSeconds }: SubmitOptions = {}): Promise<Answer<StatusDocument>> {
-    const { site, metrics, submissions, bundleWait, recorderDomain } = this.shared;
+    const { site, metrics, submissions, bundleWait } = this.shared;
     const stopTimer = metrics.latency.startTimer();
     const room = { limit: BODY.bytes, inHand: this.shared.recordsInHand, isFiling: true };
     const answer = await this.#withBody(body, room, async (bytes, client) => {
-      const record = { body: bytes, kind, recorderDomain };
+      const record = { body: bytes, kind, recorderDomain: site.recorderDomain };
       const checked = await site.checker.forFiling(record, "remembered");
       kind = checked.kind;
       const value = await submissions.submit(record, checked, client);
@@ -147,6 +148,18 @@ export class ServiceRecorder implements Recorder {
     });
   }
 
+  async feed(request: FeedRequest): Promise<Answer<FeedPage>> {
+    const { clients, feed } = this.shared;
+    try {
+      return {
+        status: 200,
+        value: await feed.page(request, await clients.identify(this.caller, { isFiling: false })),
+      };
+    } catch (error) {
+      return this.#failed(error);
+    }
+  }
+
   /** Counts one call against the caller's rate limit, for a way in that counts its calls itself. */
   countCall(): Promise<Answer<unknown> | undefined> {
     return this.shared.clients.admit(this.caller, { isFiling: false }).then(() => undefined, this.#failed);
@@ -159,7 +172,7 @@ export class ServiceRecorder implements Recorder {
 
   async #target(address: string, { kind, holderProof }: AddOptions): Promise<Target> {
     const filing = await this.shared.reader.filed({ address: addressIn(address), kind });
-    return { facts: readStored(filing).facts, holderProof };
+    return { facts: storedFacts(filing), holderProof };
   }
 
   #read<T>(work: () => Promise<T>): Promise<Answer<T>> {

@@ -19,6 +19,7 @@ import { BundleWait } from "./bundle-wait.js";
 import { Capacity } from "./capacity.js";
 import { Checker } from "./checker.js";
 import { Clients } from "./clients.js";
+import { Feed } from "./feed.js";
 import { Intake } from "./intake.js";
 import { KeyCache } from "./key-cache.js";
 import { BULK, LOAD, statedLimits } from "./limits.js";
@@ -51,25 +52,33 @@ export function startIntake(
     "signatures",
     () => threads.problem && `A thread that checks records does not load: ${threads.problem}`,
   );
-  const intake = new Intake(store, checker, new KeyCache(keyFetcher(dialling)), health);
+  const keys = new KeyCache(keyFetcher(dialling));
+  const intake = new Intake(store, checker, keys, health, settings.recorderDomain);
   const contextAt = (url: string): Context => {
-    const site = { store, checker, publicUrl: settings.publicUrl ?? url };
+    const publicUrl = settings.publicUrl ?? url;
+    const site = {
+      store,
+      checker,
+      publicUrl,
+      recorderDomain: settings.recorderDomain ?? new URL(publicUrl).hostname,
+    };
+    const reads = new Capacity(LOAD.reads);
     const metrics = new Metrics();
     const shared = {
       site,
-      recorderDomain: new URL(site.publicUrl).hostname,
       clients: new Clients(
         settings,
         store.tokens,
         log.clientSecret,
         redis && { redis, prefix: log.redisPrefix },
       ),
-      reads: new Capacity(LOAD.reads),
+      reads,
       recordsInHand: new Capacity(LOAD.bytesInHand),
       additionsInHand: new Capacity(LOAD.additionBytesInHand),
       bulkInHand: new Capacity(BULK.bytesInHand),
       bundleWait,
       reader: new Reader(site, settings.batchSeconds),
+      feed: new Feed(site, { keys, reads, bundleWait }),
       submissions: new Submissions(site, intake, metrics, settings.retrySeconds),
       metrics,
       logger,

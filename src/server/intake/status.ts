@@ -5,14 +5,13 @@ import { fromUtf8 } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
 import { blockOf, parseHeader } from "../../core/ots/block-header.js";
 import { readFilingNote } from "../../core/records/filing-note.js";
-import type { Kind, RecordFacts } from "../../core/records/format.js";
+import type { Judgement, Kind, RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { anchorOf, type Batch, calendarsOf } from "../store/batches.js";
 import { sealOf } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
 import { PARKING, type Parked } from "../store/parking.js";
 import type { Store } from "../store/store.js";
-import type { CheckedFacts, CheckedJudgement } from "./check-messages.js";
 import type { Checker } from "./checker.js";
 import type { Outcome } from "./intake.js";
 
@@ -20,6 +19,7 @@ import type { Outcome } from "./intake.js";
 export interface Site {
   store: Store;
   publicUrl: string;
+  recorderDomain: string;
   checker: Checker;
 }
 
@@ -42,17 +42,12 @@ function unsealedStatus(site: Site, kind: Kind, address: string, filedAt: string
   };
 }
 
-async function contentOf(
-  { store }: Site,
-  facts: CheckedFacts,
-  { report, state }: CheckedJudgement,
-  held: string[],
-) {
+async function contentOf({ store }: Site, facts: RecordFacts, { report, state }: Judgement, held: string[]) {
   // Both parties may pin the same file.
   const pins = new Map(
     facts.pins.map(({ sha256, what }) => [sha256 + what, { sha256, what, held: held.includes(sha256) }]),
   );
-  const content = { report: report(), record_canonical: fromUtf8(facts.record), pinned: [...pins.values()] };
+  const content = { report, record_canonical: fromUtf8(facts.record), pinned: [...pins.values()] };
   if (!facts.version) return content;
   const { supersededBy, conflictsWith } = await store.filings.relativesOf(facts.address);
   return { ...content, state, superseded_by: supersededBy, conflicts_with: conflictsWith };
@@ -81,7 +76,7 @@ export async function statusOfFiled(
   };
   if (filing.visibility === "private" && !isHolder) return status;
   const [{ facts, judgement }, held] = await Promise.all([
-    site.checker.asFiled(filing.record, note, new URL(site.publicUrl).hostname),
+    site.checker.asFiled(filing.record, note, site.recorderDomain),
     site.store.pins.heldBy(address),
   ]);
   if (!facts) throw unreadable(address);
@@ -91,10 +86,10 @@ export async function statusOfFiled(
 const unreadable = (address: string) =>
   new Error(`The stored record ${address} cannot be read; run chirograph check.`);
 
-export function readStored({ kind, address, record }: Filing): { facts: RecordFacts } {
+export function storedFacts({ kind, address, record }: Filing): RecordFacts {
   const { facts } = formatOf(kind).read(readJson(record), {});
   if (!facts) throw unreadable(address);
-  return { facts };
+  return facts;
 }
 
 /** The members that change as a filing is sealed, stamped and anchored. */

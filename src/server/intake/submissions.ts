@@ -1,15 +1,17 @@
 import pLimit from "p-limit";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { printable } from "../../core/base/display.js";
+import { formatOf } from "../../core/records/kinds.js";
 import type { Metrics } from "../http/metrics.js";
 import { PARKING } from "../store/parking.js";
 import { Capacity } from "./capacity.js";
-import type { Checked } from "./check-messages.js";
+import type { CheckResult } from "./check.js";
 import type { Submitted } from "./checker.js";
 import type { Client } from "./clients.js";
 import { Failure, unlessErased } from "./failure.js";
-import { type Intake, type Outcome, REQUEST_OVERHEAD_BYTES, refusalCodes } from "./intake.js";
+import { type Intake, type Outcome, refusalCodes } from "./intake.js";
 import { locationOf } from "./key-location.js";
+import { REQUEST_OVERHEAD_BYTES } from "./limits.js";
 import { type Site, statusOfFiled, statusOfNew, urlOf } from "./status.js";
 
 const MAX_BYTES_WAITING_TO_PARK = 6 * 1024 * 1024;
@@ -27,7 +29,7 @@ export class Submissions {
     private readonly retrySeconds: number,
   ) {}
 
-  async submit(record: Submitted, checked: Checked, client: Client): Promise<StatusDocument> {
+  async submit(record: Submitted, checked: CheckResult, client: Client): Promise<StatusDocument> {
     const outcome = await this.file(record, checked, client);
     if (outcome.result === "filed") return statusOfNew(this.site, outcome);
     return { ...(await statusOfFiled(this.site, outcome.first, { isHolder: true })), dedup: true };
@@ -36,7 +38,7 @@ export class Submissions {
   /** Throws a Failure unless the record ends up on file. */
   async file(
     record: Submitted,
-    checked: Checked,
+    checked: CheckResult,
     client: Client,
   ): Promise<Outcome & { result: "filed" | "on_file" }> {
     const { kind } = checked;
@@ -49,10 +51,12 @@ export class Submissions {
         return outcome;
       case "refused": {
         const { report, refusals } = outcome.judgement;
-        for (const code of refusalCodes(outcome.judgement)) this.metrics.refusals.inc({ kind, code });
+        const codes = refusalCodes(outcome.judgement);
+        for (const code of codes) this.metrics.refusals.inc({ kind, code });
         throw new Failure(422, "refused", refusals[0]?.why ?? "", undefined, {
           status: "refused",
-          report: report(),
+          codes,
+          report,
         });
       }
       case "unreachable":
@@ -64,12 +68,15 @@ export class Submissions {
     const { site, retrySeconds } = this;
     const insert = () =>
       site.store.parking.park({ ...facts, key: locationOf(facts.kind, keyUrl), client }, retrySeconds);
+    // A parked record has a status that anyone can ask for, which a statement must not have.
+    const mayPark = formatOf(facts.kind).readBy !== "feed";
     const isParked =
+      mayPark &&
       this.#waitingToPark.hasRoomFor(size) &&
       (await this.#waitingToPark.admit(size, () => this.#oneAtATime(insert)));
     const next = isParked
       ? `The record is parked, and will be tried again for ${PARKING.hours} hours with no further call.`
-      : "There is no room to park the record; resend it later.";
+      : `${mayPark ? "There is no room to park the record" : "The record was not kept"}; resend it later.`;
     const why = `Could not fetch the key at key_url: ${printable(cause)}. ${next}`;
     const url = urlOf(site, facts.kind, facts.address);
     return new Failure(503, "key_url_unreachable", why, retrySeconds, {

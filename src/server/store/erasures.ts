@@ -20,12 +20,16 @@ export interface Erasure {
 export class Erasures {
   constructor(private readonly sql: Sql) {}
 
-  /** By log index. A record that was erased before it was sealed appears once it has an index. */
+  /**
+   * By log index. A record that was erased before it was sealed appears once it has an index. Statements are
+   * left out, since only their parties may know of them.
+   */
   list({ after = -1, limit }: { after?: number; limit: number }): Promise<Tombstone[]> {
     return this.sql<Tombstone[]>`
       select e.index, (select kind from filings where id = filing_id), erased_at, reason
       from erasures, lateral (select index from log_entries where filing_id = erasures.filing_id limit 1) as e
-      where e.index > ${after} order by e.index limit ${limit}`;
+      where e.index > ${after} and not exists (select from statements where filing_id = erasures.filing_id)
+      order by e.index limit ${limit}`;
   }
 
   all(): Promise<Erasure[]> {

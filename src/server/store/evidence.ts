@@ -11,6 +11,7 @@ import { entryOf } from "../../core/records/filing-note.js";
 import { anchorOf, type Batch } from "./batches.js";
 import type { Filing, Placement } from "./filings.js";
 import type { LogHistory } from "./log-store.js";
+import type { Pins } from "./pins.js";
 
 type Position = Pick<Placement, "index" | "batchSize">;
 /** An erased record still has these. */
@@ -69,14 +70,19 @@ export async function proofFor(history: LogHistory, entry: Entry): Promise<Uint8
   return (await evidenceFor(history, entry))?.proof;
 }
 
-/** Undefined until the filing is sealed. */
-export async function bundleFor(history: LogHistory, filing: Filing): Promise<Bundle | undefined> {
+/** Undefined until the filing is sealed. Given `pins`, it holds the record's pinned files. */
+export async function bundleFor(
+  history: LogHistory,
+  filing: Filing,
+  pins?: Pins,
+): Promise<Bundle | undefined> {
   const evidence = await evidenceFor(history, filing);
   if (!evidence) return undefined;
   const { index, checkpoint, inclusion, proof, anchor } = evidence;
-  const [key, witnessed] = await Promise.all([
+  const [key, witnessed, files] = await Promise.all([
     history.keys.signerOf(checkpoint),
     witnessedPart(history, filing, index),
+    pins?.filesOf(filing.address),
   ]);
   return {
     schema: BUNDLE_SCHEMA,
@@ -86,6 +92,11 @@ export async function bundleFor(history: LogHistory, filing: Filing): Promise<Bu
     ots: proof ? toBase64(proof) : null,
     bitcoin: anchor ?? null,
     ...(witnessed && { witnessed }),
+    ...(files && {
+      pinned: Object.fromEntries(
+        files.map(({ sha256, content }) => [sha256, Buffer.from(content).toString("base64")]),
+      ),
+    }),
   };
 }
 

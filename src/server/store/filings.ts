@@ -16,6 +16,7 @@ export interface Placement {
 }
 
 export interface Filing extends Placement {
+  id: number;
   visibility: Visibility;
   note: Uint8Array;
   record: Uint8Array;
@@ -66,7 +67,7 @@ export class Filings {
 
   #whole(column: "address" | "identity", keys: string[]) {
     const { sql } = this;
-    const content = sql`, f.visibility, f.note, f.record, encode(f.${sql(column)}, 'hex') as key`;
+    const content = sql`, f.id, f.visibility, f.note, f.record, encode(f.${sql(column)}, 'hex') as key`;
     return sql<(Filing & { key: string })[]>`
       ${this.#select(content)} where f.${sql(column)} = any(${keys.map(fromHex)}::bytea[])`;
   }

@@ -58,7 +58,7 @@ export class Log {
     return row;
   }
 
-  /** Moves filings from the queue into the tree. `nodes` has, for each, the interior nodes that it completes. */
+  /** Moves filings from the queue into the tree, and into their parties' feeds. `nodes` has, for each, the interior nodes that it completes. */
   async append(firstIndex: number, { filingIds, entries }: Unsealed, nodes: Uint8Array[][]): Promise<void> {
     await this.sql`
       with given as (
@@ -66,7 +66,12 @@ export class Log {
           (sum(count) over (order by n) - count)::int * ${HASH_BYTES}::int as start
         from unnest(${filingIds}::bigint[], ${nodes.map(({ length }) => length)}::int[])
           with ordinality as g (filing_id, count, n)
-      ), dequeued as (delete from unsealed where filing_id = any(array(select filing_id from given)))
+      ), dequeued as (
+        delete from unsealed where filing_id = any(array(select filing_id from given)) returning filing_id, readers
+      ), fed as (
+        insert into feeds select key, ${firstIndex}::bigint + n - 1, value
+        from dequeued join given using (filing_id), jsonb_each_text(readers)
+      )
       insert into log_entries (index, filing_id, entry, nodes)
       select ${firstIndex}::bigint + n - 1, filing_id,
         substring(${entries}::bytea, (n - 1) * ${HASH_BYTES}::int + 1, ${HASH_BYTES}::int),

@@ -1,46 +1,103 @@
-import { listedParties, type RecordFacts } from "../../core/records/format.js";
+import postgres from "postgres";
+import { type Claim, listedParties, type RecordFacts } from "../../core/records/format.js";
 import { type Database, inTransaction, type Sql } from "./database.js";
+import type { ChainLink, Readers } from "./feeds.js";
 import { grouped } from "./grouped.js";
 import { announceVersions } from "./subscriptions.js";
 
 export interface NewFiling {
-  facts: Omit<RecordFacts, "text">;
+  facts: RecordFacts;
   filedAt: string;
   note: Uint8Array;
   entry: Uint8Array;
+  readers?: Readers;
+  link?: ChainLink;
   tokenId?: number | null;
 }
 
+/** Why a filing was not inserted, where only the database can tell. */
+export type Obstacle = "offer_lapsed" | "unknown_agreement" | Claim["code"];
+
+/** A filing that is not new and met no obstacle has its identity on file. */
+export interface Insertion {
+  isNew: boolean;
+  obstacles: Obstacle[];
+}
+
 const BYTES_PER_WEIGHT = 16 * 1024;
+const UNIQUE_VIOLATION = "23505";
+const DEADLOCK = "40P01";
 
 export class NewFilings {
   constructor(private readonly pool: Database["sql"]) {}
 
-  /** Resolves after the commit: true if this call filed it, false if its identity was on file. */
+  /** Resolves after the commit. Of simultaneous filings that claim one slot, in any process, exactly one is new. */
   readonly add = grouped(
-    (filings: NewFiling[]) => this.#insert(filings),
+    (filings: NewFiling[]) => this.#addAll(filings),
     ({ facts }) => Math.ceil(facts.record.length / BYTES_PER_WEIGHT),
   );
 
-  #insert(filings: NewFiling[]): Promise<boolean[]> {
+  async #addAll(filings: NewFiling[]): Promise<Insertion[]> {
+    const firsts = new Map(filings.toReversed().map((filing) => [filing.facts.identity, filing]));
+    const results = new Map<string, Insertion>();
+    let waiting = filings.filter((filing) => firsts.get(filing.facts.identity) === filing);
+    for (let racesLeft = 2 * waiting.length; waiting.length > 0; ) {
+      try {
+        for (const [identity, result] of await this.#insert(waiting)) results.set(identity, result);
+        waiting = waiting.filter(({ facts }) => !results.has(facts.identity));
+      } catch (error) {
+        // Another process took a slot meanwhile. Nothing was inserted, and the next try sees that slot as taken.
+        const isLostRace =
+          error instanceof postgres.PostgresError && [UNIQUE_VIOLATION, DEADLOCK].includes(error.code);
+        if (!isLostRace || racesLeft-- === 0) throw error;
+      }
+    }
+    return filings.map((filing) => {
+      const { identity } = filing.facts;
+      const { isNew = false, obstacles = [] } = results.get(identity) ?? {};
+      return { isNew: isNew && firsts.get(identity) === filing, obstacles };
+    });
+  }
+
+  #insert(filings: NewFiling[]): Promise<Map<string, Insertion>> {
     // Only a new version of another record has anything to announce. The rest need just one statement.
     if (!filings.some(({ facts }) => facts.version)) return insert(this.pool, filings);
     return inTransaction(this.pool, async (sql) => {
-      const isNew = await insert(sql, filings);
+      const results = await insert(sql, filings);
       await announceVersions(
         sql,
-        filings.filter((_, i) => isNew[i]).map(({ facts }) => facts),
+        filings.map(({ facts }) => facts).filter(({ identity }) => results.get(identity)?.isNew),
       );
-      return isNew;
+      return results;
     });
   }
 }
 
-async function insert(sql: Sql, filings: NewFiling[]): Promise<boolean[]> {
-  const firsts = new Map(filings.toReversed().map((filing) => [filing.facts.identity, filing]));
+/** The filings that claim a slot which an earlier one of the group claims too. */
+function rivalsIn(filings: NewFiling[]): Set<NewFiling> {
+  const claimed = new Set<string>();
+  const rivals = new Set<NewFiling>();
+  for (const filing of filings) {
+    const slots = filing.facts.claims.map(({ slot }) => slot);
+    if (slots.some((slot) => claimed.has(slot))) rivals.add(filing);
+    else for (const slot of slots) claimed.add(slot);
+  }
+  return rivals;
+}
+
+interface InsertedRow {
+  identity: string;
+  isNew: boolean;
+  isLapsed: boolean;
+  isOrphan: boolean;
+  takenSlots: string[];
+}
+
+/** By identity. A rival is not inserted, and has a result only if it met an obstacle. */
+async function insert(sql: Sql, filings: NewFiling[]): Promise<Map<string, Insertion>> {
+  const rivals = rivalsIn(filings);
   // One order in every process, so that two groups with shared records cannot deadlock.
-  const rows = [...firsts.values()].sort((a, b) => (a.facts.identity < b.facts.identity ? -1 : 1));
-  const column = <T>(of: (row: NewFiling) => T) => rows.map(of);
+  const rows = filings.toSorted((a, b) => (a.facts.identity < b.facts.identity ? -1 : 1));
   // The bulk goes as one value, which is cut up again there: array syntax costs both sides more than the insert does.
   const bulk = Buffer.concat(
     rows.flatMap(({ facts, entry, note }) => [
@@ -51,39 +108,83 @@ async function insert(sql: Sql, filings: NewFiling[]): Promise<boolean[]> {
     ]),
   ).toString("base64");
   let end = 1;
-  const starts = column(({ note, facts }) => {
+  const details = rows.map((filing) => {
+    const { facts, note, link } = filing;
     const start = end;
     end += 96 + note.length + facts.record.length;
-    return start;
+    const [partyA, partyB] = listedParties(facts);
+    return {
+      start,
+      note_length: note.length,
+      record_length: facts.record.length,
+      filed_at: filing.filedAt,
+      kind: facts.kind,
+      visibility: facts.visibility,
+      party_a: partyA,
+      party_b: partyB,
+      series: facts.version && Buffer.from(facts.version.series).toString("hex"),
+      history: facts.version && Buffer.from(facts.version.history).toString("hex"),
+      token_id: filing.tokenId,
+      file_by: facts.fileBy,
+      slots: facts.claims.length > 0 ? facts.claims.map(({ slot }) => slot) : undefined,
+      is_rival: rivals.has(filing) || undefined,
+      readers: filing.readers,
+      agreement_id: link?.agreementId,
+      author: link?.author,
+      number: link?.number,
+    };
   });
-  const inserted = await sql<{ identity: string }[]>`
-      with given as (
-        select g.*, substring(bulk, start, 32) as address, substring(bulk, start + 32, 32) as identity,
-          substring(bulk, start + 64, 32) as entry, substring(bulk, start + 96, note_length) as note,
-          substring(bulk, start + 96 + note_length, record_length) as record
-        from decode(${bulk}::text, 'base64') as bulk, unnest(
-          ${starts}::int[], ${column((row) => row.note.length)}::int[], ${column((row) => row.facts.record.length)}::int[],
-          ${column((row) => row.filedAt)}::text[], ${column((row) => row.facts.kind)}::text[],
-          ${column((row) => row.facts.visibility)}::text[], ${column((row) => listedParties(row.facts)[0] ?? null)}::text[],
-          ${column((row) => listedParties(row.facts)[1] ?? null)}::text[],
-          ${column((row) => row.facts.version?.series ?? null)}::bytea[], ${column((row) => row.facts.version?.history ?? null)}::bytea[],
-          ${column((row) => row.tokenId ?? null)}::int[]
-        ) as g (start, note_length, record_length, filed_at, kind, visibility, party_a, party_b, series, history, token_id)
-      ), filed as (
-        insert into filings (filed_at, address, identity, kind, visibility, party_a, party_b, note, record)
-        select filed_at::timestamptz, address, identity, kind, visibility, party_a, party_b, note, record from given
-        on conflict do nothing returning id, identity
-      ), queued as (
-        insert into unsealed select id, entry from filed join given using (identity)
-      ), versions as (
-        insert into receipt_versions select address, series, history from filed join given using (identity)
-        where series is not null
-      ), counted as (
-        insert into token_filings select token_id, left(filed_at, 7), count(*) from filed join given using (identity)
-        where token_id is not null group by 1, 2 order by 1, 2
-        on conflict (token_id, month) do update set filings = token_filings.filings + excluded.filings
-      )
-      select encode(identity, 'hex') as identity from filed`;
-  const filed = new Set(inserted.map(({ identity }) => firsts.get(identity)));
-  return filings.map((filing) => filed.has(filing));
+  const inserted = await sql<InsertedRow[]>`
+    with given as materialized (
+      select g.*, substring(bulk, start, 32) as address, substring(bulk, start + 32, 32) as identity,
+        substring(bulk, start + 64, 32) as entry, substring(bulk, start + 96, note_length) as note,
+        substring(bulk, start + 96 + note_length, record_length) as record,
+        case when file_by is null then false else file_by < (select hold_offer_cutoff()) end as is_lapsed,
+        -- The lock keeps the agreement from being erased until its new statement can be erased with it.
+        agreement_id is not null and not exists (
+          select from filings where id = agreement_id and length(record) > 0 for share) as is_orphan,
+        array(select hex from unnest(slots) as hex where (select true from claims where slot = decode(hex, 'hex'))) as taken_slots
+      from decode(${bulk}::text, 'base64') as bulk, json_to_recordset(${JSON.stringify(details)}::text::json) as g (
+        start int, note_length int, record_length int, filed_at text, kind text, visibility text, party_a text,
+        party_b text, series text, history text, token_id int, file_by timestamptz, slots text[], is_rival boolean,
+        readers jsonb, agreement_id bigint, author smallint, number int)
+    ), inserted as (
+      insert into filings (filed_at, address, identity, kind, visibility, party_a, party_b, note, record)
+      select filed_at::timestamptz, address, identity, kind, visibility, party_a, party_b, note, record from given
+      where is_rival is null and not is_lapsed and not is_orphan and taken_slots = '{}'
+      on conflict do nothing returning id, identity
+    ), filed as (
+      select id, address, entry, filed_at, series, history, token_id, slots, readers, agreement_id, author, number
+      from inserted join given using (identity)
+    ), queued as (
+      insert into unsealed (filing_id, entry, readers) select id, entry, readers from filed
+    ), claimed as (
+      insert into claims select decode(hex, 'hex') from filed, unnest(slots) as hex order by 1
+    ), chained as (
+      insert into statements select id, agreement_id, author, number from filed where agreement_id is not null
+    ), versions as (
+      insert into receipt_versions select address, decode(series, 'hex'), decode(history, 'hex') from filed
+      where series is not null
+    ), counted as (
+      insert into token_filings select token_id, left(filed_at, 7), count(*) from filed
+      where token_id is not null group by 1, 2 order by 1, 2
+      on conflict (token_id, month) do update set filings = token_filings.filings + excluded.filings
+    )
+    select encode(identity, 'hex') as identity, id is not null as is_new, is_lapsed, is_orphan, taken_slots
+    from given left join inserted using (identity)`;
+
+  const found = new Map(inserted.map((row) => [row.identity, row]));
+  const results = new Map<string, Insertion>();
+  for (const filing of filings) {
+    const { identity, claims } = filing.facts;
+    const row = found.get(identity);
+    if (!row) throw new Error("The insert did not answer for one of its filings.");
+    const obstacles: Obstacle[] = claims
+      .filter(({ slot }) => row.takenSlots.includes(slot))
+      .map(({ code }) => code);
+    if (row.isLapsed) obstacles.unshift("offer_lapsed");
+    if (row.isOrphan) obstacles.unshift("unknown_agreement");
+    if (obstacles.length > 0 || !rivals.has(filing)) results.set(identity, { isNew: row.isNew, obstacles });
+  }
+  return results;
 }

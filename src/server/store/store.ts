@@ -1,6 +1,7 @@
 import type { Database, Sql } from "./database.js";
 import { Deliveries } from "./deliveries.js";
 import { Erasures } from "./erasures.js";
+import { Feeds } from "./feeds.js";
 import { Filings } from "./filings.js";
 import { Health } from "./health.js";
 import { logHistoryOn, logWritersOn } from "./log-store.js";
@@ -22,6 +23,7 @@ export type History = ReturnType<typeof historyOn>;
 export const storeOn = (database: Database) => ({
   ...historyOn(database.sql),
   ...logWritersOn(database),
+  feeds: new Feeds(database.sql),
   newFilings: new NewFilings(database.sql),
   pinWriter: new PinWriter(database.sql),
   subscriptions: new Subscriptions(database.sql),

@@ -85,6 +85,26 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(await outcome("")).toEqual([200, {}, 1000]);
   });
 
+  test("JSON in another layout gets one refusal that names the cause, and nothing is filed", async () => {
+    const before = await countFilings();
+    const records = Array.from({ length: 20 }, () => JSON.parse(make()));
+    const indented = (value) => JSON.stringify(value, null, 2);
+    for (const [body, cause] of [
+      [indented(records[0]), "indented"],
+      [`\uFEFF${records.map(indented).join("\n").replaceAll("\n", "\r\n")}`, "indented"],
+      [`${make()}\n${indented(records[0])}\n`, "indented"],
+      [JSON.stringify(records), "JSON array"],
+      [`${indented(records)}\n`, "JSON array"],
+      [`[\n${make()},\n${make()}\n]`, "JSON array"],
+    ])
+      expect(await postLines(world, body)).toMatchObject({
+        status: 400,
+        json: { why: expect.stringContaining(cause) },
+      });
+    expect(await countFilings()).toBe(before);
+    expect((await postLines(world, '[1]\n{\n{"a":1}')).statuses).toEqual([422, 422, 422]);
+  });
+
   test("a receipt's versions can be filed together", async () => {
     const merchant = world.sandbox.merchant("shop.example");
     const inquired = await issueReceipt(sampleReceipt(merchant), merchant);

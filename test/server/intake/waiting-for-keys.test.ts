@@ -4,12 +4,9 @@ import { setImmediate as settle } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { newAgent, sampleAgreement } from "../../../src/sandbox/samples.js";
 import { Checker } from "../../../src/server/intake/checker.js";
-import {
-  Intake,
-  MAX_BYTES_AWAITING_KEYS,
-  REQUEST_OVERHEAD_BYTES,
-} from "../../../src/server/intake/intake.js";
+import { Intake } from "../../../src/server/intake/intake.js";
 import { KEY_CACHE, KeyCache } from "../../../src/server/intake/key-cache.js";
+import { LOAD, REQUEST_OVERHEAD_BYTES } from "../../../src/server/intake/limits.js";
 import { until } from "../../support/waiting.js";
 
 function silentHosts() {
@@ -51,7 +48,7 @@ test("one request past the room for awaiting keys evicts the oldest, and no othe
       .then(({ result, cause }) => ended.push([i, result, cause]));
     await until(() => asked.has(seller.keyUrl));
   };
-  for (let i = 0; i < room; i++) await send(i, MAX_BYTES_AWAITING_KEYS / room - REQUEST_OVERHEAD_BYTES);
+  for (let i = 0; i < room; i++) await send(i, LOAD.bytesAwaitingKeys / room - REQUEST_OVERHEAD_BYTES);
   expect(ended).toEqual([]);
   await send(room, 1);
   await until(() => ended.length > 0);
