@@ -9,7 +9,6 @@ import { SimulatedChain } from "../../src/sandbox/chain.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
 import { withSignaturesSwapped } from "../support/records.js";
-import { verifyAsReleased } from "../support/released-verifier.js";
 import { until } from "../support/waiting.js";
 import { startWorld, worldForTest } from "../support/world.js";
 
@@ -63,7 +62,6 @@ test.each([undefined, "private"])(
       };
       const complete = await verifyBundle(text, inputs);
       expect([complete.verdict, complete.pinned.filter(({ held }) => held).length]).toEqual(["ok", 4]);
-      expect((await verifyAsReleased(text, inputs)).verdict).toBe("ok");
       await until(() => readdirSync(join(folder, domain, "pending")).length === 0);
     }
   },

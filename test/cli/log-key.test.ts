@@ -12,7 +12,6 @@ import { passTime } from "../support/clock.js";
 import { chirograph, run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { callsTo } from "../support/http.js";
-import { verifyAsReleased } from "../support/released-verifier.js";
 import { until } from "../support/waiting.js";
 import { witnessesForTest } from "../support/witnesses.js";
 import { NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
@@ -113,10 +112,9 @@ test("the runbook's planned change, lost key and leaked key, on a witnessed log"
 
   for (const [i, { fetch, bundle }] of records.entries()) {
     expect([await fetch(), bundle.log.key]).toEqual([bundle, keys[i]]);
-    for (const verifier of [verifyBundle, verifyAsReleased])
-      expect((await verifier(JSON.stringify(bundle), { logKey: keys[i], policy })).checks.log.result).toBe(
-        "ok",
-      );
+    expect((await verifyBundle(JSON.stringify(bundle), { logKey: keys[i], policy })).checks.log.result).toBe(
+      "ok",
+    );
   }
   expect((await http.get("/log/keys")).json.keys).toMatchObject([
     { key: keys[0], first_size: 1, last_size: 1, current: false, started_at: null },

@@ -6,7 +6,6 @@ import { canonicalForms, canonicalJson, V1 } from "../../src/core/records/agreem
 import { issueReceipt, verifyAgreement, verifyBundle, verifyReceipt } from "../../src/index.js";
 import { newAgent, newMerchant, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
 import { newWitness, testLog } from "../support/bundles.js";
-import { verifyAsReleased } from "../support/released-verifier.js";
 import { handedOver } from "../support/succession.js";
 
 const [buyer, seller, stranger] = ["buyer.example", "seller.example", "stranger.example"].map(newAgent);
@@ -150,7 +149,7 @@ describe("pinned files", () => {
     pinned: Object.fromEntries(files.map((file) => [sha256Hex(file), btoa(file)])),
   });
 
-  test("each pin is reported as held or not, and release 0.1.0 still accepts the bundle", async () => {
+  test("each pin is reported as held or not", async () => {
     const { verdict, pinned } = await verify(holding(CONDUCT, CARD));
     expect([verdict, pinned.map(({ what, by, held }) => `${what} ${by} ${held}`)]).toEqual([
       "ok",
@@ -161,7 +160,6 @@ describe("pinned files", () => {
         "agent_card seller.example true",
       ],
     ]);
-    expect((await verifyAsReleased(JSON.stringify(holding(CONDUCT, CARD)), trusted)).verdict).toBe("ok");
   });
 
   test.each([

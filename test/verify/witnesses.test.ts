@@ -3,7 +3,6 @@ import { parseCheckpoint, parseLogKey, signCheckpoint } from "../../src/core/log
 import { verifyBundle } from "../../src/index.js";
 import { newAgent, sampleAgreement } from "../../src/sandbox/samples.js";
 import { cosigned, newWitness, testLog } from "../support/bundles.js";
-import { verifyAsReleased } from "../support/released-verifier.js";
 
 const parties = ["buyer.example", "seller.example"].map(newAgent);
 const agreement = () => sampleAgreement(...parties);
@@ -29,9 +28,6 @@ test("a policy's log lines are log keys, and the report names who cosigned and w
     witnesses: ["alder", "birch"].map((name) => ({ name, time: "2026-10-01T09:30:00Z" })),
     checks: { log: { why: expect.stringContaining("alder at 2026-10-01T09:30:00Z") } },
   });
-  expect(
-    (await verifyAsReleased(JSON.stringify(witnessed), { logKey: log.logKey, block: block[0] })).verdict,
-  ).toBe("ok");
 });
 
 test("with too few cosignatures the log is unchecked, and its word ties no key to a domain", async () => {

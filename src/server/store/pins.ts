@@ -4,7 +4,7 @@ import { type Database, inTransaction, type Sql } from "./database.js";
 import { lockFiling } from "./filings.js";
 import { grouped } from "./grouped.js";
 
-/** In Base64, a record's files stay within the 4 MiB of a bundle that release 0.1.0 can read. */
+/** In Base64, a record's files stay within the 4 MiB that a bundle may have. */
 export const PINNED = { fileBytes: 1024 * 1024, recordBytes: 2 * 1024 * 1024 };
 
 /** Files are large, so only a few are moved at a time. That bounds the memory and the connections that they take. */

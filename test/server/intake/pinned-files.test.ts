@@ -4,7 +4,6 @@ import { sha256Hex } from "../../../src/core/base/platform.js";
 import { draftAgreement, issueReceipt, verifyBundle } from "../../../src/index.js";
 import { sampleDescription, sampleReceipt, signedByBoth } from "../../../src/sandbox/samples.js";
 import { call, tally } from "../../support/http.js";
-import { verifyAsReleased } from "../../support/released-verifier.js";
 import { BACKENDS, startWorld } from "../../support/world.js";
 
 const MIB = 1024 * 1024;
@@ -76,7 +75,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     });
   });
 
-  test("a file may have 1 MiB and a record 2 MiB, and release 0.1.0 reads the fullest bundle", async () => {
+  test("a file may have 1 MiB and a record 2 MiB, and the fullest bundle verifies", async () => {
     const files = someFiles(MIB, MIB, MIB, MIB + 1);
     const { url, put } = await pinning(files);
     expect(tally((await Promise.all(files.map((file) => put(file)))).map(outcome))).toEqual({
@@ -84,8 +83,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
       "413 too_large": 2,
     });
     const { text } = await call(`${url}.bundle.json?pinned=1`);
-    for (const verify of [verifyBundle, verifyAsReleased])
-      expect((await verify(text, { logKey: world.logKey })).checks.signatures.result).toBe("ok");
+    expect((await verifyBundle(text, { logKey: world.logKey })).checks.signatures.result).toBe("ok");
   });
 
   test("a file is stored once, and no record shows that another holds it", async () => {

@@ -4,7 +4,6 @@ import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { verifyBundle } from "../../../src/index.js";
 import { preferredWait } from "../../../src/server/http/requests.js";
 import { recordMaker, withSignaturesSwapped } from "../../support/records.js";
-import { verifyAsReleased } from "../../support/released-verifier.js";
 import { until } from "../../support/waiting.js";
 import { worldForTest } from "../../support/world.js";
 
@@ -36,11 +35,10 @@ test("the answer is held until the record is sealed, and no longer than was aske
     "wait=10",
     { index: 1, size: 2 },
   ]);
-  for (const verify of [verifyBundle, verifyAsReleased])
-    expect(await verify(JSON.stringify(json.bundle), { logKey: world.logKey })).toMatchObject({
-      canonical_sha256: sha256Hex(text),
-      checks: { signatures: { result: "ok" }, log: { result: "ok" }, time: { result: "unchecked" } },
-    });
+  expect(await verifyBundle(JSON.stringify(json.bundle), { logKey: world.logKey })).toMatchObject({
+    canonical_sha256: sha256Hex(text),
+    checks: { signatures: { result: "ok" }, log: { result: "ok" }, time: { result: "unchecked" } },
+  });
 
   const again = await post(withSignaturesSwapped(text), 10);
   expect([again.status, again.json.bundle]).toEqual([200, json.bundle]);

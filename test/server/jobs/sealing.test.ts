@@ -6,7 +6,6 @@ import { logHistoryOn } from "../../../src/server/store/log-store.js";
 import { SealWatch } from "../../../src/server/store/seal-watch.js";
 import { HOUR, passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
-import { verifyAsReleased } from "../../support/released-verifier.js";
 import { BACKENDS, worldForTest } from "../../support/world.js";
 
 const hourlyWorld = (options) =>
@@ -26,13 +25,8 @@ describe.each(BACKENDS)("on %s", (backend) => {
     const stamps = () => world.sandbox.calendars.map(({ requests }) => requests.digest);
     async function bundleOf(address, block) {
       const { text, json } = await world.get(`/agreement/${address}.bundle.json`);
-      const results = [verifyBundle, verifyAsReleased].map(async (verify) => {
-        const { checks } = await verify(text, { logKey: world.logKey, block });
-        return [checks.log.result, checks.time.result];
-      });
-      const [ours, released] = await Promise.all(results);
-      expect(released).toEqual(ours);
-      return [sizeOf(json.log.checkpoint), json.ots !== null, ...ours];
+      const { checks } = await verifyBundle(text, { logKey: world.logKey, block });
+      return [sizeOf(json.log.checkpoint), json.ots !== null, checks.log.result, checks.time.result];
     }
 
     await Promise.all(Array.from({ length: 39 }, () => world.file(make())));

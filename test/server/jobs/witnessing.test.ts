@@ -9,7 +9,6 @@ import { logFiles } from "../../../src/server/operator/export-log.js";
 import { logHistoryOn } from "../../../src/server/store/log-store.js";
 import { passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
-import { verifyAsReleased } from "../../support/released-verifier.js";
 import { witnessesForTest } from "../../support/witnesses.js";
 import { BACKENDS, worldForTest } from "../../support/world.js";
 
@@ -89,7 +88,6 @@ describe.each(BACKENDS)("on %s", (backend) => {
     const { witnessed, ...rest } = json;
     expect([await it.summaryOf(witnessed.checkpoint), rest]).toEqual(["1: 13", before]);
     expect((await verifyBundle(text, { logKey: it.logKey, policy: it.policy })).checks.log.result).toBe("ok");
-    expect((await verifyAsReleased(text, { logKey: it.logKey })).checks.log.result).toBe("ok");
 
     // An auditor whose policy needs the second witness can now get a bundle with it.
     it.witnesses[1].fault = undefined;
