@@ -1,23 +1,25 @@
 import { type Check, failed, ok, unchecked, worstOf } from "../core/base/checks.js";
 import { quoted } from "../core/base/display.js";
-import { fromBase64, toUtf8 } from "../core/base/encoding.js";
+import { fromBase64, toBase64, toUtf8 } from "../core/base/encoding.js";
+import { compareInstants, parseInstant } from "../core/base/instant.js";
 import { sha256 } from "../core/base/platform.js";
 import { valueOrThrow } from "../core/base/shape.js";
 import { isSignedBy } from "../core/log/checkpoint.js";
-import { checkInclusion, leafHash } from "../core/log/tree.js";
+import { checkInclusion, leafHash, nodeHash } from "../core/log/tree.js";
 import { entryOf } from "../core/records/filing-note.js";
-import type { AuditorInputs } from "./inputs.js";
-import type { BundleParts } from "./parts.js";
+import type { BundleParts, FiledRecord } from "./parts.js";
+import type { Claims } from "./report.js";
 import type { TimeCheck } from "./time.js";
+import type { Trust } from "./trust.js";
 import { checkWitnesses, type WitnessCheck } from "./witnesses.js";
 
-export const leafOf = ({ record, note }: { record: string; note: string }): Uint8Array =>
+const leafOf = ({ record, note }: { record: string; note: string }): Uint8Array =>
   leafHash(entryOf(sha256(toUtf8(record)), sha256(toUtf8(note))));
 
 /** The record and its filing note are an entry of a log that the auditor trusts. */
 export async function checkLog(
   parts: BundleParts,
-  { logKeys, policy, check }: AuditorInputs,
+  { logKeys, policy, check, lookUps }: Trust,
   time: TimeCheck,
 ): Promise<WitnessCheck> {
   const leaf = leafOf(valueOrThrow(parts.texts));
@@ -44,16 +46,39 @@ export async function checkLog(
   const signers = [key, ...logKeys.map((each) => each.key)];
   const witnessed = policy && (await checkWitnesses(parts, { ...log, leaf, checkpoint }, signers, policy));
 
-  const steps = [entry, inTime, witnessed].filter((step) => !!step);
+  const filed = parts.filed.value;
+  const steps = [
+    entry,
+    filed && checkOffer(filed),
+    inTime,
+    witnessed,
+    lookUps?.liveLog.get(log.checkpoint),
+    filed && checkOtherVersions(filed, lookUps),
+  ].filter((step) => !!step);
   const why = steps.map((step) => step.why).join(" ");
-  return (
-    steps.find(({ result }) => result === "failed") ?? {
-      ...entry,
-      result: worstOf(steps),
-      why,
-      witnesses: witnessed?.witnesses,
-    }
-  );
+  const failure = steps.find(({ result }) => result === "failed");
+  return failure ?? { ...witnessed, ...entry, result: worstOf(steps), why };
+}
+
+/** Whoever holds an offer can countersign it at any time, so it stands only if it was filed before it lapsed. */
+function checkOffer({ facts, note }: FiledRecord): Check | undefined {
+  const [fileBy, filedAt] = [facts?.fileBy, note.filed_at].map((time) => parseInstant(time ?? ""));
+  if (!fileBy || !filedAt) return undefined;
+  return compareInstants(filedAt, fileBy) <= 0
+    ? ok(`By its filing note, it was filed before its offer lapsed at ${facts?.fileBy}.`)
+    : failed(
+        `The record does not stand: its offer lapsed at ${facts?.fileBy}, and it was filed at ${note.filed_at}.`,
+      );
+}
+
+function checkOtherVersions({ sha256 }: FiledRecord, lookUps: Trust["lookUps"]): Check | undefined {
+  const answer = lookUps?.versions.get(sha256);
+  if (!answer) return undefined;
+  if (!answer.value) return unchecked(`But its other versions could not be looked up: ${answer.why}`);
+  const { conflicts_with: rivals, superseded_by: later } = answer.value;
+  if (rivals.length > 0)
+    return failed(`The service has another signed version on file, which contradicts this one: ${rivals.join(", ")}.`);
+  return ok(`The service has ${later.length > 0 ? `a later version on file: ${later.join(", ")}` : "no later version on file"}.`);
 }
 
 /** A thief can sign anything with a leaked key, but cannot get it into a block that is already mined. */
@@ -67,4 +92,26 @@ function checkLastBlock(lastBlock: number, { block }: TimeCheck): Check {
     : failed(
         `You trust this log key only up to block ${lastBlock}, but the checkpoint is dated by block ${block.height}.`,
       );
+}
+
+/** A complete subtree never changes as a log grows, so two checkpoints of any sizes must agree on each (RFC 6962, section 2.1). */
+export function logClaimsOf(bundle: BundleParts, { result }: Check): Claims["log"] {
+  if (bundle.log.fault || bundle.texts.fault || bundle.checkpoint.fault) return undefined;
+  const { index, inclusion, key } = bundle.log.value.log;
+  const { origin, size, root } = bundle.checkpoint.value;
+  const nodes: [string, string][] = [[`0-${size}`, toBase64(root)]];
+  const siblings = inclusion.values();
+  let hash = leafOf(bundle.texts.value);
+  for (let width = 1; width < size; width *= 2) {
+    const start = index - (index % width);
+    const isRight = (start / width) % 2 === 1;
+    const siblingStart = isRight ? start - width : start + width;
+    if (start + width <= size) nodes.push([`${start}-${start + width}`, toBase64(hash)]);
+    const sibling = siblingStart < size ? siblings.next().value : undefined;
+    if (sibling === undefined) continue;
+    nodes.push([`${siblingStart}-${Math.min(siblingStart + width, size)}`, sibling]);
+    hash = isRight ? nodeHash(fromBase64(sibling), hash) : nodeHash(hash, fromBase64(sibling));
+  }
+  // Anyone can sign under a log's name, so only keys that the auditor trusts are taken as one log.
+  return { name: result === "ok" ? origin : key, nodes };
 }

@@ -9,13 +9,12 @@ import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import { parseHeader } from "../core/ots/block-header.js";
 import { BundleShape } from "../core/records/bundle.js";
 import { type FilingNote, readFilingNote } from "../core/records/filing-note.js";
-import type { ReadContext, ReadRecord, RecordFormat } from "../core/records/format.js";
+import type { ReadContext } from "../core/records/format.js";
 import { formatOf } from "../core/records/kinds.js";
+import type { OpenedRecord } from "./record.js";
 
 /** The record as its filing note presents it. */
-export interface FiledRecord extends ReadRecord {
-  format: RecordFormat;
-  reading: JsonReading;
+export interface FiledRecord extends OpenedRecord {
   /** Of the bytes in the bundle, whatever the filing note says. */
   sha256: string;
   note: FilingNote;

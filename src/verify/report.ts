@@ -1,63 +1,158 @@
-import { type Check, type Hints, withHint, worstOf } from "../core/base/checks.js";
+// The one report that every kind of evidence gets, and that every front end shows.
+import { type Check, type Need, type Result, unchecked, worstOf } from "../core/base/checks.js";
 import type { Block } from "../core/ots/block-header.js";
-import type { Kind, Pin, RecordReport } from "../core/records/format.js";
-import { FORMATS } from "../core/records/formats.js";
-import { compareWithPins, type FileCheck } from "../core/records/pins.js";
-import type { BundleChecks, CheckName } from "./checks.js";
-import type { AuditorInputs } from "./inputs.js";
-import type { BundleParts } from "./parts.js";
-import { unusedInputs } from "./used-inputs.js";
-import type { Cosignature } from "./witnesses.js";
+import type { RecordContent, RecordDescription } from "../core/records/description.js";
+import type { Kind, Pin, Reason, RecordReport } from "../core/records/format.js";
+import { CHECK_NEEDING, type ConfirmedBlock, type HeldFile, type Trust, type Versions } from "./trust.js";
 
-export interface BundleReport {
-  schema: "chirograph-bundle-verify-v1";
-  /** The worst of the four checks and of `files`. */
-  verdict: Check["result"];
-  checks: Record<CheckName, Check>;
+/** The four checks of docs/proofs.md. */
+export const CHECK_NAMES = ["signatures", "log", "domains", "time"] as const;
+export type CheckName = (typeof CHECK_NAMES)[number];
+export type Checks = Partial<Record<CheckName | "file" | "lower_bound" | "deal" | "other_files", Check>>;
+
+export interface FileCheck extends Check {
+  file: string;
+  what: HeldFile["what"];
+  sha256: string;
+  pinned_by: string[];
+}
+
+export interface Cosignature {
+  /** The policy's name for the witness. */
+  name: string;
+  key: string;
+  /** By the witness's own clock, in RFC 3339. */
+  time: string;
+}
+
+export interface Report {
+  schema: string;
+  /** The worst of `checks` and `files`. */
+  result: Result;
+  /** `result` again. For a record alone it is in the format's own words, such as `accepted` or `invalid`. */
+  verdict: Result | RecordReport["verdict"];
+  evidence: "bundle" | "record" | "timestamp" | "deal";
+  /** Why, if the file could not be read as evidence at all. The result then says nothing about any record. */
+  nothing_checked?: string;
+  checks: Checks;
+  /** Your own files, compared with the hashes that were signed. */
+  files: FileCheck[];
   kind: Kind | null;
   canonical_sha256: string | null;
-  /** The record's own report, made with your keys if they hold, and otherwise with the filing note's. */
+  /** What the record says. Unless `signatures` is ok, that is only what the file claims. */
+  parties: RecordDescription["parties"];
+  terms: unknown;
+  content: RecordContent | null;
+  /** Of a receipt whose signatures hold. */
+  state?: string;
+  /** The report that the record's own format defines, made with your keys if you gave any. */
   report: RecordReport | null;
+  refusals: Reason[];
+  /** What the format's rules remark on, and what else a reader should know. Neither is part of the result. */
+  findings: Reason[];
+  notes: string[];
   /** Set only if `time` is ok and nothing failed. */
   block: Block | null;
-  /** Those witnesses of your policy that cosigned the entry. */
+  /** Whether the evidence names a block of a simulated chain. */
+  simulated: boolean;
+  /** Those witnesses of your policy that cosigned the entry, and whether they are its quorum. */
   witnesses: Cosignature[];
+  quorum_met?: boolean;
   /** Each file that the record pins, and whether the bundle holds it. Empty unless `signatures` is ok. */
   pinned: (Pin & { held: boolean })[];
-  /** Your own files, compared with the pins. */
-  files: FileCheck[];
-  /** Your inputs that played no part in the verdict. */
+  versions?: Versions;
+  /** Your inputs that played no part. */
   unused: string[];
   does_not_establish: string[];
 }
 
-export const VERSIONS_NOT_LOOKED_FOR = "Later or contradicting versions of this record were not looked for.";
-
-export function reportOn(
-  parts: BundleParts,
-  inputs: AuditorInputs,
-  checks: BundleChecks,
-  hints: Hints,
-): BundleReport {
-  const { format = FORMATS[0], facts, sha256 } = parts.filed.value ?? {};
-  const { signatures, log, domains, time } = checks;
-  const shown = ({ result, why, needs }: Check) => withHint({ result, why, ...(needs && { needs }) }, hints);
-  const signaturesHold = signatures.result === "ok";
-  const files = compareWithPins(inputs.files, facts, signaturesHold);
-  const verdict = worstOf([...Object.values(checks), ...files]);
-  const pins = (signaturesHold && facts?.pins) || [];
-  return {
-    schema: "chirograph-bundle-verify-v1",
-    verdict,
-    checks: { signatures: shown(signatures), log: shown(log), domains: shown(domains), time: shown(time) },
-    kind: sha256 ? format.kind : null,
-    canonical_sha256: sha256 ?? null,
-    report: (domains.judgement ?? signatures.judgement)?.report ?? null,
-    block: verdict === "failed" ? null : (time.block ?? null),
-    witnesses: log.witnesses ?? [],
-    pinned: pins.map((pin) => ({ ...pin, held: signatures.pinnedFiles?.has(pin.sha256) === true })),
-    files,
-    unused: unusedInputs(inputs, facts, parts),
-    does_not_establish: [...format.limits.items, ...(facts?.version ? [VERSIONS_NOT_LOOKED_FOR] : [])],
-  };
+/** What a front end with a network could look up, to complete a report. */
+export interface Questions {
+  /** As the evidence states them. */
+  blocks: ConfirmedBlock[];
+  keys: { kind: Kind; url: string }[];
+  checkpoints: { checkpoint: string; key: string }[];
+  /** The addresses of records that may have other versions. */
+  versions: string[];
 }
+
+/** What one file commits its signers to, for comparing it with others. */
+export interface Claims {
+  identity?: string;
+  version?: { series: string; history: string };
+  /** The hashes that a checkpoint vouches for, each with its place in the log's tree. */
+  log?: { name: string; nodes: [place: string, hash: string][] };
+}
+
+/** A report, and what front ends and audits need beside it. It can pass between threads, without `description`. */
+export interface Verification {
+  report: Report;
+  /** The names of the auditor's inputs that say something about this evidence. */
+  used: string[];
+  questions?: Questions[];
+  claims?: Claims[];
+  /** The pinned files that the evidence holds, by hash, once they are seen to match. */
+  pinnedFiles?: ReadonlyMap<string, Uint8Array>;
+  description?: RecordDescription;
+}
+
+/** The only place where a result is worked out, so that no member of a report can disagree with its checks. */
+export function reportOn(
+  found: Pick<Report, "evidence" | "checks"> & Partial<Report>,
+  { mistakes }: Pick<Trust, "mistakes"> = { mistakes: [] },
+): Report {
+  const checks: Checks = {};
+  for (const [name, { result, why, needs }] of Object.entries(found.checks))
+    checks[name as keyof Checks] = { result, why, ...(needs && { needs }) };
+  for (const { option, error } of mistakes) {
+    const name = CHECK_NEEDING[option];
+    if (checks[name]?.result !== "failed")
+      checks[name] = unchecked(`The ${option} option cannot be read, so this was not checked. ${error.message}`);
+  }
+  const all = [...Object.values(checks), ...(found.files ?? [])];
+  const result = worstOf(all);
+  const failure = all.find((check) => check.result === "failed");
+  const report = found.report && failure ? overruled(found.report, failure.why) : (found.report ?? null);
+  const ownWord = result === "unchecked" ? "incomplete" : report?.verdict;
+  const outcome = { result, verdict: (found.evidence === "record" && ownWord) || result, checks };
+  const blank = { kind: null, canonical_sha256: null, parties: [], terms: null, content: null, simulated: false };
+  const lists = { files: [], refusals: [], findings: [], notes: [], witnesses: [], pinned: [], unused: [] };
+  return Object.assign({ schema: "chirograph-report-v1" }, outcome, {
+    ...blank,
+    ...lists,
+    does_not_establish: [],
+    ...found,
+    ...outcome,
+    report,
+    state: failure ? undefined : found.state,
+    block: failure ? null : (found.block ?? null),
+  });
+}
+
+/** A format's rules can pass a record that other evidence contradicts. Its report must then not read as a pass. */
+function overruled(report: RecordReport, why: string): RecordReport {
+  if (report.verdict === "refused" || report.verdict === "invalid") return report;
+  if ("steps" in report) return { ...report, verdict: "invalid", state: undefined, why };
+  const refusal = { code: "contradicted", pointer: "", why, in_draft: false } as const;
+  return { ...report, verdict: "refused", refusals: [refusal], establishes: [] };
+}
+
+/** How one front end asks for an input: the library names an option, the command a flag, the page a field. */
+export type Hints = Partial<Record<Need["input"], string>>;
+
+/** `{height}` in a hint stands for the block's height. */
+export function withHints<R extends Report>(report: R, hints: Hints): R {
+  const hinted = Object.entries(report.checks).map(([name, check]) => {
+    const hint = check.needs && hints[check.needs.input]?.replace("{height}", String(check.needs.height));
+    return [name, hint ? { ...check, why: `${check.why} ${hint}` } : check];
+  });
+  return { ...report, checks: Object.fromEntries(hinted) };
+}
+
+/** Why the result is not ok: the first check that has that result. Empty if it is ok. */
+export const reasonOf = ({ result, checks, files }: Report): string =>
+  result === "ok" ? "" : ([...Object.values(checks), ...files].find((check) => check.result === result)?.why ?? "");
+
+/** A record alone also has the members of its format's own report, such as `signing_sha256` and `steps`. */
+export const withFormatMembers = <R extends Report>(report: R): R =>
+  report.evidence === "record" ? { ...report, ...report.report } : report;

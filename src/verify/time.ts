@@ -7,9 +7,9 @@ import { type Checkpoint, type LogKey, namesKey, stampedDigest } from "../core/l
 import { type Block, blockOf, describeBlock, hasProofOfWork, SIMULATED } from "../core/ots/block-header.js";
 import { decodeProof } from "../core/ots/codec.js";
 import { bitcoinClaimsOf, nodeAt, type Timestamp } from "../core/ots/timestamp.js";
-import type { AuditorInputs } from "./inputs.js";
-import { checkLowerBound } from "./lower-bound.js";
+import type { RecordFacts } from "../core/records/format.js";
 import type { BundleParts } from "./parts.js";
+import { blocksLike, type Trust } from "./trust.js";
 
 export interface TimeCheck extends Check {
   /** Set if the check is ok. */
@@ -41,11 +41,11 @@ export function readBundleProof(
 }
 
 /** The bytes of this record existed by a block that the auditor has confirmed. */
-export function checkTime(parts: BundleParts, inputs: AuditorInputs): TimeCheck {
-  const anchored = checkAnchor(parts, inputs);
+export function checkTime(parts: BundleParts, trust: Trust): TimeCheck {
+  const anchored = checkAnchor(parts, trust);
   const facts = parts.filed.value?.facts;
   if (!facts?.lowerBound || anchored.result === "failed") return anchored;
-  const bound = checkLowerBound(facts, inputs.blocks);
+  const bound = checkLowerBound(facts, trust);
   if (bound?.result === "failed") return bound;
   if (!anchored.block) return anchored;
   const [after, by] = [facts.lowerBound.height, anchored.block.height];
@@ -56,7 +56,20 @@ export function checkTime(parts: BundleParts, inputs: AuditorInputs): TimeCheck 
   return bound ? failed(impossible) : adding(impossible);
 }
 
-function checkAnchor({ anchor, checkpoint, logKey, header }: BundleParts, inputs: AuditorInputs): TimeCheck {
+/** Undefined unless the record names a block that it was signed after, and the auditor has looked that block up. */
+export function checkLowerBound(facts: RecordFacts | undefined, trust: Trust): Check | undefined {
+  if (!facts?.lowerBound) return undefined;
+  const { height, hash } = facts.lowerBound;
+  const related = blocksLike(trust, facts.lowerBound);
+  const other = related.find((block) => block.height !== height || block.hash !== hash);
+  if (other)
+    return failed(
+      `The record's lower_bound is false: it says that block ${height} is ${hash}, but block ${other.height} is ${other.hash}.`,
+    );
+  return related.length > 0 ? ok(`It was signed after block ${height}, whose hash it holds.`) : undefined;
+}
+
+function checkAnchor({ anchor, checkpoint, logKey, header }: BundleParts, trust: Trust): TimeCheck {
   const { record, ots, bitcoin } = valueOrThrow(anchor);
   if (ots === null && bitcoin) return failed("The bundle names a block, but holds no proof that reaches it.");
   if (ots === null)
@@ -76,11 +89,12 @@ function checkAnchor({ anchor, checkpoint, logKey, header }: BundleParts, inputs
     return failed("The proof does not reach the header's Merkle root.");
   if (!hasProofOfWork(header, network))
     return failed(`The header lacks the proof of work that ${network} demands.`);
-  return confirmBlock(blockOf(network, height, header), inputs);
+  return confirmBlock(blockOf(network, height, header), trust);
 }
 
 /** A header does not hold its height, so only the auditor's own look-up can date anything by it. */
-function confirmBlock(block: Block, { blocks: confirmed, lookUpFaults }: AuditorInputs): TimeCheck {
+function confirmBlock(block: Block, trust: Trust): TimeCheck {
+  const confirmed = blocksLike(trust, block);
   const { height, hash, network } = block;
   if (confirmed.some((given) => given.height === height && given.hash !== hash))
     return failed(`Block ${height} has another hash than the header here, ${hash}.`);
@@ -89,7 +103,7 @@ function confirmBlock(block: Block, { blocks: confirmed, lookUpFaults }: Auditor
     return failed(`That hash is block ${elsewhere.height}, not block ${height} as claimed here.`);
   if (confirmed.some((given) => given.height === height))
     return { ...ok(`The record existed by ${describeBlock(block)}.`), block };
-  const fault = lookUpFaults?.get(height);
+  const fault = trust.lookUps?.blocks.get(height)?.why;
   if (fault) return unchecked(`Block ${height} could not be looked up: ${fault}`, { input: "block", height });
   const where = network === "mainnet" ? "" : ` on a ${SIMULATED}`;
   return unchecked(

@@ -1,76 +1,121 @@
-import { type Check, type Hints, unchecked } from "../core/base/checks.js";
-import { InputError } from "../core/base/errors.js";
-import { readJson } from "../core/base/json.js";
-import { parsePolicy } from "../core/log/policy.js";
-import { trustedKeys } from "../core/log/trusted-key.js";
-import { type AuditorKeys, keyFileOf } from "../core/records/key-files.js";
-import { type HeldFileOptions, heldFilesIn } from "../core/records/pins.js";
-import { checkBundle } from "./checks.js";
-import { type ConfirmedBlock, readBlock } from "./inputs.js";
-import { readParts } from "./parts.js";
-import { type BundleReport, reportOn } from "./report.js";
+// The only way to a verdict. `verifyBundle`, `verifyAgreement`, `verifyReceipt` and `verifyOts` are views of its report.
+import { failed, type Result } from "../core/base/checks.js";
+import { type JsonReading, MAX_JSON_BYTES, readJson } from "../core/base/json.js";
+import { looksLikeProof } from "../core/ots/codec.js";
+import type { Report as RuleBookReport } from "../core/records/agreement/report.js";
+import { isBundle } from "../core/records/bundle.js";
+import { formatOf, formatOfFile, recognisedFormat, startOfText } from "../core/records/kinds.js";
+import type { ReceiptReport as SymbolonReport } from "../core/records/receipt/report.js";
+import { verifyBundleFile } from "./bundle.js";
+import { verifyRecord } from "./record.js";
+import {
+  type CheckName,
+  type Hints,
+  type Report,
+  reportOn,
+  type Verification,
+  withFormatMembers,
+  withHints,
+} from "./report.js";
+import { type ProofReport, verifyTimestamp } from "./timestamp.js";
+import { type Content, readTrust, type Trust, unusedInputs, type VerifyOptions } from "./trust.js";
 
-/** What the auditor brings. Anyone can make a bundle that agrees with itself. */
-export interface VerifyBundleOptions extends HeldFileOptions {
-  /** The verifier key of each log that you trust. KEY@HEIGHT trusts it only for records confirmed by that block. */
-  logKey?: string | readonly string[];
-  /** The text of your witness policy. Its `log` lines count as log keys. */
-  policy?: string | Uint8Array;
-  keys?: AuditorKeys | null;
-  /** Each block that you looked up in a source that you trust. */
-  block?: ConfirmedBlock | readonly ConfirmedBlock[];
-  /** RFC 3339, for a receipt's state; the present by default. */
-  now?: string;
+type Verifier = (reading: JsonReading, trust: Trust) => Promise<Verification>;
+
+/** Whether a file is a record or a bundle, however damaged. */
+export const isSignedEvidence = (reading: JsonReading): boolean =>
+  isBundle(reading) || recognisedFormat(reading) !== undefined;
+
+const verifyAnyKind: Verifier = async (reading, trust) => {
+  if (looksLikeProof(reading.bytes)) return verifyTimestamp(reading.bytes, trust);
+  const verification = await (isBundle(reading)
+    ? verifyBundleFile(reading, trust)
+    : verifyRecord(reading, formatOfFile(reading), trust));
+  const cause = whyUnreadable(reading);
+  if (!cause) return verification;
+  const { evidence, report, refusals } = verification.report;
+  const found = { evidence, report, refusals, checks: { file: failed(cause) }, nothing_checked: cause };
+  return { report: reportOn(found), used: [] };
+};
+
+/** For front ends, which word their own hints and need more than the report. */
+export async function examine(evidence: Content, trust: Trust, verifier = verifyAnyKind): Promise<Verification> {
+  const verification = await verifier(readJson(evidence), trust);
+  // Only the whole audit knows whether an input was unused.
+  const unused = trust.isShared ? [] : unusedInputs(trust, verification.used);
+  return { ...verification, report: { ...verification.report, unused } };
 }
 
 const OPTION_HINTS: Hints = {
   logKey: "Give the key that you had from the log's operator as the logKey option.",
-  keys: "Give the logKey option to take the operator's word, or every key in the keys option.",
+  keys: "Give them as the keys option.",
   block: "Give it as the block option.",
-  upgrade: "Fetch the bundle again later.",
+  header: "Give them as the block and header options.",
+  file: "Give it as the file option.",
+  bundle: "Verify its bundle instead.",
+  upgrade: "Fetch it again later.",
 };
 
-/** Verifies a bundle offline. Bad input is a report, never an exception. */
-export async function verifyBundle(
-  input: string | Uint8Array,
-  options: VerifyBundleOptions = {},
-): Promise<BundleReport> {
-  const policy = readOption("policy", () =>
-    options.policy == null ? undefined : parsePolicy(options.policy),
-  );
-  const logKeys = readOption("logKey", () =>
-    trustedKeys([options.logKey ?? []].flat().map(String), policy.value),
-  );
-  const keys = readOption("keys", () => (options.keys ? [keyFileOf(options.keys)] : []));
-  const blocks = readOption("block", () => [options.block ?? []].flat().map(readBlock));
-  const inputs = {
-    policy: policy.value,
-    // Without its policy, a log key must not vouch for anything.
-    logKeys: (!policy.slip && logKeys.value) || [],
-    keys: keys.value ?? [],
-    blocks: blocks.value ?? [],
-    files: heldFilesIn(options),
-  };
-  const parts = readParts(readJson(input), { now: options.now ?? undefined });
-  const checks = await checkBundle(parts, inputs);
-  const unlessFailed = (check: Check, slip: Check | undefined) =>
-    check.result === "failed" ? check : (slip ?? check);
-  const afterSlips = {
-    log: unlessFailed(checks.log, policy.slip ?? logKeys.slip),
-    domains: unlessFailed(checks.domains, keys.slip),
-    time: unlessFailed(checks.time, blocks.slip),
-  };
-  return reportOn(parts, inputs, { ...checks, ...afterSlips }, OPTION_HINTS);
+async function reportBy<R>(verifier: Verifier, evidence: Content, options: VerifyOptions | undefined) {
+  const { report } = await examine(evidence, readTrust(options ?? {}), verifier);
+  return withHints(report, OPTION_HINTS) as Report & R;
 }
 
-/** An option that cannot be read is the caller's slip. It leaves its check unmade, and says nothing against the bundle. */
-function readOption<T>(name: string, read: () => T): { value?: T; slip?: Check } {
-  try {
-    return { value: read() };
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    return {
-      slip: unchecked(`The ${name} option cannot be read, so this was not checked. ${error.message}`),
-    };
+/** Verifies a bundle, a record, a deal file or a timestamp proof, offline. Bad input is a report, never an exception. */
+export const verify = (evidence: Content, trust?: VerifyOptions): Promise<Report> =>
+  reportBy(verifyAnyKind, evidence, trust);
+
+export type BundleReport = Report & { verdict: Result; checks: Required<Pick<Report["checks"], CheckName>> };
+export type AgreementReport = Report & RuleBookReport;
+export type ReceiptReport = Report & SymbolonReport;
+
+/** Anything but a bundle fails. */
+export const verifyBundle = (bundle: Content, trust?: VerifyOptions): Promise<BundleReport> =>
+  reportBy(verifyBundleFile, bundle, trust);
+
+const asRecordOf =
+  (kind: string): Verifier =>
+  (reading, trust) =>
+    verifyRecord(reading, formatOf(kind), trust);
+
+/** Its `verdict` is the rule book's, which accepts a v1.1 record on the keys inside it. `result` asks for more. */
+export const verifyAgreement = (record: Content, trust?: VerifyOptions): Promise<AgreementReport> =>
+  reportBy<RuleBookReport>(asRecordOf("agreement"), record, trust).then(withFormatMembers);
+
+export const verifyReceipt = (receipt: Content, trust?: VerifyOptions): Promise<ReceiptReport> =>
+  reportBy<SymbolonReport>(asRecordOf("receipt"), receipt, trust).then(withFormatMembers);
+
+export const verifyOts = (proof: Uint8Array, trust?: VerifyOptions): Promise<ProofReport> =>
+  reportBy(({ bytes }, given) => verifyTimestamp(bytes, given), proof, trust);
+
+/** What people pick by mistake, by how it begins once its bytes are read as text. */
+const OTHER_FILES: [RegExp, string][] = [
+  [/^\s*$/, "It is empty."],
+  [/^(\uFFFDPNG|\uFFFD{3}|GIF8|RIFF)/, "It is a picture."],
+  [/^%PDF/, "It is a PDF document."],
+  [/^PK\W/, "It is a ZIP archive, or an office document."],
+  [/^\s*</, "It is a web page, or other markup."],
+  [/^\s*-----BEGIN /, "It is a key or a certificate."],
+];
+
+/** Why a file is no evidence at all. That is a mistake in choosing or copying it, and no finding about any record. */
+function whyUnreadable(reading: JsonReading): string | undefined {
+  const { value, fault } = reading;
+  if (value) {
+    if (isSignedEvidence(reading)) return undefined;
+    const holdsKeys = Object.keys(value).some((name) => /^(https:|keys$|public_key)/.test(name));
+    return holdsKeys
+      ? "It holds keys. Give it as your keys, together with the record or bundle to check."
+      : "It is JSON, but has none of the members of a record or a bundle.";
   }
+  // A repeated name or endless nesting is a way to make readers disagree, so it does count against a record.
+  if (isSignedEvidence(reading) && (fault.code === "duplicate_json_key" || fault.code === "too_deep"))
+    return undefined;
+  const start = startOfText(reading);
+  const other = OTHER_FILES.find(([pattern]) => pattern.test(start))?.[1];
+  if (other || reading.bytes.length > MAX_JSON_BYTES) return other ?? fault.why;
+  const isCutShort = start.trimStart().startsWith("{") && !reading.bytes.subarray(-3).includes(CLOSING_BRACE);
+  return isCutShort ? `${fault.why} It may have been cut short; get a fresh copy.` : fault.why;
 }
+
+const CLOSING_BRACE = 0x7d;

@@ -13,17 +13,11 @@ import { judgeCosignatures } from "../core/log/cosignature.js";
 import type { WitnessPolicy } from "../core/log/policy.js";
 import { checkInclusion, siblingSides } from "../core/log/tree.js";
 import type { BundleParts } from "./parts.js";
-
-export interface Cosignature {
-  /** The policy's name for the witness. */
-  name: string;
-  key: string;
-  /** By the witness's own clock, in RFC 3339. */
-  time: string;
-}
+import type { Cosignature } from "./report.js";
 
 export interface WitnessCheck extends Check {
   witnesses?: Cosignature[];
+  isQuorumMet?: boolean;
 }
 
 /** An entry of the log, and the checkpoint that it is proven to be in. */
@@ -65,14 +59,13 @@ export async function checkWitnesses(
   }));
   const who =
     witnesses.map(({ name, time }) => `${printable(name)} at ${time}`).join(", ") || "none of your witnesses";
-  return best?.isQuorumMet
-    ? { ...ok(`It was cosigned by ${who}, which meets your policy's quorum.`), witnesses }
-    : {
-        ...unchecked(
-          `But it was cosigned by ${who}, which does not meet your policy's quorum. A bundle fetched later may have more cosignatures.`,
-        ),
-        witnesses,
-      };
+  const isQuorumMet = best?.isQuorumMet === true;
+  const check = isQuorumMet
+    ? ok(`It was cosigned by ${who}, which meets your policy's quorum.`)
+    : unchecked(
+        `But it was cosigned by ${who}, which does not meet your policy's quorum. A bundle fetched later may have more cosignatures.`,
+      );
+  return { ...check, witnesses, isQuorumMet };
 }
 
 async function witnessedFault(

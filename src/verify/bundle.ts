@@ -1,0 +1,70 @@
+// A bundle gets the four checks of docs/proofs.md.
+import { type Check, failed } from "../core/base/checks.js";
+import { InputError } from "../core/base/errors.js";
+import type { JsonReading } from "../core/base/json.js";
+import { checkDomains } from "./domains.js";
+import { checkLog, logClaimsOf } from "./log.js";
+import { readParts } from "./parts.js";
+import { conclude, missingKeys } from "./record.js";
+import type { Questions, Verification } from "./report.js";
+import { checkSignatures } from "./signatures.js";
+import { checkTime } from "./time.js";
+import { blocksLike, type Trust } from "./trust.js";
+
+/** A part that cannot be read fails the check that needs it, and no other. */
+async function attempt<T extends Check>(check: () => T | Promise<T>): Promise<Check & Partial<T>> {
+  try {
+    return await check();
+  } catch (error) {
+    if (error instanceof InputError) return failed(error.message) as Check & Partial<T>;
+    throw error;
+  }
+}
+
+export async function verifyBundleFile(reading: JsonReading, trust: Trust): Promise<Verification> {
+  const parts = readParts(reading, trust);
+  const signatures = await attempt(() => checkSignatures(parts, trust));
+  const time = await attempt(() => checkTime(parts, trust));
+  const log = await attempt(() => checkLog(parts, trust, time));
+  const domains = await attempt(() => checkDomains(parts, trust, { signatures, log, time }));
+
+  const record = parts.filed.value;
+  const facts = record?.facts;
+  const entry = parts.log.value?.log;
+  const bitcoin = parts.anchor.value?.bitcoin;
+  const anchor = bitcoin && parts.header ? [{ height: bitcoin.height, hash: parts.header.hash }] : [];
+  const { pinnedFiles } = signatures;
+  const verification = conclude(
+    record,
+    domains.judgement ?? signatures.judgement,
+    trust,
+    {
+      evidence: "bundle",
+      checks: { signatures, log, domains, time },
+      canonical_sha256: record?.sha256 ?? null,
+      block: time.block,
+      simulated: bitcoin?.network === "regtest",
+      witnesses: log.witnesses ?? [],
+      quorum_met: log.isQuorumMet,
+      pinned: (pinnedFiles && facts?.pins.map((pin) => ({ ...pin, held: pinnedFiles.has(pin.sha256) }))) ?? [],
+      versions: facts && trust.lookUps?.versions.get(facts.address)?.value,
+    },
+    {
+      logKeys: trust.logKeys.filter(({ key }) => key.text === entry?.key),
+      policy: trust.policy,
+      blocks: anchor.flatMap((block) => blocksLike(trust, block)),
+    },
+  );
+
+  const isInLog = log.result !== "failed";
+  const named = facts?.lowerBound ? [...anchor, facts.lowerBound] : anchor;
+  const hasNoVoucher = trust.logKeys.length === 0 && signatures.result === "ok" && domains.result === "unchecked";
+  const questions: Questions = {
+    blocks: time.result === "failed" ? [] : named.filter(({ height }) => !trust.blocks.has(height)),
+    keys: record && hasNoVoucher ? missingKeys(record, trust) : [],
+    checkpoints: entry && isInLog ? [{ checkpoint: entry.checkpoint, key: entry.key }] : [],
+    versions: facts?.version && isInLog ? [facts.address] : [],
+  };
+  const claims = [...(verification.claims ?? []), { log: isInLog ? logClaimsOf(parts, log) : undefined }];
+  return { ...verification, pinnedFiles, claims, questions: [questions] };
+}

@@ -1,0 +1,194 @@
+// The checks of a record outside a bundle, and what a report says about any record.
+import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
+import { toHex } from "../core/base/encoding.js";
+import type { JsonReading } from "../core/base/json.js";
+import { contentOf } from "../core/records/description.js";
+import type { Judgement, Keyring, Pin, ReadRecord, RecordFormat } from "../core/records/format.js";
+import { PIN_NAMES } from "../core/records/pins.js";
+import { type Checks, type FileCheck, type Report, reportOn, type Verification } from "./report.js";
+import { explainRefusal } from "./signatures.js";
+import { checkLowerBound } from "./time.js";
+import { blocksLike, type HeldFile, type Inputs, namesOf, type Trust } from "./trust.js";
+
+export interface OpenedRecord extends ReadRecord {
+  format: RecordFormat;
+  reading: JsonReading;
+}
+
+export async function verifyRecord(
+  reading: JsonReading,
+  format: RecordFormat,
+  trust: Trust,
+): Promise<Verification> {
+  const { now, recorderDomain, anchoredBlock, check } = trust;
+  const record = { ...format.read(reading, { now, recorderDomain, filedAt: now }), format, reading };
+  const lowerBound = checkLowerBound(record.facts, trust);
+  const options = { anchoredBlock, check, isLowerBoundChecked: lowerBound !== undefined };
+  const keys = keysOf(record, trust);
+  const judgement = await record.judge(keys, options);
+  // A record that passes with the keys inside it is intact, although the auditor's keys show that they are a stranger's.
+  const alone = keys && judgement.verdict === "refused" ? await record.judge(undefined, options) : judgement;
+  const isStrangers = alone !== judgement && alone.verdict !== "refused" && alone.signaturesHold;
+
+  const signatures = checkSignatures(record, isStrangers ? alone : judgement, trust);
+  const domains = isStrangers ? failed(explainRefusal(judgement)) : checkDomains(record, judgement, trust);
+  const log = checkLog(record, trust);
+  const checks: Checks = { signatures, domains, ...(log && { log }) };
+  // A bound in bytes that nobody is known to have signed dates nothing.
+  if (lowerBound && (signatures.result === "ok" || lowerBound.result === "failed"))
+    checks.lower_bound = lowerBound;
+
+  const notes = signatures.result === "failed" ? [] : ["Without its bundle, nothing shows when it was signed."];
+  const verification = conclude(record, judgement, trust, { evidence: "record", checks, notes }, { anchoredBlock });
+  const { facts } = record;
+  const questions = {
+    blocks: facts?.lowerBound && !lowerBound ? [facts.lowerBound] : [],
+    keys: judgement.verdict === "incomplete" ? missingKeys(record, trust) : [],
+  };
+  return { ...verification, questions: [{ ...questions, checkpoints: [], versions: [] }] };
+}
+
+/** The keys that the auditor gave for this record's signers, or else looked up. Undefined if there are none. */
+export function keysOf({ facts }: ReadRecord, { keys, lookUps }: Trust): Keyring | undefined {
+  const found = (facts?.publishers ?? []).flatMap(({ keyUrl }) => {
+    const published = keys.get(keyUrl) ?? lookUps?.keys.get(keyUrl)?.value;
+    return published ? [[keyUrl, published] as const] : [];
+  });
+  return found.length > 0 ? new Map(found) : undefined;
+}
+
+export function missingKeys(record: OpenedRecord, trust: Trust) {
+  const known = keysOf(record, trust);
+  const urls = record.facts?.publishers.map(({ keyUrl }) => keyUrl) ?? [];
+  return urls.filter((url) => !known?.has(url)).map((url) => ({ kind: record.format.kind, url }));
+}
+
+/** `why`, followed by the keys that are missing, or by the reason that a look-up failed. */
+export function wantingKeys(why: string, record: OpenedRecord, trust: Trust): Check {
+  const urls = missingKeys(record, trust).map(({ url }) => url);
+  const faults = urls.flatMap((url) => trust.lookUps?.keys.get(url)?.why ?? []);
+  if (faults.length > 0) return unchecked([why, ...faults].join(" "));
+  return urls.length === 0
+    ? unchecked(why)
+    : unchecked(`${why} That takes the keys served at ${urls.join(" and ")}.`, { input: "keys" });
+}
+
+export const signersOf = ({ facts }: ReadRecord): string =>
+  facts?.publishers.map(({ domain }) => domain).join(" and ") ?? "";
+
+export const RETIRED_KEY =
+  "A party has retired the key that signed, and no block that you confirmed shows that the record is older.";
+
+function checkSignatures(record: OpenedRecord, judgement: Judgement, trust: Trust): Check {
+  if (judgement.verdict === "refused") return failed(explainRefusal(judgement));
+  return judgement.signaturesHold
+    ? ok("The record passes its rules, and every signature holds.")
+    : wantingKeys("The record passes its other rules, but its signatures were not checked.", record, trust);
+}
+
+function checkDomains(record: OpenedRecord, { verdict, signaturesHold }: Judgement, trust: Trust): Check {
+  if (verdict === "accepted") return ok(`The signing keys are those that you gave or fetched for ${signersOf(record)}.`);
+  if (verdict === "refused" || !signaturesHold)
+    return unchecked("Keys tie a record to domains only once its signatures hold.");
+  const offDomain = record.facts?.publishers.find(({ isOnDomain }) => !isOnDomain);
+  if (offDomain) return unchecked(`The key of ${offDomain.domain} is not published on that domain.`);
+  return missingKeys(record, trust).length === 0
+    ? unchecked(RETIRED_KEY)
+    : wantingKeys(
+        `Anyone could have made these keys: nothing that you gave ties them to ${signersOf(record)}.`,
+        record,
+        trust,
+      );
+}
+
+/** Only a bundle shows a filing. This check is listed when the record or the auditor asks for one. */
+function checkLog({ facts }: OpenedRecord, { logKeys, policy }: Trust): Check | undefined {
+  if (facts?.fileBy)
+    return unchecked(
+      `The record stands only if it was filed by ${facts.fileBy}, and only its bundle can show that.`,
+      { input: "bundle" },
+    );
+  return logKeys.length > 0 || policy
+    ? unchecked("This is not a bundle, so it was not shown to be in the log that you trust.", { input: "bundle" })
+    : undefined;
+}
+
+const isPinOf = ({ what, sha256 }: Pin, file: HeldFile) =>
+  what === file.what && (sha256 === file.sha256 || sha256 === file.wrappedSha256);
+
+/** A file of a sort that nothing pins is unused. So is one that may be meant for another file of the audit. */
+export function checkHeldFiles(pins: readonly Pin[], trust: Trust, signaturesHold: boolean): FileCheck[] {
+  const checks = trust.files.flatMap((file) => {
+    const { name, what, sha256 } = file;
+    const matching = pins.filter((pin) => isPinOf(pin, file));
+    const [pin] = matching;
+    if (!pin && (trust.isShared || !pins.some((each) => each.what === what))) return [];
+    const pinned_by = [...new Set(matching.map(({ by }) => by))];
+    const verb = pin?.sha256 === sha256 ? "is" : "wraps";
+    const check = !pin
+      ? failed(
+          `${name} is not pinned: its SHA-256 is ${sha256}. The hash is of exact bytes, so saving it again can change it.`,
+        )
+      : signaturesHold
+        ? ok(`${name} ${verb} the ${PIN_NAMES[pin.what]} pinned by ${pinned_by.join(" and ")}.`)
+        : unchecked(`${name} has a hash that the record names, but its signatures are not known to hold.`);
+    return { file: name, what, sha256, pinned_by, ...check };
+  });
+  return checks.sort((a, b) => a.file.localeCompare(b.file, "en", { numeric: true }));
+}
+
+export const comparedFiles = (checks: readonly FileCheck[]): HeldFile[] =>
+  checks.map(({ file, what, sha256 }) => ({ name: file, what, sha256 }));
+
+/** Adds to a record's checks all else that its report holds, whether the record came alone or in a bundle. */
+export function conclude(
+  record: OpenedRecord | undefined,
+  judgement: Judgement | undefined,
+  trust: Trust,
+  found: Pick<Report, "evidence" | "checks"> & Partial<Report>,
+  used: Inputs,
+): Verification {
+  if (!record) return { report: reportOn(found, trust), used: namesOf(used) };
+  const { format, reading, facts } = record;
+  const { checks, notes = [], versions } = found;
+  const signaturesHold = checks.signatures?.result === "ok";
+  const description = format.describe(reading);
+  const files = checkHeldFiles(facts?.pins ?? [], trust, signaturesHold);
+  const unsought = facts?.version && !versions ? [VERSIONS_NOT_LOOKED_FOR] : [];
+  const report = reportOn(
+    {
+      kind: format.kind,
+      canonical_sha256: facts?.address ?? null,
+      ...found,
+      files,
+      parties: description?.parties ?? [],
+      // A number that JavaScript would misreport is an object with methods, which cannot pass between threads.
+      terms: JSON.parse(JSON.stringify(reading.value?.[format.termsMember] ?? null)),
+      content: description ? contentOf(description) : null,
+      state: judgement?.state,
+      report: judgement?.report ?? null,
+      refusals: judgement?.refusals ?? [],
+      findings: judgement?.findings ?? [],
+      notes: [...(description?.cautions ?? []), ...notes],
+      does_not_establish: [...format.limits.items, ...unsought],
+    },
+    trust,
+  );
+  const bound = facts?.lowerBound ? blocksLike(trust, facts.lowerBound) : [];
+  // Only what a signature vouches for, so that a forged file never casts doubt on a genuine one.
+  const isSigned = signaturesHold && checks.domains?.result !== "failed" && checks.log?.result !== "failed";
+  const { identity, version } = (isSigned && facts) || {};
+  return {
+    report,
+    description,
+    claims: [{ identity, version: version && { series: toHex(version.series), history: toHex(version.history) } }],
+    used: namesOf({
+      ...used,
+      keyUrls: facts?.publishers.map(({ keyUrl }) => keyUrl),
+      blocks: [...(used.blocks ?? []), ...bound],
+      files: comparedFiles(files),
+    }),
+  };
+}
+
+const VERSIONS_NOT_LOOKED_FOR = "Later or contradicting versions of this record were not looked for.";
