@@ -32,6 +32,12 @@ export interface AuditReport {
   unused: string[];
 }
 
+/** Why a search of a folder passes over a file of this name, if it does. */
+export function whySkipped(name: string, ending: string): string | undefined {
+  if (name.startsWith(".")) return "It is hidden.";
+  return name.toLowerCase().endsWith(ending) ? undefined : `Its name does not end in ${ending}.`;
+}
+
 /** For a file that could not be opened. */
 export const unopened = (why: string): Verification => ({
   report: reportOn({ evidence: "record", checks: { file: unchecked(why) }, nothing_checked: why }),
@@ -85,7 +91,7 @@ function withFindings(report: FileReport, findings: SetFinding[] | undefined): F
   return { file: report.file, ...changed, set_findings: findings };
 }
 
-const isLoggedBundle = ({ evidence, result, checks }: Report) =>
+export const isLoggedBundle = ({ evidence, result, checks }: Report): boolean =>
   evidence === "bundle" && result !== "failed" && checks.log?.result === "ok";
 
 /** A record that was saved beside its bundle has that bundle's bytes, so the bundle answers for it. */

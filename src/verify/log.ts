@@ -1,7 +1,7 @@
 import { type Check, failed, ok, unchecked, worstOf } from "../core/base/checks.js";
 import { quoted } from "../core/base/display.js";
 import { fromBase64, toBase64, toUtf8 } from "../core/base/encoding.js";
-import { compareInstants, parseInstant } from "../core/base/instant.js";
+import { instantOf, isAfter } from "../core/base/instant.js";
 import { sha256 } from "../core/base/platform.js";
 import { valueOrThrow } from "../core/base/shape.js";
 import { isSignedBy } from "../core/log/checkpoint.js";
@@ -62,13 +62,11 @@ export async function checkLog(
 
 /** Whoever holds an offer can countersign it at any time, so it stands only if it was filed before it lapsed. */
 function checkOffer({ facts, note }: FiledRecord): Check | undefined {
-  const [fileBy, filedAt] = [facts?.fileBy, note.filed_at].map((time) => parseInstant(time ?? ""));
-  if (!fileBy || !filedAt) return undefined;
-  return compareInstants(filedAt, fileBy) <= 0
-    ? ok(`By its filing note, it was filed before its offer lapsed at ${facts?.fileBy}.`)
-    : failed(
-        `The record does not stand: its offer lapsed at ${facts?.fileBy}, and it was filed at ${note.filed_at}.`,
-      );
+  const fileBy = facts?.fileBy;
+  if (!fileBy) return undefined;
+  return isAfter(instantOf(note.filed_at), instantOf(fileBy))
+    ? failed(`The record does not stand: its offer lapsed at ${fileBy}, and it was filed at ${note.filed_at}.`)
+    : ok(`By its filing note, it was filed before its offer lapsed at ${fileBy}.`);
 }
 
 function checkOtherVersions({ sha256 }: FiledRecord, lookUps: Trust["lookUps"]): Check | undefined {

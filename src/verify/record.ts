@@ -42,7 +42,7 @@ export async function verifyRecord(
   const verification = conclude(record, judgement, trust, { evidence: "record", checks, notes }, { anchoredBlock });
   const { facts } = record;
   const questions = {
-    blocks: facts?.lowerBound && !lowerBound ? [facts.lowerBound] : [],
+    blocks: facts?.lowerBound && !trust.blocks.has(facts.lowerBound.height) ? [facts.lowerBound] : [],
     keys: judgement.verdict === "incomplete" ? missingKeys(record, trust) : [],
   };
   return { ...verification, questions: [{ ...questions, checkpoints: [], versions: [] }] };

@@ -150,8 +150,10 @@ export function withHints<R extends Report>(report: R, hints: Hints): R {
 }
 
 /** Why the result is not ok: the first check that has that result. Empty if it is ok. */
-export const reasonOf = ({ result, checks, files }: Report): string =>
-  result === "ok" ? "" : ([...Object.values(checks), ...files].find((check) => check.result === result)?.why ?? "");
+export function reasonOf({ result, checks, files, nothing_checked }: Report): string {
+  const worst = [...Object.values(checks), ...files].find((check) => check.result === result);
+  return result === "ok" ? "" : `${nothing_checked ? "Nothing was checked. " : ""}${worst?.why}`;
+}
 
 /** A record alone also has the members of its format's own report, such as `signing_sha256` and `steps`. */
 export const withFormatMembers = <R extends Report>(report: R): R =>

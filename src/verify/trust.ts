@@ -189,7 +189,7 @@ const spellingOf = (keys: readonly PublishedKey[]) =>
 function readKeys(given: readonly AuditorKeys[], label: string): Keyring {
   const found = new Map<string, { source: string; keys: readonly PublishedKey[] }>();
   for (const [index, each] of given.entries()) {
-    const source = typeof each.name === "string" ? each.name : given.length > 1 ? `${label}[${index}]` : label;
+    const source = typeof each.name === "string" ? each.name : `${label}[${index}]`;
     for (const [url, keys] of reading(source, () => keyringOf(each))) {
       const known = found.get(url) ?? { source, keys };
       const [chain, knownChain] = [keys, known.keys].map(([key]) => JSON.stringify(key?.succession));

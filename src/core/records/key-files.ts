@@ -1,35 +1,41 @@
-// The keys that an auditor or a signer brings. They are checked before any record is, so that a slip in them is never blamed on a party.
+// The keys that an auditor or a signer brings. They are checked before any record is, so that a mistake in them is never blamed on a party.
 import { quoted } from "../base/display.js";
 import { BASE64_32_BYTES, toUtf8 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { readJson } from "../base/json.js";
+import type { JsonObject } from "../base/json-value.js";
 import { fitShape, valueOrThrow } from "../base/shape.js";
 import { defaultKeyUrl, type KeySet, KeySetShape, lookUp } from "./agreement/key-set.js";
-import type { Keyring, Kind, PublishedKey } from "./format.js";
+import type { Keyring, PublishedKey } from "./format.js";
 import { receiptFormat } from "./receipt/format.js";
 import { wellKnownUrl } from "./receipt/shapes.js";
-import type { LabelledKeys } from "./receipt/verify.js";
 
-/** Keys for one kind of record. */
-export interface KeyFile {
-  kind: Kind;
-  keys: Keyring;
+/** The content of a key file: a key set, or one party's or issuer's key document with the origin that it came from. */
+export interface LabelledKeys {
+  document: string | Uint8Array;
+  origin?: string;
+  /** For errors to name. */
+  name?: string;
 }
 
-/** As the library takes them: a key set for an agreement, or an issuer's document with its origin for a receipt. */
 export type AuditorKeys = KeySet | LabelledKeys;
 
 const isLabelled = (keys: AuditorKeys): keys is LabelledKeys => Object.hasOwn(keys, "document");
 
-export const keyFileOf = (keys: AuditorKeys): KeyFile =>
-  isLabelled(keys) ? issuerKeys(keys.document, keys.origin) : keySet(keys);
+export const keyringOf = (keys: AuditorKeys): Keyring => (isLabelled(keys) ? readKeyFile(keys) : keySet(keys));
 
-/** A key set; or, with the place that it came from, an issuer's or a party's own key document. */
-export function readKeyFile(document: string | Uint8Array, origin?: string): KeyFile {
+const isIssuers = (value: JsonObject) => "spec_version" in value || "keys" in value;
+
+/** A key set names its own URLs. A key document does not, so it needs its origin. */
+export function isKeyDocument(document: string | Uint8Array): boolean {
+  const { value } = readJson(document);
+  return value !== undefined && (isIssuers(value) || "public_key_ed25519_b64" in value);
+}
+
+function readKeyFile({ document, origin }: LabelledKeys): Keyring {
   const { value, fault } = readJson(document);
   if (fault) throw new InputError(fault.code, fault.why);
-  const isIssuers = "spec_version" in value || "keys" in value;
-  if (!isIssuers && !("public_key_ed25519_b64" in value)) {
+  if (!isKeyDocument(document)) {
     if (origin === undefined) return keySet(valueOrThrow(fitShape(KeySetShape, value)));
     throw new InputError(
       "wrong_kind",
@@ -37,13 +43,13 @@ export function readKeyFile(document: string | Uint8Array, origin?: string): Key
     );
   }
   if (origin === undefined) {
-    const whose = isIssuers ? "an issuer's" : "one party's";
+    const whose = isIssuers(value) ? "an issuer's" : "one party's";
     throw new InputError(
       "missing_origin",
       `This is ${whose} key document. Also give the origin that it came from.`,
     );
   }
-  if (isIssuers) return issuerKeys(document, origin);
+  if (isIssuers(value)) return issuerKeys(document, origin);
   const { pathname, host } = urlOfOrigin(origin);
   return keySet(
     valueOrThrow(fitShape(KeySetShape, { [pathname === "/" ? defaultKeyUrl(host) : origin]: value })),
@@ -58,20 +64,20 @@ function urlOfOrigin(origin: string): URL {
   );
 }
 
-function issuerKeys(document: string | Uint8Array, origin: string): KeyFile {
+function issuerKeys(document: string | Uint8Array, origin: string): Keyring {
   const url = wellKnownUrl(urlOfOrigin(origin).origin);
   const keys = receiptFormat.keyDocument.read(typeof document === "string" ? toUtf8(document) : document);
-  return { kind: "receipt", keys: new Map([[url, valueOrThrow(keys)]]) };
+  return new Map([[url, valueOrThrow(keys)]]);
 }
 
-function keySet(set: KeySet): KeyFile {
+function keySet(set: KeySet): Keyring {
   const listed = Object.keys(set).map((url): [string, PublishedKey[]] => {
     const { publicKey = "", succession } = lookUp(set, url) ?? {};
     const fault = spellingFault(publicKey);
     if (fault) throw new InputError("bad_key", `The key for ${quoted(url)} ${fault}.`);
     return [url, [{ publicKey, succession }]];
   });
-  return { kind: "agreement", keys: new Map(listed) };
+  return new Map(listed);
 }
 
 const OTHER_SPELLINGS: [RegExp, string][] = [
@@ -86,10 +92,4 @@ function spellingFault(key: string): string | undefined {
   if (BASE64_32_BYTES.test(key)) return undefined;
   const found = OTHER_SPELLINGS.find(([pattern]) => pattern.test(key))?.[1] ?? "cannot be read";
   return `${found}. Write its 32 bytes in standard, padded Base64: 44 characters that end in "="`;
-}
-
-/** All the keys given for this kind of record. Undefined if there are none. */
-export function keysFor(kind: Kind, files: readonly KeyFile[]): Keyring | undefined {
-  const own = files.filter((file) => file.kind === kind);
-  return own.length === 0 ? undefined : new Map(own.flatMap(({ keys }) => [...keys]));
 }

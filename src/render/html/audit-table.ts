@@ -1,29 +1,26 @@
 // An audit of many files as a table. The verifier page and the report for a client both show it.
 import { html } from "hono/html";
 import { counted, thousands } from "../../core/base/display.js";
-import { priceInWords } from "../../core/records/description.js";
-import { CHECK_NAMES } from "../../verify/checks.js";
-import type { AuditResult } from "../audit.js";
-import type { AuditRow } from "../rows.js";
-import { badge, date, RESULT_WORDS, SIMULATED_NOTICE, titledList } from "./parts.js";
+import { priceInWords, type Row } from "../../core/records/description.js";
+import type { AuditReport, FileReport } from "../../verify/audit.js";
+import { CHECK_NAMES, type CheckName, reasonOf } from "../../verify/report.js";
+import { isClaimed, limitsOf, particularsOf, partiesOf } from "../wording.js";
+import { badge, date, definitions, RESULT_WORDS, SIMULATED_NOTICE, titledList } from "./parts.js";
 import { asName, asProse, excerpt, type Html } from "./text.js";
 
 /** Worst first, which is the order of the table. */
 const STANDINGS = [
   { name: "failed", tone: "failed" },
-  { name: "not checked", tone: "unchecked" },
   { name: "not fully checked", tone: "unchecked" },
-  { name: "passed in part", tone: "unchecked" },
+  { name: "passed, without a bundle", tone: "ok" },
   { name: "verified", tone: "ok" },
 ] as const;
-const [FAILED, UNCHECKED, INCOMPLETE, PARTIAL, VERIFIED] = STANDINGS;
+const [FAILED, UNCHECKED, PASSED, VERIFIED] = STANDINGS;
 
-/** A bare record or timestamp can pass although some of the four checks were never made. It must not look verified. */
-function standingOf(row: AuditRow) {
-  const passed = CHECK_NAMES.filter((name) => row[name] === "ok").length;
-  if (row.verdict === "failed") return FAILED;
-  if (row.verdict === "unchecked") return passed === 0 ? UNCHECKED : INCOMPLETE;
-  return passed === CHECK_NAMES.length ? VERIFIED : PARTIAL;
+/** A record or a timestamp alone can pass, but cannot have all four checks. It must not look as if it had. */
+function standingOf({ result, evidence }: FileReport) {
+  if (result !== "ok") return result === "failed" ? FAILED : UNCHECKED;
+  return evidence === "record" || evidence === "timestamp" ? PASSED : VERIFIED;
 }
 
 /** Room for two of the longest names, and the roles after them. */
@@ -35,61 +32,88 @@ const KEY = (["ok", "failed", "unchecked"] as const).map(
   (result) => html`<span class="${result}">${SYMBOLS[result]}</span> ${RESULT_WORDS[result]} `,
 );
 
-const checkCell = (row: AuditRow, name: (typeof CHECK_NAMES)[number]) =>
-  html`<td class="check" data-label="${name}"><span class="${row[name]}" role="img" aria-label="${RESULT_WORDS[row[name]]}">${SYMBOLS[row[name]]}</span></td>`;
+function checkCell({ checks }: FileReport, name: CheckName): Html {
+  const result = checks[name]?.result ?? "unchecked";
+  return html`<td class="check" data-label="${name}"><span class="${result}" role="img" aria-label="${RESULT_WORDS[result]}">${SYMBOLS[result]}</span></td>`;
+}
+
+/** What a reader needs to find the record again, and to know who vouched for it. */
+function evidenceRows({ content, canonical_sha256, state, witnesses, quorum_met }: FileReport): Row[] {
+  const cosigners = witnesses.map(({ name }) => name).join(", ") || "none of the auditor's witnesses";
+  const rows = {
+    state,
+    "record's hash": content && canonical_sha256,
+    "cosigned by": quorum_met !== undefined && `${cosigners}; the quorum is ${quorum_met ? "met" : "not met"}`,
+  };
+  return Object.entries(rows).flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
+}
 
 /** How a row names its file. */
-export type FileCell = (file: string) => Html;
+type FileCell = (file: string) => Html;
 
-function rowPart(row: AuditRow, fileCell: FileCell): Html {
-  const { file, parties, subject, amount, currency, block, reason } = row;
-  const { name, tone } = standingOf(row);
-  const isClaimed = row.signatures !== "ok";
+function rowPart(report: FileReport, fileCell: FileCell): Html {
+  const { file, result, content, block, simulated, notes } = report;
+  const { name, tone } = standingOf(report);
+  const parties = partiesOf(report);
+  const remarks = [reasonOf(report), ...(result === "failed" ? [] : notes)].join(" ").trim();
+  const rows = [...particularsOf(report), ...evidenceRows(report)];
   return html`<tr class="is-${tone}">
     <td>${badge(tone, name)}</td>
     <td><div>
       <div class="file">${fileCell(file)}</div>
-      ${parties && html`<div>${isClaimed && "Claims: "}<strong>${asName(excerpt(parties, MAX_PARTIES_LENGTH))}</strong></div>`}
-      ${subject && html`<div>${asProse(excerpt(subject))}</div>`}
-      ${reason && html`<div class="reason">${asProse(reason)}</div>`}
+      ${parties && html`<div>${isClaimed(report) && "Claims: "}<strong>${asName(excerpt(parties, MAX_PARTIES_LENGTH))}</strong></div>`}
+      ${content?.subject && html`<div>${asProse(content.subject)}</div>`}
+      ${remarks && html`<div class="reason">${asProse(remarks)}</div>`}
+      ${rows.length > 0 && definitions(rows.map(([label, value]) => [label, asProse(value)]))}
     </div></td>
-    <td class="figure">${amount && html`<span class="amount">${priceInWords({ amount, currency })}</span>${isClaimed && html`<div class="faint">claimed</div>`}`}</td>
-    ${CHECK_NAMES.map((check) => checkCell(row, check))}
-    <td>${block && html`${date(row.date)}<div class="faint">${row.isSimulated && "simulated "}block&nbsp;${block}</div>`}</td>
+    <td class="figure">${content?.price && html`<span class="amount">${priceInWords(content.price)}</span>${isClaimed(report) && html`<div class="faint">claimed</div>`}`}</td>
+    ${CHECK_NAMES.map((check) => checkCell(report, check))}
+    <td>${block && html`${date(block.time)}<div class="faint">${simulated && "simulated "}block&nbsp;${block.height}</div>`}</td>
   </tr>`;
 }
 
-const groupsOf = ({ rows }: AuditResult) =>
+const groupsOf = ({ files }: AuditReport) =>
   STANDINGS.map((standing) => ({
     ...standing,
-    rows: rows.filter((row) => standingOf(row) === standing),
-  })).filter((group) => group.rows.length > 0);
+    files: files.filter((report) => standingOf(report) === standing),
+  })).filter((group) => group.files.length > 0);
 
-export function auditHeadline(result: AuditResult): Html {
-  const groups = groupsOf(result);
-  const counts = groups.map(({ name, rows }) => `${thousands(rows.length)} ${name}`).join(", ");
+export function auditHeadline(audit: AuditReport): Html {
+  const counts = groupsOf(audit).map(({ name, files }) => `${thousands(files.length)} ${name}`);
   return html`
-    <h2 class="${groups[0]?.tone ?? "unchecked"}">${counted(result.rows.length, "file")}: ${counts || "nothing was checked"}</h2>
-    ${result.rows.some(({ isSimulated }) => isSimulated) && SIMULATED_NOTICE}
+    <h2 class="${audit.result}">${counted(audit.files.length, "file")}: ${counts.join(", ") || "nothing was checked"}</h2>
+    ${audit.skipped.length > 0 && html`<p>${counted(audit.skipped.length, "other file was", "other files were")} skipped, as listed below.</p>`}
+    ${audit.files.some(({ simulated }) => simulated) && SIMULATED_NOTICE}
     ${titledList(
       "Found by comparing the files",
-      result.findings.map(({ why }) => why),
+      audit.findings.map(({ why }) => why),
     )}`;
 }
 
-export const auditTable = (result: AuditResult, fileCell: FileCell = asName): Html => html`
+export const auditTable = (audit: AuditReport, fileCell: FileCell = asName): Html => html`
   <table class="audit">
     <caption>${KEY}</caption>
     <thead><tr>
-      <th scope="col">Verdict</th><th scope="col">File, parties and subject</th><th scope="col" class="figure">Amount</th>
+      <th scope="col">Result</th><th scope="col">File, parties and terms</th><th scope="col" class="figure">Amount</th>
       ${CHECK_NAMES.map((name) => html`<th scope="col" class="check"><span>${name}</span></th>`)}
       <th scope="col">Existed by</th>
     </tr></thead>
-    <tbody>${groupsOf(result).flatMap(({ rows }) => rows.map((row) => rowPart(row, fileCell)))}</tbody>
+    <tbody>${groupsOf(audit).flatMap(({ files }) => files.map((report) => rowPart(report, fileCell)))}</tbody>
   </table>`;
 
-/** What the verdicts rest on, and what they leave open. */
-export const auditBasis = ({ inputs, unused, limits }: AuditResult): Html => html`
-  ${titledList("What the auditor brought", inputs.length > 0 ? inputs : ["Nothing. Each file was compared only with itself."])}
-  ${titledList("Given, but not used", unused)}
-  ${titledList("Limits that apply to some or all of these files", limits)}`;
+/** What the results rest on, and what they leave open. */
+export function auditBasis({ files, skipped, inputs, unused }: AuditReport): Html {
+  const limits = [...new Set(files.flatMap(({ kind }) => kind ?? []))].sort().map((kind) => {
+    const items = new Set(files.flatMap((report) => (report.kind === kind ? report.does_not_establish : [])));
+    const [title] = limitsOf({ kind, does_not_establish: [] });
+    return titledList(`For each ${kind}: ${title.toLowerCase()}`, [...items]);
+  });
+  return html`
+    ${titledList(
+      "Skipped",
+      skipped.map(({ file, why }) => `${file}: ${why}`),
+    )}
+    ${titledList("What the auditor brought", inputs.length > 0 ? inputs : ["Nothing. Each file was compared only with itself."])}
+    ${titledList("Given, but not used", unused)}
+    ${limits}`;
+}

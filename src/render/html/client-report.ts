@@ -1,8 +1,8 @@
 // The report that an auditor prints for a client: one HTML file that needs nothing else and runs no script.
 import { html } from "hono/html";
 import { counted } from "../../core/base/display.js";
-import { CHECK_NAMES, type CheckName } from "../../verify/checks.js";
-import type { AuditResult } from "../audit.js";
+import type { AuditReport } from "../../verify/audit.js";
+import { CHECK_NAMES, type CheckName } from "../../verify/report.js";
 import { auditBasis, auditHeadline, auditTable } from "./audit-table.js";
 import { render } from "./layout.js";
 import { definitions, time, titledList } from "./parts.js";
@@ -18,30 +18,33 @@ const MEANINGS: Record<CheckName, string> = {
 
 export const FOUR_CHECKS: Html = definitions(CHECK_NAMES.map((name) => [name, MEANINGS[name]]));
 
-function whatWasNotChecked({ rows, blocksToLookUp }: AuditResult): string[] {
+function whatWasNotChecked({ files, blocks_to_look_up: heights }: AuditReport): string[] {
   const gaps = CHECK_NAMES.flatMap((name) => {
-    const count = rows.filter((row) => row[name] === "unchecked").length;
+    const count = files.filter(({ checks }) => (checks[name]?.result ?? "unchecked") === "unchecked").length;
     return count > 0 ? `The ${name} check was not completed for ${counted(count, "file")}.` : [];
   });
   const blocks =
-    blocksToLookUp.length > 0 ? [`These blocks were not confirmed: ${blocksToLookUp.join(", ")}.`] : [];
+    heights.length > 0 ? [`These blocks were not confirmed: ${heights.join(", ")}.`] : [];
   return [...gaps, ...blocks, "Whether these files are all the records that there are."];
 }
 
+export const isClientReport = (text: string): boolean =>
+  /^<!doctype html>[^{]*<title>Verification report · Chirograph</.test(text);
+
 /** `madeAt` is in RFC 3339. */
-export async function clientReport(result: AuditResult, madeAt: string): Promise<string> {
+export async function clientReport(audit: AuditReport, madeAt: string): Promise<string> {
   const body = html`
     <p class="kicker">Verification report</p>
     <h1>Signed records and their evidence</h1>
     <p>Made on ${time(madeAt)}. This report is not itself evidence: anyone who has the files and the auditor's inputs can repeat its checks.</p>
-    ${auditHeadline(result)}
-    ${titledList("What was not checked", whatWasNotChecked(result))}
-    ${auditTable(result)}
+    ${auditHeadline(audit)}
+    ${titledList("What was not checked", whatWasNotChecked(audit))}
+    ${auditTable(audit)}
     <h2>How to read this report</h2>
-    <p>A file is <strong>verified</strong> only if all four of these checks passed. It <strong>failed</strong> if anything contradicts it.
-      It is <strong>not checked</strong>, or <strong>not fully checked</strong>, if an input was missing or the file could not be read; that is no finding against a record.
-      A record without its bundle can only <strong>pass in part</strong>, since it has no log entry and no time.</p>
+    <p>A file is <strong>verified</strong> only if all four of these checks passed. It <strong>failed</strong> if anything contradicts it, or if it is no record at all.
+      It is <strong>not fully checked</strong> if an input was missing or the file could not be opened; that is no finding against a record.
+      A record can <strong>pass without a bundle</strong>, but then has no proven time.</p>
     ${FOUR_CHECKS}
-    ${auditBasis(result)}`;
+    ${auditBasis(audit)}`;
   return (await render({ title: "Verification report", body })).text;
 }

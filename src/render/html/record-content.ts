@@ -14,7 +14,7 @@ const answerPart = ({ text, quotation }: Answer) =>
  * so no signed term can imitate the price.
  */
 export const overview = (
-  { answers, price }: RecordDescription,
+  { answers, price, cautions = [] }: RecordDescription,
   more: { when?: Html; checked?: Html } = {},
 ): Html => html`
   <section class="overview" aria-label="Summary">
@@ -23,6 +23,7 @@ export const overview = (
       <dt>What</dt><dd>${answerPart(answers.what)}</dd>
       <dt>How much</dt><dd>${price && html`<p class="price">${priceInWords(price)}</p>`}${answerPart(answers.howMuch)}</dd>
       <dt>When</dt><dd>${answerPart(answers.when)}${more.when}</dd>
+      ${cautions.length > 0 && html`<dt>Take care</dt><dd>${cautions.map((caution) => html`<p>${caution}</p>`)}</dd>`}
       ${more.checked && html`<dt>What was checked</dt><dd>${more.checked}</dd>`}
     </dl>
     <p class="faint">This summary is Chirograph's wording, and was not signed. Only the quotations are the record's own words.</p>

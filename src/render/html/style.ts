@@ -138,6 +138,8 @@ legend { width: 100%; padding: 0 0 .3rem; border-bottom: 1px solid var(--rule); 
 html:has(.actions) { scroll-padding-top: 4.5rem; }
 .outcome { margin-top: 1.6rem; }
 #result { outline: 0; }
+/* On a phone the form fills the screen, and the place for the result is far below it. */
+#progress { position: fixed; inset: auto 0 0; z-index: 2; margin: 0; padding: .8rem 1.1rem; border-top: 1px solid var(--faint); background: var(--panel); text-align: center; }
 #progress:empty { display: none; }
 #result > h2:first-child, #welcome h2 { margin-top: 0; }
 #stale { position: sticky; top: 0; z-index: 1; margin-top: 0; }
@@ -161,6 +163,9 @@ const AUDIT = `
 .audit td.check { font-weight: 700; }
 .audit th.check span { writing-mode: vertical-rl; rotate: 180deg; }
 .audit tr > :last-child { padding-left: .8rem; }
+.audit dl { margin: .3rem 0 0; row-gap: 0; }
+.audit dl > * { margin-bottom: 0; font-size: .9em; }
+.audit td .amount { white-space: normal; }
 .audit .reason { margin-top: .15rem; color: var(--faint); }
 .audit .is-failed { background: color-mix(in srgb, var(--failed) 8%, var(--paper)); print-color-adjust: exact; }
 .audit .is-failed .reason { color: var(--failed); }

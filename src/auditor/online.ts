@@ -1,0 +1,114 @@
+// Answers the verifier's questions from the network. Each is put once, however many files raise it.
+import pLimit from "p-limit";
+import { ChirographClient, ServiceError } from "../client/client.js";
+import { RemoteLog, UnknownSigner } from "../client/remote-log.js";
+import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
+import { counted, messageOf } from "../core/base/display.js";
+import { type LogKey, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
+import { LogFault } from "../core/log/tiles.js";
+import { headerSource } from "../net/bitcoin.js";
+import { keyFetcher } from "../net/key-fetcher.js";
+import { readNetworkSettings } from "../net/settings.js";
+import { withoutPasswords } from "../net/urls.js";
+import type { Questions } from "../verify/report.js";
+import type { Answer, ConfirmedBlock, LookUps, Trust, Versions } from "../verify/trust.js";
+
+export interface OnlineOptions {
+  /** A live log that must extend each bundle's checkpoint. Its service is also asked for a receipt's other versions. */
+  logUrl?: string;
+  /** Hears of each block that is as a file says, and is old enough to keep for later audits. */
+  onConfirmed?(block: ConfirmedBlock): void;
+  /** The settings of the network and of the Bitcoin source. Those of the process by default. */
+  environment?: NodeJS.ProcessEnv;
+}
+
+const SIMULTANEOUS_CALLS = 4;
+/** A newer block may yet be replaced, and its hash would then fail a genuine bundle for good. */
+const SETTLED_AFTER_MS = 6 * 60 * 60 * 1000;
+
+export async function lookUp(questions: Questions[], trust: Trust, options: OnlineOptions): Promise<LookUps> {
+  const { logUrl, onConfirmed, environment = process.env } = options;
+  const settings = readNetworkSettings(environment);
+  const limit = pLimit(SIMULTANEOUS_CALLS);
+  async function answers<Key, Question, Value>(
+    asked: [Key, Question][],
+    ask: (question: Question) => Promise<Value | undefined>,
+  ): Promise<Map<Key, Value>> {
+    const found = new Map<Key, Value>();
+    await limit.map(new Map(asked), async ([key, question]) => {
+      const answer = await ask(question);
+      if (answer) found.set(key, answer);
+    });
+    return found;
+  }
+
+  const headerAt = headerSource(settings.bitcoin);
+  const named = questions.flatMap(({ blocks }) => blocks);
+  const namedHashes = new Set(named.map(({ hash }) => hash));
+  async function hashAt(height: number): Promise<Answer<string>> {
+    const header = await headerAt(height).catch(messageOf);
+    if (typeof header === "string")
+      return { why: `${header}. Set BITCOIN_ESPLORA_URL or BITCOIN_RPC_URL, and BITCOIN_NETWORK.` };
+    const isSettled = settings.bitcoin.network !== "mainnet" || Date.now() - Date.parse(header.time) > SETTLED_AFTER_MS;
+    if (isSettled && namedHashes.has(header.hash)) onConfirmed?.({ height, hash: header.hash });
+    return { value: header.hash };
+  }
+  // A public source answers only so many requests, and the newest blocks are the ones that nobody has confirmed before.
+  const heights = named.map(({ height }) => height).sort((a, b) => b - a);
+
+  // A record names its own key URLs, so these fetches are guarded as the service's are.
+  const fetchKeys = keyFetcher(settings);
+  const log = logUrl === undefined ? undefined : new RemoteLog(logUrl);
+  return {
+    keys: await answers(
+      questions.flatMap(({ keys }) => keys).map((key) => [key.url, key]),
+      ({ kind, url }) =>
+        fetchKeys(kind, url).then(
+          (value) => ({ value }),
+          (error) => ({ why: `Could not fetch the key at ${withoutPasswords(url)}: ${messageOf(error)}.` }),
+        ),
+    ),
+    liveLog: await answers(
+      questions.flatMap(({ checkpoints }) => checkpoints).map((asked) => [asked.checkpoint, asked]),
+      async ({ checkpoint, key }) =>
+        log && compareWithLiveLog(log, checkpoint, [parseLogKey(key), ...trust.logKeys.map((each) => each.key)]),
+    ),
+    versions: await answers(
+      questions.flatMap(({ versions }) => versions).map((address) => [address, address]),
+      async (address) => (logUrl === undefined ? undefined : versionsAt(logUrl, address)),
+    ),
+    blocks: await answers(heights.map((height) => [height, height]), hashAt),
+  };
+}
+
+async function compareWithLiveLog(log: RemoteLog, checkpoint: string, keys: LogKey[]): Promise<Check> {
+  try {
+    const earlier = parseCheckpoint(checkpoint);
+    const head = await log.checkpointExtending(
+      earlier,
+      keys.filter(({ origin }) => origin === earlier.origin),
+    );
+    return ok(`The live log, of ${counted(head.size, "entry", "entries")}, extends that checkpoint.`);
+  } catch (error) {
+    if (error instanceof LogFault)
+      return failed(`The live log does not extend the bundle's checkpoint. ${error.message}`);
+    if (error instanceof UnknownSigner)
+      return unchecked(
+        "But the live log is signed by a key that you did not give. If the operator confirms that the key was replaced, give the new one too.",
+      );
+    return unchecked(`But the live log could not be read: ${messageOf(error)}.`);
+  }
+}
+
+async function versionsAt(logUrl: string, address: string): Promise<Answer<Versions> | undefined> {
+  try {
+    const service = new ChirographClient(logUrl.replace(/(?<!\/)\/log\/?$/, ""), { patienceSeconds: 10 });
+    const { superseded_by, conflicts_with } = await service.status(address);
+    return superseded_by && conflicts_with && { value: { superseded_by, conflicts_with } };
+  } catch (error) {
+    // A log's static export has no status documents, so there is no service to ask.
+    return error instanceof ServiceError && [403, 404].includes(error.status)
+      ? undefined
+      : { why: messageOf(error) };
+  }
+}

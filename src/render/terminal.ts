@@ -1,0 +1,90 @@
+// Reports as text for a terminal. Every line passes through `printable`, so that no record can drive the terminal.
+import type { Result } from "../core/base/checks.js";
+import { counted, printable, thousands } from "../core/base/display.js";
+import type { Row } from "../core/records/description.js";
+import { PIN_NAMES } from "../core/records/pins.js";
+import type { AuditReport, FileReport } from "../verify/audit.js";
+import { type Report, reasonOf } from "../verify/report.js";
+import {
+  checksOf,
+  headlineOf,
+  isClaimed,
+  particularsOf,
+  remarksOn,
+  subjectRowsOf,
+  type TitledList,
+} from "./wording.js";
+
+/** A line, whose first part is coloured if it has a result. */
+export type Line = string | { result: Result; head: string; rest?: string };
+export type Paint = (result: Result, text: string) => string;
+
+export const textOf = (lines: Line[], paint: Paint = (_, text) => text): string =>
+  lines
+    .map((line) =>
+      typeof line === "string" ? printable(line) : paint(line.result, printable(line.head)) + printable(line.rest ?? ""),
+    )
+    .map((line) => `${line}\n`)
+    .join("");
+
+const WIDEST_LABEL = 28;
+
+function aligned(rows: Row[], indent = "  "): string[] {
+  const width = rows.reduce((widest, [label]) => Math.max(widest, label.length), 0);
+  return rows.map(([label, value]) => `${indent}${label.padEnd(Math.min(width, WIDEST_LABEL))}  ${value}`);
+}
+
+const section = (title: string, lines: Line[]): Line[] => (lines.length > 0 ? ["", `${title}:`, ...lines] : []);
+
+const listed = ([title, items]: TitledList) => section(title, items.map((item) => `  - ${item}`));
+
+const resultLine = (result: Result, text: string, indent = ""): Line => ({
+  result,
+  head: indent + result.padEnd(9),
+  rest: `  ${text}`,
+});
+
+/** `names` says which files the report is about. */
+export function reportLines(report: Report, names: Row[] = []): Line[] {
+  const checks = checksOf(report);
+  const width = Math.max(...checks.map(({ name }) => name.length));
+  const pins = report.pinned.map(
+    ({ what, by, sha256, held }) =>
+      `The ${PIN_NAMES[what]} pinned by ${by} is ${held ? "held in the bundle, and matches" : "not held in the bundle"}: ${sha256}`,
+  );
+  return [
+    { result: report.result, head: headlineOf(report) },
+    ...aligned([...names, ...subjectRowsOf(report)]),
+    "",
+    ...checks.map(({ name, result, why }) => resultLine(result, `${name.padEnd(width)}  ${why}`, "  ")),
+    ...section(isClaimed(report) ? "The file also claims" : "Also signed", aligned(particularsOf(report))),
+    ...listed(["Pinned files", pins]),
+    ...remarksOn(report).flatMap(listed),
+  ];
+}
+
+/** A line for each file, and under it any signed terms that the format does not define. */
+export const fileLines = (files: readonly FileReport[]): Line[] =>
+  files.flatMap((report) => {
+    const reason = reasonOf(report);
+    const hasClauses = report.kind === "agreement" && report.result !== "failed";
+    return [
+      resultLine(report.result, reason ? `${report.file}: ${reason}` : report.file),
+      ...aligned((hasClauses && report.content?.particulars) || [], " ".repeat(13)),
+    ];
+  });
+
+/** `howToGiveBlocks` is the front end's own hint. */
+export function conclusionLines(audit: AuditReport, howToGiveBlocks: string): Line[] {
+  const { files, skipped, counts, findings, blocks_to_look_up, unused } = audit;
+  const totals = `${thousands(counts.ok)} ok, ${thousands(counts.failed)} failed, ${thousands(counts.unchecked)} not fully checked`;
+  const others = skipped.length > 0 ? ` ${counted(skipped.length, "other was", "others were")} skipped.` : "";
+  return [
+    ...listed(["Skipped", skipped.map(({ file, why }) => `${file}: ${why}`)]),
+    ...listed(["Across the files", findings.map(({ why }) => why)]),
+    ...section(`Blocks to look up. ${howToGiveBlocks}`, blocks_to_look_up.map((height) => `  ${height}`)),
+    ...listed(["Given, but not used", unused]),
+    "",
+    `${counted(files.length, "file")}: ${totals}.${others}`,
+  ];
+}
