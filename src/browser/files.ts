@@ -7,12 +7,12 @@ export interface ChosenFile {
   /** With its path, if it came from a folder. */
   name: string;
   blob: Blob;
+  /** A file that was only found in a folder may be passed over. One that was chosen is always checked. */
+  isFromFolder?: boolean;
 }
 
 /** A file is hashed whole, in memory. */
 const MAX_HASHED_BYTES = 256 * 1024 * 1024;
-/** What a folder is searched for. Hidden files, such as the ._ copies that macOS makes, are left out. */
-const WANTED_IN_FOLDER = /(^|\/)[^./][^/]*\.(json|ots)$/i;
 
 /** By default, just past the largest size that the JSON reader accepts. */
 export async function readStart({ blob }: ChosenFile, length = MAX_JSON_BYTES + 1): Promise<Uint8Array> {
@@ -33,27 +33,21 @@ export async function readWhole(file: ChosenFile): Promise<Uint8Array> {
   );
 }
 
-/** Windows programs often save text as UTF-16, with a byte order mark. */
 export async function readText(file: ChosenFile): Promise<string> {
   const bytes = await readStart(file);
   if (bytes.length > MAX_JSON_BYTES)
     throw new InputError("too_large", "It is too large to be the right file.");
-  return new TextDecoder(bytes[0] === 0xff ? "utf-16le" : "utf-8").decode(bytes);
+  if (bytes.includes(0)) throw new InputError("bad_shape", "It is not UTF-8 text. Save it as UTF-8.");
+  return new TextDecoder().decode(bytes);
 }
 
 export const isProof = async (file: ChosenFile): Promise<boolean> =>
-  /\.ots$/i.test(file.name) || readStart(file, 64).then(looksLikeProof, () => false);
+  /\.ots$/i.test(file.name) || (!file.isFromFolder && readStart(file, 64).then(looksLikeProof, () => false));
 
-/** Of a folder, the JSON files, the proofs, and the files that those proofs are named after. */
-function wantedAmong(files: ChosenFile[]): ChosenFile[] {
-  const names = new Set(files.map(({ name }) => name));
-  return files
-    .filter(
-      ({ name }) =>
-        WANTED_IN_FOLDER.test(name) || (names.has(`${name}.ots`) && WANTED_IN_FOLDER.test(`${name}.ots`)),
-    )
+const fromFolder = (files: ChosenFile[]): ChosenFile[] =>
+  files
+    .map((file) => ({ ...file, isFromFolder: true }))
     .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-}
 
 /** The picker is emptied, or choosing the same file again would not count as a change. */
 export function takeFiles(picker: HTMLInputElement): ChosenFile[] {
@@ -62,7 +56,7 @@ export function takeFiles(picker: HTMLInputElement): ChosenFile[] {
     blob,
   }));
   picker.value = "";
-  return picker.webkitdirectory ? wantedAmong(files) : files;
+  return picker.webkitdirectory ? fromFolder(files) : files;
 }
 
 const isFolder = (entry: FileSystemEntry | null): entry is FileSystemDirectoryEntry =>
@@ -98,7 +92,7 @@ function refuseFolder(): never {
 export async function droppedFiles({ items }: DataTransfer): Promise<ChosenFile[]> {
   const found = [...items].map(async (item) => {
     const [entry, blob] = [item.webkitGetAsEntry(), item.getAsFile()];
-    if (isFolder(entry)) return wantedAmong(await filesUnder(entry).catch(refuseFolder));
+    if (isFolder(entry)) return fromFolder(await filesUnder(entry).catch(refuseFolder));
     return blob ? [{ name: blob.name, blob }] : [];
   });
   return (await Promise.all(found)).flat();

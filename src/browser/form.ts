@@ -2,12 +2,26 @@
 import { counted, printable } from "../core/base/display.js";
 import { sameBytes } from "../core/base/encoding.js";
 import { naming } from "../core/base/errors.js";
-import { PIN_OPTIONS } from "../core/records/pins.js";
-import { FIELD_IDS, type FieldId } from "../render/html/verifier-fields.js";
-import { create, element } from "./elements.js";
+import { FIELD_IDS, type FieldId, HELD_OPTIONS } from "../render/html/verifier-fields.js";
 import { type ChosenFile, droppedFiles, readStart, readText, takeFiles } from "./files.js";
-import type { FormContent } from "./inputs.js";
-import { afterChoosing } from "./tasks.js";
+import type { FormContent } from "./trust.js";
+import { afterChoosing } from "./check.js";
+
+export function element<T extends HTMLElement>(id: string, ...types: (new () => T)[]): T {
+  const found = document.getElementById(id);
+  for (const type of types) if (found instanceof type) return found;
+  throw new Error(`The page has no ${id}.`);
+}
+
+export function create<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  properties: Partial<HTMLElementTagNameMap[Tag]>,
+  ...children: Node[]
+): HTMLElementTagNameMap[Tag] {
+  const created = Object.assign(document.createElement(tag), properties);
+  created.append(...children);
+  return created;
+}
 
 /** Past this, a list shows only its length. */
 const MAX_FILES_LISTED = 4;
@@ -90,9 +104,8 @@ export class VerifierForm {
   readonly #keys = new ChosenList("key-files", () => this.listener.ready(false), {
     fieldFor: (file) => this.#originField(file),
   });
-  readonly #held = PIN_OPTIONS.map(([id, what]) => ({
+  readonly #held = HELD_OPTIONS.map((id) => ({
     id,
-    what,
     list: new ChosenList(id, () => this.listener.ready(false)),
   }));
   /** Choices are taken in the order in which they were made, although reading them takes time. */
@@ -144,7 +157,7 @@ export class VerifierForm {
     return {
       fields: Object.fromEntries(FIELD_IDS.map((id) => [id, textField(id).value])),
       keyFiles: this.#keys.files.map((file) => ({ ...file, origin: this.#originField(file).value.trim() })),
-      heldFiles: this.#held.flatMap(({ what, list }) => list.files.map((file) => ({ ...file, what }))),
+      heldFiles: this.#held.flatMap(({ id, list }) => list.files.map((file) => ({ ...file, option: id }))),
     };
   }
 
@@ -163,7 +176,7 @@ export class VerifierForm {
   }
 
   async #chooseToCheck(files: ChosenFile[]): Promise<void> {
-    if (files.length === 0) throw new Error("That folder holds no .json or .ots file.");
+    if (files.length === 0) throw new Error("That folder is empty.");
     textField("text").value = "";
     this.#toCheck.set(await afterChoosing(this.#toCheck.files, files));
   }

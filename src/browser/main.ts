@@ -2,14 +2,12 @@
 import { html } from "hono/html";
 import { thousands } from "../core/base/display.js";
 import type { Html } from "../render/html/text.js";
-import { namesOf } from "../verify/used-inputs.js";
-import { audit, carryOut } from "./check.js";
-import { create, element } from "./elements.js";
+import { allInputs } from "../verify/trust.js";
+import { checkAll } from "./check.js";
 import type { ChosenFile } from "./files.js";
-import { VerifierForm } from "./form.js";
-import { type Fields, type FormContent, readInputs } from "./inputs.js";
-import { auditResult, BACK_TO_TABLE, detailOf, exampleNotice, nothingChecked, resultOf } from "./results.js";
-import { tasksFor } from "./tasks.js";
+import { create, element, VerifierForm } from "./form.js";
+import { auditResult, BACK_TO_TABLE, exampleNotice, fileResult, nothingChecked } from "./results.js";
+import { type Fields, type FormContent, trustIn } from "./trust.js";
 
 /** Filled in by the build, from examples/. */
 declare const EXAMPLES: Record<string, Fields>;
@@ -22,7 +20,7 @@ const progress = element("progress", HTMLElement);
 /** A result, and for a table, what each of its buttons leads to. */
 interface View {
   content: Html;
-  open?(file: string): Promise<Html>;
+  open?(file: string): Html | undefined;
 }
 
 /** Undefined while there is neither a result nor a check under way. */
@@ -47,6 +45,7 @@ function clear(): AbortSignal {
   running.abort();
   running = new AbortController();
   view = undefined;
+  history.replaceState(null, "");
   progress.textContent = "";
   setStale(false);
   show(undefined);
@@ -58,26 +57,26 @@ async function viewOf(files: readonly ChosenFile[], form: FormContent, signal: A
     throw new Error(
       "Browsers check signatures only on https, on localhost or in a saved file. Save this verifier, and open that file.",
     );
-  const [inputs, tasks] = await Promise.all([readInputs(form), tasksFor(files)]);
-  const [first] = tasks;
-  if (!first) throw new Error("Choose a file, paste one, or try an example.");
-  if (tasks.length === 1) return { content: resultOf(first, await carryOut(first, inputs, false)) };
-
-  const audited = await audit(tasks, inputs, (done) => {
+  const trust = await trustIn(form);
+  if (files.length === 0) throw new Error("Choose a file, paste one, or try an example.");
+  const { audit, checked, isOne } = await checkAll(files, trust, (done, total) => {
     signal.throwIfAborted();
-    progress.textContent = `Checking file ${thousands(done + 1)} of ${thousands(tasks.length)}…`;
+    if (total > 1) progress.textContent = `Checking file ${thousands(done + 1)} of ${thousands(total)}…`;
   });
-  const content = auditResult(audited);
-  const open = async (file: string) => {
-    const task = tasks.find(({ name }) => name === file);
-    if (!task) return content;
-    const detail = await carryOut(task, inputs, true).then(
-      (outcome) => detailOf(task, outcome, audited),
-      nothingChecked,
-    );
-    return html`${BACK_TO_TABLE}${detail}`;
+  const resultAt = (index: number, unused: string[] = []) => {
+    const [report, file] = [audit.files[index], checked[index]];
+    return report && file && fileResult({ ...report, unused }, file);
   };
-  return { content, open };
+  const skipped = audit.skipped.map(({ file, why }) => `${file}: ${why}`);
+  const only = isOne && resultAt(0, [...skipped, ...audit.unused]);
+  if (only) return { content: only };
+  return {
+    content: auditResult(audit),
+    open(name) {
+      const detail = resultAt(checked.findIndex(({ file }) => file.toWellFormed() === name));
+      return detail && html`${BACK_TO_TABLE}${detail}`;
+    },
+  };
 }
 
 async function run(check: (signal: AbortSignal) => Promise<View>, shouldFocus: boolean): Promise<void> {
@@ -100,11 +99,27 @@ const form = new VerifierForm({
   failed: (error) => void run(() => Promise.reject(error), true),
 });
 
-result.addEventListener("click", async ({ target }) => {
+/** The file whose result was opened last, as its button in the table names it. */
+let opened: string | undefined;
+
+/** A file's own result is an entry in the browser's history, so that Back returns to the table. */
+function showEntry(): void {
+  if (!view?.open) return;
+  const file: string | undefined = history.state?.file;
+  const detail = file === undefined ? undefined : view.open(decodeURIComponent(file));
+  show(detail ?? view.content, true);
+  if (detail) opened = file;
+  else [...result.querySelectorAll("button")].find(({ dataset }) => dataset.file === opened)?.focus();
+}
+
+history.scrollRestoration = "manual";
+window.addEventListener("popstate", showEntry);
+result.addEventListener("click", ({ target }) => {
   const file = target instanceof Element ? target.closest("button")?.dataset.file : undefined;
-  const { signal } = running;
-  const content = file === undefined ? undefined : await view?.open?.(decodeURIComponent(file));
-  if (content && !signal.aborted) show(content, true);
+  if (file === undefined) return;
+  if (file === "") return history.back();
+  history.pushState({ file }, "");
+  showEntry();
 });
 
 // An example never touches the form, so none of its keys can be left there for the user's own file.
@@ -112,8 +127,8 @@ for (const [name, fields] of Object.entries(EXAMPLES)) {
   const content = { fields, keyFiles: [], heldFiles: [] };
   const file = { name: `${name} (an example)`, blob: new Blob([fields.text ?? ""]) };
   const check = async (signal: AbortSignal) => {
-    const [inputs, checked] = await Promise.all([readInputs(content), viewOf([file], content, signal)]);
-    return { content: html`${exampleNotice(namesOf(inputs))}${checked.content}` };
+    const [trust, checked] = await Promise.all([trustIn(content), viewOf([file], content, signal)]);
+    return { content: html`${exampleNotice(allInputs(trust))}${checked.content}` };
   };
   const button = create("button", { type: "button", textContent: name, onclick: () => run(check, true) });
   element("examples", HTMLElement).append(button);

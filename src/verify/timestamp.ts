@@ -19,9 +19,21 @@ export type ProofReport = Report & { verdict: Result; checks: { file: Check; tim
 const digestOf = ({ hash }: DetachedProof, { sha256, bytes }: HeldFile) =>
   hash === "sha256" ? fromHex(sha256) : bytes && HASHES[hash].apply(bytes);
 
-export function stamps(proof: DetachedProof, file: HeldFile): boolean {
+function stamps(proof: DetachedProof, file: HeldFile): boolean {
   const digest = digestOf(proof, file);
   return digest !== undefined && sameBytes(digest, proof.timestamp.message);
+}
+
+/** Whether these bytes are a proof of this small file, or of the record in it. */
+export function isProofOf(bytes: Uint8Array, content: Uint8Array): boolean {
+  try {
+    const proof = decodeProof(bytes);
+    const isExact = sameBytes(HASHES[proof.hash].apply(content), proof.timestamp.message);
+    return isExact || stampedRecordIn(content, proof) !== undefined;
+  } catch (error) {
+    if (error instanceof InputError) return false;
+    throw error;
+  }
 }
 
 export async function verifyTimestamp(bytes: Uint8Array, trust: Trust): Promise<Verification> {

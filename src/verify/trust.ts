@@ -12,7 +12,7 @@ import { type TrustedKey, trustedKeys } from "../core/log/trusted-key.js";
 import { type BlockHeader, HEADER_HEX, hasProofOfWork, parseHeader } from "../core/ots/block-header.js";
 import type { Keyring, Pin, PublishedKey } from "../core/records/format.js";
 import { type AuditorKeys, keyringOf } from "../core/records/key-files.js";
-import { PIN_NAMES, PIN_OPTIONS, wrappedTextOf } from "../core/records/pins.js";
+import { PIN_NAMES, wrappedTextOf } from "../core/records/pins.js";
 
 export type Content = string | Uint8Array;
 type OneOrMany<T> = T | readonly T[] | null;
@@ -115,6 +115,13 @@ export const CHECK_NEEDING = {
   header: "time",
 } as const;
 
+const HELD_FILE_OPTIONS = [
+  ["conduct", "conduct_record"],
+  ["card", "agent_card"],
+  ["terms", "terms"],
+  ["file", "file"],
+] as const;
+
 /** How a front end names each option in its errors, such as `--log-key`. */
 export type OptionLabels = Partial<Record<keyof VerifyOptions, string>>;
 
@@ -160,7 +167,7 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
     keys: read("keys", (label) => readKeys(listOf(options.keys), label)) ?? new Map(),
     blocks: read("block", (label) => readBlocks(listOf(options.block), label)) ?? new Map(),
     headers: read("header", (label) => reading(label, () => listOf(options.header).map(readHeader))) ?? [],
-    files: [...PIN_OPTIONS, ["file", "file"] as const].flatMap(([option, what]) =>
+    files: HELD_FILE_OPTIONS.flatMap(([option, what]) =>
       listOf(options[option]).map((given, i) => heldFile(withName(given, `${option}[${i}]`), what)),
     ),
     now: read("now", (label) => reading(label, () => readTime(String(options.now)))),
@@ -259,7 +266,7 @@ function readTime(text: string): string {
   throw new InputError("bad_option", "Write an RFC 3339 time with a zone, such as 2026-10-01T09:30:00Z.");
 }
 
-function heldFile({ name, content, sha256 }: NamedContent, what: HeldFile["what"]): HeldFile {
+export function heldFile({ name, content, sha256 }: NamedContent, what: HeldFile["what"]): HeldFile {
   const wrapped = what === "file" ? undefined : wrappedTextOf(content);
   const bytes = typeof content === "string" ? toUtf8(content) : content;
   return {

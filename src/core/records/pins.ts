@@ -9,13 +9,6 @@ export const PIN_NAMES: Record<Pin["what"], string> = {
   terms: "terms document",
 };
 
-/** The option, flag or field by which an auditor gives their own copy of each. */
-export const PIN_OPTIONS = [
-  ["conduct", "conduct_record"],
-  ["card", "agent_card"],
-  ["terms", "terms"],
-] as const;
-
 const Wrapped = v.object({ record_canonical: v.string() });
 const WrapperShape = v.union([
   Wrapped,

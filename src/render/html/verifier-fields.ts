@@ -13,3 +13,14 @@ export const FIELD_LABELS = {
 
 export type FieldId = keyof typeof FIELD_LABELS;
 export const FIELD_IDS = Object.keys(FIELD_LABELS) as FieldId[];
+
+/** The pickers for the auditor's own copies of files, each under the name of its option. */
+export const HELD_LABELS = {
+  conduct: "Add conduct records",
+  card: "Add agent cards",
+  terms: "Add terms documents",
+  file: "Add delivered files",
+} as const;
+
+export type HeldOption = keyof typeof HELD_LABELS;
+export const HELD_OPTIONS = Object.keys(HELD_LABELS) as HeldOption[];

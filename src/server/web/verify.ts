@@ -1,9 +1,8 @@
 // The verifier page's markup. What it does is in src/browser.
 import { html } from "hono/html";
-import { PIN_NAMES, PIN_OPTIONS } from "../../core/records/pins.js";
 import { FOUR_CHECKS } from "../../render/html/client-report.js";
 import type { Page } from "../../render/html/layout.js";
-import { FIELD_LABELS, type FieldId } from "../../render/html/verifier-fields.js";
+import { FIELD_LABELS, type FieldId, HELD_LABELS, HELD_OPTIONS } from "../../render/html/verifier-fields.js";
 
 const label = (id: FieldId, hint: string) =>
   html`<label for="${id}">${FIELD_LABELS[id]} <span class="faint">${hint}</span></label>`;
@@ -48,9 +47,9 @@ const FORM = html`
       ${picker("key-files", "Load keys from files")}${chosenList("key-files")}
     </fieldset>
     <fieldset>
-      <legend>Files that the record pins</legend>
+      <legend>Files named by their hashes</legend>
       <p class="faint">Optional. Your own copies, to compare with the hashes that were signed.</p>
-      ${PIN_OPTIONS.map(([id, what]) => html`${picker(id, `Add ${PIN_NAMES[what]}s`)}${chosenList(id)}`)}
+      ${HELD_OPTIONS.map((id) => html`${picker(id, HELD_LABELS[id])}${chosenList(id)}`)}
     </fieldset>
   </form>`;
 
