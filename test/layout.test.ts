@@ -11,7 +11,7 @@ const KEYLESS = [...PLUMBING, "client", "auditor", "issuer", "mcp"];
 const EVERYTHING = [...KEYLESS, "agent", "server", "workers", "sandbox"];
 const MAY_IMPORT = {
   core: [],
-  verify: ["core", "render"],
+  verify: ["core"],
   render: ["core", "verify"],
   net: ["core"],
   disk: ["core"],

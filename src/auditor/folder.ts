@@ -44,7 +44,9 @@ export async function filesAmong(
     if (seenAs !== undefined) return skip(folder, `It is the same folder as ${seenAs}.`);
     folders.set(real, folder);
     // A folder that cannot be listed is passed on as a file, so that it gets a report and the rest go on.
-    const entries = await readdir(folder, { withFileTypes: true }).catch(() => void files.set(resolve(folder), folder));
+    const entries = await readdir(folder, { withFileTypes: true }).catch(
+      () => void files.set(resolve(folder), folder),
+    );
     for (const entry of (entries ?? []).sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = join(folder, entry.name);
       const target = entry.isSymbolicLink() ? await stat(path).catch(() => undefined) : entry;
@@ -103,7 +105,7 @@ export function fileVerifier({ options, lookUps, wantsPinnedFiles }: Assignment,
   };
 }
 
-export interface AuditOptions {
+export interface FolderOptions {
   /** Looks up the blocks that the files name, and the keys of records that nothing else ties to their domains. */
   online?: boolean | OnlineOptions;
   /** Files in those folders that are not evidence, such as your keys. */
@@ -119,7 +121,7 @@ const FILES_WORTH_A_THREAD = 200;
 /** Verifies on all cores, and compares the files with each other. Throws an InputError if `options` cannot be read. */
 export async function verifyFiles(
   paths: readonly string[],
-  { online, except, onProgress, onPinnedFiles, ...options }: VerifyOptions & AuditOptions = {},
+  { online, except, onProgress, onPinnedFiles, ...options }: VerifyOptions & FolderOptions = {},
 ): Promise<AuditReport> {
   const trust = requireTrust(options);
   const { files, skipped } = await filesAmong(paths, ".json", except);
@@ -150,12 +152,19 @@ export async function verifyFiles(
   await verifyAll(files);
   if (online) {
     const offline = [...verified.values()];
-    const bundled = new Set(offline.flatMap(({ report }) => (isLoggedBundle(report) ? report.canonical_sha256 : [])));
-    const open = offline.filter(({ report }) => report.evidence !== "record" || !bundled.has(report.canonical_sha256));
+    const bundled = new Set(
+      offline.flatMap(({ report }) => (isLoggedBundle(report) ? report.canonical_sha256 : [])),
+    );
+    const open = offline.filter(
+      ({ report }) => report.evidence !== "record" || !bundled.has(report.canonical_sha256),
+    );
     const { lookUp } = await import("./online.js");
     const questions = open.flatMap((each) => each.questions ?? []);
     trust.lookUps = await lookUp(questions, trust, online === true ? {} : online);
-    await verifyAll(open.map(({ file }) => file), trust.lookUps);
+    await verifyAll(
+      open.map(({ file }) => file),
+      trust.lookUps,
+    );
   }
   return auditOf([...verified.values()], skipped, trust);
 }

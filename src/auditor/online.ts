@@ -6,6 +6,7 @@ import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { counted, messageOf } from "../core/base/display.js";
 import { type LogKey, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import { LogFault } from "../core/log/tiles.js";
+import type { PublishedKey } from "../core/records/format.js";
 import { headerSource } from "../net/bitcoin.js";
 import { keyFetcher } from "../net/key-fetcher.js";
 import { readNetworkSettings } from "../net/settings.js";
@@ -49,36 +50,45 @@ export async function lookUp(questions: Questions[], trust: Trust, options: Onli
     const header = await headerAt(height).catch(messageOf);
     if (typeof header === "string")
       return { why: `${header}. Set BITCOIN_ESPLORA_URL or BITCOIN_RPC_URL, and BITCOIN_NETWORK.` };
-    const isSettled = settings.bitcoin.network !== "mainnet" || Date.now() - Date.parse(header.time) > SETTLED_AFTER_MS;
+    const isSettled =
+      settings.bitcoin.network !== "mainnet" || Date.now() - Date.parse(header.time) > SETTLED_AFTER_MS;
     if (isSettled && namedHashes.has(header.hash)) onConfirmed?.({ height, hash: header.hash });
     return { value: header.hash };
   }
   // A public source answers only so many requests, and the newest blocks are the ones that nobody has confirmed before.
   const heights = named.map(({ height }) => height).sort((a, b) => b - a);
 
-  // A record names its own key URLs, so these fetches are guarded as the service's are.
-  const fetchKeys = keyFetcher(settings);
   const log = logUrl === undefined ? undefined : new RemoteLog(logUrl);
   return {
     keys: await answers(
       questions.flatMap(({ keys }) => keys).map((key) => [key.url, key]),
-      ({ kind, url }) =>
-        fetchKeys(kind, url).then(
-          (value) => ({ value }),
-          (error) => ({ why: `Could not fetch the key at ${withoutPasswords(url)}: ${messageOf(error)}.` }),
-        ),
+      keyLookUp(settings),
     ),
     liveLog: await answers(
       questions.flatMap(({ checkpoints }) => checkpoints).map((asked) => [asked.checkpoint, asked]),
       async ({ checkpoint, key }) =>
-        log && compareWithLiveLog(log, checkpoint, [parseLogKey(key), ...trust.logKeys.map((each) => each.key)]),
+        log &&
+        compareWithLiveLog(log, checkpoint, [parseLogKey(key), ...trust.logKeys.map((each) => each.key)]),
     ),
     versions: await answers(
       questions.flatMap(({ versions }) => versions).map((address) => [address, address]),
       async (address) => (logUrl === undefined ? undefined : versionsAt(logUrl, address)),
     ),
-    blocks: await answers(heights.map((height) => [height, height]), hashAt),
+    blocks: await answers(
+      heights.map((height) => [height, height]),
+      hashAt,
+    ),
   };
+}
+
+/** A record names its own key URLs, so these fetches are guarded as the service's are. */
+export function keyLookUp(settings = readNetworkSettings(process.env)) {
+  const fetchKeys = keyFetcher(settings);
+  return ({ kind, url }: Questions["keys"][number]): Promise<Answer<PublishedKey[]>> =>
+    fetchKeys(kind, url).then(
+      (value) => ({ value }),
+      (error) => ({ why: `Could not fetch the key at ${withoutPasswords(url)}: ${messageOf(error)}.` }),
+    );
 }
 
 async function compareWithLiveLog(log: RemoteLog, checkpoint: string, keys: LogKey[]): Promise<Check> {

@@ -4,20 +4,18 @@ import type { RemoteLog, SignedCheckpoint } from "../client/remote-log.js";
 import { ServiceError, withRetries } from "../client/retries.js";
 import { messageOf } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
-import { readJson } from "../core/base/json.js";
 import { memoize } from "../core/base/memoize.js";
 import { readShape } from "../core/base/shape.js";
 import { requireExtension } from "../core/log/audit.js";
-import { type Checkpoint, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
-import { parsePolicy } from "../core/log/policy.js";
+import { type Checkpoint, parseCheckpoint } from "../core/log/checkpoint.js";
 import { LogFault } from "../core/log/tiles.js";
-import { trustedKeys } from "../core/log/trusted-key.js";
 import type { HeaderSource, Network } from "../core/ots/block-header.js";
 import { type Bundle, BundleShape } from "../core/records/bundle.js";
 import { replaceFile } from "../disk/durable.js";
 import { Unreachable } from "../net/unreachable.js";
-import { type AuditorInputs, NO_INPUTS } from "../verify/inputs.js";
-import { type Verification, verifyFile } from "../verify/verify-file.js";
+import { reasonOf } from "../verify/report.js";
+import { readTrust, type VerifyOptions } from "../verify/trust.js";
+import { examine } from "../verify/verify.js";
 import { bundlePath, saveBundle } from "./evidence-folder.js";
 import type { LogAudit, LogTrustOptions } from "./log-audit.js";
 
@@ -41,7 +39,6 @@ export interface Watcher {
   signal: AbortSignal | undefined;
 }
 
-const NO_HINTS = { logKey: "", keys: "", block: "", upgrade: "" };
 /** A record is sealed about a second after it is listed. */
 const PATIENCE_SECONDS = 10;
 
@@ -51,7 +48,6 @@ export function recordChecker(
   head: SignedCheckpoint,
 ): (address: string) => Promise<Sighting> {
   const { service, log, trust, folder, network, headerAt, signal } = watcher;
-  const policy = trust.policy === undefined ? undefined : parsePolicy(trust.policy);
 
   /** A log could show one history in its tiles and another in its bundles. A batch's records share the proof. */
   const requireSameHistory = memoize(
@@ -63,28 +59,29 @@ export function recordChecker(
   );
 
   /** With no keys given, the audited checkpoint vouches for any that it extends, whichever key signed that. */
-  function logKeysFor(bundle: Bundle): AuditorInputs["logKeys"] {
-    if (audit.key_source === "given") return trustedKeys([trust.logKey ?? []].flat(), policy);
-    const isCovered = parseCheckpoint(bundle.log.checkpoint).size <= head.size;
-    return [{ key: isCovered ? parseLogKey(bundle.log.key) : head.key, lastBlock: undefined }];
+  function logKeysFor(bundle: Bundle): VerifyOptions["logKey"] {
+    if (audit.key_source === "given") return trust.logKey;
+    return parseCheckpoint(bundle.log.checkpoint).size <= head.size ? bundle.log.key : head.key.text;
   }
 
   async function judge(address: string, text: string): Promise<Omit<Sighting, "canonical_sha256">> {
-    const alone = await verifyFile(readJson(text), NO_INPUTS, { hints: NO_HINTS });
+    const { report: alone } = await examine(text, readTrust({}));
     const bundle = readShape(BundleShape, text).value;
-    if (!bundle || alone.verdict === "failed") return { stage: "failed", why: reasonIn(alone, "failed") };
-    if (alone.facts?.address !== address) return { stage: "failed", why: "The bundle is another record's." };
+    if (!bundle || alone.result === "failed") return { stage: "failed", why: reasonOf(alone) };
+    if (alone.canonical_sha256 !== address)
+      return { stage: "failed", why: "The bundle is another record's." };
     await requireSameHistory(parseCheckpoint(bundle.log.checkpoint));
 
     const { bitcoin } = bundle;
     const header = bitcoin?.network === network ? await headerAt(bitcoin.height).catch(messageOf) : undefined;
     const blocks =
       bitcoin && typeof header === "object" ? [{ height: bitcoin.height, hash: header.hash }] : [];
-    const inputs = { ...NO_INPUTS, logKeys: logKeysFor(bundle), policy, blocks };
-    const verification = await verifyFile(readJson(text), inputs, { hints: NO_HINTS });
-    const { verdict, description, summary } = verification;
-    if (verdict === "failed") return { stage: "failed", why: reasonIn(verification, verdict) };
-    const about = { parties: description?.parties.map(({ name }) => name), subject: description?.subject };
+    const { report } = await examine(
+      text,
+      readTrust({ logKey: logKeysFor(bundle), policy: trust.policy, block: blocks }),
+    );
+    if (report.result === "failed") return { stage: "failed", why: reasonOf(report) };
+    const about = { parties: report.parties.map(({ name }) => name), subject: report.content?.subject };
     if (typeof header === "string")
       return { ...about, stage: "unchecked", why: `Its block could not be looked up: ${header}.` };
     if (bitcoin && header === undefined)
@@ -93,12 +90,8 @@ export function recordChecker(
         stage: "pending",
         why: `It names a block on ${bitcoin.network}, which was not confirmed, since BITCOIN_NETWORK is ${network}.`,
       };
-    if (verdict === "unchecked") return { ...about, stage: "pending", why: reasonIn(verification, verdict) };
-    return {
-      ...about,
-      stage: "verified",
-      why: summary.checks.find(({ name }) => name === "time")?.why ?? "",
-    };
+    if (report.result === "unchecked") return { ...about, stage: "pending", why: reasonOf(report) };
+    return { ...about, stage: "verified", why: report.checks.time?.why ?? "" };
   }
 
   async function check(address: string): Promise<Omit<Sighting, "canonical_sha256">> {
@@ -122,9 +115,6 @@ export function recordChecker(
 
   return async (address) => ({ canonical_sha256: address, ...(await check(address).catch(sightingOfError)) });
 }
-
-const reasonIn = ({ summary }: Verification, result: "failed" | "unchecked") =>
-  (summary.checks.find((check) => check.result === result)?.why ?? summary.headline).trim();
 
 function sightingOfError(error: unknown): Omit<Sighting, "canonical_sha256"> {
   const code = error instanceof ServiceError || error instanceof InputError ? error.code : undefined;

@@ -1,7 +1,14 @@
 // Decides what each chosen file is for, and verifies it. Nothing here touches the page.
 import { messageOf } from "../core/base/display.js";
 import { readJson } from "../core/base/json.js";
-import { type AuditReport, auditOf, type SkippedFile, unopened, type VerifiedFile, whySkipped } from "../verify/audit.js";
+import {
+  type AuditReport,
+  auditOf,
+  type SkippedFile,
+  unopened,
+  type VerifiedFile,
+  whySkipped,
+} from "../verify/audit.js";
 import { isProofOf } from "../verify/timestamp.js";
 import { heldFile, type Trust } from "../verify/trust.js";
 import { examine, isSignedEvidence } from "../verify/verify.js";
@@ -20,12 +27,16 @@ async function byRole(files: readonly ChosenFile[]) {
 }
 
 /** A new choice replaces the last, except that a proof and its file may be chosen one after the other. */
-export async function afterChoosing(earlier: readonly ChosenFile[], fresh: ChosenFile[]): Promise<ChosenFile[]> {
+export async function afterChoosing(
+  earlier: readonly ChosenFile[],
+  fresh: ChosenFile[],
+): Promise<ChosenFile[]> {
   const [before, now] = await Promise.all([byRole(earlier), byRole(fresh)]);
   if (now.proofs.length > 0 && now.others.length > 0) return fresh;
   const partners = now.proofs.length > 0 ? before.others : before.proofs;
   if (fresh.length === 1 && partners.length === 1) return [...partners, ...fresh];
-  const isPartner = (old: ChosenFile) => fresh.some((file) => isNamedAfter(old, file) || isNamedAfter(file, old));
+  const isPartner = (old: ChosenFile) =>
+    fresh.some((file) => isNamedAfter(old, file) || isNamedAfter(file, old));
   return [...partners.filter(isPartner), ...fresh];
 }
 
@@ -39,7 +50,13 @@ async function tasksFor(files: readonly ChosenFile[], trust: Trust) {
   const skipped: SkippedFile[] = [];
   const onlyStamped = new Set<ChosenFile>();
   const reasonToSkip = ({ name, isFromFolder }: ChosenFile, ending: string) =>
-    isFromFolder ? name.split("/").slice(1, -1).map((folder) => whySkipped(folder, "")).find(Boolean) ?? whySkipped(name.slice(name.lastIndexOf("/") + 1), ending) : undefined;
+    isFromFolder
+      ? (name
+          .split("/")
+          .slice(1, -1)
+          .map((folder) => whySkipped(folder, ""))
+          .find(Boolean) ?? whySkipped(name.slice(name.lastIndexOf("/") + 1), ending))
+      : undefined;
 
   for (const proof of proofs) {
     const stamped = isPair ? others[0] : byProofName.get(proof.name);
@@ -50,7 +67,9 @@ async function tasksFor(files: readonly ChosenFile[], trust: Trust) {
     const why =
       reasonToSkip(proof, "") ??
       (isStray ? "It is the timestamp of none of the chosen files, so it was unused." : undefined) ??
-      (proof.isFromFolder && trust.headers.length === 0 ? "A timestamp proof is checked only with its block's header." : undefined);
+      (proof.isFromFolder && trust.headers.length === 0
+        ? "A timestamp proof is checked only with its block's header."
+        : undefined);
     if (why) {
       skipped.push({ file: proof.name, why });
       continue;
@@ -85,7 +104,10 @@ async function check({ stamped, ...task }: Task, trust: Trust): Promise<CheckedF
   const read = Promise.all([readStart(task), stamped && readWhole(stamped)]);
   const verification = await read.then(
     ([evidence, content]) =>
-      examine(evidence, content ? { ...trust, files: [heldFile({ name: stamped?.name ?? "", content }, "file")] } : trust),
+      examine(
+        evidence,
+        content ? { ...trust, files: [heldFile({ name: stamped?.name ?? "", content }, "file")] } : trust,
+      ),
     (error) => unopened(messageOf(error)),
   );
   return { file: task.name, ...verification, stampedName: stamped?.name };

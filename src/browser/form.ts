@@ -3,9 +3,9 @@ import { counted, printable } from "../core/base/display.js";
 import { sameBytes } from "../core/base/encoding.js";
 import { naming } from "../core/base/errors.js";
 import { FIELD_IDS, type FieldId, HELD_OPTIONS } from "../render/html/verifier-fields.js";
+import { afterChoosing } from "./check.js";
 import { type ChosenFile, droppedFiles, readStart, readText, takeFiles } from "./files.js";
 import type { FormContent } from "./trust.js";
-import { afterChoosing } from "./check.js";
 
 export function element<T extends HTMLElement>(id: string, ...types: (new () => T)[]): T {
   const found = document.getElementById(id);

@@ -3,7 +3,15 @@ import { html } from "hono/html";
 import { messageOf } from "../core/base/display.js";
 import { toBase64 } from "../core/base/encoding.js";
 import { auditBasis, auditHeadline, auditTable } from "../render/html/audit-table.js";
-import { bullets, checkList, definitions, SIMULATED_NOTICE, table, time, titledList } from "../render/html/parts.js";
+import {
+  bullets,
+  checkList,
+  definitions,
+  SIMULATED_NOTICE,
+  table,
+  time,
+  titledList,
+} from "../render/html/parts.js";
 import { contentPart, overview, pinnedFilesPart } from "../render/html/record-content.js";
 import { asName, asProse, type Html } from "../render/html/text.js";
 import { checksOf, headlineOf, isClaimed, remarksOn } from "../render/wording.js";
@@ -34,7 +42,10 @@ export function fileResult(report: Report, checked: CheckedFile): Html {
     ...(checked.stampedName !== undefined && { File: asName(checked.stampedName) }),
     ...(report.content && canonical_sha256 && { "Record's hash": canonical_sha256 }),
   };
-  const remarks = remarksOn({ ...report, notes: report.notes.filter((note) => !description?.cautions?.includes(note)) });
+  const remarks = remarksOn({
+    ...report,
+    notes: report.notes.filter((note) => !description?.cautions?.includes(note)),
+  });
   return html`
     <h2 class="${result}">${headlineOf(report)}</h2>
     ${definitions(Object.entries(names))}

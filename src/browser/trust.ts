@@ -61,7 +61,8 @@ async function keysIn({ fields, keyFiles }: FormContent): Promise<LabelledKeys[]
     const document = await naming(file.name, () => readText(file));
     return labelled(file.name, document, file.origin || spareOrigin, "below the file's name");
   });
-  const pasted = typed === "" ? [] : [labelled(field("keys"), typed, origin, `under ${field("keys-origin")}`)];
+  const pasted =
+    typed === "" ? [] : [labelled(field("keys"), typed, origin, `under ${field("keys-origin")}`)];
   return [...pasted, ...(await Promise.all(loaded))];
 }
 

@@ -1,11 +1,11 @@
 // A command's work on several files: a line for each, and one bad file never stops the rest.
 import { stat } from "node:fs/promises";
+import { filesAmong } from "../auditor/folder.js";
 import type { Check } from "../core/base/checks.js";
 import { counted, thousands } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
 import { withoutPasswords } from "../net/urls.js";
 import { DoesNotHold, explain } from "./errors.js";
-import { filesAmong } from "./folders.js";
 import { EXIT, type Exit, type JsonOption, say, sayJsonLine, sayResult } from "./output.js";
 
 export interface FileOutcome {
@@ -57,7 +57,8 @@ export async function onlyFileIn([path, ...others]: string[]): Promise<string | 
 
 /** The files named, and those in the folders named whose names match. */
 export async function requireFiles(paths: string[], pattern: RegExp): Promise<string[]> {
-  const { files } = await filesAmong(paths, pattern);
+  const named = new Set(paths);
+  const files = (await filesAmong(paths, "")).files.filter((file) => named.has(file) || pattern.test(file));
   if (files.length > 0) return files;
   throw new InputError("not_found", `There is no file that this command reads in ${paths.join(", ")}.`);
 }

@@ -1,7 +1,7 @@
 // What several commands' flags have in common.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseInstant } from "../core/base/instant.js";
-import { type ConfirmedBlock, parseBlock } from "../verify/inputs.js";
+import { type ConfirmedBlock, parseBlock } from "../verify/trust.js";
 import type { Exit } from "./output.js";
 
 /** An action whose result is the exit status. */

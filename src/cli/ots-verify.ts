@@ -7,19 +7,13 @@ import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
 import { HASHES } from "../core/ots/operations.js";
 import { askingOnce, headerSource } from "../net/bitcoin.js";
 import { readNetworkSettings } from "../net/settings.js";
-import { summariseProof } from "../render/summary.js";
-import type { ConfirmedBlock } from "../verify/inputs.js";
-import {
-  givenHeaders,
-  type ProofHints,
-  type ProofReport,
-  stampedRecordIn,
-  verifyProof,
-  withProofHints,
-} from "../verify/plain-proof.js";
+import { reportLines } from "../render/terminal.js";
+import { type Hints, withHints } from "../verify/report.js";
+import { givenHeaders, type ProofReport, stampedRecordIn, verifyProof } from "../verify/timestamp.js";
+import { type ConfirmedBlock, requireTrust } from "../verify/trust.js";
 import { eachFile, onlyFileIn, requireFiles } from "./each-file.js";
 import { fromProofFile, hashFile, readInput } from "./input.js";
-import { EXIT, type Exit, type JsonOption, mention, sayJson, saySummary } from "./output.js";
+import { EXIT, type Exit, type JsonOption, mention, sayJson, sayLines } from "./output.js";
 
 interface VerifyFlags extends JsonOption {
   file?: string;
@@ -28,8 +22,8 @@ interface VerifyFlags extends JsonOption {
   header?: string[];
 }
 
-const HINTS: ProofHints = {
-  block: "With no network, give --block {height}:HASH and --header HEX.",
+const HINTS: Hints = {
+  header: "With no network, give --block {height}:HASH and --header HEX.",
   upgrade: "Run `chirograph ots upgrade` on it.",
 };
 
@@ -39,7 +33,9 @@ function headersFor({ block: blocks = [], header: headers = [] }: VerifyFlags) {
     throw new InputError("bad_option", "A header does not hold its height; also give --block HEIGHT:HASH.");
   const source =
     blocks.length > 0
-      ? givenHeaders(headers, blocks)
+      ? givenHeaders(
+          requireTrust({ block: blocks, header: headers }, { block: "--block", header: "--header" }),
+        )
       : askingOnce(headerSource(readNetworkSettings(process.env).bitcoin));
   const [claimed, used] = [new Set<number>(), new Set<number>()];
   const headerAt: HeaderSource = async (height) => {
@@ -82,18 +78,15 @@ async function verifyAgainst(
 export async function verify(paths: string[], flags: VerifyFlags): Promise<Exit> {
   const { headerAt, unused } = headersFor(flags);
   const check = async (proof: string, file: string | undefined) =>
-    withProofHints(
-      await verifyAgainst(await fromProofFile(proof, decodeProof), file, headerAt, flags),
-      HINTS,
-    );
+    withHints(await verifyAgainst(await fromProofFile(proof, decodeProof), file, headerAt, flags), HINTS);
 
   const path = await onlyFileIn(paths);
   if (path !== undefined) {
     const file = flags.file ?? fileBeside(path);
     const report = await check(path, file);
-    const names = [`proof  ${path}`, `file   ${file ?? "not found; name it with --file"}`];
+    const names = Object.entries({ proof: path, file: file ?? "not found; name it with --file" });
     if (flags.json) sayJson({ ...report, unused: unused() });
-    else saySummary({ ...summariseProof(report), unused: unused() }, names);
+    else sayLines(reportLines({ ...report, unused: unused() }, names));
     return EXIT[report.verdict];
   }
 

@@ -3,7 +3,7 @@ import type { Check } from "../core/base/checks.js";
 import { printable, printableJson, thousands } from "../core/base/display.js";
 import type { Section } from "../core/records/description.js";
 import { type Output, writeOutput } from "../disk/output.js";
-import type { Summary } from "../render/summary.js";
+import { type Line, textOf } from "../render/terminal.js";
 
 export const EXIT = { ok: 0, failed: 1, unchecked: 2 } as const;
 export type Exit = (typeof EXIT)[keyof typeof EXIT];
@@ -55,20 +55,8 @@ export function report({ json }: JsonOption, value: object, ...lines: string[]):
   else say(...lines);
 }
 
-export function saySummary(
-  { result, headline, checks, findings, pinned = [], unused, limitsTitle, limits }: Summary,
-  about: string[] = [],
-): void {
-  const out = process.stdout;
-  out.write(`${styled(COLOURS[result], headline, out)}\n`);
-  say(...about.map((line) => `  ${line}`), "");
-  const width = Math.max(...checks.map(({ name }) => name.length));
-  for (const check of checks) sayResult(check.result, `${check.name.padEnd(width)}  ${check.why}`, "  ");
-  if (findings.length > 0) say("", "Worth knowing:", ...findings.map((finding) => `  - ${finding}`));
-  if (pinned.length > 0) say("", "Pinned files:", ...pinned.map((pin) => `  - ${pin}`));
-  if (unused.length > 0) say("", "Given, but not used:", ...unused.map((input) => `  - ${input}`));
-  if (limits.length > 0) say("", `${limitsTitle}:`, ...limits.map((limit) => `  - ${limit}`));
-}
+export const sayLines = (lines: Line[], stream: Stream = process.stdout): void =>
+  void stream.write(textOf(lines, (result, text) => styled(COLOURS[result], text, stream)));
 
 const LABEL_WIDTH = "conduct record › measured by domain".length;
 

@@ -12,7 +12,9 @@ import { addVerifyTool } from "./verify-tool.js";
 
 export function keylessTools(recorder: Recorder, options: ToolboxOptions): Toolbox {
   const toolbox = new Toolbox(options);
-  addVerifyTool(toolbox);
+  addVerifyTool(toolbox, async (address) =>
+    valueIn(await recorder.bundle(addressOf({ address }), { pinned: true })),
+  );
   addStatusTool(toolbox, recorder);
   addBundleTool(toolbox, recorder);
   addSubmitTool(toolbox, recorder);

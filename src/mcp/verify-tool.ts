@@ -1,98 +1,116 @@
 import * as v from "valibot";
-import type { Hints } from "../core/base/checks.js";
-import { naming } from "../core/base/errors.js";
-import { readJson } from "../core/base/json.js";
+import { InputError } from "../core/base/errors.js";
 import { closedObject } from "../core/base/shape.js";
-import { parsePolicy } from "../core/log/policy.js";
-import { trustedKeys } from "../core/log/trusted-key.js";
-import { readKeyFile } from "../core/records/key-files.js";
-import { NO_INPUTS, readBlock } from "../verify/inputs.js";
-import { verifyFile } from "../verify/verify-file.js";
+import { sentencesOf } from "../core/records/format.js";
+import { readAddress } from "../core/records/look-up.js";
+import { checksOf, headlineOf } from "../render/wording.js";
+import { type Hints, type Report, withHints } from "../verify/report.js";
+import { requireTrust } from "../verify/trust.js";
+import { examine } from "../verify/verify.js";
 import { described, Notice, type Toolbox, untrusted } from "./toolbox.js";
 
+const text = (description: string) => v.optional(described(v.string(), description));
+const Block = v.object({ height: v.number(), hash: v.string() });
+
 const Input = closedObject({
-  record: described(v.string(), "The exact text of an agreement, a Symbolon receipt or a bundle."),
-  keys: v.optional(
-    described(v.string(), "Keys that you trust, as JSON text: {key_url: Base64 key}, or a key document."),
-  ),
-  keys_origin: v.optional(
-    described(
-      v.string(),
-      "For a key document: the https origin that it came from, such as https://shop.example.",
-    ),
-  ),
-  log_key: v.optional(
-    described(v.string(), "For a bundle: the log's public key, from a source that you trust."),
-  ),
-  policy: v.optional(described(v.string(), "For a bundle: the text of your witness policy.")),
+  record: text("The exact text of a bundle, a deal file, an agreement or a Symbolon receipt."),
+  address: text("In place of `record`: a filed record's canonical_sha256, whose bundle is then fetched."),
+  keys: text("Keys that you trust, as JSON text: {key_url: Base64 key}, or a key document."),
+  keys_origin: text("For a key document: the https origin that it came from, such as https://shop.example."),
+  log_key: text("For a bundle: the log's public key, from a source that you trust."),
+  policy: text("For a bundle: the text of your witness policy."),
   block: v.optional(
     described(
-      v.object({ height: v.number(), hash: v.string() }),
-      "For a bundle: its Bitcoin block, as you looked it up in a source that you trust.",
+      v.union([Block, v.array(Block)]),
+      "The Bitcoin block that the file names, or a list of them, as you looked each up in a source that you trust.",
     ),
   ),
 });
 
-const ChecksOutput = described(
-  v.array(v.object({ name: v.string(), result: v.picklist(["ok", "failed", "unchecked"]), why: v.string() })),
-  "A check that is `unchecked` has not passed.",
-);
+const Result = v.picklist(["ok", "failed", "unchecked"]);
+const sentences = (description: string) => described(v.array(v.string()), description);
 
 const Output = v.object({
   notice: Notice,
+  result: described(Result, "Only `ok` is a pass."),
   verdict: described(
     v.string(),
-    "Of a bundle: ok, failed or unchecked. Of an agreement: accepted, refused or incomplete. Of a receipt: valid, invalid or incomplete.",
+    "The same. For a record alone it is in its format's words, such as `accepted`.",
   ),
   headline: v.string(),
-  checks: ChecksOutput,
+  checks: v.array(v.object({ name: v.string(), result: Result, why: v.string() })),
   canonical_sha256: described(v.nullable(v.string()), "The record's address."),
-  findings: described(v.array(v.string()), "Worth knowing, but no part of the verdict."),
-  unused: described(v.array(v.string()), "Your inputs that played no part."),
+  also_signed: sentences(
+    "The names of signed members beyond the usual terms. They may change the deal: read them.",
+  ),
+  findings: sentences("Worth knowing, but no part of the result."),
+  unused: sentences("Your inputs that played no part."),
   does_not_establish: v.array(v.string()),
 });
 
 const ARGUMENT_HINTS: Hints = {
-  logKey: "To check it, call verify with `log_key`.",
-  keys: "To check it, call verify with `keys`.",
-  block: "To check it, call verify with the hash of block {height} in `block`.",
-  upgrade: "Call get_bundle again in a few hours.",
+  logKey: "Give `log_key`.",
+  keys: "Give them in `keys`.",
+  block: "Give the hash of block {height} in `block`.",
+  bundle: "Verify its `address` instead.",
+  upgrade: "Try again in a few hours.",
 };
 
-export function addVerifyTool(toolbox: Toolbox): void {
+const LABELS = { logKey: "log_key" };
+const MAX_NAMES = 24;
+
+function alsoSigned({ content }: Report): string[] {
+  const labels = content?.particulars.map(([label]) => label.slice(0, 80)) ?? [];
+  const names = content?.details.upstream ? ["upstream", ...labels] : labels;
+  return names.length > MAX_NAMES
+    ? [...names.slice(0, MAX_NAMES), `and ${names.length - MAX_NAMES} more`]
+    : names;
+}
+
+export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => Promise<string>): void {
   toolbox.add({
     name: "verify",
     description:
-      "Check an agreement, a receipt or a bundle offline. A bundle gets four checks: signatures, log, domains and time. " +
+      "Check a bundle, a deal file, an agreement or a receipt. A bundle gets four checks: signatures, log, domains and time. " +
       "Anyone can make a file that agrees with itself, so a check stays `unchecked` until you give the input that it needs.",
     input: Input,
     output: Output,
     annotations: {
-      title: "Verify a record or a bundle",
+      title: "Verify evidence",
       readOnlyHint: true,
       destructiveHint: false,
       idempotentHint: true,
-      openWorldHint: false,
+      openWorldHint: true,
     },
-    async run({ record, keys, keys_origin, log_key, policy, block }) {
-      const witnessPolicy = await naming("policy", () => (policy ? parsePolicy(policy) : undefined));
-      const inputs = {
-        ...NO_INPUTS,
-        keys: await naming("keys, keys_origin", () => (keys ? [readKeyFile(keys, keys_origin)] : [])),
-        logKeys: await naming("log_key", () => trustedKeys(log_key ? [log_key] : [], witnessPolicy)),
-        policy: witnessPolicy,
-        blocks: await naming("block", () => (block ? [readBlock(block)] : [])),
-      };
-      const { report, summary } = await verifyFile(readJson(record), inputs, { hints: ARGUMENT_HINTS });
+    async run({ record, address, keys, keys_origin, log_key, policy, block }) {
+      if (Boolean(record) === Boolean(address))
+        throw new InputError(
+          "bad_option",
+          "Give either `record`, the text to check, or a filed record's `address`.",
+        );
+      const keyFile = keys ? { name: "keys", document: keys, origin: keys_origin || undefined } : undefined;
+      const trust = requireTrust(
+        { keys: keyFile, logKey: log_key || undefined, policy: policy || undefined, block },
+        LABELS,
+      );
+      const verification = await examine(record || (await bundleAt(address ?? "")), trust);
+      const report = withHints(verification.report, ARGUMENT_HINTS);
+      if (address && report.canonical_sha256 !== readAddress(address))
+        throw new InputError(
+          "mismatch",
+          "The service sent a bundle that is not this record's. Nothing was verified.",
+        );
       return {
-        ...untrusted("checks", "findings"),
+        ...untrusted("checks", "also_signed", "findings"),
+        result: report.result,
         verdict: report.verdict,
-        headline: summary.headline,
-        checks: summary.checks.map(({ name, result, why }) => ({ name, result, why })),
+        headline: headlineOf(report),
+        checks: checksOf(report).map(({ name, result, why }) => ({ name, result, why })),
         canonical_sha256: report.canonical_sha256,
-        findings: summary.findings,
-        unused: summary.unused,
-        does_not_establish: [...summary.limits],
+        also_signed: alsoSigned(report),
+        findings: [...report.notes, ...sentencesOf([...report.refusals, ...report.findings])],
+        unused: report.unused,
+        does_not_establish: report.does_not_establish,
       };
     },
   });

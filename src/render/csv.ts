@@ -17,7 +17,15 @@ export const csvOf = (rows: Record<string, string>[], columns?: string[]): strin
     cast: { string: (text) => printable(text.replace(/\s+/g, " ").trim()) },
   });
 
-const DETAILS = ["payer", "payee", "agreement_id", "agreed_at", "upstream", "disclosure_url", "publication"] as const;
+const DETAILS = [
+  "payer",
+  "payee",
+  "agreement_id",
+  "agreed_at",
+  "upstream",
+  "disclosure_url",
+  "publication",
+] as const;
 
 function rowOf(report: FileReport): Record<string, string> {
   const { file, result, checks, content, block, simulated, notes } = report;

@@ -22,7 +22,9 @@ export type Paint = (result: Result, text: string) => string;
 export const textOf = (lines: Line[], paint: Paint = (_, text) => text): string =>
   lines
     .map((line) =>
-      typeof line === "string" ? printable(line) : paint(line.result, printable(line.head)) + printable(line.rest ?? ""),
+      typeof line === "string"
+        ? printable(line)
+        : paint(line.result, printable(line.head)) + printable(line.rest ?? ""),
     )
     .map((line) => `${line}\n`)
     .join("");
@@ -34,9 +36,14 @@ function aligned(rows: Row[], indent = "  "): string[] {
   return rows.map(([label, value]) => `${indent}${label.padEnd(Math.min(width, WIDEST_LABEL))}  ${value}`);
 }
 
-const section = (title: string, lines: Line[]): Line[] => (lines.length > 0 ? ["", `${title}:`, ...lines] : []);
+const section = (title: string, lines: Line[]): Line[] =>
+  lines.length > 0 ? ["", `${title}:`, ...lines] : [];
 
-const listed = ([title, items]: TitledList) => section(title, items.map((item) => `  - ${item}`));
+const listed = ([title, items]: TitledList) =>
+  section(
+    title,
+    items.map((item) => `  - ${item}`),
+  );
 
 const resultLine = (result: Result, text: string, indent = ""): Line => ({
   result,
@@ -82,7 +89,10 @@ export function conclusionLines(audit: AuditReport, howToGiveBlocks: string): Li
   return [
     ...listed(["Skipped", skipped.map(({ file, why }) => `${file}: ${why}`)]),
     ...listed(["Across the files", findings.map(({ why }) => why)]),
-    ...section(`Blocks to look up. ${howToGiveBlocks}`, blocks_to_look_up.map((height) => `  ${height}`)),
+    ...section(
+      `Blocks to look up. ${howToGiveBlocks}`,
+      blocks_to_look_up.map((height) => `  ${height}`),
+    ),
     ...listed(["Given, but not used", unused]),
     "",
     `${counted(files.length, "file")}: ${totals}.${others}`,

@@ -54,7 +54,10 @@ export function subjectRowsOf(report: Report): Row[] {
   return Object.entries(rows).flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
 }
 
-export const limitsOf = ({ kind, does_not_establish }: Pick<Report, "kind" | "does_not_establish">): TitledList => [
+export const limitsOf = ({
+  kind,
+  does_not_establish,
+}: Pick<Report, "kind" | "does_not_establish">): TitledList => [
   kind ? formatOf(kind).limits.title : "",
   does_not_establish,
 ];

@@ -50,12 +50,20 @@ function groupsOf<T>(entries: Iterable<readonly [key: string, item: T]>): Map<st
   return groups;
 }
 
-export function auditOf(verified: readonly VerifiedFile[], skipped: SkippedFile[], trust: Trust): AuditReport {
+export function auditOf(
+  verified: readonly VerifiedFile[],
+  skipped: SkippedFile[],
+  trust: Trust,
+): AuditReport {
   const findings = [...repeatedRecords(verified), ...rivalVersions(verified), ...forkedLogs(verified)].sort(
     (a, b) => (a.why < b.why ? -1 : 1),
   );
-  const findingsByFile = groupsOf(findings.flatMap((finding) => finding.files.map((file) => [file, finding])));
-  const compared = verified.map(({ file, report }) => withFindings({ file, ...report }, findingsByFile.get(file)));
+  const findingsByFile = groupsOf(
+    findings.flatMap((finding) => finding.files.map((file) => [file, finding])),
+  );
+  const compared = verified.map(({ file, report }) =>
+    withFindings({ file, ...report }, findingsByFile.get(file)),
+  );
   const bundles = groupsOf(
     compared.filter(isLoggedBundle).map((bundle) => [bundle.canonical_sha256 ?? "", bundle] as const),
   );
@@ -107,18 +115,25 @@ function withItsBundle(record: FileReport, bundles: FileReport[] = []): FileRepo
 function finding(code: SetFinding["code"], involved: string[], what: string): SetFinding[] {
   const files = [...new Set(involved)].sort();
   const names = files.length > 3 ? [...files.slice(0, 2), `${files.length - 2} more files`] : files;
-  const subject = names.length > 1 ? `${names.slice(0, -1).join(", ")} and ${names.at(-1)}` : `The bundles in ${names}`;
+  const subject =
+    names.length > 1 ? `${names.slice(0, -1).join(", ")} and ${names.at(-1)}` : `The bundles in ${names}`;
   return files.length > 0 ? [{ code, files, why: `${subject} ${what}.` }] : [];
 }
 
 function repeatedRecords(verified: readonly VerifiedFile[]): SetFinding[] {
   const byIdentity = groupsOf(
-    verified.flatMap((each) => (each.claims ?? []).flatMap(({ identity }) => (identity ? [[identity, each] as const] : []))),
+    verified.flatMap((each) =>
+      (each.claims ?? []).flatMap(({ identity }) => (identity ? [[identity, each] as const] : [])),
+    ),
   );
   return [...byIdentity.values()].flatMap((same) => {
-    const bundled = new Set(same.flatMap(({ report }) => (report.evidence === "bundle" ? report.canonical_sha256 : [])));
+    const bundled = new Set(
+      same.flatMap(({ report }) => (report.evidence === "bundle" ? report.canonical_sha256 : [])),
+    );
     // `fetch` saves a record beside its bundle, which is no news.
-    const copies = same.filter(({ report }) => report.evidence === "bundle" || !bundled.has(report.canonical_sha256));
+    const copies = same.filter(
+      ({ report }) => report.evidence === "bundle" || !bundled.has(report.canonical_sha256),
+    );
     const files = copies.length > 1 ? copies.map(({ file }) => file) : [];
     return finding("same_record", files, "are the same record; count it once");
   });
@@ -127,7 +142,9 @@ function repeatedRecords(verified: readonly VerifiedFile[]): SetFinding[] {
 function rivalVersions(verified: readonly VerifiedFile[]): SetFinding[] {
   const bySeries = groupsOf(
     verified.flatMap(({ file, claims = [] }) =>
-      claims.flatMap(({ version }) => (version ? [[version.series, { file, history: version.history }] as const] : [])),
+      claims.flatMap(({ version }) =>
+        version ? [[version.series, { file, history: version.history }] as const] : [],
+      ),
     ),
   );
   return [...bySeries.values()].flatMap((versions) => {
@@ -136,7 +153,11 @@ function rivalVersions(verified: readonly VerifiedFile[]): SetFinding[] {
       histories.some((other) => !other.startsWith(history) && !history.startsWith(other)),
     );
     const files = contradicted.map(({ file }) => file);
-    return finding("versions_conflict", files, "are signed versions of one record that contradict each other");
+    return finding(
+      "versions_conflict",
+      files,
+      "are signed versions of one record that contradict each other",
+    );
   });
 }
 

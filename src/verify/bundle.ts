@@ -46,7 +46,8 @@ export async function verifyBundleFile(reading: JsonReading, trust: Trust): Prom
       simulated: bitcoin?.network === "regtest",
       witnesses: log.witnesses ?? [],
       quorum_met: log.isQuorumMet,
-      pinned: (pinnedFiles && facts?.pins.map((pin) => ({ ...pin, held: pinnedFiles.has(pin.sha256) }))) ?? [],
+      pinned:
+        (pinnedFiles && facts?.pins.map((pin) => ({ ...pin, held: pinnedFiles.has(pin.sha256) }))) ?? [],
       versions: facts && trust.lookUps?.versions.get(facts.address)?.value,
     },
     {
@@ -58,7 +59,8 @@ export async function verifyBundleFile(reading: JsonReading, trust: Trust): Prom
 
   const isInLog = log.result !== "failed";
   const named = facts?.lowerBound ? [...anchor, facts.lowerBound] : anchor;
-  const hasNoVoucher = trust.logKeys.length === 0 && signatures.result === "ok" && domains.result === "unchecked";
+  const hasNoVoucher =
+    trust.logKeys.length === 0 && signatures.result === "ok" && domains.result === "unchecked";
   const questions: Questions = {
     blocks: time.result === "failed" ? [] : named.filter(({ height }) => !trust.blocks.has(height)),
     keys: record && hasNoVoucher ? missingKeys(record, trust) : [],

@@ -38,17 +38,26 @@ export async function checkDomains(
   const options = { ...judgeOptionsFor(filed, trust), anchoredBlock: time.block?.height };
   const judgement = own && (await judgeWithOwnKeys(filed, own, options));
   if (judgement?.verdict === "refused")
-    return failed(`The keys that you gave or fetched contradict the filing note. ${explainRefusal(judgement)}`);
+    return failed(
+      `The keys that you gave or fetched contradict the filing note. ${explainRefusal(judgement)}`,
+    );
   if (judgement?.verdict === "incomplete") return { ...unchecked(RETIRED_KEY), judgement };
 
   const names = signersOf(filed);
   if (missingKeys(filed, trust).length === 0)
-    return { ...ok(`The keys that you gave or fetched for ${names} account for every signature.`), judgement };
+    return {
+      ...ok(`The keys that you gave or fetched for ${names} account for every signature.`),
+      judgement,
+    };
   if (log.result === "ok") {
     const why = `On the word of the log's operator, these keys were served by ${names} when the record was filed.`;
     return { ...ok(why), judgement };
   }
-  return wantingKeys(`No log that you trust vouches for these keys, and nothing else ties them to ${names}.`, filed, trust);
+  return wantingKeys(
+    `No log that you trust vouches for these keys, and nothing else ties them to ${names}.`,
+    filed,
+    trust,
+  );
 }
 
 /**

@@ -65,7 +65,9 @@ function checkOffer({ facts, note }: FiledRecord): Check | undefined {
   const fileBy = facts?.fileBy;
   if (!fileBy) return undefined;
   return isAfter(instantOf(note.filed_at), instantOf(fileBy))
-    ? failed(`The record does not stand: its offer lapsed at ${fileBy}, and it was filed at ${note.filed_at}.`)
+    ? failed(
+        `The record does not stand: its offer lapsed at ${fileBy}, and it was filed at ${note.filed_at}.`,
+      )
     : ok(`By its filing note, it was filed before its offer lapsed at ${fileBy}.`);
 }
 
@@ -75,8 +77,12 @@ function checkOtherVersions({ sha256 }: FiledRecord, lookUps: Trust["lookUps"]):
   if (!answer.value) return unchecked(`But its other versions could not be looked up: ${answer.why}`);
   const { conflicts_with: rivals, superseded_by: later } = answer.value;
   if (rivals.length > 0)
-    return failed(`The service has another signed version on file, which contradicts this one: ${rivals.join(", ")}.`);
-  return ok(`The service has ${later.length > 0 ? `a later version on file: ${later.join(", ")}` : "no later version on file"}.`);
+    return failed(
+      `The service has another signed version on file, which contradicts this one: ${rivals.join(", ")}.`,
+    );
+  return ok(
+    `The service has ${later.length > 0 ? `a later version on file: ${later.join(", ")}` : "no later version on file"}.`,
+  );
 }
 
 /** A thief can sign anything with a leaked key, but cannot get it into a block that is already mined. */

@@ -24,7 +24,9 @@ export async function verifyRecord(
   const record = { ...format.read(reading, { now, recorderDomain, filedAt: now }), format, reading };
   const lowerBound = checkLowerBound(record.facts, trust);
   const options = { anchoredBlock, check, isLowerBoundChecked: lowerBound !== undefined };
-  const keys = keysOf(record, trust);
+  const own = keysOf(record, trust);
+  // The rule book reads the whole key set, which can change its codes but never the result. An audit spares the work.
+  const keys = trust.keys && !trust.isShared ? new Map([...trust.keys, ...(own ?? [])]) : own;
   const judgement = await record.judge(keys, options);
   // A record that passes with the keys inside it is intact, although the auditor's keys show that they are a stranger's.
   const alone = keys && judgement.verdict === "refused" ? await record.judge(undefined, options) : judgement;
@@ -38,8 +40,15 @@ export async function verifyRecord(
   if (lowerBound && (signatures.result === "ok" || lowerBound.result === "failed"))
     checks.lower_bound = lowerBound;
 
-  const notes = signatures.result === "failed" ? [] : ["Without its bundle, nothing shows when it was signed."];
-  const verification = conclude(record, judgement, trust, { evidence: "record", checks, notes }, { anchoredBlock });
+  const notes =
+    signatures.result === "failed" ? [] : ["Without its bundle, nothing shows when it was signed."];
+  const verification = conclude(
+    record,
+    judgement,
+    trust,
+    { evidence: "record", checks, notes },
+    { anchoredBlock },
+  );
   const { facts } = record;
   const questions = {
     blocks: facts?.lowerBound && !trust.blocks.has(facts.lowerBound.height) ? [facts.lowerBound] : [],
@@ -51,7 +60,7 @@ export async function verifyRecord(
 /** The keys that the auditor gave for this record's signers, or else looked up. Undefined if there are none. */
 export function keysOf({ facts }: ReadRecord, { keys, lookUps }: Trust): Keyring | undefined {
   const found = (facts?.publishers ?? []).flatMap(({ keyUrl }) => {
-    const published = keys.get(keyUrl) ?? lookUps?.keys.get(keyUrl)?.value;
+    const published = keys?.get(keyUrl) ?? lookUps?.keys.get(keyUrl)?.value;
     return published ? [[keyUrl, published] as const] : [];
   });
   return found.length > 0 ? new Map(found) : undefined;
@@ -87,7 +96,8 @@ function checkSignatures(record: OpenedRecord, judgement: Judgement, trust: Trus
 }
 
 function checkDomains(record: OpenedRecord, { verdict, signaturesHold }: Judgement, trust: Trust): Check {
-  if (verdict === "accepted") return ok(`The signing keys are those that you gave or fetched for ${signersOf(record)}.`);
+  if (verdict === "accepted")
+    return ok(`The signing keys are those that you gave or fetched for ${signersOf(record)}.`);
   if (verdict === "refused" || !signaturesHold)
     return unchecked("Keys tie a record to domains only once its signatures hold.");
   const offDomain = record.facts?.publishers.find(({ isOnDomain }) => !isOnDomain);
@@ -109,7 +119,9 @@ function checkLog({ facts }: OpenedRecord, { logKeys, policy }: Trust): Check | 
       { input: "bundle" },
     );
   return logKeys.length > 0 || policy
-    ? unchecked("This is not a bundle, so it was not shown to be in the log that you trust.", { input: "bundle" })
+    ? unchecked("This is not a bundle, so it was not shown to be in the log that you trust.", {
+        input: "bundle",
+      })
     : undefined;
 }
 
@@ -181,7 +193,9 @@ export function conclude(
   return {
     report,
     description,
-    claims: [{ identity, version: version && { series: toHex(version.series), history: toHex(version.history) } }],
+    claims: [
+      { identity, version: version && { series: toHex(version.series), history: toHex(version.history) } },
+    ],
     used: namesOf({
       ...used,
       keyUrls: facts?.publishers.map(({ keyUrl }) => keyUrl),

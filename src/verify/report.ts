@@ -66,6 +66,8 @@ export interface Report {
   does_not_establish: string[];
 }
 
+export type BundleReport = Report & { verdict: Result; checks: Record<CheckName, Check> };
+
 /** What a front end with a network could look up, to complete a report. */
 export interface Questions {
   /** As the evidence states them. */
@@ -107,7 +109,9 @@ export function reportOn(
   for (const { option, error } of mistakes) {
     const name = CHECK_NEEDING[option];
     if (checks[name]?.result !== "failed")
-      checks[name] = unchecked(`The ${option} option cannot be read, so this was not checked. ${error.message}`);
+      checks[name] = unchecked(
+        `The ${option} option cannot be read, so this was not checked. ${error.message}`,
+      );
   }
   const all = [...Object.values(checks), ...(found.files ?? [])];
   const result = worstOf(all);
@@ -115,7 +119,14 @@ export function reportOn(
   const report = found.report && failure ? overruled(found.report, failure.why) : (found.report ?? null);
   const ownWord = result === "unchecked" ? "incomplete" : report?.verdict;
   const outcome = { result, verdict: (found.evidence === "record" && ownWord) || result, checks };
-  const blank = { kind: null, canonical_sha256: null, parties: [], terms: null, content: null, simulated: false };
+  const blank = {
+    kind: null,
+    canonical_sha256: null,
+    parties: [],
+    terms: null,
+    content: null,
+    simulated: false,
+  };
   const lists = { files: [], refusals: [], findings: [], notes: [], witnesses: [], pinned: [], unused: [] };
   return Object.assign({ schema: "chirograph-report-v1" }, outcome, {
     ...blank,
@@ -134,7 +145,12 @@ function overruled(report: RecordReport, why: string): RecordReport {
   if (report.verdict === "refused" || report.verdict === "invalid") return report;
   if ("steps" in report) return { ...report, verdict: "invalid", state: undefined, why };
   const refusal = { code: "contradicted", pointer: "", why, in_draft: false } as const;
-  return { ...report, verdict: "refused", refusals: [refusal], establishes: [] };
+  return {
+    ...report,
+    verdict: "refused",
+    refusals: [refusal],
+    ...("establishes" in report && { establishes: [] }),
+  };
 }
 
 /** How one front end asks for an input: the library names an option, the command a flag, the page a field. */

@@ -28,9 +28,15 @@ export async function checkSignatures(parts: BundleParts, trust: Trust): Promise
   for (const [sha256, encoded] of Object.entries(valueOrThrow(parts.pinned).pinned ?? {})) {
     const bytes = tryBase64(encoded);
     if (!filed.facts?.pins.some((pin) => pin.sha256 === sha256))
-      return { ...failed(`The bundle holds a file, ${quoted(sha256)}, that the record does not pin.`), judgement };
+      return {
+        ...failed(`The bundle holds a file, ${quoted(sha256)}, that the record does not pin.`),
+        judgement,
+      };
     if (!bytes || sha256Hex(bytes) !== sha256)
-      return { ...failed(`The bundle's copy of the pinned file ${sha256} does not have that hash.`), judgement };
+      return {
+        ...failed(`The bundle's copy of the pinned file ${sha256} does not have that hash.`),
+        judgement,
+      };
     pinnedFiles.set(sha256, bytes);
   }
   return { ...outcome, judgement, pinnedFiles };
@@ -63,14 +69,16 @@ function outcomeOf({ note, sha256, facts }: FiledRecord, judgement: Judgement): 
   return ok("The record passes its rules, and every signature holds under the keys in the filing note.");
 }
 
-const NOT_SIGNED = "A signature does not hold: the record was changed after signing, or another key signed it";
+const NOT_SIGNED =
+  "A signature does not hold: the record was changed after signing, or another key signed it";
 const RETIRED = "It was signed with a key that its party had already given up";
 
 /** The rules' own sentences tell a signer what to change. These tell a reader of signed evidence what is wrong with it. */
 const MEANINGS: Record<string, string> = {
   signature_invalid: NOT_SIGNED,
   signatures: NOT_SIGNED,
-  signatures_disagree: "One signature holds and the other does not, so the parties did not sign the same record",
+  signatures_disagree:
+    "One signature holds and the other does not, so the parties did not sign the same record",
   bad_signature: "A signature or a key is malformed",
   one_sided: "Only one party has signed it",
   key_url_mismatch: "It was signed with another key than the one that its party publishes",

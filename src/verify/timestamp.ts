@@ -4,17 +4,33 @@ import { counted } from "../core/base/display.js";
 import { fromHex, reversed, sameBytes, toHex } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
-import { type Block, blockOf, describeBlock, type HeaderSource, hasProofOfWork } from "../core/ots/block-header.js";
+import {
+  type Block,
+  blockOf,
+  describeBlock,
+  type HeaderSource,
+  hasProofOfWork,
+} from "../core/ots/block-header.js";
 import { type DetachedProof, decodeProof } from "../core/ots/codec.js";
 import { HASHES, type HashName } from "../core/ots/operations.js";
-import { bitcoinClaimsOf, type Claim, claimsOf, pendingClaimsOf, type Timestamp } from "../core/ots/timestamp.js";
+import {
+  bitcoinClaimsOf,
+  type Claim,
+  claimsOf,
+  pendingClaimsOf,
+  type Timestamp,
+} from "../core/ots/timestamp.js";
 import { judgeClaims } from "../core/ots/verify.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { recognisedFormat } from "../core/records/kinds.js";
 import { type Report, reportOn, type Verification } from "./report.js";
 import { type HeldFile, namesOf, type Trust } from "./trust.js";
 
-export type ProofReport = Report & { verdict: Result; checks: { file: Check; time: Check }; file_digest: string };
+export type ProofReport = Report & {
+  verdict: Result;
+  checks: { file: Check; time: Check };
+  file_digest: string;
+};
 
 const digestOf = ({ hash }: DetachedProof, { sha256, bytes }: HeldFile) =>
   hash === "sha256" ? fromHex(sha256) : bytes && HASHES[hash].apply(bytes);
@@ -43,7 +59,10 @@ export async function verifyTimestamp(bytes: Uint8Array, trust: Trust): Promise<
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     const checks = { file: unchecked("The proof cannot be read."), time: failed(error.message) };
-    return { report: Object.assign(reportOn({ evidence: "timestamp", checks }), { file_digest: "" }), used: [] };
+    return {
+      report: Object.assign(reportOn({ evidence: "timestamp", checks }), { file_digest: "" }),
+      used: [],
+    };
   }
   const held = trust.files.filter(({ what }) => what === "file");
   const file = held.find((each) => stamps(proof, each)) ?? held[0];
@@ -73,7 +92,12 @@ export async function verifyProof(
     simulated: block?.network === "regtest",
     notes: ["No signature was checked. A timestamp shows when a file existed, not who made it."],
   });
-  return { ...report, verdict: report.result, checks: { file, time }, file_digest: toHex(proof.timestamp.message) };
+  return {
+    ...report,
+    verdict: report.result,
+    checks: { file, time },
+    file_digest: toHex(proof.timestamp.message),
+  };
 }
 
 /** The record in a file, if the proof is for its canonical form, however the file is laid out. */
@@ -93,7 +117,8 @@ function checkFile(
 ): Check {
   const { hash, timestamp } = proof;
   const digest = toHex(timestamp.message);
-  if (!fileDigest) return unchecked(`Supply the stamped file: the one whose ${hash} is ${digest}.`, { input: "file" });
+  if (!fileDigest)
+    return unchecked(`Supply the stamped file: the one whose ${hash} is ${digest}.`, { input: "file" });
   if (sameBytes(fileDigest, timestamp.message))
     return ok(`The file's ${hash} is the one in the proof, ${digest}.`);
   const record = content && stampedRecordIn(content, proof);
@@ -177,4 +202,3 @@ export function readOts(proof: Uint8Array): OtsContent {
     attestations: claimsOf(timestamp).map(attestationOf),
   };
 }
-

@@ -86,7 +86,8 @@ export interface LookUps {
 }
 
 export interface Trust {
-  keys: Keyring;
+  /** Undefined if none were given. The rule book tells that from an empty key set. */
+  keys?: Keyring;
   /** The policy's own among them. */
   logKeys: readonly TrustedKey[];
   policy?: WitnessPolicy;
@@ -128,7 +129,8 @@ export type OptionLabels = Partial<Record<keyof VerifyOptions, string>>;
 const listOf = <T>(given: OneOrMany<T> | undefined): readonly T[] =>
   Array.isArray(given) ? given : given == null ? [] : [given as T];
 
-const isContent = (given: unknown): given is Content => typeof given === "string" || given instanceof Uint8Array;
+const isContent = (given: unknown): given is Content =>
+  typeof given === "string" || given instanceof Uint8Array;
 
 const withName = (given: Content | NamedContent, name: string): NamedContent =>
   isContent(given) ? { name, content: given } : given;
@@ -164,7 +166,7 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
     policy,
     // Without its policy, a log key must not vouch for anything.
     logKeys: mistakes.length > 0 ? [] : (logKeys ?? trustedKeys([], policy)),
-    keys: read("keys", (label) => readKeys(listOf(options.keys), label)) ?? new Map(),
+    keys: read("keys", (label) => readKeys(listOf(options.keys), label)),
     blocks: read("block", (label) => readBlocks(listOf(options.block), label)) ?? new Map(),
     headers: read("header", (label) => reading(label, () => listOf(options.header).map(readHeader))) ?? [],
     files: HELD_FILE_OPTIONS.flatMap(([option, what]) =>
@@ -187,13 +189,17 @@ export function requireTrust(options: VerifyOptions, labels?: OptionLabels): Tru
 
 function disagreement(sources: [string, string], about: string): InputError {
   const who = sources[0] === sources[1] ? `${sources[0]} gives` : `${sources.sort().join(" and ")} give`;
-  return new InputError("mismatch", `${who} different answers for ${about}. Keep only the one that you trust.`);
+  return new InputError(
+    "mismatch",
+    `${who} different answers for ${about}. Keep only the one that you trust.`,
+  );
 }
 
 const spellingOf = (keys: readonly PublishedKey[]) =>
   JSON.stringify(keys.map(({ kid, publicKey }) => [kid, publicKey]).sort());
 
-function readKeys(given: readonly AuditorKeys[], label: string): Keyring {
+function readKeys(given: readonly AuditorKeys[], label: string): Keyring | undefined {
+  if (given.length === 0) return undefined;
   const found = new Map<string, { source: string; keys: readonly PublishedKey[] }>();
   for (const [index, each] of given.entries()) {
     const source = typeof each.name === "string" ? each.name : `${label}[${index}]`;
@@ -214,11 +220,16 @@ function readBlocks(given: readonly (ConfirmedBlock | Content | NamedContent)[],
   for (const each of given) {
     const list = isContent(each) || "content" in Object(each) ? withName(each as Content, label) : undefined;
     const source = list?.name ?? label;
-    const listed = reading(source, () => (list ? parseBlockList(list.content) : [readBlock(each as ConfirmedBlock)]));
+    const listed = reading(source, () =>
+      list ? parseBlockList(list.content) : [readBlock(each as ConfirmedBlock)],
+    );
     for (const block of listed) {
       const known = blocks.get(block.height) ?? blocks.get(block.hash) ?? block;
       if (known.height !== block.height || known.hash !== block.hash)
-        throw disagreement([sources.get(known) ?? label, source], `block ${Math.min(known.height, block.height)}`);
+        throw disagreement(
+          [sources.get(known) ?? label, source],
+          `block ${Math.min(known.height, block.height)}`,
+        );
       blocks.set(block.height, block).set(block.hash, block);
       sources.set(block, source);
     }
@@ -314,7 +325,7 @@ export function namesOf(inputs: Inputs): string[] {
 }
 
 export const allInputs = (trust: Trust): string[] =>
-  namesOf({ ...trust, keyUrls: trust.keys.keys(), blocks: new Set(trust.blocks.values()) });
+  namesOf({ ...trust, keyUrls: trust.keys?.keys(), blocks: new Set(trust.blocks.values()) });
 
 /** Every input is either used or listed here, so that nobody believes in a check that was never made. */
 export function unusedInputs(trust: Trust, used: Iterable<string>): string[] {

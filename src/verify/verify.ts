@@ -1,15 +1,16 @@
 // The only way to a verdict. `verifyBundle`, `verifyAgreement`, `verifyReceipt` and `verifyOts` are views of its report.
-import { failed, type Result } from "../core/base/checks.js";
+import { failed } from "../core/base/checks.js";
 import { type JsonReading, MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import { looksLikeProof } from "../core/ots/codec.js";
 import type { Report as RuleBookReport } from "../core/records/agreement/report.js";
 import { isBundle } from "../core/records/bundle.js";
 import { formatOf, formatOfFile, recognisedFormat, startOfText } from "../core/records/kinds.js";
 import type { ReceiptReport as SymbolonReport } from "../core/records/receipt/report.js";
+import { originOf } from "../core/records/receipt/shapes.js";
 import { verifyBundleFile } from "./bundle.js";
 import { verifyRecord } from "./record.js";
 import {
-  type CheckName,
+  type BundleReport,
   type Hints,
   type Report,
   reportOn,
@@ -39,7 +40,11 @@ const verifyAnyKind: Verifier = async (reading, trust) => {
 };
 
 /** For front ends, which word their own hints and need more than the report. */
-export async function examine(evidence: Content, trust: Trust, verifier = verifyAnyKind): Promise<Verification> {
+export async function examine(
+  evidence: Content,
+  trust: Trust,
+  verifier = verifyAnyKind,
+): Promise<Verification> {
   const verification = await verifier(readJson(evidence), trust);
   // Only the whole audit knows whether an input was unused.
   const unused = trust.isShared ? [] : unusedInputs(trust, verification.used);
@@ -65,7 +70,7 @@ async function reportBy<R>(verifier: Verifier, evidence: Content, options: Verif
 export const verify = (evidence: Content, trust?: VerifyOptions): Promise<Report> =>
   reportBy(verifyAnyKind, evidence, trust);
 
-export type BundleReport = Report & { verdict: Result; checks: Required<Pick<Report["checks"], CheckName>> };
+export type VerifyBundleOptions = VerifyOptions;
 export type AgreementReport = Report & RuleBookReport;
 export type ReceiptReport = Report & SymbolonReport;
 
@@ -82,8 +87,16 @@ const asRecordOf =
 export const verifyAgreement = (record: Content, trust?: VerifyOptions): Promise<AgreementReport> =>
   reportBy<RuleBookReport>(asRecordOf("agreement"), record, trust).then(withFormatMembers);
 
-export const verifyReceipt = (receipt: Content, trust?: VerifyOptions): Promise<ReceiptReport> =>
-  reportBy<SymbolonReport>(asRecordOf("receipt"), receipt, trust).then(withFormatMembers);
+/** Its `verdict` is Symbolon's, which fails closed: a malformed copy of the issuer's document makes it `invalid`. */
+export async function verifyReceipt(receipt: Content, trust?: VerifyOptions): Promise<ReceiptReport> {
+  const report = withFormatMembers(await reportBy<SymbolonReport>(asRecordOf("receipt"), receipt, trust));
+  const [copy] = [trust?.keys ?? []]
+    .flat()
+    .filter(({ origin }) => originOf(String(origin)) === report.issuer_origin);
+  const [mistake] = readTrust({ keys: copy }).mistakes;
+  if (!mistake || report.verdict !== "incomplete") return report;
+  return { ...report, verdict: "invalid", step: "signatures", why: mistake.error.message };
+}
 
 export const verifyOts = (proof: Uint8Array, trust?: VerifyOptions): Promise<ProofReport> =>
   reportBy(({ bytes }, given) => verifyTimestamp(bytes, given), proof, trust);

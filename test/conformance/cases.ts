@@ -1,6 +1,5 @@
 // Runs the reference cases. It is bundled for the browser too, so it uses nothing of Node's.
-import { verifyAgreement } from "../../src/core/records/agreement/verify.js";
-import { verifyReceipt } from "../../src/core/records/receipt/verify.js";
+import { verifyAgreement, verifyReceipt } from "../../src/verify/index.js";
 
 /** The rule book does not have these. */
 const OUR_OWN_FINDINGS = ["conduct_url_on_party_domain", "lower_bound_unchecked"];

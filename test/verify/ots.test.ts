@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { readOts, verifyOts } from "../../src/verify/ots.js";
+import { readOts, verifyOts } from "../../src/verify/index.js";
 import { AUDITOR, example, examplePath } from "../support/examples.js";
 
 const proof = readFileSync(examplePath("agreement/agreement.json.ots"));

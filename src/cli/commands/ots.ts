@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { fileUpgrader } from "../../auditor/upgrade.js";
 import { InputError } from "../../core/base/errors.js";
-import { type OtsAttestation, readOts } from "../../verify/ots.js";
+import { type OtsAttestation, readOts } from "../../verify/timestamp.js";
 import { eachFile, onlyFileIn, requireFiles } from "../each-file.js";
 import { asVerdict } from "../errors.js";
 import { blockFlag, exitsWith, onlyOnce, repeated, subcommand } from "../flags.js";

@@ -7,8 +7,8 @@ import { describeAgreement } from "../../core/records/agreement/describe.js";
 import { examineDraft } from "../../core/records/agreement/examine-draft.js";
 import { keySetOf } from "../../core/records/agreement/format.js";
 import { signAgreement } from "../../core/records/agreement/sign.js";
-import { sentencesOf } from "../../core/records/format.js";
-import { type KeyFile, keysFor, readKeyFile } from "../../core/records/key-files.js";
+import { type Keyring, type PublishedKey, sentencesOf } from "../../core/records/format.js";
+import { isKeyDocument, keyringOf } from "../../core/records/key-files.js";
 import { writeOutput } from "../../disk/output.js";
 import { asVerdict, DoesNotHold } from "../errors.js";
 import { exitsWith, withJson } from "../flags.js";
@@ -49,18 +49,9 @@ async function sign(path: string, flags: SignFlags): Promise<Exit> {
   const signer = await fromFile(flags.key, signerFromPem);
   const input = await readInput(path);
   const { examined } = await asVerdict(() => naming(path, () => examineDraft(input)));
-  const publishers = examined.parties.map(({ domain = "", keyUrl = "" }) => ({
-    domain,
-    keyUrl,
-    isOnDomain: true,
-  }));
-  const keyFiles = [
-    ...(flags.online
-      ? [await (await import("../online-keys.js")).fetchServedKeys({ kind: "agreement", publishers })]
-      : []),
-    ...(flags.keys ? [await fromFile(flags.keys, readKeySet)] : []),
-  ];
-  const keys = keySetOf(keysFor("agreement", keyFiles) ?? new Map());
+  const urls = examined.parties.flatMap(({ keyUrl }) => keyUrl ?? []);
+  const served = flags.online ? await servedKeys(urls) : [];
+  const keys = keySetOf(new Map([...served, ...(flags.keys ? await fromFile(flags.keys, readKeySet) : [])]));
   const expect = flags.expect === undefined ? undefined : await readExpectation(flags.expect);
   // The signature leaves this process only after the question below.
   const signed = await asVerdict(() =>
@@ -107,16 +98,24 @@ function isUnfinished(content: Uint8Array): boolean {
   return Array.isArray(parties) && Array.isArray(signatures) && signatures.length < 2;
 }
 
-function readKeySet(bytes: Uint8Array): KeyFile {
-  try {
-    return readKeyFile(bytes);
-  } catch (error) {
-    if (!(error instanceof InputError) || error.code !== "missing_origin") throw error;
-    throw new InputError(
-      "wrong_kind",
-      'This is a key document. --keys takes a key set: {"KEY_URL": "THE KEY IN BASE64"}.',
-    );
+function readKeySet(document: Uint8Array): Keyring {
+  if (!isKeyDocument(document)) return keyringOf({ document });
+  throw new InputError(
+    "wrong_kind",
+    'This is a key document. --keys takes a key set: {"KEY_URL": "THE KEY IN BASE64"}.',
+  );
+}
+
+async function servedKeys(urls: string[]): Promise<Keyring> {
+  const { keyLookUp } = await import("../../auditor/online.js");
+  const served = new Map<string, readonly PublishedKey[]>();
+  const keysAt = keyLookUp();
+  for (const url of urls) {
+    const { value, why } = await keysAt({ kind: "agreement", url });
+    if (value) served.set(url, value);
+    else mention(`warning: ${why}`);
   }
+  return served;
 }
 
 function whyNoKey({ keys, online }: SignFlags): string {

@@ -12,11 +12,38 @@ import { checkOutput, sameContent, writeOutput } from "../../disk/output.js";
 import { conclusionLines, fileLines, reportLines } from "../../render/terminal.js";
 import { type AuditReport, auditOf } from "../../verify/audit.js";
 import { type Hints, withFormatMembers, withHints } from "../../verify/report.js";
-import { type ConfirmedBlock, type NamedContent, requireTrust, type Trust, type VerifyOptions } from "../../verify/trust.js";
+import {
+  type ConfirmedBlock,
+  type NamedContent,
+  requireTrust,
+  type Trust,
+  type VerifyOptions,
+} from "../../verify/trust.js";
 import { examine } from "../../verify/verify.js";
-import { blockFlag, countArgument, exitsWith, folderArgument, logKeyFlag, onlyOnce, policyFlag, repeated, timeArgument, withJson } from "../flags.js";
+import {
+  blockFlag,
+  countArgument,
+  exitsWith,
+  folderArgument,
+  logKeyFlag,
+  onlyOnce,
+  policyFlag,
+  repeated,
+  timeArgument,
+  withJson,
+} from "../flags.js";
 import { readAndHash, readInput } from "../input.js";
-import { EXIT, type Exit, type JsonOption, mention, progressBar, sayJson, sayJsonLine, sayLines, writeResult } from "../output.js";
+import {
+  EXIT,
+  type Exit,
+  type JsonOption,
+  mention,
+  progressBar,
+  sayJson,
+  sayJsonLine,
+  sayLines,
+  writeResult,
+} from "../output.js";
 
 interface Flags extends JsonOption {
   keys?: string[];
@@ -109,7 +136,9 @@ async function verify(paths: string[], flags: Flags): Promise<Exit> {
 
   const [path = ""] = paths;
   const isOne = paths.length === 1 && !statSync(path, { throwIfNoEntry: false })?.isDirectory();
-  const audit = await (isOne ? verifyOne(path, trust, online, flags) : verifyMany(paths, options, online, ownFiles, flags));
+  const audit = await (isOne
+    ? verifyOne(path, trust, online, flags)
+    : verifyMany(paths, options, online, ownFiles, flags));
   await saveReports(audit);
   return EXIT[audit.result];
 }
@@ -133,20 +162,37 @@ async function verifyOne(path: string, trust: Trust, online: OnlineOptions | und
   return auditOf([{ file: path, ...verification }], [], trust);
 }
 
-async function verifyMany(paths: string[], options: VerifyOptions, online: OnlineOptions | undefined, except: string[], flags: Flags) {
+async function verifyMany(
+  paths: string[],
+  options: VerifyOptions,
+  online: OnlineOptions | undefined,
+  except: string[],
+  flags: Flags,
+) {
   const { json, quiet, extract: folder } = flags;
   if (flags.anchoredBlock !== undefined)
     throw new InputError("bad_option", "--anchored-block is about one record, so it takes one file.");
   const { verifyFiles } = await import("../../auditor/folder.js");
   const bar = quiet ? undefined : progressBar("files");
-  const onPinnedFiles = folder ? (files: ReadonlyMap<string, Uint8Array>) => extract(files, folder) : undefined;
-  const audit = await verifyFiles(paths, { ...options, online, except, onPinnedFiles, onProgress: bar?.update });
+  const onPinnedFiles = folder
+    ? (files: ReadonlyMap<string, Uint8Array>) => extract(files, folder)
+    : undefined;
+  const audit = await verifyFiles(paths, {
+    ...options,
+    online,
+    except,
+    onPinnedFiles,
+    onProgress: bar?.update,
+  });
   bar?.end();
 
   const files = audit.files.map((report) => withHints(report, hintsFor(flags)));
   if (json) for (const report of files) sayJsonLine(withFormatMembers(report));
   else if (!quiet) sayLines(fileLines(files));
-  const conclusion = conclusionLines(audit, "Give them in --blocks FILE, as HEIGHT:HASH lines, or use --online");
+  const conclusion = conclusionLines(
+    audit,
+    "Give them in --blocks FILE, as HEIGHT:HASH lines, or use --online",
+  );
   if (!quiet) sayLines(conclusion, json ? process.stderr : process.stdout);
   if (files.length === 0)
     throw new InputError("not_found", `Nothing was checked: there is no .json file in ${paths.join(", ")}.`);
@@ -166,7 +212,9 @@ const hashed = (paths: string[] = []): Promise<NamedContent[]> =>
 async function optionsFrom(flags: Flags): Promise<VerifyOptions> {
   const { logKey, policy, block = [], blocks = [], now, recorderDomain, anchoredBlock, online } = flags;
   // With --online, the first list is made if it is not there yet.
-  const lists = blocks.filter((path, i) => !online || i > 0 || path === "-" || statSync(path, { throwIfNoEntry: false }));
+  const lists = blocks.filter(
+    (path, i) => !online || i > 0 || path === "-" || statSync(path, { throwIfNoEntry: false }),
+  );
   return {
     logKey,
     policy: policy === undefined ? undefined : await named(policy),
@@ -187,7 +235,10 @@ async function keyFiles({ keys = [], keysOrigin = [] }: Flags): Promise<Labelled
   const files = (await Promise.all(keys.map(named))).map(({ name, content: document }) => {
     if (!isKeyDocument(document)) return { name, document };
     if (origins.length > 0) return { name, document, origin: origins.shift() };
-    throw new InputError("missing_origin", `${name}: This is a key document. Say where it came from with --keys-origin.`);
+    throw new InputError(
+      "missing_origin",
+      `${name}: This is a key document. Say where it came from with --keys-origin.`,
+    );
   });
   if (origins.length === 0) return files;
   // A document that cannot be read has left its origin over, and is the mistake to report.
@@ -200,7 +251,8 @@ async function keyFiles({ keys = [], keysOrigin = [] }: Flags): Promise<Labelled
 
 /** Adds each block to the first --blocks file as it is confirmed, so that an audit which is cut short keeps them. */
 async function blockKeeper({ blocks: [path] = [] }: Flags): Promise<OnlineOptions["onConfirmed"]> {
-  if (path === undefined || path === "-" || statSync(path, { throwIfNoEntry: false })?.isFile() === false) return undefined;
+  if (path === undefined || path === "-" || statSync(path, { throwIfNoEntry: false })?.isFile() === false)
+    return undefined;
   const held = await readInput(path).catch(() => undefined);
   let start = held?.length && held.at(-1) !== LINE_FEED ? "\n" : "";
   let isWritable = true;
@@ -228,10 +280,21 @@ async function reportSaver(inputs: string[], { csv, html, json, quiet }: Flags) 
   if (csv !== undefined && html !== undefined && resolve(csv) === resolve(html))
     throw new InputError("bad_option", "--csv and --html need a file each.");
   if ([csv, html].includes("-") && (json || !quiet))
-    throw new InputError("bad_option", "To write a report to standard output, add --quiet and leave out --json.");
+    throw new InputError(
+      "bad_option",
+      "To write a report to standard output, add --quiet and leave out --json.",
+    );
   const savers: ((audit: AuditReport) => Promise<void>)[] = [];
-  async function add(path: string, what: string, isEarlier: (text: string) => boolean, write: (audit: AuditReport) => string | Promise<string>) {
-    const output = { inputs, replaces: { what, recognises: (content: Buffer) => isEarlier(content.toString()) } };
+  async function add(
+    path: string,
+    what: string,
+    isEarlier: (text: string) => boolean,
+    write: (audit: AuditReport) => string | Promise<string>,
+  ) {
+    const output = {
+      inputs,
+      replaces: { what, recognises: (content: Buffer) => isEarlier(content.toString()) },
+    };
     if (path !== "-") await checkOutput(path, output);
     savers.push(async (audit) => writeResult(path, await write(audit), output));
   }
@@ -241,7 +304,9 @@ async function reportSaver(inputs: string[], { csv, html, json, quiet }: Flags) 
   }
   if (html !== undefined) {
     const { clientReport, isClientReport } = await import("../../render/html/client-report.js");
-    await add(html, "an earlier report", isClientReport, (audit) => clientReport(audit, new Date().toISOString()));
+    await add(html, "an earlier report", isClientReport, (audit) =>
+      clientReport(audit, new Date().toISOString()),
+    );
   }
   return async (audit: AuditReport) => {
     for (const save of savers) await save(audit);

@@ -1,6 +1,5 @@
 // All that the rest of the product knows about a kind of record. Code outside this folder never asks which kind it holds.
 
-import type { Check } from "../base/checks.js";
 import type { SignatureCheck } from "../base/ed25519.js";
 import type { InputError } from "../base/errors.js";
 import type { JsonReading } from "../base/json.js";
@@ -30,12 +29,9 @@ export interface RecordFormat<R extends RecordReport = RecordReport> {
   recognises(value: JsonObject): boolean;
   /** Matches the text of a record that is too damaged to parse. */
   trace: RegExp;
-  /** The keys that an auditor must bring, in words. */
-  keysNeeded: string;
   keyDocument: KeyDocumentFormat;
   /** Applies the rules that need no key. */
   read(reading: JsonReading, context: ReadContext): ReadRecord<R>;
-  summarise(report: R): ReportSummary;
   /** Undefined if the text is too damaged to show. */
   describe(reading: JsonReading): RecordDescription | undefined;
   /** What even a record that passes does not show. */
@@ -171,16 +167,6 @@ export interface Judgement<R extends RecordReport = RecordReport> {
   keysUsed: (PublishedKey & { url: string })[];
   /** Of a record that has a lifecycle. */
   state?: string;
-}
-
-/** A record's own report, as people read it. */
-export interface ReportSummary {
-  result: Check["result"];
-  headline: string;
-  checks: (Check & { name: string })[];
-  findings: string[];
-  limitsTitle: string;
-  limits: readonly string[];
 }
 
 /** The domains under which a filing is listed. Only a public record has any. */

@@ -22,7 +22,8 @@ export type AuditorKeys = KeySet | LabelledKeys;
 
 const isLabelled = (keys: AuditorKeys): keys is LabelledKeys => Object.hasOwn(keys, "document");
 
-export const keyringOf = (keys: AuditorKeys): Keyring => (isLabelled(keys) ? readKeyFile(keys) : keySet(keys));
+export const keyringOf = (keys: AuditorKeys): Keyring =>
+  isLabelled(keys) ? readKeyFile(keys) : keySet(keys);
 
 const isIssuers = (value: JsonObject) => "spec_version" in value || "keys" in value;
 

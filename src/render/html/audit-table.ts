@@ -43,7 +43,8 @@ function evidenceRows({ content, canonical_sha256, state, witnesses, quorum_met 
   const rows = {
     state,
     "record's hash": content && canonical_sha256,
-    "cosigned by": quorum_met !== undefined && `${cosigners}; the quorum is ${quorum_met ? "met" : "not met"}`,
+    "cosigned by":
+      quorum_met !== undefined && `${cosigners}; the quorum is ${quorum_met ? "met" : "not met"}`,
   };
   return Object.entries(rows).flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
 }

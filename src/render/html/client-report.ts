@@ -23,8 +23,7 @@ function whatWasNotChecked({ files, blocks_to_look_up: heights }: AuditReport): 
     const count = files.filter(({ checks }) => (checks[name]?.result ?? "unchecked") === "unchecked").length;
     return count > 0 ? `The ${name} check was not completed for ${counted(count, "file")}.` : [];
   });
-  const blocks =
-    heights.length > 0 ? [`These blocks were not confirmed: ${heights.join(", ")}.`] : [];
+  const blocks = heights.length > 0 ? [`These blocks were not confirmed: ${heights.join(", ")}.`] : [];
   return [...gaps, ...blocks, "Whether these files are all the records that there are."];
 }
 

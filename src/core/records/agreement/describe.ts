@@ -1,3 +1,4 @@
+import { HEX_32_BYTES } from "../../base/encoding.js";
 import type { JsonReading } from "../../base/json.js";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json-value.js";
 import {
@@ -11,10 +12,16 @@ import {
 } from "../description.js";
 import { V1_1 } from "./canonical.js";
 import { domainOf, isAbsent, isEmpty } from "./definitions.js";
+import { comparePayers, detailsOf, particularsOf } from "./particulars.js";
 
 const DECIMAL = /^[0-9]{1,30}(\.[0-9]{1,18})?$/;
 const CURRENCY_CODE = /^[A-Z]{3,5}$/;
 const FIRST_TERMS = ["what", "who_pays_whom", "amount", "amount_minor_units", "minor_unit_scale", "currency"];
+
+const PAYERS_IN_WORDS = {
+  contradicts: "But the terms contradict those roles. On who pays whom, they say:",
+  unclear: "Compare those roles with what the terms say on who pays whom:",
+};
 
 interface Cost {
   price?: Price;
@@ -64,7 +71,18 @@ export function describeAgreement({ value }: JsonReading): RecordDescription | u
       more,
     }),
   );
-  const { price, answer: howMuch } = (value.schema === V1_1 ? costV1_1 : costV1)(terms);
+  const { price: figure, answer: howMuch } = (value.schema === V1_1 ? costV1_1 : costV1)(terms);
+  const price = figure && howMuch.quotation !== undefined ? { ...figure, hasBasis: true } : figure;
+  const details = detailsOf(value, parties);
+  const payers = comparePayers(terms.who_pays_whom, details);
+  const roles = `${parties.map(({ name, role }) => `${name}, as ${role}`).join(", agreed with ")}.`;
+  const cautions = [
+    payers === "contradicts" && "The signed who_pays_whom contradicts the parties' roles.",
+    details.upstream && "The payment in upstream is declared, not verified.",
+    details.disclosure_url &&
+      !HEX_32_BYTES.test(stringIn(terms.disclosure_sha256)) &&
+      "The page at disclosure_url was not pinned, so it may have changed since the signing.",
+  ];
   const subject = stringIn(terms.what);
   return {
     title: parties.map(({ name }) => name).join(" and "),
@@ -72,7 +90,10 @@ export function describeAgreement({ value }: JsonReading): RecordDescription | u
     subject,
     price,
     answers: {
-      who: { text: `${parties.map(({ name, role }) => `${name}, as ${role}`).join(", agreed with ")}.` },
+      who:
+        payers === "same"
+          ? { text: roles }
+          : { text: `${roles} ${PAYERS_IN_WORDS[payers]}`, quotation: textOf(terms.who_pays_whom ?? null) },
       what: { text: "", quotation: subject },
       howMuch,
       when: {
@@ -80,6 +101,9 @@ export function describeAgreement({ value }: JsonReading): RecordDescription | u
       },
     },
     events: [],
+    details,
+    particulars: particularsOf(value, { price: price !== undefined, payer: payers === "same" }),
+    cautions: cautions.filter((caution): caution is string => Boolean(caution)),
     get sections(): Section[] {
       return [
         { title: "Terms", rows: rowsOf(terms, ...FIRST_TERMS) },

@@ -6,7 +6,6 @@ import { KeyDocumentShape, type KeySet } from "./key-set.js";
 import { claimsOf } from "./offer.js";
 import { RefusedError } from "./remarks.js";
 import { LIMITS, type Report } from "./report.js";
-import { summariseAgreement } from "./summary.js";
 import { judgeAgreement } from "./verify.js";
 
 export const AGREEMENT_KEYS: KeyDocumentFormat = {
@@ -36,7 +35,6 @@ export const agreementFormat: RecordFormat<Report> = {
   recognises: (value) =>
     (typeof value.schema === "string" && value.schema.startsWith("a2a-agreement")) || "parties" in value,
   trace: /"(a2a-agreement-v[\d.]+|agreed_at)"/,
-  keysNeeded: "a key set, with no origin: an object from each key_url to its key",
   keyDocument: AGREEMENT_KEYS,
   read(reading, { filedAt, recorderDomain, isNewFiling, refusedFor = [] }) {
     const examination = examineAgreement(reading, { now: filedAt, recorderDomain }, isNewFiling);
@@ -56,7 +54,6 @@ export const agreementFormat: RecordFormat<Report> = {
       },
     };
   },
-  summarise: summariseAgreement,
   describe: describeAgreement,
   limits: LIMITS,
 };

@@ -93,7 +93,8 @@ export const FINDING_CODES = [
 export type FindingCode = (typeof FINDING_CODES)[number];
 
 export interface Refusal {
-  code: RefusalCode;
+  /** No rule gives `contradicted`. A verifier does, when the auditor's inputs disprove a record that passes the rules. */
+  code: RefusalCode | "contradicted";
   /** The JSON pointer of the member at fault; empty for the whole record. */
   pointer: string;
   why: string;

@@ -2,7 +2,7 @@ import type { Signer } from "../../base/ed25519.js";
 import { toBase64 } from "../../base/encoding.js";
 import { InputError, naming } from "../../base/errors.js";
 import { readJson } from "../../base/json.js";
-import { keyFileOf } from "../key-files.js";
+import { keyringOf } from "../key-files.js";
 import { canonicalJson, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
 import { type ExaminedRecord, examineForFiling } from "./examine.js";
@@ -79,7 +79,7 @@ const caveatOn = (other: Party | undefined, { schema }: ExaminedRecord) =>
 /** A key that the signer has written in hex must not look like a party that serves another key. */
 function checkSpelling(keys: KeySet, { parties }: ExaminedRecord): void {
   const used = Object.entries(keys).filter(([url]) => parties.some(({ keyUrl }) => keyUrl === url));
-  keyFileOf(Object.fromEntries(used));
+  keyringOf(Object.fromEntries(used));
 }
 
 function signingParty(

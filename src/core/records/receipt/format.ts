@@ -7,8 +7,7 @@ import { refusalsIn } from "../reports.js";
 import { describeReceipt } from "./describe.js";
 import { LIMITS, type ReceiptReport } from "./report.js";
 import { type IssuerKeys, IssuerKeysShape, wellKnownUrl } from "./shapes.js";
-import { summariseReceipt } from "./summary.js";
-import { type ExaminedReceipt, examineReceipt, foreignKeysFault, judgeReceipt } from "./verify.js";
+import { type ExaminedReceipt, examineReceipt, judgeReceipt } from "./verify.js";
 
 const VERDICTS = { valid: "accepted", invalid: "refused", incomplete: "incomplete" } as const;
 
@@ -20,7 +19,6 @@ export const receiptFormat: RecordFormat<ReceiptReport> = {
   termsMember: "commitment",
   recognises: (value) => "receipt_id" in value || ("spec_version" in value && !("keys" in value)),
   trace: /"(spec_version|receipt_id)"/,
-  keysNeeded: "its issuer's key document, and the origin that it came from",
   keyDocument: {
     kind: "receipt",
     wellKnownPath: "/.well-known/symbolon.json",
@@ -59,7 +57,6 @@ export const receiptFormat: RecordFormat<ReceiptReport> = {
       },
     };
   },
-  summarise: summariseReceipt,
   describe: describeReceipt,
   limits: LIMITS,
 };
@@ -88,13 +85,10 @@ function factsOf({ receipt, origin, canonicalText, canonicalSha256 }: ExaminedRe
   };
 }
 
-/** Symbolon fails closed: the keys of another origin do not leave a receipt unjudged, they refuse it. */
-function documentIn(keyring: Keyring, { receipt, origin }: ExaminedReceipt): Shaped<IssuerKeys> | undefined {
-  const own = keyring.get(receipt.issuer.key_url);
-  if (own) {
-    const keys = own.map(({ kid, publicKey }) => ({ kid, alg: "ed25519", pub: publicKey }));
-    return fitShape(IssuerKeysShape, { spec_version: "0.1", keys });
-  }
-  const [other] = keyring.keys();
-  return other === undefined ? undefined : foreignKeysFault(other, origin);
+/** The keys of another origin say nothing about this receipt, and leave it unjudged. */
+function documentIn(keyring: Keyring, { receipt }: ExaminedReceipt): Shaped<IssuerKeys> | undefined {
+  const keys = keyring
+    .get(receipt.issuer.key_url)
+    ?.map(({ kid, publicKey }) => ({ kid, alg: "ed25519", pub: publicKey }));
+  return keys && fitShape(IssuerKeysShape, { spec_version: "0.1", keys });
 }

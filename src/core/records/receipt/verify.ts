@@ -3,33 +3,14 @@ import { checkSignature, type SignatureCheck, usableKey } from "../../base/ed255
 import { fromBase64 } from "../../base/encoding.js";
 import { parseInstant } from "../../base/instant.js";
 import { jcs } from "../../base/jcs.js";
-import { type JsonReading, readJson } from "../../base/json.js";
+import type { JsonReading } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
-import { fitShape, readShape, type Shaped } from "../../base/shape.js";
+import { fitShape, type Shaped } from "../../base/shape.js";
 import { VERIFIER_VERSION } from "../rules-version.js";
 import { chainFault, SIGNATURE_PREFIX, signedBytes } from "./chain.js";
 import { effectiveState, type Fault, lifecycleFault, stateAfter } from "./lifecycle.js";
 import { BOUNDARY, CAVEATS, type ReceiptReport, type Step, type StepFault } from "./report.js";
-import {
-  type IssuerKeys,
-  IssuerKeysShape,
-  originOf,
-  type Receipt,
-  ReceiptShape,
-  wellKnownUrl,
-} from "./shapes.js";
-
-/** A copy of an issuer's well-known document, with the origin that it came from. */
-export interface LabelledKeys {
-  origin: string;
-  document: string | Uint8Array;
-}
-
-export interface VerifyReceiptOptions {
-  keys?: LabelledKeys | null;
-  /** RFC 3339; the present by default. */
-  now?: string;
-}
+import { type IssuerKeys, type Receipt, ReceiptShape, wellKnownUrl } from "./shapes.js";
 
 export interface ExaminedReceipt {
   receipt: Receipt;
@@ -41,16 +22,6 @@ export interface ExaminedReceipt {
 /** The outcome of the steps that need no key. */
 export type ReceiptExamination =
   { examined: ExaminedReceipt; fault?: StepFault } | { examined?: undefined; fault: StepFault };
-
-export async function verifyReceipt(
-  input: string | Uint8Array,
-  options: VerifyReceiptOptions = {},
-): Promise<ReceiptReport> {
-  const examination = examineReceipt(readJson(input));
-  const keys =
-    options.keys && examination.examined && readLabelledKeys(options.keys, examination.examined.origin);
-  return judgeReceipt(examination, keys ?? undefined, options.now ?? new Date().toISOString());
-}
 
 const inStep = (step: Step, fault: Fault | undefined) =>
   fault && { step, pointer: fault.pointer, why: fault.why };
@@ -80,19 +51,6 @@ function keyUrlFault({ issuer }: Receipt): Fault | undefined {
   return issuer.key_url === expected
     ? undefined
     : { pointer: "/issuer/key_url", why: `/issuer/key_url must be exactly ${expected}.` };
-}
-
-export function foreignKeysFault(keysFrom: string, issuerOrigin: string): { fault: Fault } {
-  const why = `The keys are from ${quoted(originOf(keysFrom) ?? String(keysFrom))}, but the issuer is ${issuerOrigin}.`;
-  return { fault: { pointer: "/issuer/id", why } };
-}
-
-function readLabelledKeys({ origin, document }: LabelledKeys, issuerOrigin: string): Shaped<IssuerKeys> {
-  if (originOf(origin) !== issuerOrigin) return foreignKeysFault(origin, issuerOrigin);
-  const keys = readShape(IssuerKeysShape, document);
-  return keys.fault
-    ? { fault: { pointer: "", why: `The key document is invalid: ${keys.fault.why}` } }
-    : keys;
 }
 
 async function signatureFault(

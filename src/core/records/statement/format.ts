@@ -49,7 +49,6 @@ export const statementFormat: RecordFormat<StatementReport> = {
   termsMember: "text",
   recognises: ({ schema }) => typeof schema === "string" && schema.startsWith("chirograph-statement"),
   trace: /"(chirograph-statement-v1|stated_at)"/,
-  keysNeeded: "a key set, with no origin: an object from each key_url to its key",
   keyDocument: AGREEMENT_KEYS,
   read(reading, { isNewFiling, refusedFor = [] }) {
     const offline = new Remarks();
@@ -90,14 +89,6 @@ export const statementFormat: RecordFormat<StatementReport> = {
       },
     };
   },
-  summarise: ({ verdict, refusals }) => ({
-    result: ({ accepted: "ok", refused: "failed", incomplete: "unchecked" } as const)[verdict],
-    headline: `Statement ${verdict}`,
-    checks: refusals.map(({ code, why }) => ({ name: code, result: "failed", why })),
-    findings: [],
-    limitsTitle: "It does not establish",
-    limits: NEVER_ESTABLISHED,
-  }),
   describe: describeStatement,
   limits: { title: "It does not establish", items: NEVER_ESTABLISHED },
 };
