@@ -10,6 +10,7 @@ import { HEX_32_BYTES } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { readShape } from "../core/base/shape.js";
+import type { SignedWalk } from "../core/conduct/walk.js";
 import { BundleShape, writeBundle } from "../core/records/bundle.js";
 import type { RetryOptions } from "../net/retry.js";
 import { Unreachable } from "../net/unreachable.js";
@@ -139,6 +140,11 @@ export class ChirographClient {
    */
   feed(party: FeedReader, options?: FeedOptions): Promise<FeedPage> {
     return this.#ask((service) => service.feed(party, options));
+  }
+
+  /** The service's signed walk of a domain whose card names it. With `sha256`, an earlier one. `readWalk` checks it. */
+  conduct(domain: string, sha256?: string): Promise<SignedWalk> {
+    return this.#ask((service) => service.conduct(domain, sha256));
   }
 
   /** Follows a duplicate to its first filing, and throws if a parked record ends unfiled. */

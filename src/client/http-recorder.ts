@@ -24,6 +24,7 @@ import { fromUtf8, HEX_32_BYTES } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
+import { type SignedWalk, SignedWalkShape } from "../core/conduct/walk.js";
 import { type KeyList, KeyListShape } from "../core/log/key-list.js";
 import { defaultKeyUrl } from "../core/records/agreement/key-set.js";
 import type { Kind, RecordFacts } from "../core/records/format.js";
@@ -158,6 +159,11 @@ export class HttpRecorder implements Recorder {
     const url = isOnThisMachine(this.url) ? ownName : this.url;
     this.#audience = { url, clockOffsetMs: Date.parse(time) - Date.now() };
     return ask();
+  }
+
+  async conduct(domain: string, sha256?: string): Promise<Answer<SignedWalk>> {
+    const path = [domain, sha256 ?? []].flat().map(encodeURIComponent).join("/");
+    return answerIn(await this.#send(`/conduct/${path}`), SignedWalkShape);
   }
 
   async attach(record: FiledRecord, file: Uint8Array): Promise<Answer<PinnedFileDocument>> {

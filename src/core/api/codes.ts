@@ -132,6 +132,10 @@ export const ERRORS: Record<string, string> = {
   hash_mismatch: "The file's bytes do not have the hash in the URL.",
   bad_url: "A subscription's URL is not https on the domain of one of the record's parties.",
   too_many_subscriptions: "The record already has four subscriptions.",
+  not_named: "The domain's agent card does not name this service in recorders or measurers.",
+  no_measurer: "The service has no domain of its own, so it signs no walks.",
+  self_witness: "A measurer cannot walk its own host.",
+  walk_failed: "The domain's agent card could not be fetched, so there is no walk.",
   rate_limited: "The caller has made too many requests in this minute.",
   internal_error: "The service failed. Its operator's log has the cause.",
   key_url_unreachable:

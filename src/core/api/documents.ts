@@ -224,6 +224,10 @@ export type ErasureList = v.InferOutput<typeof ErasureListShape>;
 export const ServiceShape = v.object({
   service: v.literal("chirograph"),
   verifier_version: v.string(),
+  domain: described(
+    v.optional(v.string()),
+    "The name by which offers and agent cards refer to this service, if it has one.",
+  ),
   schemas: Texts,
   receipt_versions: Texts,
   log_key: described(v.string(), "The log's signed-note verifier key. Keep a copy."),

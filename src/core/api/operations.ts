@@ -1,5 +1,6 @@
 // Every route, as data. OpenAPI and the reference page are both made from this list.
 
+import { SignedWalkShape } from "../conduct/walk.js";
 import { KeyListShape } from "../log/key-list.js";
 import type { Kind } from "../records/format.js";
 import { formatOf } from "../records/kinds.js";
@@ -44,6 +45,8 @@ export const SCHEMAS = {
   AgreementV1_1: FORMATS["agreement-v1.1"],
   Receipt: FORMATS["symbolon-receipt"],
   Statement: FORMATS.statement,
+  Walk: SignedWalkShape,
+  MeasurerKey: FORMATS["agreement-key"],
 };
 export type SchemaName = keyof typeof SCHEMAS;
 
@@ -78,6 +81,7 @@ export const PARAMETERS: Record<string, { in: "path" | "query" | "header"; means
   tile: { in: "path", means: "A C2SP tile path, such as 0/x001/234.p/56 or entries/000." },
   name: { in: "path", means: "A file of schema/, such as bundle.schema.json." },
   party: { in: "path", means: "The party's domain." },
+  walk: { in: "path", means: "The SHA-256 of a walk's record_canonical, in hex of either case." },
   domain: { in: "query", means: "Only records with this party." },
   cursor: { in: "query", means: "Where to go on from, as the page before gave it." },
   bundles: { in: "query", means: "With 1, each entry has its bundle, and pages are shorter." },
@@ -345,6 +349,34 @@ export const OPERATIONS: Operation[] = [
   // A statement is read through the feed, or by showing it.
   ...operationsOn("statement", "Statement", ["Statement"]).filter(({ id }) => /^(file|claim)/.test(id)),
   ...operationsOn("receipt", "Receipt", ["Receipt"]),
+  get("getMeasurerKey", "/conduct/key", "The key that signs this service's walks.", {
+    200: { means: "It is not the log's key, and does not change with it.", json: ["MeasurerKey"] },
+    ...UNAVAILABLE,
+  }),
+  get(
+    "getWalk",
+    "/conduct/{party}",
+    "A signed walk of a domain. It is reused for a day, unless the key changes.",
+    {
+      200: {
+        means: "The walk. Its verdict is FAIL if the key or the endpoint did not answer.",
+        json: ["Walk"],
+      },
+      400: error("bad_request: the domain is malformed."),
+      403: error("not_named: the domain's card does not name this service."),
+      404: error("no_measurer: this service has no domain."),
+      422: error("self_witness: that is this service's own host."),
+      429: error("rate_limited.", "Retry-After"),
+      502: error("walk_failed: the domain's card could not be fetched."),
+      ...UNAVAILABLE,
+    },
+  ),
+  get("getEarlierWalk", "/conduct/{party}/{walk}", "Any walk that this service has made.", {
+    200: { means: "It never changes.", json: ["Walk"] },
+    400: error("bad_request: the domain is malformed."),
+    404: error("not_found."),
+    ...UNAVAILABLE,
+  }),
   get(
     "getCheckpoint",
     "/log/checkpoint",

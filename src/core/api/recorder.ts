@@ -1,3 +1,4 @@
+import type { SignedWalk } from "../conduct/walk.js";
 import type { Kind } from "../records/format.js";
 import type { ErrorDocument, StatusDocument } from "./documents.js";
 
@@ -20,4 +21,6 @@ export interface Recorder {
     address: string,
     options?: { kind?: Kind; record?: string | Uint8Array; pinned?: boolean },
   ): Promise<Answer<string>>;
+  /** The service's current walk of a domain, which it makes if need be, or the earlier one with this hash. */
+  conduct(domain: string, sha256?: string): Promise<Answer<SignedWalk>>;
 }

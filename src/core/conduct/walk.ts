@@ -4,7 +4,7 @@ import { quoted } from "../base/display.js";
 import { usableKey } from "../base/ed25519.js";
 import { BASE64_64_BYTES, fromBase64, toUtf8 } from "../base/encoding.js";
 import { sha256Hex } from "../base/platform.js";
-import { Base64Of32Bytes, readShape, Time } from "../base/shape.js";
+import { AnyString, Base64Of32Bytes, oneOf, readShape, Time } from "../base/shape.js";
 import { domainOf, hostOf, isUnder } from "../records/agreement/definitions.js";
 import { timeInWords } from "../records/description.js";
 import type { RecordFacts } from "../records/format.js";
@@ -14,12 +14,28 @@ export const WALK_SCHEMA = "jidec-path-v1";
 export const CONDUCT_WALK = "a2a-conduct-walk-v1";
 export const PARTY_WALK = "chirograph-party-walk-v1";
 
+/** Our own A2A extension. Its `params` name a party's key, its conduct record, and the services that may walk it. */
+export const EXTENSION_URI = "urn:chirograph:agreement:v1";
+
 export const CONDUCT_URI = "https://gate.horizonshield.dev/ext/conduct/v1";
 /** The specification has readers accept the second spelling too. */
 export const CONDUCT_URIS = [CONDUCT_URI, "https://w3id.org/horizonshield/conduct/v1"];
 
+const A_PERCENTAGE = "must be a number from 0 to 100";
+
+/** The members in which an agent that declares conduct-v1 says who pays it. */
+export const COMPENSATION = {
+  paid_by: oneOf("buyer", "seller", "referral", "advertising", "subscription", "public", "other"),
+  referral_fee: v.boolean("must be true or false"),
+  listing_fee: v.boolean("must be true or false"),
+  success_fee_pct: v.optional(
+    v.pipe(v.number(A_PERCENTAGE), v.minValue(0, A_PERCENTAGE), v.maxValue(100, A_PERCENTAGE)),
+  ),
+  disclosure_url: v.optional(AnyString),
+};
+
 /** What each assertion that we know says, when it holds. */
-const ASSERTIONS = {
+export const ASSERTIONS = {
   card_bytes_stable: "the agent card was the same on two fetches",
   conduct_ext_declared: "the card declares conduct-v1",
   compensation_well_formed: "the card says who pays the agent, in the required form",

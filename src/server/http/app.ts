@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { jsonSchemas } from "../../core/api/json-schemas.js";
 import { openApi } from "../../core/api/openapi.js";
 import { type Failure, failureOf, notFound } from "../intake/failure.js";
-import { type App, CACHE, type Env, json, type Request } from "./answers.js";
+import { type App, CACHE, type Env, json, type Request, unwrap } from "./answers.js";
 import { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
 import { healthRoutes } from "./health-routes.js";
@@ -49,6 +49,14 @@ export function serviceApp(context: Context): App {
   const bodies = new Bodies();
   recordRoutes(app, context, bodies);
   mcpRoute(app, context, bodies);
+  app.get("/conduct/key", async (request) =>
+    json(200, unwrap(await context.recorderFor(request).measurerKey())),
+  );
+  app.get("/conduct/:domain/:sha256?", async (request) => {
+    const { domain, sha256 } = request.req.param();
+    const walk = unwrap(await context.recorderFor(request).conduct(domain, sha256));
+    return json(200, walk, { "cache-control": sha256 ? CACHE.forever : CACHE.never });
+  });
   app.options("*", () => new Response(null, { status: 204, headers: PREFLIGHT }));
 
   // The routes above limit themselves.

@@ -70,5 +70,6 @@ function withBoundedAnswers(recorder: Recorder): Recorder {
     submit: (...given) => recorder.submit(...given),
     status: (...given) => bounded(() => recorder.status(...given)),
     bundle: (...given) => bounded(() => recorder.bundle(...given)),
+    conduct: (...given) => bounded(() => recorder.conduct(...given)),
   };
 }

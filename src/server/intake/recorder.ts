@@ -12,8 +12,11 @@ import {
 import type { Answer, Recorder } from "../../core/api/recorder.js";
 import { HEX_32_BYTES, toUtf8 } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
+import type { SignedWalk } from "../../core/conduct/walk.js";
+import { type KeyDocument, keyDocument } from "../../core/records/agreement/key-set.js";
 import { writeBundle } from "../../core/records/bundle.js";
 import type { Kind } from "../../core/records/format.js";
+import type { Measurer } from "../conduct/measurer.js";
 import type { Metrics } from "../http/metrics.js";
 import { PINNED } from "../store/pins.js";
 import { attach, subscribe, type Target } from "./additions.js";
@@ -46,6 +49,7 @@ export interface Shared {
   bundleWait: BundleWait;
   reader: Reader;
   feed: Feed;
+  measurer: Measurer;
   submissions: Submissions;
   metrics: Metrics;
   logger: Logger;
@@ -158,6 +162,22 @@ export class ServiceRecorder implements Recorder {
     } catch (error) {
       return this.#failed(error);
     }
+  }
+
+  async conduct(domain: string, sha256?: string): Promise<Answer<SignedWalk>> {
+    const { clients, measurer } = this.shared;
+    if (sha256 !== undefined) return this.#read(async () => measurer.earlier(domain, addressIn(sha256)));
+    try {
+      const { name } = await clients.admit(this.caller, { isFiling: false });
+      return { status: 200, value: await measurer.current(domain, name) };
+    } catch (error) {
+      return this.#failed(error);
+    }
+  }
+
+  /** The key that signs this service's walks. */
+  measurerKey(): Promise<Answer<KeyDocument>> {
+    return this.#read(async () => keyDocument(await this.shared.measurer.publicKey()));
   }
 
   /** Counts one call against the caller's rate limit, for a way in that counts its calls itself. */

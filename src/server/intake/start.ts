@@ -6,6 +6,7 @@ import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
 import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
 import { guardedDialler } from "../../net/dialler.js";
 import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
+import { Measurer } from "../conduct/measurer.js";
 import type { HealthMonitor } from "../health-monitor.js";
 import type { Context } from "../http/context.js";
 import { Metrics } from "../http/metrics.js";
@@ -54,6 +55,15 @@ export function startIntake(
   );
   const keys = new KeyCache(keyFetcher(dialling));
   const intake = new Intake(store, checker, keys, health, settings.recorderDomain);
+  const dialler = guardedDialler(dialling);
+  const measurer = new Measurer({
+    domain: settings.recorderDomain,
+    publicUrl: settings.publicUrl,
+    walks: store.walks,
+    dialler,
+  });
+  // The key is made at once, so that the first backup holds it. If that fails, the first request makes it.
+  if (settings.recorderDomain) measurer.publicKey().catch(() => {});
   const contextAt = (url: string): Context => {
     const publicUrl = settings.publicUrl ?? url;
     const site = {
@@ -79,6 +89,7 @@ export function startIntake(
       bundleWait,
       reader: new Reader(site, settings.batchSeconds),
       feed: new Feed(site, { keys, reads, bundleWait }),
+      measurer,
       submissions: new Submissions(site, intake, metrics, settings.retrySeconds),
       metrics,
       logger,
@@ -94,7 +105,7 @@ export function startIntake(
   };
   const jobs = [
     retryJob(store.parking, checker, intake, settings.retrySeconds),
-    deliverJob(store.deliveries, guardedDialler(dialling), settings.retrySeconds, logger),
+    deliverJob(store.deliveries, dialler, settings.retrySeconds, logger),
   ];
   /** The requests in flight are still answered. */
   const stop = () => {
@@ -107,6 +118,7 @@ export function startIntake(
 const describe = (settings: Settings, key: LogKey): ServiceDocument => ({
   service: "chirograph",
   verifier_version: VERIFIER_VERSION,
+  domain: settings.recorderDomain,
   schemas: [V1, V1_1],
   receipt_versions: ["0.1"],
   log_key: key.text,

@@ -10,6 +10,7 @@ import { Parking } from "./parking.js";
 import { Pins, PinWriter } from "./pins.js";
 import { Subscriptions } from "./subscriptions.js";
 import { Tokens } from "./tokens.js";
+import { Walks } from "./walks.js";
 
 /** What can also be read inside one snapshot. */
 export const historyOn = (sql: Sql) => ({
@@ -30,6 +31,7 @@ export const storeOn = (database: Database) => ({
   deliveries: new Deliveries(database.sql),
   tokens: new Tokens(database.sql),
   parking: new Parking(database.sql),
+  walks: new Walks(database.sql),
   health: new Health(database.sql),
 });
 export type Store = ReturnType<typeof storeOn>;
