@@ -19,6 +19,9 @@ export type {
 export type { Signer } from "./core/base/ed25519.js";
 export { ChirographError } from "./core/base/errors.js";
 export { generatePrivateKey, signerFromPem } from "./core/base/private-key.js";
+export { readWalk, type SignedWalk, type Walk, walkInWords } from "./core/conduct/walk.js";
+export type { Payment } from "./core/payments/protocols.js";
+export { readPayment } from "./core/payments/read.js";
 export { type AgreementDescription, draftAgreement } from "./core/records/agreement/draft.js";
 export type { Expectation } from "./core/records/agreement/expectation.js";
 export { type KeyDocument, keyDocument } from "./core/records/agreement/key-set.js";
@@ -47,6 +50,12 @@ export {
 } from "./core/records/receipt/issue.js";
 export type { Verb } from "./core/records/receipt/lifecycle.js";
 export type { Detail, IssuerKeys } from "./core/records/receipt/shapes.js";
+export {
+  readStatement,
+  type Statement,
+  type StatementDescription,
+  signStatement,
+} from "./core/records/statement/statement.js";
 export { type AddedKey, type IssuedReceipt, IssuerFolder } from "./issuer/issuer-folder.js";
 export { Unreachable } from "./net/unreachable.js";
 export type { AuditReport, FileReport, SetFinding } from "./verify/audit.js";

@@ -3,13 +3,16 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ChirographClient } from "../client/client.js";
-import { serveDomainRegistry } from "./domains.js";
+import { forwardTo, serveDomainRegistry } from "./domains.js";
 import { startSandbox } from "./sandbox.js";
 import { spawnService } from "./service-process.js";
 import { policyFor, startWitnesses } from "./witness.js";
 
 /** Seconds, where a real service takes a minute to stamp and half an hour to look for a block. */
 const QUICK = { BATCH_SECONDS: "0.2", RETRY_SECONDS: "0.5", UPGRADE_SECONDS: "0.2" };
+
+/** The service signs walks under this name. As a recorder it has none, so records may call it anything. */
+const MEASURER_DOMAIN = "records.example";
 
 export async function startPlayground(port = 0) {
   const noProxy = withLoopbackDirect(process.env);
@@ -24,6 +27,7 @@ export async function startPlayground(port = 0) {
     ...QUICK,
     PORT: String(port),
     RATE_LIMIT: "0",
+    MEASURER_DOMAIN,
     DATA_DIR: join(folder, "data"),
     WITNESS_POLICY_FILE: servicePolicy,
   });
@@ -35,6 +39,7 @@ export async function startPlayground(port = 0) {
 
   try {
     const url = await service.ready;
+    sandbox.keyHost.routes.set(MEASURER_DOMAIN, forwardTo(Number(new URL(url).port)));
     const { log_key: logKey } = await new ChirographClient(url).describe();
     const policy = policyFor(witnesses, logKey);
     await writeFile(policyFile, policy);

@@ -226,7 +226,7 @@ export const ServiceShape = v.object({
   verifier_version: v.string(),
   domain: described(
     v.optional(v.string()),
-    "The name by which offers and agent cards refer to this service, if it has one.",
+    "The name by which an agent card asks this service for walks, if it has one.",
   ),
   schemas: Texts,
   receipt_versions: Texts,

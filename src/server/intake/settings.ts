@@ -10,11 +10,16 @@ const MAX_DEFAULT_THREADS = 8;
 
 const domainIn = (name: string) => (isIP(name) ? undefined : domainOf(name));
 
+const Domain = v.pipe(
+  v.string(),
+  v.transform(domainIn),
+  v.string("must be a domain name, such as recorder.example"),
+);
+
 const VARIABLES = {
   PUBLIC_URL: v.optional(BaseUrl),
-  RECORDER_DOMAIN: v.optional(
-    v.pipe(v.string(), v.transform(domainIn), v.string("must be a domain name, such as recorder.example")),
-  ),
+  RECORDER_DOMAIN: v.optional(Domain),
+  MEASURER_DOMAIN: v.optional(Domain),
   RATE_LIMIT: v.optional(wholeNumber(1_000_000_000), "600"),
   INTAKE_THREADS: v.optional(wholeNumber(256)),
   REQUIRE_TOKEN: v.optional(
@@ -26,9 +31,11 @@ const VARIABLES = {
 
 export function readIntakeSettings(environment: Environment) {
   const read = readEnvironment(VARIABLES, environment);
+  const recorderDomain =
+    read.RECORDER_DOMAIN ?? (read.PUBLIC_URL ? domainIn(new URL(read.PUBLIC_URL).hostname) : undefined);
   return {
-    recorderDomain:
-      read.RECORDER_DOMAIN ?? (read.PUBLIC_URL ? domainIn(new URL(read.PUBLIC_URL).hostname) : undefined),
+    recorderDomain,
+    measurerDomain: read.MEASURER_DOMAIN ?? recorderDomain,
     rateLimit: read.RATE_LIMIT,
     requireToken: ["1", "true"].includes(read.REQUIRE_TOKEN),
     intakeThreads: read.INTAKE_THREADS ?? Math.min(availableParallelism(), MAX_DEFAULT_THREADS),

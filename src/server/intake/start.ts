@@ -57,13 +57,13 @@ export function startIntake(
   const intake = new Intake(store, checker, keys, health, settings.recorderDomain);
   const dialler = guardedDialler(dialling);
   const measurer = new Measurer({
-    domain: settings.recorderDomain,
+    domain: settings.measurerDomain,
     publicUrl: settings.publicUrl,
     walks: store.walks,
     dialler,
   });
   // The key is made at once, so that the first backup holds it. If that fails, the first request makes it.
-  if (settings.recorderDomain) measurer.publicKey().catch(() => {});
+  if (settings.measurerDomain) measurer.publicKey().catch(() => {});
   const contextAt = (url: string): Context => {
     const publicUrl = settings.publicUrl ?? url;
     const site = {
@@ -118,7 +118,7 @@ export function startIntake(
 const describe = (settings: Settings, key: LogKey): ServiceDocument => ({
   service: "chirograph",
   verifier_version: VERIFIER_VERSION,
-  domain: settings.recorderDomain,
+  domain: settings.measurerDomain,
   schemas: [V1, V1_1],
   receipt_versions: ["0.1"],
   log_key: key.text,
