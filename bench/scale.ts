@@ -1,5 +1,6 @@
 import { equal } from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { WRITER_VERSION } from "../src/server/store/database.js";
 import { until } from "../test/support/waiting.js";
 import { compare } from "./compare.js";
 import { drive, type Exchange, eachOf, exchange } from "./load.js";
@@ -30,7 +31,7 @@ async function fill({ query }: Deployment, count: number): Promise<void> {
         insert into filings (filed_at, address, identity, kind, visibility, party_a, party_b, note, record)
         select now(), sha256(record), sha256(sha256(record)), kind, visibility, party_a, party_b, note, record from made
         returning id, address, note
-      ) insert into unsealed select id, sha256(address || sha256(note)) from filed`,
+      ) insert into unsealed (filing_id, entry, writer) select id, sha256(address || sha256(note)), ${WRITER_VERSION} from filed`,
       [Math.min(50_000, count - done)],
     );
   }

@@ -1,10 +1,10 @@
 // Recomputes a log from its tiles, and proves that it extends the checkpoint that the last audit saved.
 import { RemoteLog, type SignedCheckpoint, UnknownSigner } from "../client/remote-log.js";
-import { printable } from "../core/base/display.js";
-import { toBase64 } from "../core/base/encoding.js";
+import { counted, printable, thousands } from "../core/base/display.js";
+import { sameBytes, toBase64 } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { AnyString, oneOf, openObject, readShape, valueOrThrow } from "../core/base/shape.js";
-import { recomputeLog, requireExtension } from "../core/log/audit.js";
+import { provenRootAt, recomputeLog, requireExtension } from "../core/log/audit.js";
 import {
   isSignedBy,
   type LogKey,
@@ -13,6 +13,7 @@ import {
   stampedText,
 } from "../core/log/checkpoint.js";
 import { judgeCosignatures } from "../core/log/cosignature.js";
+import { mayContinue } from "../core/log/key-list.js";
 import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
 import { LogFault } from "../core/log/tiles.js";
 import { type TrustedKey, trustedKeys } from "../core/log/trusted-key.js";
@@ -43,7 +44,7 @@ export interface LogAudit {
   key_source: "given" | "state" | "server";
   /** The size of the saved checkpoint that the log extends. */
   extends: number | null;
-  /** The key that signed the saved checkpoint, if the log has changed its key since. */
+  /** The key that signed the saved checkpoint, if the log has changed its key or origin since. */
   earlier_key?: string;
   /** Set if a policy was given. */
   witnessed?: Witnessing;
@@ -83,6 +84,8 @@ export async function auditRemoteLog(
   const keys =
     keySource === "given" ? keysOfSavedLog(trust, saved, stateFile) : [saved?.key ?? (await log.key())];
   try {
+    if (saved && keys.some(({ origin }) => origin !== saved.origin))
+      await requireNothingLost(log, saved, await log.checkpoint(...keys));
     // Fetched first, so that the newest checkpoint is at least as large.
     const cosigned = trust.policy && (await log.witnessed(saved ? [...keys, saved.key] : keys));
     const head = await log.checkpointSince(
@@ -147,11 +150,38 @@ function keysOfSavedLog(
   saved: SignedCheckpoint | undefined,
   stateFile: string | undefined,
 ): LogKey[] {
-  const fitting = keys.filter(({ key }) => !saved || key.origin === saved.origin);
+  const fitting = keys.filter(
+    ({ key }) => !saved || key.origin === saved.origin || mayContinue(key.origin, saved.origin),
+  );
   if (fitting.length === 0)
     throw new InputError("wrong_key", `${stateFile} belongs to another log, ${saved?.key.text}.`);
   const isLimited = ({ lastBlock }: TrustedKey) => Number(lastBlock !== undefined);
   return fitting.sort((a, b) => isLimited(a) - isLimited(b)).map(({ key }) => key);
+}
+
+/** A log that went on under a new origin may have lost the old one's last entries. That is a loss, and no rewriting. */
+async function requireNothingLost(
+  log: RemoteLog,
+  saved: SignedCheckpoint,
+  head: SignedCheckpoint,
+): Promise<void> {
+  if (head.origin === saved.origin) return;
+  if (head.size >= saved.size) {
+    const root = await provenRootAt(saved.size, head, log.tile);
+    // Tiles that do not fit their own checkpoint are found by the audit itself.
+    if (!root || sameBytes(root, saved.root)) return;
+  }
+  const { keys } = await log.keyList().catch(() => ({ keys: [] }));
+  const isOf = (origin: string) => (entry: { key: string }) => entry.key.startsWith(`${origin}+`);
+  const before = keys.findLast(isOf(saved.origin)) ?? keys[keys.findIndex(isOf(head.origin)) - 1];
+  const kept = before && (before.last_size ?? 0);
+  const loss =
+    kept !== undefined && kept < saved.size && kept <= head.size
+      ? `By its own account it kept the first ${thousands(kept)}, so it lost ${counted(saved.size - kept, "entry", "entries")}`
+      : `It lost at least ${counted(Math.max(1, saved.size - head.size), "entry", "entries")}`;
+  throw new LogFault(
+    `The log went on under the origin ${printable(head.origin)}, but does not extend your saved checkpoint of ${counted(saved.size, "entry", "entries")}. ${loss}. Keep the state file as evidence, and name a new one to audit the log from here on.`,
+  );
 }
 
 /** A live checkpoint is in no block yet, so whoever holds a leaked key could have signed it today. */
@@ -170,7 +200,8 @@ async function whatToConfirm(
   log: RemoteLog,
   keys: LogKey[],
 ): Promise<Error> {
-  const old = keys.find((key) => key.origin === origin);
+  const old =
+    keys.find((key) => key.origin === origin) ?? keys.find((key) => mayContinue(origin, key.origin));
   if (!old)
     return new InputError(
       "wrong_key",
@@ -181,9 +212,13 @@ async function whatToConfirm(
     announced && !keys.some(({ text }) => text === announced.text)
       ? `The server says that its key is now ${announced.text}, but a thief could say so too.`
       : "The log may have a new key, or someone else may be answering in its place.";
+  const change =
+    old.origin === origin
+      ? ""
+      : `The log seems to have gone on from ${printable(old.origin)} under a new origin, as it does after its operator has restored a backup.\n`;
   return new InputError(
     "wrong_key",
-    `${message}. Nothing was checked.\n${claim}\nConfirm the new key with the operator, by some other way than this server. Then give both keys: --log-key ${old.text} --log-key NEW_KEY`,
+    `${message}. Nothing was checked.\n${change}${claim}\nConfirm the new key with the operator, by some other way than this server. Then give both keys: --log-key ${old.text} --log-key NEW_KEY`,
   );
 }
 

@@ -21,4 +21,5 @@ export function withProgress<T>(
 export const linesOfCheck = (result: CheckResult): string[] => [
   ...result.faults.map(({ row, why }) => `${row}: ${why}`),
   `Checked ${counted(result.filings, "filing")}, ${counted(result.entries, "log entry", "log entries")} and ${counted(result.batches, "batch", "batches")} (${result.anchored_batches} anchored): ${counted(result.fault_count, "fault")}.`,
+  ...(result.halt ? [`The log is halted. ${result.halt}`] : []),
 ];

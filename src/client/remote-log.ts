@@ -4,6 +4,7 @@
 import { isUtf8 } from "node:buffer";
 import { counted, messageOf, printable, thousands } from "../core/base/display.js";
 import { randomHex, sameBytes } from "../core/base/encoding.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
 import { provenRootAt, requireExtension } from "../core/log/audit.js";
 import {
   type Checkpoint,
@@ -14,6 +15,7 @@ import {
   parseCheckpoint,
   parseLogKey,
 } from "../core/log/checkpoint.js";
+import { type KeyList, KeyListShape } from "../core/log/key-list.js";
 import { decodeTile, LogFault, TILE_WIDTH, type Tile, type TileReader, tilePath } from "../core/log/tiles.js";
 import type { TreeHead } from "../core/log/tree.js";
 import { download } from "../net/download.js";
@@ -57,6 +59,13 @@ export class RemoteLog {
   /** The server's own claim. */
   async key(): Promise<LogKey> {
     return this.#read("key", await this.#get("key"), "a log key", (text) => parseLogKey(text.trim()));
+  }
+
+  /** Also the server's own claim. */
+  async keyList(): Promise<KeyList> {
+    return this.#read("keys", await this.#get("keys"), "a list of keys", (text) =>
+      valueOrThrow(readShape(KeyListShape, text)),
+    );
   }
 
   /** The newest checkpoint, which one of `keys` must have signed. */

@@ -20,7 +20,9 @@ export interface CosignatureRequest {
 export type WitnessAnswer =
   | { result: "cosigned"; line: string }
   /** The witness holds another size than `oldSize`. This answer is not signed, so it proves nothing. */
-  | { result: "conflict"; size: number };
+  | { result: "conflict"; size: number }
+  /** It has cosigned a tree that this one does not extend. That is not signed either. */
+  | { result: "inconsistent" };
 
 /** A post-quantum line beside the Ed25519 one takes 3.3 kB. */
 const MAX_ANSWER_BYTES = 64 * 1024;
@@ -28,10 +30,9 @@ const MAX_ANSWER_BYTES = 64 * 1024;
 const REFUSALS: Record<number, string> = {
   403: "it has not enrolled this log's current key",
   404: "it has not enrolled this log's origin, or its URL is wrong",
-  422: "this log is not consistent with the one that it has seen",
 };
 
-/** Throws Unreachable for anything but a cosignature that verifies, or a size conflict. */
+/** Throws Unreachable for any other answer, and for a cosignature that does not verify. */
 export async function askToCosign(
   { url, key }: { url: string; key: VerifierKey },
   { oldSize, proof, checkpoint }: CosignatureRequest,
@@ -49,7 +50,8 @@ export async function askToCosign(
   if (reply.status === 409 && /^[0-9]{1,20}$/.test(text) && Number(text) !== oldSize)
     return { result: "conflict", size: Math.min(Number(text), Number.MAX_SAFE_INTEGER) };
   // Version 1.0.0 of the protocol answers 409 where later ones answer 422.
-  const meaning = REFUSALS[reply.status === 409 ? 422 : reply.status];
+  if (reply.status === 422 || reply.status === 409) return { result: "inconsistent" };
+  const meaning = REFUSALS[reply.status];
   throw new Unreachable(`The witness answered ${reply.status}${meaning ? `: ${meaning}` : ""}.`, {
     retryAfterSeconds: retryAfterOf(reply.headers),
   });

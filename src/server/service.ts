@@ -1,16 +1,18 @@
 import { mkdir } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Runner } from "../../workers/runner.js";
 import { runOnTimers } from "../../workers/timers.js";
 import type { KeyFetcherOptions } from "../net/key-fetcher.js";
+import { watchFolder } from "./custody/folder-id.js";
 import { HealthMonitor } from "./health-monitor.js";
 import { healthApp, serviceApp } from "./http/app.js";
 import type { Context } from "./http/context.js";
 import { type Listener, listen } from "./http/server.js";
 import { startIntake } from "./intake/start.js";
 import type { Job } from "./jobs/job.js";
+import type { Sealer } from "./jobs/sealer.js";
 import { startLog } from "./jobs/start.js";
 import { createLogger, LogOutput } from "./logger.js";
-import { keepErasures } from "./operator/erase.js";
 import { bitcoinAtStart, sealingProgress } from "./probes.js";
 import type { Settings } from "./settings.js";
 import { stateMetrics } from "./state-metrics.js";
@@ -30,6 +32,8 @@ export interface Service {
   metricsUrl: string | undefined;
   database: Database;
   jobs: Job[];
+  /** Resolves, with the reason, if the service cannot go on and must be stopped. */
+  failed: Promise<string>;
   /** Finishes the requests and jobs in flight. */
   stop(): Promise<void>;
 }
@@ -65,8 +69,11 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
   const database = await openDatabase(settings);
   onStop(() => database.close());
   const store = storeOn(database);
-  const log = await startLog(store, settings, logger);
-  onStop(await keepErasures(database, settings.dataDir, logger));
+  const log = await startLog(database, store, settings, { isWorker: options.workers, logger });
+  const { sealer } = log;
+  const dataDirGone = watchFolder(settings.dataDir);
+  const watch = keepWatch(() => dataDirGone() ?? database.whyGone?.(), sealer);
+  onStop(watch.stop);
 
   // The braces are a hash tag, which keeps every key in one slot of a Redis cluster.
   const redisPrefix = `{${log.redisPrefix}}`;
@@ -79,7 +86,9 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
     settings,
     options,
   );
-  const jobs = [...intake.jobs, ...log.jobs];
+  const jobs = [...intake.jobs, ...log.jobs].map((job) =>
+    RUN_WHILE_HALTED.includes(job.name) ? job : unlessHalted(job, sealer),
+  );
 
   let runner: Runner | undefined;
   const listeners: Listener[] = [];
@@ -92,7 +101,7 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
   });
 
   health.watch("disk", () => (database.lackOfSpace ? database.lackOfSpace() : store.health.tryWriting()));
-  health.watch("halt", () => log.sealer.objection());
+  health.watch("halt", () => sealer.objection());
   health.watch("workers", sealingProgress(store.health));
   health.watch("log_output", () => output.problem);
   if (shared) health.watch("redis", () => shared.problem());
@@ -134,7 +143,35 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
     "ready",
   );
   isReady = true;
-  return { url, metricsUrl, database, jobs };
+  return { url, metricsUrl, database, jobs, failed: watch.failed };
+}
+
+/** Proofs of what was signed before are completed. Sealing looks for itself, since it must notice a halt's end. */
+const RUN_WHILE_HALTED: Job["name"][] = ["seal", "stamp", "upgrade"];
+
+const unlessHalted = (job: Job, sealer: Sealer): Job => ({
+  ...job,
+  due: async () => (sealer.halt ? [] : job.due()),
+});
+
+const WATCH_MS = 1000;
+
+/** A database can be swapped under a running process, and so can its folder. */
+function keepWatch(whyGone: () => string | undefined, sealer: Sealer) {
+  const stopping = new AbortController();
+  const watching = async () => {
+    for (;;) {
+      await sleep(WATCH_MS, undefined, { signal: stopping.signal, ref: false });
+      const why = whyGone();
+      if (why) return why;
+      // The health monitor reports a check that fails.
+      await sealer.objection().catch(() => {});
+    }
+  };
+  return {
+    failed: new Promise<string>((fail) => watching().then(fail, () => {})),
+    stop: () => stopping.abort(),
+  };
 }
 
 /** Adds each listener to `listeners` as it opens, so that it is closed even if the next one fails. */

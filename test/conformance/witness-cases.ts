@@ -110,9 +110,11 @@ export async function realWitnessCases(data) {
   async function startLog(name, WITNESS_POLICY_FILE = policyFile) {
     const LOG_KEY_FILE = join(folder, `${name}.pem`);
     writeFileSync(LOG_KEY_FILE, pem);
-    if (!existsSync(join(folder, name))) cpSync(template, join(folder, name), { recursive: true });
+    const isNew = !existsSync(join(folder, name));
+    if (isNew) cpSync(template, join(folder, name), { recursive: true });
     const own = { DATA_DIR: join(folder, name), LOG_KEY_FILE, LOG_ORIGIN: ORIGIN, WITNESS_POLICY_FILE };
     const env = { ...sandbox.environment, ...own, RETRY_SECONDS: "0.2" };
+    if (isNew) equal((await chirograph(["log", "init", "--yes"], { env })).status, 0);
     const service = spawnService(["serve"], env);
     running.push(service);
     const url = await service.ready;
@@ -149,13 +151,14 @@ export async function realWitnessCases(data) {
       await empty.stop();
     },
 
-    async "it refuses a fork, whose bundle passes no policy"() {
+    async "it refuses a fork, which is then halted, and whose bundle passes no policy"() {
       const unwitnessed = await startLog("fork", "");
       for (let i = 0; i < 3; i++) await unwitnessed.bundleWith("log");
+      const bundle = await unwitnessed.bundleWith("log");
       await unwitnessed.stop();
       const fork = await startLog("fork");
-      await fork.says("not consistent with the one that it has seen");
-      const bundle = await fork.bundleWith("log");
+      await fork.says("sealing is halted");
+      match((await fork.get("/readyz")).json.why, /lite has cosigned another history/);
       await until(async () => /witness_lag_entries\S+ 4\n/.test((await fork.get("/metrics")).text));
       deepStrictEqual([bundle.witnessed, (await fork.get("/log/witnessed")).status], [undefined, 404]);
       equal((await verifyBundle(JSON.stringify(bundle), { logKey })).checks.log.result, "ok");

@@ -54,9 +54,11 @@ export async function query(url, text, parameters = []) {
   return sql.unsafe(text, parameters).finally(() => sql.end());
 }
 
-export async function newDatabase(serverUrl) {
+/** With `templateUrl`, it is a copy of that database, which nobody may be using. */
+export async function newDatabase(serverUrl, templateUrl) {
   const name = `test_${randomBytes(6).toString("hex")}`;
-  await query(serverUrl, `create database ${name}`);
+  const template = templateUrl ? `template ${new URL(templateUrl).pathname.slice(1)}` : "";
+  await query(serverUrl, `create database ${name} ${template}`);
   return serverUrl.replace(/postgres$/, name);
 }
 

@@ -24,6 +24,7 @@ export const QUICK = {
   BATCH_SECONDS: "0",
   RETRY_SECONDS: "0.1",
   UPGRADE_SECONDS: "0.05",
+  WITNESS_SECONDS: "0",
   RATE_LIMIT: "0",
 };
 

@@ -25,6 +25,7 @@ async function check(flags: JsonOption & { online?: boolean }): Promise<Exit> {
     ? await withProgress("blocks", (onProgress) =>
         withDatabase(settings, (database) => checkAnchors(database, settings, onProgress), {
           mayMigrate: false,
+          accepts: "any",
         }),
       )
     : undefined;

@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import { InputError } from "../../core/base/errors.js";
 import { readAddress } from "../../core/records/look-up.js";
-import { withDatabase } from "../../server/operator/access.js";
-import { eraseRecord, erasuresFile, readReason } from "../../server/operator/erase.js";
+import { eraseRecord, readReason } from "../../server/operator/take-back.js";
 import { exitsWith, withJson } from "../flags.js";
 import { operatorSettings } from "../operator.js";
 import { EXIT, type Exit, type JsonOption, report } from "../output.js";
@@ -25,9 +24,7 @@ async function erase(hash: string, flags: JsonOption & { reason: string; yes?: b
       "bad_option",
       "Nothing was erased. An erasure cannot be undone, and its reason is public for good. Add --yes to go ahead.",
     );
-  const erasure = await withDatabase(settings, (database) =>
-    eraseRecord(database, settings.dataDir, address, reason),
-  );
+  const erasure = await eraseRecord(settings, address, reason);
   const erasedAt = erasure.erasedAt.toISOString();
   report(
     flags,
@@ -38,7 +35,7 @@ async function erase(hash: string, flags: JsonOption & { reason: string; yes?: b
       already_erased: !erasure.isNew,
     },
     erasure.isNew ? `Erased ${address}.` : `${address} was already erased at ${erasedAt}: ${erasure.reason}`,
-    `Earlier backups and exports still hold it. Keep a copy of ${erasuresFile(settings.dataDir)} with your backups: a restore erases again what it lists.`,
+    `Earlier backups and exports still hold it. Keep a copy of ${erasure.journal} with your backups: a restore erases again what it lists.`,
   );
   return EXIT.ok;
 }

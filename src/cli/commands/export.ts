@@ -1,9 +1,6 @@
-import { resolve, sep } from "node:path";
 import type { Command } from "commander";
 import { counted } from "../../core/base/display.js";
-import { InputError } from "../../core/base/errors.js";
-import { withSnapshot } from "../../server/operator/access.js";
-import { exportAllRecords, exportStore } from "../../server/operator/export.js";
+import { exportLog } from "../../server/operator/export.js";
 import { exitsWith, folderArgument, withJson } from "../flags.js";
 import { operatorSettings, withProgress } from "../operator.js";
 import { EXIT, type Exit, type JsonOption, report } from "../output.js";
@@ -11,26 +8,14 @@ import { EXIT, type Exit, type JsonOption, report } from "../output.js";
 export function define(command: Command): void {
   withJson(command)
     .argument("<folder>", "where to write them", folderArgument)
-    .option(
-      "--all-records <folder>",
-      "also write every record here, private ones too, to send to another log",
-      folderArgument,
-    )
+    .option("--all-records <folder>", "also write every record here, private ones too", folderArgument)
     .action(exitsWith(exportTo));
 }
 
 async function exportTo(folder: string, flags: JsonOption & { allRecords?: string }): Promise<Exit> {
   const { allRecords } = flags;
-  if (allRecords && (resolve(allRecords) + sep).startsWith(resolve(folder) + sep))
-    throw new InputError(
-      "bad_option",
-      `--all-records includes private records, so it must lie outside ${folder}, which is for publishing.`,
-    );
   const result = await withProgress("entries", (onProgress) =>
-    withSnapshot(operatorSettings(), async (sql) => ({
-      ...(await exportStore(sql, folder, onProgress)),
-      all_records: allRecords ? await exportAllRecords(sql, allRecords) : null,
-    })),
+    exportLog(operatorSettings(), folder, allRecords, onProgress),
   );
   const { unanchored_batches: unanchored, unsealed_records: unsealed } = result;
   report(

@@ -1,47 +1,38 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { counted } from "../../core/base/display.js";
-import { openUnmigrated } from "../../server/operator/access.js";
-import { loadBackup, verifyBackup } from "../../server/operator/backup.js";
-import { checkStore } from "../../server/operator/check.js";
-import { erasuresFile } from "../../server/operator/erase.js";
-import { embeddedFolder, using } from "../../server/store/open.js";
-import { inSnapshot } from "../../server/store/scan.js";
+import { restore } from "../../server/operator/restore.js";
 import { exitsWith, withJson } from "../flags.js";
-import { linesOfCheck, operatorSettings, withProgress } from "../operator.js";
-import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+import { linesOfCheck, operatorSettings } from "../operator.js";
+import { EXIT, type Exit, type JsonOption, progressBar, report } from "../output.js";
 
 export function define(command: Command): void {
-  withJson(command).argument("<file>").action(exitsWith(restore));
+  withJson(command).argument("<file>").action(exitsWith(restoreFrom));
 }
 
-async function restore(file: string, flags: JsonOption): Promise<Exit> {
+async function restoreFrom(file: string, flags: JsonOption): Promise<Exit> {
   const settings = operatorSettings();
-  const { dataDir, logKeyFile } = settings;
-  const header = await withProgress("verifying bytes", (onProgress) => verifyBackup(file, onProgress));
-  const result = await using(await openUnmigrated(settings), async (database) => {
-    const erasedAgain = await withProgress("loading bytes", (onProgress) =>
-      loadBackup(database, file, header, dataDir, onProgress),
-    );
-    const checked = await withProgress("checking rows", (onProgress) =>
-      checkStore((read) => inSnapshot(database, read), dataDir, onProgress),
-    );
-    return { made_at: header.made_at, erased_again: erasedAgain, ...checked };
-  });
-  report(
-    flags,
-    result,
+  let bar: ReturnType<typeof progressBar> | undefined;
+  const result = await restore(settings, file, (step) => {
+    bar?.end();
+    bar = progressBar(step);
+    return bar.update;
+  }).finally(() => bar?.end());
+  const again = [
+    result.erased_again > 0 && counted(result.erased_again, "erasure"),
+    result.revoked_again > 0 && counted(result.revoked_again, "revocation"),
+    result.keys_changed_again > 0 && counted(result.keys_changed_again, "change of key", "changes of key"),
+  ].filter(Boolean);
+  const lines = [
     `Restored the backup of ${result.made_at}.`,
-    ...(result.erased_again > 0
-      ? [`Erased ${counted(result.erased_again, "record")} again, as ${erasuresFile(dataDir)} lists.`]
-      : []),
+    again.length > 0 && `Applied again from the journal: ${again.join(", ")}.`,
+    result.unknown_since &&
+      `There was no journal in ${settings.dataDir}, so erasures, revocations and changes of key since ${result.unknown_since} are unknown. Put your copy of journal.jsonl there, or repeat them by hand.`,
+    result.retired && `Retired the embedded database ${result.retired}. You may remove it.`,
     ...linesOfCheck(result),
-    ...(settings.databaseUrl && existsSync(embeddedFolder(dataDir))
-      ? [
-          `Once the log has moved, remove ${embeddedFolder(dataDir)}: a command run without DATABASE_URL would use it.`,
-        ]
-      : []),
-    ...(existsSync(logKeyFile) ? [] : [`Put the log key at ${logKeyFile} before you start the service.`]),
-  );
+    !result.halt && "The log was handed over, and goes on when you start the service.",
+    !existsSync(settings.logKeyFile) && `Put the log key at ${settings.logKeyFile}.`,
+  ];
+  report(flags, result, ...lines.filter((line) => typeof line === "string"));
   return result.fault_count === 0 ? EXIT.ok : EXIT.failed;
 }

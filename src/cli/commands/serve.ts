@@ -36,7 +36,12 @@ export async function runService(options: ServiceOptions): Promise<Exit> {
   // After a spell in which requests wait for key hosts, V8 would take every request's objects for long-lived ones.
   setFlagsFromString("--no-allocation-site-pretenuring");
   const starting = startService(settings, options);
-  await Promise.race([untilSignalled(), starting.then(() => new Promise(() => {}))]);
+  const failure = await Promise.race([
+    untilSignalled().then(() => undefined),
+    starting.then(({ failed }) => failed),
+  ]);
+  if (failure) mention(`chirograph: ${failure}`);
+  const status = failure ? EXIT.unchecked : EXIT.ok;
 
   const stillStarting = exitAfter(START_LIMIT_MS, EXIT.ok);
   const service = await starting;
@@ -48,6 +53,6 @@ export async function runService(options: ServiceOptions): Promise<Exit> {
   );
   await service.stop();
   // All that matters has ended. A fetch that was abandoned must not keep the process alive.
-  exitAfter(200, EXIT.ok);
-  return EXIT.ok;
+  exitAfter(200, status);
+  return status;
 }

@@ -1,9 +1,8 @@
-import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { quoted, thousands } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
-import { placeOf, withDatabase } from "../../server/operator/access.js";
-import { embeddedFolder } from "../../server/store/open.js";
+import { placeOf, withDatabase, withTokens } from "../../server/operator/access.js";
+import { revokeToken } from "../../server/operator/take-back.js";
 import { holdsLog } from "../../server/store/scan.js";
 import { type ListedToken, Tokens } from "../../server/store/tokens.js";
 import { countArgument, exitsWith, subcommand } from "../flags.js";
@@ -36,7 +35,7 @@ async function add(given: string, flags: JsonOption & { rateLimit?: number }): P
   const [token, hasLog] = await withDatabase(
     settings,
     ({ sql }) => Promise.all([new Tokens(sql).add(name, rateLimit), holdsLog(sql)]),
-    { mayBeNew: true },
+    { mayBeNew: true, accepts: "sound" },
   );
   if (!token)
     throw new InputError(
@@ -52,26 +51,15 @@ async function add(given: string, flags: JsonOption & { rateLimit?: number }): P
   return EXIT.ok;
 }
 
-/** Tokens can be added before the service's first start, so there need be no log yet. Nothing is made or migrated. */
-function withTokens<T>(work: (tokens: Tokens) => Promise<T>): Promise<T> {
-  const settings = operatorSettings();
-  const exists = Boolean(settings.databaseUrl) || existsSync(embeddedFolder(settings.dataDir));
-  return withDatabase(settings, ({ sql }) => work(new Tokens(sql)), { mayBeNew: exists, mayMigrate: false });
-}
-
 async function revoke(given: string, flags: JsonOption): Promise<Exit> {
   const name = given.trim();
-  if (!(await withTokens((tokens) => tokens.revoke(name))))
-    throw new InputError(
-      "not_found",
-      "No token has that name. Give the name, as chirograph token list shows it, and not the token itself.",
-    );
+  await revokeToken(operatorSettings(), name);
   report(flags, { name, revoked: true }, `Revoked the token ${quoted(name)}.`);
   return EXIT.ok;
 }
 
 async function list(flags: JsonOption): Promise<Exit> {
-  const tokens = (await withTokens((tokens) => tokens.list())).map(documentOf);
+  const tokens = (await withTokens(operatorSettings(), ({ sql }) => new Tokens(sql).list())).map(documentOf);
   const thisMonth = new Date().toISOString().slice(0, 7);
   const rows = tokens.map((token) => [
     token.name,

@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { ErrorDocument } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
 import { ChirographError } from "../../core/base/errors.js";
-import { isUnavailable, isUnwritable } from "../store/database.js";
+import { isHalted, isUnavailable, isUnwritable } from "../store/database.js";
 import type { Placement } from "../store/filings.js";
 
 /** Why a request was not carried out. It is thrown inside the service, and is itself a Recorder's failed Answer. */
@@ -32,6 +32,13 @@ let lastOutageLogged = Number.NEGATIVE_INFINITY;
 /** What the caller is told about an error. Its real cause goes only to the operator's log. */
 export function failureOf(error: unknown, logger: Logger): Failure {
   if (error instanceof Failure) return error;
+  if (isHalted(error))
+    return new Failure(
+      503,
+      "sealing_halted",
+      "The log is halted until its operator acts, and takes nothing meanwhile. Try again later.",
+      60,
+    );
   // Only the message is logged, since a database error's other members can quote a row.
   if (!isUnavailable(error)) {
     logger.error({ why: messageOf(error), stack: error instanceof Error && error.stack }, "request failed");

@@ -90,7 +90,7 @@ export class Intake {
     const keyless = await judge(new Map());
     if (keyless.verdict === "refused") return { result: "refused", judgement: keyless };
     // If the same bytes were accepted before, or the record was erased, it does not matter what has become of the keys.
-    const first = await this.store.filings.byIdentity(facts.identity);
+    const first = await this.#onFile(facts);
     if (first && (first.address === facts.address || first.erasedAt)) return { result: "on_file", first };
     // No key could save such an offer, so it is neither fetched for nor parked.
     const unmet = first ? [] : offerRefusals(facts, new Date(), this.ownDomain);
@@ -113,6 +113,12 @@ export class Intake {
     const keyUrl = facts.publishers.find(({ keyUrl }) => !fetched.has(keyUrl))?.keyUrl ?? "";
     const answer = answers.get(keyUrl);
     return { result: "unreachable", facts, keyUrl, cause: answer && !answer.keys ? answer.cause : GIVEN_UP };
+  }
+
+  /** A halted store may be out of date, so it says neither that a record is on file nor that it cannot be. */
+  async #onFile({ identity }: RecordFacts): Promise<Filing | undefined> {
+    const { custody, filings } = this.store;
+    return (await Promise.all([filings.byIdentity(identity), custody.requireNewest()]))[0];
   }
 
   /** If the request is evicted to make room, the keys that have not come yet are left out. */
@@ -154,7 +160,7 @@ export class Intake {
       unmet = obstacles;
     }
     // A record that is on file stays so, although its deadline has passed and its own filing holds its slots.
-    const first = await this.store.filings.byIdentity(facts.identity);
+    const first = await this.#onFile(facts);
     if (first) return { result: "on_file", first };
     if (unmet.length === 0) throw new Error("A filing was neither inserted nor found.");
     return this.#refuse(record, fetched, unmet);

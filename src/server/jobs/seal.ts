@@ -7,8 +7,10 @@ import { HASH_BYTES, leafHash, rootAt } from "../../core/log/tree.js";
 import type { Log, Progress } from "../store/log.js";
 import type { LogHistory } from "../store/log-store.js";
 import type { Store } from "../store/store.js";
+import { START_PATIENCE_SECONDS } from "../store/witnesses.js";
 import type { Job } from "./job.js";
 import type { Sealer } from "./sealer.js";
+import type { WitnessPanel } from "./witness-panel.js";
 
 /** A few milliseconds of hashing, so that memory is flat and requests in the same process hardly wait. */
 const ENTRIES_PER_TRANSACTION = { whenQuiet: 1000, whenBusy: 300, most: 4000 };
@@ -26,17 +28,30 @@ function entriesToTake(justArrived: number): number {
 const hasPassed = (wait: number, secondsSince: number | null) =>
   secondsSince === null || secondsSince < 0 || secondsSince >= wait;
 
-export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logger: Logger): Job {
-  const isCheckpointDue = ({ entries, sealed, lastUnsealedId, secondsSinceCheckpoint }: Progress) =>
-    (lastUnsealedId !== null || entries > sealed) &&
+export function sealJob(
+  store: Store,
+  sealer: Sealer,
+  panel: WitnessPanel,
+  batchSeconds: number,
+  logger: Logger,
+): Job {
+  const isCheckpointDue = ({
+    entries,
+    sealed,
+    isByOldKey,
+    lastUnsealedId,
+    secondsSinceCheckpoint,
+  }: Progress) =>
+    (lastUnsealedId !== null || entries > sealed || isByOldKey === true) &&
     hasPassed(Math.min(CHECKPOINT_SECONDS, batchSeconds), secondsSinceCheckpoint);
   const isBatchDue = ({ sealed, batched, secondsSinceBatch }: Progress) =>
     sealed > batched && hasPassed(batchSeconds, secondsSinceBatch);
+  const hasHeardWitnesses = waitForWitnesses(store, panel, logger);
   let savedSize: number | undefined;
 
   async function saveLatestCheckpoint(): Promise<void> {
     const latest = await store.checkpoints.latest();
-    if (latest) await sealer.guard.file.advanceTo(latest);
+    if (latest) await sealer.guard.file.advanceTo(latest, await store.keys.all());
     savedSize = latest?.size ?? 0;
   }
 
@@ -46,8 +61,9 @@ export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logg
     const objection = await sealer.objection(history);
     if (objection) return objection;
     const progress = await log.progress();
-    const size = isCheckpointDue(progress) ? progress.entries : progress.sealed;
-    if (size > progress.sealed) {
+    const isDue = isCheckpointDue(progress);
+    const size = isDue ? progress.entries : progress.sealed;
+    if (size > progress.sealed || (isDue && progress.isByOldKey)) {
       await sealer.addCheckpoint(history, { size, root: await rootAt(size, log.nodes) });
       logger.debug({ size }, "signed a checkpoint");
     }
@@ -89,20 +105,43 @@ export function sealJob(store: Store, sealer: Sealer, batchSeconds: number, logg
       const progress = await store.log.progress();
       const hasWork = isCheckpointDue(progress) || isBatchDue(progress);
       if (!hasWork && progress.sealed === savedSize) return [];
-      if ((await sealer.objection()) || !(await sealer.guard.mayStart(store))) return [];
+      if ((await sealer.objection()) || !(await hasHeardWitnesses())) return [];
       // Covers a crash between a commit and the file, and checkpoints signed on other machines.
       if (progress.sealed !== savedSize) await saveLatestCheckpoint();
       return hasWork ? ["next"] : [];
     },
 
     async run(_id, stopping) {
-      if (!(await sealer.guard.mayStart(store))) return;
       refuseIf(await sealer.objection());
+      if (!(await hasHeardWitnesses())) return;
       const progress = await store.log.progress();
       if (isCheckpointDue(progress)) await appendQueue(progress.lastUnsealedId ?? 0, stopping);
       // The entries are durable but unpublished. After a crash here, the next run signs for them.
       await publish();
     },
+  };
+}
+
+/** An empty log is nearly always a new one, which the witnesses have not enrolled yet. */
+const EMPTY_LOG_PATIENCE_SECONDS = 2;
+
+/**
+ * Only witnesses can tell a volume's snapshot from the volume, so each process gives them time to object before it
+ * first signs. Their silence halts nothing, since a restart must need nobody.
+ */
+function waitForWitnesses(store: Store, panel: WitnessPanel, logger: Logger): () => Promise<boolean> {
+  const startedAt = performance.now();
+  let isOver = false;
+  return async () => {
+    if (isOver) return true;
+    const isEmpty = (await store.log.progress()).sealed === 0;
+    if (await panel.mayStillHalt(store, { countFailing: !isEmpty })) {
+      const patience = isEmpty ? EMPTY_LOG_PATIENCE_SECONDS : START_PATIENCE_SECONDS;
+      if (performance.now() - startedAt < patience * 1000) return false;
+      logger.warn("too few witnesses have answered to say whether this database is a snapshot");
+    }
+    isOver = true;
+    return true;
   };
 }
 

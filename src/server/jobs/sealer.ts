@@ -1,31 +1,36 @@
 import type { Logger } from "pino";
 import { messageOf } from "../../core/base/display.js";
-import { type LogKey, signCheckpoint } from "../../core/log/checkpoint.js";
-import { LogFault } from "../../core/log/tiles.js";
+import { InputError } from "../../core/base/errors.js";
+import { type LogKey, parseCheckpoint, signCheckpoint } from "../../core/log/checkpoint.js";
 import { EMPTY_ROOT, type TreeHead } from "../../core/log/tree.js";
-import { loadKey, type SigningKey } from "../log-key.js";
+import type { Guard } from "../custody/guard.js";
+import { loadKey, type SigningKey } from "../custody/log-key.js";
+import { describeHalt, type Halt } from "../store/custody.js";
 import type { LogHistory } from "../store/log-store.js";
-import type { ForkGuard } from "./fork-guard.js";
 
 /** Holds the log's private key, follows it when it is replaced, and knows when it must not be used. */
 export class Sealer {
+  /** The store's halt when it was last looked at. */
+  halt: Halt | undefined;
+  #held: SigningKey | undefined;
   #lastObjection: string | undefined;
 
   constructor(
     private readonly history: LogHistory,
-    private held: SigningKey,
-    readonly guard: ForkGuard,
+    /** The log's key when it was last looked at. */
+    public key: LogKey,
+    private readonly keyFile: string,
+    readonly guard: Guard,
     private readonly logger: Logger,
   ) {}
 
-  /** The key that this process holds, which may have been replaced since. */
-  get key(): LogKey {
-    return this.held.key;
-  }
-
-  /** Why this process must not sign a checkpoint now, if it must not. */
-  async objection(history = this.history): Promise<string | undefined> {
-    const why = (await this.guard.objection(history)) ?? (await this.#followKey(history));
+  /** Why this process must not sign a checkpoint now, if it must not. In a transaction, give its tables. */
+  async objection(locked?: LogHistory): Promise<string | undefined> {
+    const halt = await (locked ? this.guard.findHalt(locked) : this.guard.check());
+    // Cached nodes may be of entries that a failover has lost.
+    if (this.halt && !halt) this.history.log.forgetNodes();
+    this.halt = halt;
+    const why = halt ? describeHalt(halt) : (this.guard.fileProblem ?? (await this.#keyProblem(locked)));
     if (why && why !== this.#lastObjection) this.logger.error({ why }, "sealing is halted");
     if (!why && this.#lastObjection) this.logger.info("sealing resumes");
     this.#lastObjection = why;
@@ -33,28 +38,37 @@ export class Sealer {
   }
 
   /** Call it under the sealer's lock, after `objection` has found none. */
-  async addCheckpoint({ checkpoints }: LogHistory, head: TreeHead): Promise<void> {
-    const { key, signer } = this.held;
-    await checkpoints.add(head.size, key.number, await signCheckpoint(head, key, signer));
+  async addCheckpoint(history: LogHistory, head: TreeHead): Promise<void> {
+    const { key, signer } = await this.loadKey(history);
+    const checkpoint = await signCheckpoint(head, key, signer);
+    await history.checkpoints.add(head.size, key, checkpoint);
+    this.guard.noteSigned(parseCheckpoint(checkpoint));
   }
 
   /** The empty tree has only one root, so signing it commits the log to nothing. */
   async signEmptyLog(): Promise<string> {
-    const problem = await this.#followKey(this.history);
-    if (problem) throw new LogFault(problem);
-    return signCheckpoint({ size: 0, root: EMPTY_ROOT }, this.held.key, this.held.signer);
+    const { key, signer } = await this.loadKey();
+    return signCheckpoint({ size: 0, root: EMPTY_ROOT }, key, signer);
   }
 
-  /** Loads the log's current key if it is not the one held. Returns why it could not. */
-  async #followKey({ keys }: LogHistory): Promise<string | undefined> {
-    const key = await keys.current();
-    if (key.text === this.held.key.text) return undefined;
+  /** The log's current key. The file is read again only after the key was replaced. */
+  async loadKey({ keys }: LogHistory = this.history): Promise<SigningKey> {
+    const all = await keys.all();
+    this.key = all.at(-1) ?? this.key;
+    if (this.#held?.key.text === this.key.text) return this.#held;
+    const loaded = await loadKey(this.keyFile, all);
+    if (this.#held) this.logger.info({ log_key: loaded.key.text }, "the log key was replaced");
+    this.#held = loaded;
+    return loaded;
+  }
+
+  async #keyProblem(history: LogHistory | undefined): Promise<string | undefined> {
     try {
-      this.held = await loadKey(this.held.file, key);
-      this.logger.info({ log_key: key.text }, "the log key was replaced");
+      await this.loadKey(history);
       return undefined;
     } catch (error) {
-      return `The log key was replaced. ${messageOf(error)}`;
+      if (error instanceof InputError || (error instanceof Error && "path" in error)) return messageOf(error);
+      throw error;
     }
   }
 }

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { matching } from "../../core/base/shape.js";
+import { matching, oneOf } from "../../core/base/shape.js";
 import { KEY_NAME } from "../../core/log/checkpoint.js";
 import { type Environment, readEnvironment } from "../../net/settings.js";
 import { seconds } from "../setting-shapes.js";
@@ -14,6 +14,8 @@ const VARIABLES = {
     ),
   ),
   WITNESS_POLICY_FILE: v.optional(v.string()),
+  WITNESS_SECONDS: v.optional(seconds(0), "1"),
+  DATABASE_FAILOVER: v.optional(oneOf("synchronous")),
   BATCH_SECONDS: v.optional(seconds(0), "60"),
   UPGRADE_SECONDS: v.optional(seconds(0.01), "1800"),
 };
@@ -24,6 +26,8 @@ export function readLogSettings(environment: Environment, dataDir: string) {
     logKeyFile: read.LOG_KEY_FILE ?? join(dataDir, "log-key.pem"),
     logOrigin: read.LOG_ORIGIN,
     witnessPolicyFile: read.WITNESS_POLICY_FILE,
+    witnessSeconds: read.WITNESS_SECONDS,
+    isFailoverSynchronous: read.DATABASE_FAILOVER === "synchronous",
     batchSeconds: read.BATCH_SECONDS,
     upgradeSeconds: read.UPGRADE_SECONDS,
   };

@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
-import { counted, messageOf, quoted, thousands } from "../../core/base/display.js";
+import { messageOf, quoted, thousands } from "../../core/base/display.js";
 import { InputError, naming } from "../../core/base/errors.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { meetsQuorum, parsePolicy, type Witness, type WitnessPolicy } from "../../core/log/policy.js";
-import type { Halt } from "../store/halts.js";
+import type { Halt } from "../store/custody.js";
 import type { LogHistory } from "../store/log-store.js";
 import type { WitnessState } from "../store/witnesses.js";
 
@@ -14,6 +14,8 @@ export interface WitnessStatus extends Omit<WitnessState, "witness"> {
   id: string;
   witness: CallableWitness;
 }
+
+const objects = ({ isAhead, isInconsistent }: WitnessStatus) => isAhead || isInconsistent;
 
 const NO_WITNESSES: WitnessPolicy = { logs: [], witnesses: [], groups: [], quorum: null };
 
@@ -64,30 +66,27 @@ export class WitnessPanel {
     });
   }
 
-  /** A quorum that has seen a larger log shows that the database went back in time. */
+  /** A quorum that has seen a larger or another log shows that this store is not the newest. */
   async findHalt(history: LogHistory): Promise<Halt | undefined> {
-    const ahead = (await this.states(history)).filter(({ isAhead }) => isAhead);
-    if (!this.#canHalt(ahead)) return undefined;
-    const claims = ahead.map(
-      ({ witness, reportedSize }) => `${witness.name} has seen ${thousands(reportedSize)}`,
+    const objecting = (await this.states(history)).filter(objects);
+    if (!this.#canHalt(objecting)) return undefined;
+    const claims = objecting.map(({ witness, isAhead, reportedSize }) =>
+      isAhead
+        ? `${witness.name} has seen ${thousands(reportedSize)} entries`
+        : `${witness.name} has cosigned another history`,
     );
-    const { sealed } = await history.log.progress();
     return {
-      why: `A quorum of witnesses has seen a larger log than the ${counted(sealed, "entry", "entries")} in the database: ${claims.join(", ")}. Was an old backup restored?`,
-      checkpoint: null,
+      cause: "witnesses",
+      why: `A quorum of witnesses contradicts this database: ${claims.join(", ")}.`,
     };
   }
 
-  /**
-   * Whether witnesses that have not said what they hold could still bring about a halt: `unasked` if some request
-   * is yet to end, and `failing` if it rests on those whose requests have failed.
-   */
-  async doubt(history: LogHistory): Promise<"unasked" | "failing" | undefined> {
+  /** Whether the witnesses that have yet to answer could still halt the log. */
+  async mayStillHalt(history: LogHistory, { countFailing }: { countFailing: boolean }): Promise<boolean> {
     const states = await this.states(history);
-    if (this.#canHalt(states.filter(({ isAhead, isAsked }) => isAhead || !isAsked))) return "unasked";
-    return this.#canHalt(states.filter(({ isAsked, failures }) => failures > 0 || !isAsked))
-      ? "failing"
-      : undefined;
+    return this.#canHalt(
+      states.filter((state) => objects(state) || !state.isAsked || (countFailing && state.failures > 0)),
+    );
   }
 
   /** A size is only a witness's word, so one among several never halts the log, even where one is a quorum. */

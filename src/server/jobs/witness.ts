@@ -1,94 +1,103 @@
 import type { Logger } from "pino";
 import { thousands } from "../../core/base/display.js";
+import { InputError } from "../../core/base/errors.js";
 import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { proveConsistency } from "../../core/log/tree.js";
 import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { askToCosign } from "../../net/witness.js";
-import type { Store } from "../store/store.js";
+import type { LogHistory } from "../store/log-store.js";
+import type { WitnessReply } from "../store/witnesses.js";
 import type { Job } from "./job.js";
-import type { Sealer } from "./sealer.js";
-import type { CallableWitness, WitnessPanel } from "./witness-panel.js";
+import type { WitnessPanel, WitnessStatus } from "./witness-panel.js";
+
+export interface WitnessSettings {
+  /** The least time between two requests to one witness. */
+  witnessSeconds: number;
+  retrySeconds: number;
+}
 
 /** One to learn the witness's size, one from that size, and one for a race with another worker. */
-const REQUESTS_PER_TURN = 3;
+const REQUESTS_WITHOUT_PAUSE = 3;
 
 /** Each witness has its own turn and its own schedule, so that none waits for another. */
 export function witnessJob(
-  store: Store,
+  history: LogHistory,
   panel: WitnessPanel,
-  sealer: Sealer,
-  retrySeconds: number,
+  signEmptyLog: () => Promise<string>,
+  { witnessSeconds, retrySeconds }: WitnessSettings,
   logger: Logger,
 ): Job {
-  /** Returns the size that the witness cosigned. */
-  async function collect(
-    witness: CallableWitness,
-    reportedSize: number,
-    stopping?: AbortSignal,
-  ): Promise<number> {
+  const { witnesses, cosignatures, log, custody } = history;
+
+  async function ask(state: WitnessStatus, held: number, stopping?: AbortSignal): Promise<WitnessReply> {
+    const { witness, originNumber } = state;
     const id = witness.key.text;
-    let held = reportedSize;
-    for (let i = 0; i < REQUESTS_PER_TURN; i++) {
-      const checkpoint = parseCheckpoint(
-        (await store.witnesses.chooseCheckpoint(id)) ?? (await sealer.signEmptyLog()),
-      );
-      // No proof starts from a larger size. Asked from 0, the witness says again what it holds.
-      const oldSize = held <= checkpoint.size ? held : 0;
-      const proof = oldSize === 0 ? [] : await proveConsistency(oldSize, checkpoint.size, store.log.nodes);
-      const answer = await askToCosign(witness, { oldSize, proof, checkpoint }, stopping);
-      if (answer.result === "cosigned") {
-        if (checkpoint.size > 0) await keep(witness, checkpoint.size, answer.line);
-        return checkpoint.size;
-      }
-      held = answer.size;
-      await store.witnesses.recordReportedSize(id, held);
-      const { sealed } = await store.log.progress();
-      if (held > sealed) {
-        throw new Unreachable(
-          `The witness says that it has seen ${thousands(held)} entries of this log, which has signed for ${thousands(sealed)}.`,
-        );
-      }
+    const checkpoint = parseCheckpoint(
+      (await witnesses.chooseCheckpoint(id, originNumber)) ?? (await signEmptyLog()),
+    );
+    // No proof starts from a larger size. Asked from 0, the witness says again what it holds.
+    const oldSize = held <= checkpoint.size ? held : 0;
+    const proof = oldSize === 0 ? [] : await proveConsistency(oldSize, checkpoint.size, log.nodes);
+    const answer = await askToCosign(witness, { oldSize, proof, checkpoint }, stopping);
+    if (answer.result === "inconsistent")
+      return {
+        isInconsistent: true,
+        problem: "The witness answered 422: it has cosigned another history of this log.",
+      };
+    if (answer.result === "conflict") {
+      const { sealed } = await log.progress();
+      const problem = `The witness says that it has seen ${thousands(answer.size)} entries of this log, which has signed for ${thousands(sealed)}.`;
+      return { reportedSize: answer.size, ...(answer.size > sealed && { problem }) };
     }
-    throw new Unreachable("The witness names another size each time that it is asked.");
+    if (checkpoint.size > 0) {
+      const place = { size: checkpoint.size, originNumber };
+      if (panel.isQuorum(await cosignatures.add(place, id, answer.line)))
+        await cosignatures.markQuorum(place);
+    }
+    return { reportedSize: checkpoint.size, hasCosigned: true, isInconsistent: false };
   }
 
-  async function keep({ key }: CallableWitness, size: number, line: string): Promise<void> {
-    const cosigners = await store.cosignatures.add(size, key.text, line);
-    if (panel.isQuorum(cosigners)) await store.cosignatures.markQuorum(size);
+  async function takeTurn(state: WitnessStatus, stopping?: AbortSignal): Promise<WitnessReply> {
+    let reply: WitnessReply = { reportedSize: state.reportedSize };
+    for (let left = witnessSeconds > 0 ? 1 : REQUESTS_WITHOUT_PAUSE; left > 0; left--) {
+      reply = { ...reply, ...(await ask(state, reply.reportedSize ?? 0, stopping).catch(failureOf)) };
+      if (reply.hasCosigned || reply.problem) break;
+    }
+    return reply;
   }
 
   return {
     name: "witness",
     concurrency: Math.max(1, panel.witnesses.length),
-    due: async () => (await panel.states(store)).filter(({ isDue }) => isDue).map(({ id }) => id),
+    due: async () => (await panel.states(history)).filter(({ isDue }) => isDue).map(({ id }) => id),
 
     async run(id, stopping) {
-      const state = (await panel.states(store)).find((each) => each.id === id && each.isDue);
-      if (!state) return;
-      const { witness, reportedSize, failures, problem } = state;
-      try {
-        // Recorded last, so that a crash before it only makes the witness cosign the same size again.
-        await store.witnesses.recordCosigned(
-          witness.key.text,
-          await collect(witness, reportedSize, stopping),
-        );
-        if (problem) logger.info({ witness: witness.name }, "the witness cosigns again");
-      } catch (error) {
-        if (stopping?.aborted) return;
-        if (!(error instanceof Unreachable)) throw error;
-        if (error.message !== problem)
-          logger.warn({ witness: witness.name, why: error.message }, "witnessing failed");
-        await store.witnesses.recordFailure(
-          witness.key.text,
-          error.message,
-          retryDelay(failures, {
-            firstSeconds: 1,
-            maxSeconds: retrySeconds,
-            retryAfterSeconds: error.retryAfterSeconds,
-          }),
-        );
-      }
+      const state = (await panel.states(history)).find((each) => each.id === id && each.isDue);
+      if (!state || !(await witnesses.claimTurn(state.witness.key.text, witnessSeconds))) return;
+      const { witness, originNumber, failures } = state;
+      const reply = await takeTurn(state, stopping);
+      if (stopping?.aborted) return;
+      const { problem, retryAfterSeconds } = reply;
+      if (problem && problem !== state.problem)
+        logger.warn({ witness: witness.name, why: problem }, "witnessing failed");
+      if (reply.hasCosigned && state.problem)
+        logger.info({ witness: witness.name }, "the witness cosigns again");
+      const backoff = problem
+        ? retryDelay(failures, { firstSeconds: 1, maxSeconds: retrySeconds, retryAfterSeconds })
+        : 0;
+      // Recorded last, so that a crash before it only makes the witness cosign the same size again.
+      await witnesses.recordReply(witness.key.text, originNumber, reply, Math.max(witnessSeconds, backoff));
+      const halt = problem && (await panel.findHalt(history));
+      if (halt) await custody.record(halt, originNumber);
     },
   };
+}
+
+/** An InputError is a log key that is not in its file. */
+function failureOf(error: unknown): WitnessReply {
+  if (error instanceof Unreachable)
+    return { problem: error.message, retryAfterSeconds: error.retryAfterSeconds };
+  if (error instanceof InputError) return { problem: error.message };
+  throw error;
 }

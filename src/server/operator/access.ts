@@ -1,10 +1,15 @@
 // How the operator's commands reach the database, whether or not the service is running.
 import { existsSync } from "node:fs";
 import { InputError } from "../../core/base/errors.js";
+import { Guard } from "../custody/guard.js";
+import { Journal } from "../custody/journal.js";
+import { Custody, describeHalt, type Halt, isHandedOver } from "../store/custody.js";
 import type { Database, Sql } from "../store/database.js";
 import { migrate, pendingMigrations } from "../store/migrate.js";
 import { connectForCommand, type DatabaseSettings, embedded, embeddedFolder, using } from "../store/open.js";
 import { holdsLog, inSnapshot } from "../store/scan.js";
+
+export type OnProgress = (done: number, total: number) => void;
 
 /** For messages, which must not hold the URL's password. */
 export const placeOf = ({ databaseUrl, dataDir }: DatabaseSettings): string =>
@@ -29,6 +34,16 @@ async function requireMigrated({ sql }: Database): Promise<void> {
     );
 }
 
+/** The stores that a command works on: only the log's newest, a halted one too, or even one that was handed over. */
+type Accepts = "sound" | "halted" | "any";
+
+export const haltedError = (halt: Halt) =>
+  new InputError("not_ready", `Nothing was done. ${describeHalt(halt)}`);
+
+function requireStanding(halt: Halt | undefined, accepts: Accepts): void {
+  if (halt && accepts !== "any" && (accepts === "sound" || isHandedOver(halt))) throw haltedError(halt);
+}
+
 /** The database as it is, for writing. An embedded one is made if it is missing. */
 export const openUnmigrated = async ({ databaseUrl, dataDir }: DatabaseSettings): Promise<Database> =>
   databaseUrl
@@ -41,25 +56,39 @@ export const openUnmigrated = async ({ databaseUrl, dataDir }: DatabaseSettings)
  */
 export async function withDatabase<T>(
   settings: DatabaseSettings,
-  work: (database: Database) => Promise<T>,
-  { mayBeNew = false, mayMigrate = true } = {},
+  work: (database: Database, guard: Guard, halt: Halt | undefined) => Promise<T>,
+  { mayBeNew = false, mayMigrate = true, accepts = "halted" as Accepts } = {},
 ): Promise<T> {
   if (!mayBeNew) requireFolder(settings);
   return using(await openUnmigrated(settings), async (database) => {
-    if (!mayBeNew && !(await holdsLog(database.sql))) throw noLog(settings);
+    const hasLog = await holdsLog(database.sql);
+    if (!mayBeNew && !hasLog) throw noLog(settings);
     await (mayMigrate ? migrate : requireMigrated)(database);
-    return work(database);
+    const guard = new Guard(database.sql, settings);
+    const halt = hasLog ? await guard.check() : undefined;
+    requireStanding(halt, accepts);
+    return work(database, guard, halt);
   });
 }
 
+/** Tokens can be added before the service's first start, so there need be no log yet. Nothing is made or migrated. */
+export function withTokens<T>(
+  settings: DatabaseSettings,
+  work: (database: Database, guard: Guard) => Promise<T>,
+): Promise<T> {
+  const exists = Boolean(settings.databaseUrl) || existsSync(embeddedFolder(settings.dataDir));
+  return withDatabase(settings, work, { mayBeNew: exists, mayMigrate: false });
+}
+
 /**
- * For a command that only reads: one moment of the database, which is neither migrated nor written to.
- * With `anyVersion`, it may still have the tables of an older release.
+ * For a command that only reads: one moment of the database, which is not migrated. Nothing is written to it, except
+ * that `appliesJournal` first takes back whatever a restore has revived. With `anyVersion`, it may still have the
+ * tables of an older release.
  */
 export async function withSnapshot<T>(
   settings: DatabaseSettings,
   read: (sql: Sql) => Promise<T>,
-  { anyVersion = false } = {},
+  { anyVersion = false, appliesJournal = false, accepts = "any" as Accepts } = {},
 ): Promise<T> {
   requireFolder(settings);
   const { databaseUrl, dataDir } = settings;
@@ -70,7 +99,12 @@ export async function withSnapshot<T>(
     if (!(await holdsLog(database.sql))) throw noLog(settings);
     // It is only a copy.
     if (!databaseUrl) await migrate(database);
-    if (!anyVersion) await requireMigrated(database);
-    return inSnapshot(database, read);
+    if (anyVersion && (await pendingMigrations(database.sql)).length > 0) return inSnapshot(database, read);
+    await requireMigrated(database);
+    if (appliesJournal) await new Journal(dataDir).apply(database.sql);
+    return inSnapshot(database, async (sql) => {
+      requireStanding(await new Custody(sql).halt(), accepts);
+      return read(sql);
+    });
   });
 }

@@ -1,6 +1,6 @@
 // The format of a backup: gzip around lines of text, each a word, a space and JSON.
 //
-//   chirograph-backup-v1 {"made_at": …, "migrations": […], "counters": {…}}
+//   chirograph-backup-v1 {"made_at": …, "migrations": […], "counters": {…}, "log": {…}, "is_move": false}
 //   TABLE [{…}, {…}]        as many as it takes, each table after those that it refers to
 //   end "SHA-256 of all the lines above"
 import { createHash } from "node:crypto";
@@ -21,6 +21,11 @@ const HeaderShape = v.object({
   made_at: v.string(),
   migrations: v.array(v.string()),
   counters: v.record(v.string(), v.number()),
+  // Release 0.2.0 wrote neither of these.
+  log: v.optional(
+    v.object({ first_key: v.string(), filings: v.number(), checkpoint: v.nullable(v.string()) }),
+  ),
+  is_move: v.optional(v.boolean()),
 });
 export type Header = v.InferOutput<typeof HeaderShape>;
 
@@ -68,6 +73,18 @@ export async function readHeader(path: string): Promise<Header> {
       throw error;
   }
   throw notABackup(path);
+}
+
+/** Which log a backup is of, and how much of it. */
+export async function logIn(path: string): Promise<NonNullable<Header["log"]>> {
+  const { log } = await readHeader(path);
+  if (log) return log;
+  const found = { first_key: "", filings: 0, checkpoint: null };
+  for await (const { table, rows } of readPages(path, () => {})) {
+    if (table === "log_identity") found.first_key = JSON.parse(rows)[0].log_key;
+    if (table === "filings") found.filings += JSON.parse(rows).length;
+  }
+  return found;
 }
 
 /** The pages are known to be intact only when this ends without an error. */

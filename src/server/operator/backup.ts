@@ -1,50 +1,104 @@
+import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Writable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { counted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
-import { type Output, writeOutput } from "../../disk/output.js";
-import { ForkGuard } from "../jobs/fork-guard.js";
-import { LastCheckpointFile } from "../jobs/last-checkpoint-file.js";
-import { WitnessPanel } from "../jobs/witness-panel.js";
-import { type Database, exclusively, type Sql } from "../store/database.js";
-import { logHistoryOn } from "../store/log-store.js";
-import {
-  appliedMigrations,
-  applyMigrations,
-  finishMigrating,
-  migrationsAfter,
-  tablesOf,
-} from "../store/migrate.js";
-import {
-  countRows,
-  readCounters,
-  readTable,
-  withoutTriggers,
-  writeCounters,
-  writeRows,
-} from "../store/tables.js";
-import { encodeBackup, type Header, type Page, readHeader, readPages } from "./backup-file.js";
-import { eraseListed } from "./erase.js";
-
-type OnProgress = (done: number, total: number) => void;
+import { parseCheckpoint } from "../../core/log/checkpoint.js";
+import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
+import { conflictWith } from "../custody/last-checkpoint.js";
+import { Custody } from "../store/custody.js";
+import { inTransaction, type Sql } from "../store/database.js";
+import { Log } from "../store/log.js";
+import { appliedMigrations, tablesOf } from "../store/migrate.js";
+import type { DatabaseSettings } from "../store/open.js";
+import { countRows, describeLog, readCounters, readTable } from "../store/tables.js";
+import { haltedError, type OnProgress, withDatabase, withSnapshot } from "./access.js";
+import { encodeBackup, type Header, logIn, type Page, readHeader } from "./backup-file.js";
 
 export interface BackupResult {
   made_at: string;
   filings: number;
   rows: number;
-  bytes: number;
+  /** Null for a stream. */
+  bytes: number | null;
 }
 
-export const BACKUP_FILE: Output = {
+const BACKUP_FILE: Output = {
   replaces: { what: "a backup", recognises: (_, path) => readHeader(path).then(Boolean, () => false) },
   // It holds private records and the secrets of webhooks.
   mode: 0o600,
 };
 
-/** `sql` is one snapshot, of this release's tables or an older one's. */
-export async function writeBackup(sql: Sql, path: string, onProgress: OnProgress): Promise<BackupResult> {
+/** Writes one snapshot, of this release's tables or an older one's. */
+export async function backUp(
+  settings: DatabaseSettings,
+  to: string | Writable,
+  onProgress: OnProgress = () => {},
+): Promise<BackupResult> {
+  if (typeof to === "string") await checkOutput(to, BACKUP_FILE);
+  return withSnapshot(settings, (sql) => writeBackup(sql, to, false, onProgress), {
+    anyVersion: true,
+    appliesJournal: true,
+    accepts: "halted",
+  });
+}
+
+/** Retires the store, and writes the backup from which the log goes on by itself. */
+export async function moveOut(
+  settings: DatabaseSettings,
+  path: string,
+  onProgress: OnProgress = () => {},
+): Promise<BackupResult> {
+  await checkOutput(path, BACKUP_FILE);
+  const withCustody = (change: (custody: Custody) => Promise<void>) =>
+    withDatabase(settings, ({ sql }) => inTransaction(sql, (locked) => change(new Custody(locked))), {
+      accepts: "any",
+    });
+  const when = new Date().toISOString();
+
+  // First, so that the backup holds all that this store ever files or signs.
+  let wasMoving = false;
+  await withCustody(async (custody) => {
+    const halt = await custody.halt();
+    wasMoving = halt?.cause === "moving";
+    if (halt && !wasMoving) throw haltedError(halt);
+    await custody.handOver(
+      "moving",
+      `This database is being handed over by chirograph backup --move, since ${when}.`,
+    );
+  });
+  const result = await withSnapshot(settings, (sql) => writeBackup(sql, path, true, onProgress)).catch(
+    async (error) => {
+      // The store may go on only if no backup can.
+      const written = await readHeader(path).catch(() => undefined);
+      if (!wasMoving && !(written?.is_move && written.made_at >= when))
+        await withCustody((custody) => custody.lift("moving"));
+      throw error;
+    },
+  );
+  await withCustody((custody) =>
+    custody.handOver(
+      "retired",
+      `This database was retired on ${when}, when its log moved to the backup ${resolve(path)}.`,
+    ),
+  );
+  return result;
+}
+
+async function writeBackup(
+  sql: Sql,
+  to: string | Writable,
+  isMove: boolean,
+  onProgress: OnProgress,
+): Promise<BackupResult> {
   const migrations = await appliedMigrations(sql);
   const tables = await tablesOf(migrations);
-  const header = { made_at: new Date().toISOString(), migrations, counters: await readCounters(sql, tables) };
-  const [filings, total] = [await countRows(sql, ["filings"]), await countRows(sql, tables)];
+  const [log, total] = [await describeLog(sql), await countRows(sql, tables)];
+  if (typeof to === "string") await requireSuperseded(to, log, new Log(sql));
+  const counters = await readCounters(sql, tables);
+  const header: Header = { made_at: new Date().toISOString(), migrations, counters, log, is_move: isMove };
 
   async function* pages(): AsyncGenerator<Page> {
     let done = 0;
@@ -55,54 +109,25 @@ export async function writeBackup(sql: Sql, path: string, onProgress: OnProgress
         onProgress(done, total);
       }
   }
-  await writeOutput(path, encodeBackup(header, pages()), BACKUP_FILE);
-  return { made_at: header.made_at, filings, rows: total, bytes: (await stat(path)).size };
+  const bytes = encodeBackup(header, pages());
+  await (typeof to === "string" ? writeOutput(to, bytes, BACKUP_FILE) : pipeline(bytes, to, { end: false }));
+  const size = typeof to === "string" ? (await stat(to)).size : null;
+  return { made_at: header.made_at, filings: log.filings, rows: total, bytes: size };
 }
 
-/** Reads the whole file, so that damage is reported as such, and before any database is touched. */
-export async function verifyBackup(path: string, onProgress: OnProgress): Promise<Header> {
-  const header = await readHeader(path);
-  const tablesNamed = new Set<string>();
-  for await (const { table } of readPages(path, onProgress)) tablesNamed.add(table);
-  await migrationsAfter(header.migrations, `The database in ${path}`);
-  const tables = await tablesOf(header.migrations);
-  if (![...tablesNamed].every((table) => tables.includes(table)))
-    throw new InputError("malformed", `${path} holds a table that is not one of Chirograph's.`);
-  return header;
-}
-
-/**
- * One transaction makes the tables as they were, fills them and migrates them, so a failure leaves nothing.
- * It also brings in what `dataDir` knows of later events. Returns how many records it erased again.
- */
-export function loadBackup(
-  database: Database,
-  path: string,
-  { migrations, counters }: Header,
-  dataDir: string,
-  onProgress: OnProgress,
-): Promise<number> {
-  return exclusively(database.sql, "migrate", async (sql) => {
-    const applied = await appliedMigrations(sql);
-    const isNewer = applied.some((name) => !migrations.includes(name));
-    if (isNewer || (await countRows(sql, await tablesOf(applied))) > 0)
-      throw new InputError(
-        "already_exists",
-        "The store is not empty, so nothing was loaded. Set DATABASE_URL to a new database, or DATA_DIR to a folder with no database in it, and restore before the service first starts there.",
-      );
-    await applyMigrations(
-      sql,
-      migrations.filter((name) => !applied.includes(name)),
+/** A backup replaces only one that holds nothing which this store lacks. */
+async function requireSuperseded(path: string, own: NonNullable<Header["log"]>, tree: Log): Promise<void> {
+  if (!existsSync(path) || (await stat(path)).size === 0) return;
+  const { first_key: firstKey, filings, checkpoint } = await logIn(path);
+  const why =
+    firstKey !== own.first_key
+      ? `It is of another log, ${firstKey}.`
+      : filings > own.filings
+        ? `It holds ${counted(filings, "filing")}, and this database only ${own.filings}.`
+        : checkpoint && (await conflictWith(parseCheckpoint(checkpoint), tree));
+  if (why)
+    throw new InputError(
+      "already_exists",
+      `${path} is a backup that this one cannot replace, so it was left alone. ${why} Check DATA_DIR and DATABASE_URL, or name another file.`,
     );
-    const tables = await tablesOf(migrations);
-    await withoutTriggers(sql, tables, async () => {
-      for await (const { table, rows } of readPages(path, onProgress)) await writeRows(sql, table, rows);
-    });
-    await writeCounters(sql, tables, counters);
-    await finishMigrating(sql);
-    // This records a halt if the log has signed more than the backup holds. A worker that lacks the file would seal on.
-    const guard = new ForkGuard(new LastCheckpointFile(dataDir), await WitnessPanel.open(undefined));
-    await guard.objection(logHistoryOn(sql));
-    return eraseListed(sql, dataDir);
-  });
 }

@@ -1,6 +1,12 @@
 import { messageOf } from "../../core/base/display.js";
 import { concatBytes, fromUtf8, sameBytes, toHex } from "../../core/base/encoding.js";
-import { checkpointBody, isSignedBy, parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
+import {
+  checkpointBody,
+  isSignedBy,
+  namesKey,
+  parseCheckpoint,
+  stampedDigest,
+} from "../../core/log/checkpoint.js";
 import { cosignedAt } from "../../core/log/cosignature.js";
 import { Frontier } from "../../core/log/frontier.js";
 import { depthLeftForCalendars } from "../../core/log/record-proof.js";
@@ -9,26 +15,34 @@ import { leafHash, type TreeHead } from "../../core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { claimsOf, depthOf } from "../../core/ots/timestamp.js";
-import { conflictWith, LastCheckpointFile } from "../jobs/last-checkpoint-file.js";
+import { problemWith } from "../custody/guard.js";
+import { conflictWith, LastCheckpointFile } from "../custody/last-checkpoint.js";
 import type { Batch } from "../store/batches.js";
+import { describeHalt, isUnproven } from "../store/custody.js";
 import type { Sql } from "../store/database.js";
-import { type LogHistory, logHistoryOn } from "../store/log-store.js";
+import type { NumberedKey } from "../store/keys.js";
+import { logHistoryOn } from "../store/log-store.js";
 import { scanEntries } from "../store/scan.js";
 import type { CheckResult } from "./check.js";
 
 export type Fault = string | undefined;
 export type Inspect = (row: string, find: () => Fault | Promise<Fault>) => Promise<void>;
 
-/** Reads the last checkpoint file now, and gives a check of it against a snapshot that is taken afterwards. */
+/**
+ * Reads the last checkpoint file now, and gives a check of it against a snapshot that is taken afterwards. A store that
+ * is halted only because it was restored or copied has no fault.
+ */
 export async function haltCheck(dataDir: string) {
   const file = new LastCheckpointFile(dataDir);
   const saved = await file.read();
-  return async (sql: Sql): Promise<{ row: string; why: string } | undefined> => {
-    const { log, halts } = logHistoryOn(sql);
-    const why = saved && ("damage" in saved ? saved.damage : await conflictWith(saved, log).catch(messageOf));
-    if (why) return { row: file.path, why };
-    const halt = await halts.inForce();
-    return halt && { row: "halts", why: `Sealing is halted. ${halt.why}` };
+  return async (sql: Sql): Promise<Pick<CheckResult, "halt" | "faults">> => {
+    const { log, custody, keys } = logHistoryOn(sql);
+    const halt = await custody.halt();
+    const faults = halt && !isUnproven(halt) ? [{ row: "halts", why: halt.why }] : [];
+    const problem = saved && (await problemWith(saved, await keys.all()));
+    const isOfOrigin = typeof saved === "object" && saved.origin === (await keys.current()).origin;
+    const why = problem ? `It ${problem}` : isOfOrigin && (await conflictWith(saved, log).catch(messageOf));
+    return { halt: halt ? describeHalt(halt) : null, faults: why ? [{ row: file.path, why }] : faults };
   };
 }
 
@@ -41,22 +55,23 @@ export async function checkTree(
 ): Promise<void> {
   const history = logHistoryOn(sql);
   const tree = new Frontier();
-  const { origin } = await history.keys.current();
+  const keys = await history.keys.all();
+  const originOf = (number: number) => keys.find(({ originNumber }) => originNumber === number)?.origin ?? "";
   let batched = 0;
   const tables = await Promise.all([
     bySize("checkpoints", history.checkpoints.all(), (row) =>
-      inspect(`checkpoints size ${row.size}`, () => checkpointFault(history, row, tree)),
+      inspect(`checkpoints size ${row.size}`, () => checkpointFault(keys, row, tree)),
     ),
-    bySize("cosignatures", history.cosignatures.all(), ({ size, witnesses, lines }) =>
+    bySize("cosignatures", history.cosignatures.all(), ({ size, originNumber, witnesses, lines }) =>
       inspect(`cosignatures size ${size}`, () =>
-        cosignatureFault(checkpointBody(origin, tree), witnesses, lines),
+        cosignatureFault(checkpointBody(originOf(originNumber), tree), witnesses, lines),
       ),
     ),
     bySize("batches", history.batches.all(), async (batch) => {
       const { size, firstIndex } = batch;
       await inspect(`batches size ${size}`, () =>
         firstIndex === batched
-          ? checkpointFault(history, batch, tree)
+          ? checkpointFault(keys, batch, tree)
           : `It starts at ${firstIndex}, but the batch before it ends at ${batched}.`,
       );
       await inspect(`proofs size ${size}`, () => proofFault(batch));
@@ -109,16 +124,19 @@ async function bySize<Row extends { size: number }>(
 }
 
 async function checkpointFault(
-  { keys }: LogHistory,
+  keys: NumberedKey[],
   row: { size: number; checkpoint: Uint8Array; keyNumber?: number },
   tree: TreeHead,
 ): Promise<Fault> {
   const checkpoint = parseCheckpoint(fromUtf8(row.checkpoint));
-  const key = await keys.signerOf(checkpoint);
-  if (checkpoint.signatures.length > 1 || !(await isSignedBy(checkpoint, key)))
+  const key = keys.find((each) => namesKey(checkpoint, each));
+  if (!key || checkpoint.signatures.length > 1 || !(await isSignedBy(checkpoint, key)))
     return "The checkpoint is not as the log's key signed it.";
   if (key.number !== (row.keyNumber ?? key.number))
     return "It names another key than the one that signed it.";
+  // A key's number is the index of the next.
+  if (row.size > (keys[key.number]?.fromSize ?? Infinity))
+    return "It was signed by a key that had been replaced.";
   const isTreeHead =
     row.size === tree.size && checkpoint.size === tree.size && sameBytes(checkpoint.root, tree.root);
   return isTreeHead ? undefined : "The entries do not give the checkpoint's root.";

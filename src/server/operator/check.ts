@@ -3,7 +3,7 @@
 import { messageOf } from "../../core/base/display.js";
 import { concatBytes, fromHex, fromUtf8, sameBytes } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
-import { sha256Hex } from "../../core/base/platform.js";
+import { sha256, sha256Hex } from "../../core/base/platform.js";
 import { entryOf, type FilingNote, keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
 import { listedParties, sentencesOf } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
@@ -11,6 +11,7 @@ import { fastSignatureCheck } from "../intake/signature-check.js";
 import type { Sql } from "../store/database.js";
 import { census, damagedFiles, type StoredFiling, scanFilings } from "../store/scan.js";
 import { historyOn } from "../store/store.js";
+import type { OnProgress } from "./access.js";
 import { checkTree, type Fault, haltCheck, type Inspect } from "./check-log.js";
 
 export interface CheckResult {
@@ -20,13 +21,15 @@ export interface CheckResult {
   entries: number;
   batches: number;
   anchored_batches: number;
+  /** Why the store neither files nor signs, and what to do. */
+  halt: string | null;
   fault_count: number;
   /** The first hundred. */
   faults: { row: string; why: string }[];
 }
 
 const MAX_FAULTS_NAMED = 100;
-type OnProgress = (done: number, total: number) => void;
+const EMPTY_HASH = sha256(new Uint8Array());
 
 /** Runs `read` on one moment of the database. */
 export type Snapshot = <T>(read: (sql: Sql) => Promise<T>) => Promise<T>;
@@ -39,8 +42,8 @@ export async function checkStore(
   // Before the snapshot, since a running service would soon have signed a later checkpoint.
   const findHalt = await haltCheck(dataDir);
   return snapshot(async (sql) => {
-    const halt = await findHalt(sql);
-    return withFaults(await checkRows(sql, onProgress), halt ? [halt] : []);
+    const { halt, faults } = await findHalt(sql);
+    return withFaults({ ...(await checkRows(sql, onProgress)), halt }, faults);
   });
 }
 
@@ -62,6 +65,7 @@ async function checkRows(sql: Sql, onProgress: OnProgress): Promise<CheckResult>
     entries,
     batches: 0,
     anchored_batches: 0,
+    halt: null,
     fault_count: 0,
     faults: [],
   };
@@ -105,6 +109,8 @@ const remnantFault = ({ record, note, parties, pins }: StoredFiling): Fault =>
 
 function entryFault(filing: StoredFiling): Fault {
   const [entry, second] = [filing.entry, filing.queuedEntry].filter((stored) => stored !== null);
+  // The journal leaves a blank filing for a record that was erased after this database's time.
+  if (!entry && filing.isErased && sameBytes(filing.noteHash, EMPTY_HASH)) return undefined;
   if (!entry) return "It is neither in the log nor queued for it.";
   if (second) return "It is in the log, and queued for it again.";
   return sameBytes(entry, entryOf(fromHex(filing.address), filing.noteHash))

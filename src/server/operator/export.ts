@@ -1,16 +1,21 @@
 // The log and the public records as static files, at the paths where the service serves them.
 import { link, mkdir, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 import { LRUCache } from "lru-cache";
+import { InputError } from "../../core/base/errors.js";
+import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { writeBundle } from "../../core/records/bundle.js";
 import { KINDS } from "../../core/records/kinds.js";
-import { replaceFile } from "../../disk/durable.js";
+import { readIfPresent, replaceFile } from "../../disk/durable.js";
+import { conflictWith } from "../custody/last-checkpoint.js";
 import { erasureList } from "../http/listing.js";
 import type { Sql } from "../store/database.js";
 import { Erasures } from "../store/erasures.js";
 import { bundleFor, proofFor } from "../store/evidence.js";
+import type { DatabaseSettings } from "../store/open.js";
 import { countBatches, scanFilings } from "../store/scan.js";
 import { type History, historyOn } from "../store/store.js";
+import { type OnProgress, withSnapshot } from "./access.js";
 import { logFiles } from "./export-log.js";
 
 export interface ExportResult {
@@ -23,12 +28,44 @@ export interface ExportResult {
   unsealed_records: number;
 }
 
-export async function exportStore(
-  sql: Sql,
+/** With `privateFolder`, every record is also written there. */
+export async function exportLog(
+  settings: DatabaseSettings,
   folder: string,
-  onProgress: (index: number, size: number) => void,
-): Promise<ExportResult> {
+  privateFolder?: string,
+  onProgress: OnProgress = () => {},
+): Promise<ExportResult & { all_records: number | null }> {
+  if (privateFolder && (resolve(privateFolder) + sep).startsWith(resolve(folder) + sep))
+    throw new InputError(
+      "bad_option",
+      `--all-records includes private records, so it must lie outside ${folder}, which is for publishing.`,
+    );
+  const write = async (sql: Sql) => ({
+    ...(await exportStore(sql, folder, onProgress)),
+    all_records: privateFolder ? await exportAllRecords(sql, privateFolder) : null,
+  });
+  return withSnapshot(settings, write, { appliesJournal: true, accepts: "halted" });
+}
+
+/** An export replaces only an earlier one that it extends. Any other is evidence, or somebody else's files. */
+async function requireReplaceable(folder: string, { keys, log }: History): Promise<void> {
+  const [key, checkpoint] = await Promise.all(
+    ["key", "checkpoint"].map((name) => readIfPresent(join(folder, "log", name))),
+  );
+  const why =
+    (key ?? checkpoint) && !(await keys.all()).some(({ text }) => `${text}\n` === String(key))
+      ? "It does not have a key of this log in log/key."
+      : checkpoint && (await conflictWith(parseCheckpoint(String(checkpoint)), log));
+  if (why)
+    throw new InputError(
+      "already_exists",
+      `${folder} holds an export that this one cannot replace, so it was left alone. ${why} Name another folder.`,
+    );
+}
+
+async function exportStore(sql: Sql, folder: string, onProgress: OnProgress): Promise<ExportResult> {
   const history = historyOn(sql);
+  await requireReplaceable(folder, history);
   const { sealed: size } = await history.log.progress();
   const counts = { records: 0, pinned_files: 0, unsealed_records: 0 };
   const write = async (path: string, content: string | Uint8Array) => {
@@ -63,8 +100,8 @@ export async function exportStore(
   return { log_size: size, ...(await countBatches(sql)), ...counts };
 }
 
-/** Every record that is held, private and unsealed ones too, with its files: what a successor log must be sent. */
-export async function exportAllRecords(sql: Sql, folder: string): Promise<number> {
+/** Every record that is held, private and unsealed ones too, with its files. */
+async function exportAllRecords(sql: Sql, folder: string): Promise<number> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const writePins = pinWriter(historyOn(sql), 0o600);
   await removeErased(sql, folder, (kind, address) => [

@@ -105,9 +105,10 @@ export class Anchoring {
     });
   }
 
-  /** Every block that some proof attests, lowest first. */
+  /** Every block that some proof attests. The newest come first, since they are the likeliest to be replaced. */
   anchorBlocks(): Promise<BlockPlace[]> {
-    return this.sql`select distinct network, height from branches where header is not null order by height`;
+    return this
+      .sql`select distinct network, height from branches where header is not null order by height desc`;
   }
 
   /** The batches anchored at this height under any header but the one given. */

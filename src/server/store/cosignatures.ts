@@ -3,6 +3,14 @@ import { fromUtf8 } from "../../core/base/encoding.js";
 import type { Fragment, Sql } from "./database.js";
 import { groupedLookUp } from "./grouped.js";
 
+/** What a witness signs: the tree of one size, under one origin. */
+export interface SignedSize {
+  size: number;
+  originNumber: number;
+}
+
+type CosignedSize = SignedSize & { witnesses: string[]; lines: string[] };
+
 interface Cosigned {
   checkpoint: Uint8Array;
   lines: string;
@@ -13,17 +21,20 @@ const noteOf = ({ checkpoint, lines }: Cosigned) => fromUtf8(checkpoint) + lines
 export class Cosignatures {
   constructor(private readonly sql: Sql) {}
 
-  /** Returns the key of every witness that has cosigned this size. A witness's first line for a size is the one kept. */
-  async add(size: number, witness: string, line: string): Promise<string[]> {
+  /** Returns the key of every witness that has cosigned there. A witness's first line for a size is the one kept. */
+  async add({ size, originNumber }: SignedSize, witness: string, line: string): Promise<string[]> {
     await this.sql`
-      insert into cosignatures (size, witness, line) values (${size}, ${witness}, ${line}) on conflict do nothing`;
+      insert into cosignatures (size, origin_number, witness, line) values (${size}, ${originNumber}, ${witness}, ${line})
+      on conflict do nothing`;
     // A second statement, so that of two witnesses that answer at once, at least one sees the other.
-    const rows = await this.sql<{ witness: string }[]>`select witness from cosignatures where size = ${size}`;
+    const rows = await this.sql<{ witness: string }[]>`
+      select witness from cosignatures where size = ${size} and origin_number = ${originNumber}`;
     return rows.map((row) => row.witness);
   }
 
-  async markQuorum(size: number): Promise<void> {
-    await this.sql`insert into witnessed (size) values (${size}) on conflict do nothing`;
+  async markQuorum({ size, originNumber }: SignedSize): Promise<void> {
+    await this.sql`
+      insert into witnessed (size, origin_number) values (${size}, ${originNumber}) on conflict do nothing`;
   }
 
   /** The newest checkpoint, with the cosignatures that it has so far. */
@@ -31,8 +42,9 @@ export class Cosignatures {
     return this.#noteAt(this.sql`(select max(size) from checkpoints)`);
   }
 
+  /** Under the log's current origin. */
   newestWithQuorum(): Promise<string | undefined> {
-    return this.#noteAt(this.sql`(select max(size) from witnessed)`);
+    return this.#noteAt(this.sql`(select max(size) from witnessed where origin_number = current_origin())`);
   }
 
   /**
@@ -47,25 +59,27 @@ export class Cosignatures {
   readonly #covering = groupedLookUp(
     (indexes: number[]) => this.sql<(Cosigned & { index: number })[]>`
       select index, c.checkpoint, ${this.#lines()} from unnest(${indexes}::bigint[]) as index,
-        lateral (select size from witnessed where size > index order by size limit 1) as earliest,
-        lateral (select max(size) as size from witnessed where size <= coalesce(
+        lateral (select coalesce(max(origin_number), 1) as origin from later_keys where from_size <= index) as own,
+        lateral (select size from witnessed where origin_number = origin and size > index order by size limit 1) as earliest,
+        lateral (select max(size) as size from witnessed where origin_number = origin and size <= coalesce(
           (select min(from_size) from later_keys where from_size > index), ${Number.MAX_SAFE_INTEGER}::bigint)) as latest,
-        lateral (select size, checkpoint from checkpoints where size = case
+        lateral (select size, origin_number, checkpoint from checkpoints where origin_number = origin and size = case
           when latest.size > earliest.size and exists (
-            select witness from cosignatures where size = latest.size
-            except select witness from cosignatures where size = earliest.size)
+            select witness from cosignatures where size = latest.size and origin_number = origin
+            except select witness from cosignatures where size = earliest.size and origin_number = origin)
           then latest.size else earliest.size end order by key_number limit 1) as c`,
     ({ index }) => index,
   );
 
   /** Each cosigned size, with its lines. */
-  async *all(): AsyncGenerator<{ size: number; witnesses: string[]; lines: string[] }> {
-    for (let after: number | undefined = -1; after !== undefined; ) {
-      const page: { size: number; witnesses: string[]; lines: string[] }[] = await this.sql`
-        select size, array_agg(witness) as witnesses, array_agg(line) as lines from cosignatures
-        where size > ${after} group by size order by size limit 500`;
+  async *all(): AsyncGenerator<CosignedSize> {
+    for (let after: SignedSize | undefined = { size: -1, originNumber: 0 }; after; ) {
+      const page: CosignedSize[] = await this.sql`
+        select size, origin_number, array_agg(witness) as witnesses, array_agg(line) as lines from cosignatures
+        where (size, origin_number) > (${after.size}::bigint, ${after.originNumber}::int)
+        group by size, origin_number order by size, origin_number limit 500`;
       yield* page;
-      after = page.at(-1)?.size;
+      after = page.at(-1);
     }
   }
 
@@ -77,6 +91,7 @@ export class Cosignatures {
 
   #lines(): Fragment {
     return this.sql`
-      (select coalesce(string_agg(line, '' order by witness), '') from cosignatures where size = c.size) as lines`;
+      (select coalesce(string_agg(line, '' order by witness), '') from cosignatures
+        where size = c.size and origin_number = c.origin_number) as lines`;
   }
 }

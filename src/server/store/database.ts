@@ -8,8 +8,13 @@ export interface Database {
   sql: postgres.Sql;
   /** Says so if the database has stopped writing before its disk is full. A server cannot know. */
   lackOfSpace?(): string | undefined;
+  /** Says so if the embedded database's folder is no longer at its path. */
+  whyGone?(): string | undefined;
   close(): Promise<void>;
 }
+
+/** Given with each row in `unsealed` and `checkpoints`. The database refuses a process that gives an older one. */
+export const WRITER_VERSION = 3;
 
 export const DRIVER_OPTIONS = {
   transform: { column: { from: postgres.toCamel } },
@@ -73,21 +78,30 @@ export async function inTransaction<T>(pool: postgres.Sql, work: (sql: Sql) => P
   return result;
 }
 
-const LOCKS = { migrate: 1, seal: 2, park: 3 };
+/** require_newest() in the database shares the lock `custody`. */
+const LOCKS = { migrate: 1, seal: 2, park: 3, custody: 4 };
 /** "chir", to keep our locks apart from those of others in the same database. */
 const LOCK_SPACE = 0x63686972;
 
-/** A transaction that only one process at a time can be in. A process that freezes in it loses the lock. */
+/** Holds the lock until the transaction ends. A process that freezes for `idleMs` loses it. */
+export async function takeLock(
+  sql: Sql,
+  lock: keyof typeof LOCKS,
+  idleMs = TIMEOUT_SECONDS * 1000,
+): Promise<void> {
+  await sql`
+    select set_config('idle_in_transaction_session_timeout', ${String(idleMs)}, true),
+      pg_advisory_xact_lock(${LOCK_SPACE}::int, ${LOCKS[lock]}::int)`;
+}
+
+/** A transaction that only one process at a time can be in. */
 export const exclusively = <T>(
   pool: postgres.Sql,
   lock: keyof typeof LOCKS,
   work: (sql: Sql) => Promise<T>,
 ): Promise<T> =>
   inTransaction(pool, async (sql) => {
-    const idleMs = String((pool.options.query_timeout ?? 0) * 1000);
-    await sql`
-      select set_config('idle_in_transaction_session_timeout', ${idleMs}, true),
-        pg_advisory_xact_lock(${LOCK_SPACE}::int, ${LOCKS[lock]}::int)`;
+    await takeLock(sql, lock, (pool.options.query_timeout ?? 0) * 1000);
     return work(sql);
   });
 
@@ -109,6 +123,10 @@ export function isUnavailable(error: unknown): boolean {
   // A client that hangs up on its own request also gives ECONNRESET, but with neither of these.
   return BROKEN_SOCKET_CODES.test(code) && (syscall !== undefined || "query" in error);
 }
+
+/** Whether the database refused a write because it is not known to be the log's newest copy. */
+export const isHalted = (error: unknown): boolean =>
+  error instanceof postgres.PostgresError && error.code === "55C01";
 
 /** Whether the database answers, but cannot store anything. */
 export const isUnwritable = (error: unknown): boolean =>

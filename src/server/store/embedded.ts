@@ -9,6 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import postgres from "postgres";
 import { hasCode, InputError } from "../../core/base/errors.js";
 import { tryLock, type Unlock } from "../../disk/lock.js";
+import { watchFolder } from "../custody/folder-id.js";
 import { type Database, DRIVER_OPTIONS } from "./database.js";
 import { checkpointLockOf, copyFolder } from "./embedded/copy.js";
 import { createFolder, startEngine } from "./embedded/engine.js";
@@ -60,7 +61,7 @@ export async function openCopyOfEmbedded(folder: string): Promise<Database> {
   try {
     const copy = join(temporary, "database");
     await copyFolder(folder, copy);
-    const engine = await startEngine(copy, { fsync: false });
+    const engine = await startEngine(copy, folder);
     const sessions = new Sessions(engine);
     const sql = driverOn(() => sessions.open());
     return {
@@ -100,8 +101,12 @@ async function openLocked(folder: string, unlock: Unlock): Promise<Database> {
       await createFolder(folder);
     }
     requireSpace(folder);
-    const engine = await startEngine(folder, { fsync: true });
-    const sessions = new Sessions(engine, () => !lackOfSpace(folder));
+    const engine = await startEngine(folder);
+    // The engine opens its files by their paths, so it must not run on in whatever has taken the folder's place.
+    const whyGone = watchFolder(folder);
+    const sessions = new Sessions(engine, () =>
+      whyGone() ? "nothing" : lackOfSpace(folder) ? "read" : "write",
+    );
     const dismissGuests = await admitGuests(folder, sessions);
     const sql = driverOn(() => sessions.open());
     // A failure is tried again next time, and whatever causes it also shows in /readyz.
@@ -109,12 +114,13 @@ async function openLocked(folder: string, unlock: Unlock): Promise<Database> {
     return {
       sql,
       lackOfSpace: () => lackOfSpace(folder),
+      whyGone,
       async close() {
         clearInterval(timer);
         await dismissGuests();
         await sql.end({ timeout: 5 });
         // Closing makes a checkpoint, which needs room. Without one, the next start replays the write-ahead log.
-        if (!lackOfSpace(folder)) await engine.close();
+        if (!whyGone() && !lackOfSpace(folder)) await engine.close();
         await unlock();
       },
     };

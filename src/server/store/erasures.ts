@@ -13,6 +13,7 @@ export interface Erasure {
   address: string;
   /** What the record has in common with itself in another signature order. */
   identity?: string;
+  kind?: string;
   erasedAt: Date;
   reason: string;
 }
@@ -34,8 +35,8 @@ export class Erasures {
 
   all(): Promise<Erasure[]> {
     return this.sql<Erasure[]>`
-      select encode(address, 'hex') as address, encode(identity, 'hex') as identity, erased_at, reason
-      from erasures, lateral (select address, identity from filings where id = filing_id limit 1) as f order by erased_at, filing_id`;
+      select encode(address, 'hex') as address, encode(identity, 'hex') as identity, kind, erased_at, reason
+      from erasures, lateral (select address, identity, kind from filings where id = filing_id limit 1) as f order by erased_at, filing_id`;
   }
 
   /** Whether the record waits for a key, and is not on file. */
@@ -61,6 +62,19 @@ export class Erasures {
     // A subscription's URL names a party. Its deliveries go with it.
     await this.sql`delete from subscriptions where filing_id = ${erased.filingId}`;
     return true;
+  }
+
+  /**
+   * For an erasure that is newer than this database, which may never have held the record. It then gets a blank
+   * filing outside the log, so that it is refused as any erased record is. Only a receipt is its own identity.
+   */
+  async addEvenIfAbsent(erasure: Erasure): Promise<boolean> {
+    const { address, identity, erasedAt, kind = identity === address ? "receipt" : "agreement" } = erasure;
+    await this.sql`
+      insert into filings (filed_at, address, identity, kind, visibility, note, record)
+      values (${erasedAt}, ${fromHex(address)}, ${fromHex(identity ?? address)}, ${kind}, 'unlisted', '', '')
+      on conflict do nothing`;
+    return this.add(erasure);
   }
 
   async #removeFiles(filingId: number): Promise<void> {

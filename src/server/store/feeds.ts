@@ -29,9 +29,10 @@ export interface FeedRow {
 export class Feeds {
   constructor(private readonly sql: Sql) {}
 
-  /** Every offer that had to be filed before the time that this gives is committed by now, or never will be. */
+  /** Every offer that had to be filed before the time that this gives is committed by now, or never will be. A halted store cannot know that, and rejects. */
   readonly advanceCutoff = grouped<void, Date>(async (calls) => {
-    const [{ cutoff }] = await this.sql<[{ cutoff: Date }]>`select advance_offer_cutoff() as cutoff`;
+    const [{ cutoff }] = await this.sql<[{ cutoff: Date }]>`
+      select advance_offer_cutoff() as cutoff from require_newest()`;
     return calls.map(() => cutoff);
   });
 

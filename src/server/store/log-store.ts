@@ -3,8 +3,8 @@ import { Batches } from "./batches.js";
 import { BlockHeaders } from "./block-headers.js";
 import { Checkpoints } from "./checkpoints.js";
 import { Cosignatures } from "./cosignatures.js";
+import { Custody } from "./custody.js";
 import { type Database, exclusively, type Sql } from "./database.js";
-import { Halts } from "./halts.js";
 import { LogKeys } from "./keys.js";
 import { Log } from "./log.js";
 import { SealWatch } from "./seal-watch.js";
@@ -17,7 +17,7 @@ export const logHistoryOn = (sql: Sql) => ({
   batches: new Batches(sql),
   cosignatures: new Cosignatures(sql),
   witnesses: new Witnesses(sql),
-  halts: new Halts(sql),
+  custody: new Custody(sql),
   keys: new LogKeys(sql),
 });
 export type LogHistory = ReturnType<typeof logHistoryOn>;

@@ -23,6 +23,8 @@ export interface Progress {
   sealed: number;
   /** The size at which the latest batch ends. */
   batched: number;
+  /** Whether the latest checkpoint is by a key that has been replaced, as after a restore. */
+  isByOldKey: boolean | null;
   secondsSinceCheckpoint: number | null;
   secondsSinceBatch: number | null;
   lastUnsealedId: number | null;
@@ -37,12 +39,12 @@ export class Log {
   async progress(): Promise<Progress> {
     const [row] = await this.sql<[Progress]>`
       select coalesce((select max(index) + 1 from log_entries), 0) as entries,
-        coalesce(c.size, 0) as sealed, coalesce(b.size, 0) as batched,
+        coalesce(c.size, 0) as sealed, coalesce(b.size, 0) as batched, c.key_number < current_key() as is_by_old_key,
         extract(epoch from clock_timestamp() - c.signed_at)::float8 as seconds_since_checkpoint,
         extract(epoch from clock_timestamp() - b.sealed_at)::float8 as seconds_since_batch,
         (select max(filing_id) from unsealed) as last_unsealed_id
       from (select) as always
-        left join (select size, signed_at from checkpoints order by size desc, key_number desc limit 1) as c on true
+        left join (select size, key_number, signed_at from checkpoints order by size desc, key_number desc limit 1) as c on true
         left join (select size, sealed_at from batches order by size desc limit 1) as b on true`;
     return row;
   }
@@ -100,6 +102,10 @@ export class Log {
   });
 
   readonly #upperNodes = new LRUCache<number, string>({ max: 20_000 });
+
+  forgetNodes(): void {
+    this.#upperNodes.clear();
+  }
 
   /** For nodes under a checkpoint, which never change. The upper ones, which many proofs share, are remembered. */
   readonly sealedNodes: NodeSource = async (positions) => {

@@ -47,11 +47,24 @@ export async function applyMigrations(sql: Sql, names: string[]): Promise<void> 
   // While a migration waits for a table, so does every request behind it.
   await sql`set local lock_timeout = '3s'`;
   await sql`set local synchronous_commit = on`;
+  await requireCreate(sql);
   await sql`create table if not exists migrations (name text primary key, applied_at timestamptz not null default now())`;
   for (const name of names) {
     await sql.unsafe(await textOf(name)).simple();
     await sql`insert into migrations (name) values (${name})`;
   }
+}
+
+/** Since PostgreSQL 15, only the database's owner may make tables in the schema public, unless it is granted. */
+async function requireCreate(sql: Sql): Promise<void> {
+  const [lack] = await sql<{ grant: string; database: string }[]>`
+    select format('GRANT USAGE, CREATE ON SCHEMA %I TO %I;', name, current_user) as grant, current_database() as database
+    from coalesce(current_schema(), 'public') as name where not has_schema_privilege(name, 'create')`;
+  if (lack)
+    throw new InputError(
+      "bad_setting",
+      `The user in DATABASE_URL may not create tables. Connect to the database ${lack.database} as its owner or a superuser, and run: ${lack.grant}`,
+    );
 }
 
 /** Applies the pending migrations, and gives every table the trigger that makes its commits durable. */

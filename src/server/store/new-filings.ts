@@ -1,6 +1,6 @@
 import postgres from "postgres";
 import { type Claim, listedParties, type RecordFacts } from "../../core/records/format.js";
-import { type Database, inTransaction, type Sql } from "./database.js";
+import { type Database, inTransaction, type Sql, WRITER_VERSION } from "./database.js";
 import type { ChainLink, Readers } from "./feeds.js";
 import { grouped } from "./grouped.js";
 import { announceVersions } from "./subscriptions.js";
@@ -157,7 +157,7 @@ async function insert(sql: Sql, filings: NewFiling[]): Promise<Map<string, Inser
       select id, address, entry, filed_at, series, history, token_id, slots, readers, agreement_id, author, number
       from inserted join given using (identity)
     ), queued as (
-      insert into unsealed (filing_id, entry, readers) select id, entry, readers from filed
+      insert into unsealed (filing_id, entry, readers, writer) select id, entry, readers, ${WRITER_VERSION}::int from filed
     ), claimed as (
       insert into claims select decode(hex, 'hex') from filed, unnest(slots) as hex order by 1
     ), chained as (

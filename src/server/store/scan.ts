@@ -77,6 +77,32 @@ export const scanEntries = (sql: Sql): AsyncGenerator<StoredEntry[]> =>
     ({ index }) => index,
   );
 
+/** How much of what `source` has accepted is not in `target`. The others are pinned files and parked records. */
+export async function countLacking(source: Sql, target: Sql): Promise<{ filings: number; others: number }> {
+  type Row = { id: number; address: Uint8Array; pins: number };
+  const pinsOf = (sql: Sql) => sql`(select count(*) from pins where filing_id = filings.id)`;
+  const lacking = { filings: 0, others: 0 };
+  for await (const page of pagesOf(
+    (after) =>
+      source<
+        Row[]
+      >`select id, address, ${pinsOf(source)} as pins from filings where id > ${after} order by id limit 2000`,
+    ({ id }) => id,
+  )) {
+    const [found] = await target<[typeof lacking]>`
+      select count(*) filter (where id is null) as filings, count(*) filter (where ${pinsOf(target)} < held) as others
+      from unnest(${page.map(({ address }) => address)}::bytea[], ${page.map(({ pins }) => pins)}::int[]) as s (address, held)
+        left join filings using (address)`;
+    lacking.filings += found.filings;
+    lacking.others += found.others;
+  }
+  const parked = await source<Row[]>`select address from parked where status = 'waiting_for_key'`;
+  const unknown = await target`
+    select from unnest(${parked.map(({ address }) => address)}::bytea[]) as s (address)
+    where not exists (select from parked where address = s.address) and not exists (select from filings where address = s.address)`;
+  return { ...lacking, others: lacking.others + unknown.length };
+}
+
 export async function census(
   sql: Sql,
 ): Promise<{ filings: number; erasures: number; queuedWithoutFiling: number[] }> {

@@ -13,6 +13,18 @@ export async function countRows(sql: Sql, tables: string[]): Promise<number> {
   return rows;
 }
 
+/** Which log this is, and how much of it. It reads only what every release has had. */
+export async function describeLog(
+  sql: Sql,
+): Promise<{ first_key: string; filings: number; checkpoint: string | null }> {
+  const [{ logKey, filings, checkpoint }] = await sql<
+    [{ logKey: string; filings: number; checkpoint: Buffer | null }]
+  >`
+    select log_key, (select count(*) from filings) as filings,
+      (select checkpoint from batches order by size desc limit 1) as checkpoint from log_identity`;
+  return { first_key: logKey, filings, checkpoint: checkpoint?.toString() ?? null };
+}
+
 /** Each row as the text of a JSON object. Must run in a transaction. */
 export async function* readTable(sql: Sql, table: string): AsyncGenerator<string[]> {
   await sql.unsafe(

@@ -5,11 +5,15 @@ import { dueIn, isDue } from "./schedule.js";
 
 export interface WitnessState {
   witness: string;
+  /** The origin that the rest is about. */
+  originNumber: number;
   /** The size that it last said it holds. */
   reportedSize: number;
   /** Whether that is more than this log has signed. */
   isAhead: boolean;
-  /** Whether a request to it has ended since a process last started. */
+  /** Whether it has cosigned another history. */
+  isInconsistent: boolean;
+  /** Whether it has cosigned or failed since a process last started. */
   isAsked: boolean;
   isDue: boolean;
   failures: number;
@@ -19,20 +23,48 @@ export interface WitnessState {
   lagSeconds: number;
 }
 
+/** What one turn has learnt of a witness. */
+export interface WitnessReply {
+  reportedSize?: number;
+  hasCosigned?: boolean;
+  isInconsistent?: boolean;
+  problem?: string;
+  retryAfterSeconds?: number;
+}
+
+/** How long a process that has just started holds back its first checkpoint for the witnesses. */
+export const START_PATIENCE_SECONDS = 10;
+
 export class Witnesses {
   constructor(private readonly sql: Sql) {}
 
-  /** Makes each witness due to be asked, even if the log has not grown. */
+  /** Has each witness asked at its next turn, even if the log has not grown, unless that turn is too far off to wait for. */
   async askAgain(witnesses: string[]): Promise<void> {
     await this.sql`
-      insert into witnesses (witness) select unnest(${witnesses.toSorted()}::text[])
-      on conflict (witness) do update set is_asked = false, ${dueIn(this.sql, "next_try_at", 0)}`;
+      insert into witnesses as own (witness, origin_number) select unnest(${witnesses.toSorted()}::text[]), current_origin()
+      on conflict (witness) do update set is_asked = false
+      where own.next_try_at < now() + make_interval(secs => ${START_PATIENCE_SECONDS}) or own.scheduled_at > now()`;
+  }
+
+  /** For an operator's command, which cannot wait for their turns. */
+  async askNow(witnesses: string[]): Promise<void> {
+    await this.askAgain(witnesses);
+    await this.sql`
+      update witnesses set is_asked = false, ${dueIn(this.sql, "next_try_at", 0)} where witness = any(${witnesses}::text[])`;
+  }
+
+  /** False if another worker has just had the turn. */
+  async claimTurn(witness: string, pauseSeconds: number): Promise<boolean> {
+    const { count } = await this.sql`
+      update witnesses set ${dueIn(this.sql, "next_try_at", pauseSeconds)}
+      where witness = ${witness} and ${isDue(this.sql, "next_try_at")}`;
+    return count > 0;
   }
 
   async states(witnesses: string[]): Promise<WitnessState[]> {
     if (witnesses.length === 0) return [];
     return this.sql<WitnessState[]>`
-      select witness, reported_size, reported_size > sealed as is_ahead, is_asked, failures, problem,
+      select witness, origin_number, reported_size, reported_size > sealed as is_ahead, is_inconsistent, is_asked, failures, problem,
         (cosigned_size < sealed or not is_asked or failures > 0) and ${isDue(this.sql, "next_try_at")} as is_due,
         greatest(sealed - cosigned_size, 0) as lag_entries,
         greatest(extract(epoch from now() - (
@@ -44,13 +76,14 @@ export class Witnesses {
   /**
    * The checkpoint to send next: the newest, or an earlier one that another witness is being asked about.
    * A quorum needs its cosignatures on one checkpoint, and witnesses slower than the log would otherwise never meet.
+   * Undefined if the current key has signed none.
    */
-  async chooseCheckpoint(witness: string): Promise<string | undefined> {
+  async chooseCheckpoint(witness: string, originNumber: number): Promise<string | undefined> {
     const [row] = await this.sql<{ checkpoint: Uint8Array }[]>`
-      with newest as (select size, key_number from checkpoints order by size desc, key_number desc limit 1),
+      with newest as (select max(size) as size from checkpoints),
       chosen as (
         select c.size, c.checkpoint from newest, checkpoints as c
-        where c.key_number = newest.key_number and c.size = any(array(
+        where c.key_number = current_key() and c.origin_number = ${originNumber} and c.size = any(array(
           select other.asked_size from witnesses as other, witnesses as own
           where own.witness = ${witness} and other.witness <> own.witness and other.asked_size > own.reported_size
         ) || newest.size)
@@ -59,21 +92,20 @@ export class Witnesses {
     return row && fromUtf8(row.checkpoint);
   }
 
-  async recordReportedSize(witness: string, size: number): Promise<void> {
-    await this.sql`update witnesses set reported_size = ${size} where witness = ${witness}`;
-  }
-
-  async recordCosigned(witness: string, size: number): Promise<void> {
+  /** A reply about an origin that the log has left meanwhile is dropped. */
+  async recordReply(
+    witness: string,
+    originNumber: number,
+    reply: WitnessReply,
+    waitSeconds: number,
+  ): Promise<void> {
+    const { reportedSize = null, hasCosigned = false, isInconsistent = null, problem = null } = reply;
     await this.sql`
-      update witnesses set reported_size = ${size}, cosigned_size = greatest(cosigned_size, ${size}),
-        asked_size = null, is_asked = true, failures = 0, problem = null, ${dueIn(this.sql, "next_try_at", 0)}
-      where witness = ${witness}`;
-  }
-
-  async recordFailure(witness: string, problem: string, waitSeconds: number): Promise<void> {
-    await this.sql`
-      update witnesses set asked_size = null, is_asked = true, failures = failures + 1, problem = ${problem},
+      update witnesses set reported_size = coalesce(${reportedSize}, reported_size), asked_size = null,
+        cosigned_size = greatest(cosigned_size, ${hasCosigned ? reportedSize : 0}),
+        is_inconsistent = coalesce(${isInconsistent}, is_inconsistent), is_asked = ${hasCosigned || problem !== null},
+        failures = case when ${problem !== null} then failures + 1 else 0 end, problem = ${problem},
         ${dueIn(this.sql, "next_try_at", waitSeconds)}
-      where witness = ${witness}`;
+      where witness = ${witness} and origin_number = ${originNumber}`;
   }
 }

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { recomputeLog } from "../../../src/core/log/audit.js";
 import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { verifyBundle } from "../../../src/index.js";
+import { WRITER_VERSION } from "../../../src/server/store/database.js";
 import { logHistoryOn } from "../../../src/server/store/log-store.js";
 import { SealWatch } from "../../../src/server/store/seal-watch.js";
 import { HOUR, passTime } from "../../support/clock.js";
@@ -67,7 +68,7 @@ test.each(BACKENDS)(
   "on %s a backlog of several transactions is sealed whole, beside new filings",
   async (backend) => {
     const world = await worldForTest({ backend, workers: false });
-    await world.sql`insert into unsealed select n, sha256(n::text::bytea) from generate_series(100, 2599) as n`;
+    await world.sql`insert into unsealed (filing_id, entry, writer) select n, sha256(n::text::bytea), ${WRITER_VERSION}::int from generate_series(100, 2599) as n`;
     const make = recordMaker(world.buyer, world.seller);
     await Promise.all([world.work("seal"), ...Array.from({ length: 10 }, () => world.file(make()))]);
     await world.work("seal");

@@ -6,6 +6,7 @@ import { PGlite } from "@electric-sql/pglite";
 import { messageOf } from "../../../core/base/display.js";
 import { InputError } from "../../../core/base/errors.js";
 import { flush } from "../../../disk/durable.js";
+import { folderIdOf } from "../../custody/folder-id.js";
 import { PLANNER_SETTINGS } from "../database.js";
 
 const SETTINGS = {
@@ -25,13 +26,20 @@ export async function createFolder(folder: string): Promise<void> {
   await flush(dirname(folder));
 }
 
-/** Only a copy that will be thrown away may do without `fsync`. */
-export async function startEngine(folder: string, { fsync }: { fsync: boolean }): Promise<PGlite> {
+/** `original` is given for a copy that will be thrown away. It answers as its original would, and needs no `fsync`. */
+export async function startEngine(folder: string, original?: string): Promise<PGlite> {
+  const { inode, birth } = folderIdOf(original ?? folder);
+  const settings = {
+    ...SETTINGS,
+    fsync: !original,
+    "chirograph.folder_inode": inode,
+    "chirograph.folder_birth": birth,
+  };
   let lastWords: string | undefined;
   const engine = await PGlite.create(folder, {
     startParams: [
       ...PGlite.defaultStartParams,
-      ...Object.entries({ ...SETTINGS, fsync }).flatMap(([name, value]) => ["-c", `${name}=${value}`]),
+      ...Object.entries(settings).flatMap(([name, value]) => ["-c", `${name}=${value}`]),
     ],
     onStderr(line) {
       lastWords = /\] (?:PANIC|FATAL): +(.*)/.exec(line)?.[1] ?? lastWords;

@@ -26,10 +26,10 @@ export class Sessions {
   readonly #oneAtATime = pLimit(1);
   #isReadOnly = false;
 
-  /** `mayWrite` is asked before each transaction. */
+  /** `allowed` is asked before each transaction. */
   constructor(
     private readonly engine: PGlite,
-    private readonly mayWrite: () => boolean = () => true,
+    private readonly allowed: () => "write" | "read" | "nothing" = () => "write",
   ) {}
 
   open(): Session {
@@ -79,11 +79,13 @@ export class Sessions {
 
   /** Resolves with the function that ends the turn. */
   #takeTurn(): Promise<() => void> {
-    return new Promise((begin) => {
+    return new Promise((begin, refuse) => {
       void this.#oneAtATime(
         () =>
           new Promise<void>((end) => {
-            this.#setReadOnly(!this.mayWrite());
+            const allowed = this.allowed();
+            if (allowed === "nothing") return end(refuse(folderGone()));
+            this.#setReadOnly(allowed === "read");
             begin(end);
           }),
       );
@@ -100,5 +102,7 @@ export class Sessions {
     for (const message of messages) void this.engine.execProtocolRawStream(message, { onRawData() {} });
   }
 }
+
+const folderGone = () => Object.assign(new Error("its folder is gone"), { code: "CONNECTION_CLOSED" });
 
 const ROLLBACK = protocol.serialize.query("rollback");

@@ -1,0 +1,114 @@
+// Tells the database what only a process can know: the journal, and checkpoints that were signed before.
+// All of it can halt a store. None of it can clear one, except that a failover may be followed.
+import { type Checkpoint, isSignedBy, namesKey } from "../../core/log/checkpoint.js";
+import type { Halt } from "../store/custody.js";
+import type { Database } from "../store/database.js";
+import type { NumberedKey } from "../store/keys.js";
+import { type LogHistory, logHistoryOn } from "../store/log-store.js";
+import { Journal } from "./journal.js";
+import { conflictWith, LastCheckpointFile } from "./last-checkpoint.js";
+
+export interface GuardOptions {
+  dataDir: string;
+  /** The operator's word that a failover loses no commit. */
+  isFailoverSynchronous?: boolean;
+  /** A worker looks at every checkpoint, so it can tell whether a failover lost one. */
+  isWorker?: boolean;
+  onUnwrittenJournal?(error: unknown): void;
+}
+
+/** Time for every other worker to see the new timeline too, and to object. */
+const FAILOVER_GRACE_MS = 2000;
+/** A worker that has been cut off for longer has not seen a failover, and cannot know what was signed meanwhile. */
+const LONGEST_FAILOVER_MS = 5 * 60_000;
+
+export class Guard {
+  readonly journal: Journal;
+  readonly file: LastCheckpointFile;
+  /** What is wrong with this machine's last checkpoint file. It says nothing of the database. */
+  fileProblem: string | undefined;
+  /** The newest checkpoint when the store was last found sound. */
+  #seen: { checkpoint: Checkpoint | undefined; at: number } | undefined;
+  #signed: Checkpoint | undefined;
+  #newTimelineSince: number | undefined;
+
+  constructor(
+    private readonly pool: Database["sql"],
+    private readonly options: GuardOptions,
+  ) {
+    this.journal = new Journal(options.dataDir);
+    this.file = new LastCheckpointFile(options.dataDir);
+  }
+
+  /** Applies the journal, records any evidence against the store, and says whether it is halted. */
+  async check(): Promise<Halt | undefined> {
+    await this.journal.keepInStep(this.pool, this.options.onUnwrittenJournal ?? (() => {}));
+    const history = logHistoryOn(this.pool);
+    const { custody, checkpoints } = history;
+    // Before the halt is read, so that a checkpoint from after a failover is never taken for one from before it.
+    const latest = await checkpoints.latest();
+    const halt = await this.findHalt(history);
+    if (halt?.cause === "new_timeline") {
+      if (await this.#isHarmlessFailover(history)) await custody.followTimeline();
+      return custody.halt();
+    }
+    this.#newTimelineSince = undefined;
+    if (halt) return halt;
+    // Otherwise a later recovery could end on the timeline that is stored.
+    if (!this.#seen && (await custody.wasUpgraded())) await custody.followTimeline();
+    const seen = this.#seen?.checkpoint;
+    const isOvertaken = seen && seen.origin === latest?.origin && seen.size > latest.size;
+    this.#seen = { checkpoint: isOvertaken ? seen : latest, at: Date.now() };
+    return undefined;
+  }
+
+  /** The part of `check` that can run inside the sealer's transaction. */
+  async findHalt(history: LogHistory): Promise<Halt | undefined> {
+    const [seen, saved] = [this.#seen?.checkpoint, await this.file.read()];
+    const [keys, current] = [await history.keys.all(), await history.keys.current()];
+    this.fileProblem = saved && (await problemWith(saved, keys))?.replace(/^/, `${this.file.path} `);
+    const known =
+      saved && saved !== "damaged" && !this.fileProblem && saved.text !== seen?.text ? [saved, seen] : [seen];
+    for (const checkpoint of known) {
+      const why = checkpoint?.origin === current.origin && (await conflictWith(checkpoint, history.log));
+      if (why) await history.custody.record({ cause: "behind", why }, current.originNumber, checkpoint.text);
+    }
+    return history.custody.halt();
+  }
+
+  /** Call it before the commit, whose answer a failover may swallow after another process has served the checkpoint. */
+  noteSigned(checkpoint: Checkpoint): void {
+    this.#signed = checkpoint;
+  }
+
+  async #isHarmlessFailover({ checkpoints, custody, keys }: LogHistory): Promise<boolean> {
+    const [seen, signed, latest] = [this.#seen, this.#signed, await checkpoints.latest()];
+    if (this.options.isFailoverSynchronous) return true;
+    if (!this.options.isWorker || !seen) return false;
+    const { origin, originNumber } = await keys.current();
+    if (signed?.origin === origin && signed.size > (latest?.size ?? 0)) {
+      const why = `PostgreSQL failed over while a checkpoint of size ${signed.size} was being stored, and has lost it.`;
+      await custody.record({ cause: "new_timeline", why }, originNumber);
+    }
+    this.#newTimelineSince ??= performance.now();
+    // A worker that finds a checkpoint which it has never seen may have missed others too.
+    return (
+      [seen.checkpoint, signed ?? seen.checkpoint].some((own) => own?.text === latest?.text) &&
+      Date.now() - seen.at < LONGEST_FAILOVER_MS &&
+      performance.now() - this.#newTimelineSince >= FAILOVER_GRACE_MS
+    );
+  }
+}
+
+/** Completes a sentence that starts with the file's name. A key that the database never had may have signed it. */
+export async function problemWith(
+  saved: Checkpoint | "damaged",
+  keys: NumberedKey[],
+): Promise<string | undefined> {
+  const damaged = "is damaged. Put the log's newest checkpoint there, or remove the file.";
+  if (saved === "damaged") return damaged;
+  if (!keys.some(({ origin }) => origin === saved.origin))
+    return `belongs to another log, or to an origin that this database does not know: ${saved.origin}.`;
+  const key = keys.find((each) => namesKey(saved, each));
+  return key && !(await isSignedBy(saved, key)) ? damaged : undefined;
+}

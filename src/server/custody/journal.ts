@@ -1,0 +1,237 @@
+// What was taken back must stay taken back when an older database returns. So erasures, revocations and changes of
+// key or origin are also kept in a file, and each side is given what only the other has.
+import { mkdir, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import * as v from "valibot";
+import { thousands } from "../../core/base/display.js";
+import { InputError } from "../../core/base/errors.js";
+import { Count, Sha256Hex } from "../../core/base/shape.js";
+import { parseLogKey } from "../../core/log/checkpoint.js";
+import { readIfPresent, replaceFile } from "../../disk/durable.js";
+import { withLock } from "../../disk/lock.js";
+import { type Database, exclusively, type Sql } from "../store/database.js";
+import { Erasures } from "../store/erasures.js";
+import { logHistoryOn } from "../store/log-store.js";
+import { Tokens } from "../store/tokens.js";
+
+const Time = v.pipe(v.string(), v.isoTimestamp());
+const ERASURE = {
+  canonical_sha256: Sha256Hex,
+  identity: v.optional(Sha256Hex),
+  kind: v.optional(v.string()),
+  erased_at: Time,
+  reason: v.pipe(v.string(), v.nonEmpty()),
+};
+const EntryShape = v.variant("type", [
+  v.object({ type: v.literal("erasure"), ...ERASURE }),
+  v.object({ type: v.literal("revocation"), token_sha256: Sha256Hex, name: v.string(), revoked_at: Time }),
+  // The log's first key replaces none, and says whose journal this is. A key's text holds its origin.
+  v.object({
+    type: v.literal("key"),
+    log_key: v.string(),
+    replaces: v.nullable(v.string()),
+    size: Count,
+    started_at: v.nullable(Time),
+  }),
+]);
+type Entry = v.InferOutput<typeof EntryShape>;
+type KeyEntry = Extract<Entry, { type: "key" }>;
+
+/** A line of erasures.jsonl, which release 0.2.0 kept. */
+const EarlierErasure = v.pipe(
+  v.object(ERASURE),
+  v.transform((erasure): Entry => ({ type: "erasure", ...erasure })),
+);
+
+/** How many entries of each type a database lacked. */
+export type Applied = Record<Entry["type"], number>;
+
+export class Journal {
+  readonly path: string;
+  readonly #earlierPath: string;
+  /** What both sides looked like when they were last found to agree. */
+  #inStepAt: string | undefined;
+
+  constructor(dataDir: string) {
+    this.path = join(dataDir, "journal.jsonl");
+    this.#earlierPath = join(dataDir, "erasures.jsonl");
+  }
+
+  /** The first key of the log whose journal this is. Undefined if there is no journal. */
+  async owner(): Promise<string | undefined> {
+    return firstKeyIn(await this.#read());
+  }
+
+  /** Gives the database what only the file has. It writes nothing if there is nothing to give. */
+  async apply(pool: Database["sql"]): Promise<void> {
+    if ((await this.#missingFrom(pool)).length > 0)
+      await exclusively(pool, "seal", (sql) => this.applyIn(sql));
+  }
+
+  /** The same, inside a transaction in which no other process seals. */
+  async applyIn(sql: Sql): Promise<Applied> {
+    const applied = { erasure: 0, revocation: 0, key: 0 };
+    for (const entry of await this.#missingFrom(sql)) if (await applyEntry(sql, entry)) applied[entry.type]++;
+    return applied;
+  }
+
+  /** Gives the file what only the database has. */
+  async update(sql: Sql): Promise<void> {
+    const stored = await entriesIn(sql);
+    if (without(stored, await readLines(this.path, EntryShape)).length === 0) return;
+    await mkdir(dirname(this.path), { recursive: true, mode: 0o700 });
+    await withLock(`${this.path}.lock`, async () => {
+      const listed = await readLines(this.path, EntryShape);
+      this.#requireSameLog(listed, stored);
+      const lines = [...listed, ...without(stored, listed)].map((entry) => `${JSON.stringify(entry)}\n`);
+      await replaceFile(this.path, lines.join(""));
+    });
+  }
+
+  /** Both ways, and cheap while neither side changes. A file that cannot be written is tried again next time. */
+  async keepInStep(pool: Database["sql"], onUnwritten: (error: unknown) => void): Promise<void> {
+    const files = [this.path, this.#earlierPath].map((path) =>
+      stat(path).then(({ ino, size, mtimeMs }) => [ino, size, mtimeMs], String),
+    );
+    const state = JSON.stringify(await Promise.all([...files, logHistoryOn(pool).custody.countTakenBack()]));
+    if (state === this.#inStepAt) return;
+    await this.apply(pool);
+    this.#inStepAt = await this.update(pool).then(
+      () => state,
+      (error) => void onUnwritten(error),
+    );
+  }
+
+  async #read(): Promise<Entry[]> {
+    return [
+      ...(await readLines(this.path, EntryShape)),
+      ...(await readLines(this.#earlierPath, EarlierErasure)),
+    ];
+  }
+
+  /** The file is read first, since it is written after the commit. */
+  async #missingFrom(sql: Sql): Promise<Entry[]> {
+    const listed = await this.#read();
+    const stored = await entriesIn(sql);
+    this.#requireSameLog(listed, stored);
+    // Only a key that replaces the database's newest is news. Any other was made on a copy that was given up.
+    let newest = stored.findLast(isKey)?.log_key;
+    return without(listed, stored).filter((entry) => {
+      if (!isKey(entry)) return true;
+      if (entry.replaces !== newest) return false;
+      newest = entry.log_key;
+      return true;
+    });
+  }
+
+  #requireSameLog(listed: Entry[], stored: Entry[]): void {
+    const [ofFile, ofDatabase] = [firstKeyIn(listed), firstKeyIn(stored)];
+    if (ofFile && ofDatabase && ofFile !== ofDatabase)
+      throw new InputError(
+        "bad_setting",
+        `${this.path} belongs to the log ${ofFile}, but the database holds another, ${ofDatabase}. Set DATA_DIR and DATABASE_URL to those of one log.`,
+      );
+  }
+}
+
+const isKey = (entry: Entry): entry is KeyEntry => entry.type === "key";
+const firstKeyIn = (entries: Entry[]) => entries.filter(isKey).find(({ replaces }) => !replaces)?.log_key;
+
+/** A record in another signature order has another address, but the same identity. */
+function namesOf(entry: Entry): string[] {
+  if (entry.type === "erasure") return [entry.canonical_sha256, entry.identity ?? entry.canonical_sha256];
+  return [entry.type === "key" ? entry.log_key : entry.token_sha256];
+}
+
+function without(entries: Entry[], known: Entry[]): Entry[] {
+  const names = new Set(known.flatMap(namesOf));
+  return entries.filter((entry) => !namesOf(entry).some((name) => names.has(name)));
+}
+
+async function entriesIn(sql: Sql): Promise<Entry[]> {
+  const [keys, erasures, revocations] = await Promise.all([
+    logHistoryOn(sql).keys.all(),
+    new Erasures(sql).all(),
+    new Tokens(sql).revocations(),
+  ]);
+  return [
+    ...keys.map(
+      ({ text, fromSize, startedAt }, i): Entry => ({
+        type: "key",
+        log_key: text,
+        replaces: keys[i - 1]?.text ?? null,
+        size: fromSize,
+        started_at: startedAt?.toISOString() ?? null,
+      }),
+    ),
+    ...erasures.map(
+      ({ address, identity, kind, erasedAt, reason }): Entry => ({
+        type: "erasure",
+        canonical_sha256: address,
+        identity,
+        kind,
+        erased_at: erasedAt.toISOString(),
+        reason,
+      }),
+    ),
+    ...revocations.map(
+      ({ hash, name, revokedAt }): Entry => ({
+        type: "revocation",
+        token_sha256: hash,
+        name,
+        revoked_at: revokedAt.toISOString(),
+      }),
+    ),
+  ];
+}
+
+/** False if an earlier entry had already brought this about. */
+async function applyEntry(sql: Sql, entry: Entry): Promise<boolean> {
+  switch (entry.type) {
+    case "erasure": {
+      const { canonical_sha256: address, identity, kind, reason } = entry;
+      return new Erasures(sql).addEvenIfAbsent({
+        address,
+        identity,
+        kind,
+        reason,
+        erasedAt: new Date(entry.erased_at),
+      });
+    }
+    case "revocation":
+      await new Tokens(sql).addRevocation({
+        hash: entry.token_sha256,
+        name: entry.name,
+        revokedAt: new Date(entry.revoked_at),
+      });
+      return true;
+    case "key":
+      await applyKey(sql, entry);
+      return true;
+  }
+}
+
+/** The key was changed on another copy, so this one is not known to be the newest. */
+async function applyKey(sql: Sql, { log_key: text, size, started_at: startedAt }: KeyEntry): Promise<void> {
+  const { keys, custody } = logHistoryOn(sql);
+  const before = await keys.current();
+  const key = await keys.add(parseLogKey(text), startedAt ? new Date(startedAt) : undefined);
+  await custody.giveUp();
+  const why =
+    key.origin !== before.origin
+      ? `The journal shows that another copy of this log went on under the origin ${key.origin}.`
+      : key.fromSize < size &&
+        `The journal shows that the log had signed for ${thousands(size)} entries when its key was replaced, and this database has ${thousands(key.fromSize)}.`;
+  if (why) await custody.record({ cause: "behind", why }, key.originNumber);
+}
+
+async function readLines(path: string, shape: v.GenericSchema<unknown, Entry>): Promise<Entry[]> {
+  const Line = v.pipe(v.string(), v.parseJson(), shape);
+  const lines = String((await readIfPresent(path)) ?? "").split("\n");
+  return lines.flatMap((line, i) => {
+    if (!line.trim()) return [];
+    const { success, output } = v.safeParse(Line, line.trim());
+    if (success) return output;
+    throw new InputError("bad_shape", `Line ${i + 1} of ${path} is damaged. Repair it from your copy.`);
+  });
+}

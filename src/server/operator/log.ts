@@ -1,0 +1,197 @@
+// The operator's decisions about the log: to start it, to replace its key, and how to go on after a halt.
+import { rm } from "node:fs/promises";
+import { pino } from "pino";
+import type { Signer } from "../../core/base/ed25519.js";
+import { InputError, naming } from "../../core/base/errors.js";
+import { generatePrivateKey, signerFromPem } from "../../core/base/private-key.js";
+import { type LogKey, logKeyOf, parseCheckpoint, signCheckpoint } from "../../core/log/checkpoint.js";
+import { nextOrigin } from "../../core/log/key-list.js";
+import { LogFault } from "../../core/log/tiles.js";
+import { readIfPresent } from "../../disk/durable.js";
+import type { Guard } from "../custody/guard.js";
+import { conflictWith } from "../custody/last-checkpoint.js";
+import { installKey, startNewLog, wasReplaced } from "../custody/log-key.js";
+import { Sealer } from "../jobs/sealer.js";
+import { witnessJob } from "../jobs/witness.js";
+import { WitnessPanel } from "../jobs/witness-panel.js";
+import type { Settings } from "../settings.js";
+import { describeHalt, type Halt, isUnproven } from "../store/custody.js";
+import type { Database } from "../store/database.js";
+import { type LogHistory, logHistoryOn, logWritersOn } from "../store/log-store.js";
+import { withDatabase } from "./access.js";
+
+export const initLog = (settings: Settings): Promise<LogKey> =>
+  withDatabase(
+    settings,
+    async (database, { journal }) => {
+      const key = await startNewLog(database, settings, { isConfirmed: true });
+      if (!key)
+        throw new InputError("already_exists", "This database already holds a log, so nothing was changed.");
+      await journal.update(database.sql);
+      return key;
+    },
+    { mayBeNew: true, accepts: "any" },
+  );
+
+export interface KeyChange {
+  oldKey: LogKey;
+  newKey: LogKey;
+  pem: Uint8Array | string;
+  /** False if the private key was ready-made. */
+  isGenerated: boolean;
+}
+
+/**
+ * Chooses the new key, and changes nothing. It is the one in `newKeyFile`; or the one in the log's key file, if this
+ * log has never had it, as after a rotation that was cut short; or else a new one.
+ */
+export async function planRotation(settings: Settings, newKeyFile?: string): Promise<KeyChange> {
+  const [oldKey, known] = await withDatabase(
+    settings,
+    ({ sql }) => Promise.all([logHistoryOn(sql).keys.current(), logHistoryOn(sql).keys.all()]),
+    { accepts: "sound" },
+  );
+  const isNew = ({ publicKey }: Signer) => !known.some((key) => key.publicKey.base64 === publicKey);
+  if (!newKeyFile) return chooseKey(oldKey, oldKey.origin, await readIfPresent(settings.logKeyFile), isNew);
+  const pem = await readIfPresent(newKeyFile);
+  if (!pem) throw new InputError("not_found", `${newKeyFile} does not exist.`);
+  if (!isNew(await naming(newKeyFile, () => signerFromPem(pem))))
+    throw new InputError(
+      "wrong_key",
+      `${newKeyFile}: This log has had that key before. The new key must be new to it.`,
+    );
+  return chooseKey(oldKey, oldKey.origin, pem, isNew);
+}
+
+/** Takes `readyMade` if it is a private key that `isFit` accepts, and otherwise makes one. */
+function chooseKey(
+  oldKey: LogKey,
+  origin: string,
+  readyMade: Uint8Array | undefined,
+  isFit: (signer: Signer) => boolean,
+): KeyChange {
+  let pem: Uint8Array | string = generatePrivateKey();
+  try {
+    if (readyMade && isFit(signerFromPem(readyMade))) pem = readyMade;
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+  }
+  return {
+    oldKey,
+    newKey: logKeyOf(origin, signerFromPem(pem).publicKey),
+    pem,
+    isGenerated: pem !== readyMade,
+  };
+}
+
+/** Returns the size at which the new key takes over, and where the key file's earlier content was put. */
+async function changeKey(history: LogHistory, keyFile: string, { oldKey, newKey, pem }: KeyChange) {
+  const { keys, log, checkpoints, custody } = history;
+  if ((await keys.current()).text !== oldKey.text)
+    throw new InputError(
+      "mismatch",
+      "The key was replaced by someone else in the meantime. Nothing was changed.",
+    );
+  const latest = await checkpoints.latest();
+  const conflict = latest && (await conflictWith(latest, log));
+  if (conflict) throw new LogFault(`${conflict} Run chirograph check.`);
+
+  const key = await keys.add(newKey);
+  if (key.origin !== oldKey.origin) {
+    await custody.lift();
+    await custody.take();
+  }
+  if (latest) await checkpoints.add(latest.size, key, await signCheckpoint(latest, key, signerFromPem(pem)));
+  // Before the commit, so that a process which learns of the new key always finds it in the file.
+  return { size: key.fromSize, retiredFile: await installKey(keyFile, pem) };
+}
+
+/** The origin and the tree stay, and the old key is not needed. */
+export const rotateKey = (settings: Settings, change: KeyChange) =>
+  withDatabase(
+    settings,
+    async (database, { journal }) => {
+      const result = await logWritersOn(database).asOnlySealer((history) =>
+        changeKey(history, settings.logKeyFile, change),
+      );
+      await journal.update(database.sql);
+      return result;
+    },
+    { accepts: "sound" },
+  );
+
+/**
+ * Goes on under an origin that nothing has signed for, so no earlier checkpoint can be contradicted. The private key
+ * stays, unless it is missing or was replaced. `largestKnown` is the most that the old origin is known to have signed.
+ */
+export const continueLog = (settings: Settings) =>
+  withDatabase(
+    settings,
+    async (database, { journal, file, fileProblem }) => {
+      const { keys, custody } = logHistoryOn(database.sql);
+      const [oldKey, known, evidence] = [await keys.current(), await keys.all(), await custody.evidence()];
+      const origin = nextOrigin((known[0] ?? oldKey).origin);
+      const readyMade = await readIfPresent(settings.logKeyFile);
+      const change = chooseKey(oldKey, origin, readyMade, (signer) => !wasReplaced(signer, known));
+      const result = await logWritersOn(database).asOnlySealer((history) =>
+        changeKey(history, settings.logKeyFile, change),
+      );
+      await journal.update(database.sql);
+      // Nothing in it can be about the new origin, and it would keep this machine from signing.
+      if (fileProblem) await rm(file.path, { force: true });
+      const largestKnown = Math.max(result.size, ...evidence.map((text) => parseCheckpoint(text).size));
+      return { ...change, ...result, largestKnown };
+    },
+    { accepts: "any" },
+  );
+
+export interface Resumption {
+  halt: Halt | undefined;
+  /** The evidence that this store is not the newest, if there is any. */
+  objection: string | undefined;
+  /** The names of the witnesses that did not answer. */
+  unheard: string[];
+}
+
+/** Weighs all the evidence afresh. With `lifts`, and none against it, the store becomes the log's newest. */
+export const resumeLog = (settings: Settings, { lifts }: { lifts: boolean }): Promise<Resumption> =>
+  withDatabase(
+    settings,
+    async (database, guard, halt) => {
+      if (!halt) return { halt, objection: guard.fileProblem, unheard: [] };
+      if (!isUnproven(halt) && halt.cause !== "witnesses")
+        return { halt, objection: describeHalt(halt), unheard: [] };
+      const { contradiction, unheard } = await askWitnesses(database, guard, settings);
+      const objection = guard.fileProblem ?? (contradiction && describeHalt(contradiction));
+      if (lifts && !objection)
+        await logWritersOn(database).asOnlySealer(async ({ custody }) => {
+          await custody.lift("witnesses", "new_timeline");
+          await custody.take();
+        });
+      return { halt, objection, unheard };
+    },
+    { accepts: "any" },
+  );
+
+/** Asks every witness once, now. A quorum that contradicts the store halts it. */
+export async function askWitnesses({ sql }: Database, guard: Guard, settings: Settings) {
+  const [history, logger] = [logHistoryOn(sql), pino({ level: "silent" })];
+  const panel = await WitnessPanel.open(settings.witnessPolicyFile);
+  const sealer = new Sealer(history, await history.keys.current(), settings.logKeyFile, guard, logger);
+  const job = witnessJob(
+    history,
+    panel,
+    () => sealer.signEmptyLog(),
+    { ...settings, witnessSeconds: 0 },
+    logger,
+  );
+  await history.witnesses.askNow(panel.keys);
+  await Promise.all((await job.due()).map((id) => job.run(id)));
+  const states = await panel.states(history);
+  return {
+    contradiction: await panel.findHalt(history),
+    unheard: states
+      .filter(({ problem, isAhead, isInconsistent }) => problem && !isAhead && !isInconsistent)
+      .map(({ witness }) => witness.name),
+  };
+}
