@@ -22,6 +22,8 @@ import {
 
 /** Copies of real rows with a counter appended: the right size and shape, but not validly signed. */
 async function fill({ query }: Deployment, count: number): Promise<void> {
+  // The release that is compared lacks this column.
+  await query("alter table unsealed add if not exists writer smallint");
   for (let done = 0; done < count; done += 50_000) {
     await query(
       `with made as (
