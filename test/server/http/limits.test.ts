@@ -1,34 +1,48 @@
-// Each limit at its edge and past it, against the real command with a 256 MiB heap.
+// Each limit at its edge and past it. Those on memory are tried on the real command, with a 256 MiB heap.
+
 import { once } from "node:events";
 import { connect } from "node:net";
 import { text as readText } from "node:stream/consumers";
+import { pathToFileURL } from "node:url";
+import { Hono } from "hono";
 import postgres from "postgres";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { V1, V1_1 } from "../../../src/core/records/agreement/canonical.js";
 import { appendEvent, issueReceipt } from "../../../src/index.js";
 import { sampleReceipt } from "../../../src/sandbox/samples.js";
+import { listen } from "../../../src/server/http/server.js";
+import { BODY } from "../../../src/server/intake/limits.js";
+import { ROOT } from "../../support/examples.js";
 import { callsTo, tally } from "../../support/http.js";
+import { limitsForTest } from "../../support/limits.js";
 import { recordMaker } from "../../support/records.js";
 import { startRedis } from "../../support/servers.js";
 import { until } from "../../support/waiting.js";
-import { NO_SERVERS, siteForTest } from "../../support/world.js";
+import { forTest, NO_SERVERS, prepare, siteForTest, worldForTest } from "../../support/world.js";
 
-async function smallService(env = {}) {
-  const site = await siteForTest({
-    env: { NODE_OPTIONS: "--max-old-space-size=256", RETRY_SECONDS: "3600", ...env },
-  });
-  const service = site.spawn();
-  const url = await service.ready;
+async function started(site, url) {
   const calls = callsTo(url);
-  return {
-    ...site,
-    ...calls,
-    url,
-    service,
-    keyHost: site.sandbox.keyHost,
-    limits: (await calls.get("/agreement")).json.limits,
-  };
+  return { ...site, ...calls, url, limits: (await calls.get("/agreement")).json.limits };
 }
+
+/** In this process, for the tests that need no bound on memory. */
+async function serviceForTest(env = {}) {
+  const world = await worldForTest({ workers: false, env });
+  return started(world, world.url);
+}
+
+/** Bodies have an hour to arrive, so that only the limits on memory end them, however slow the machine is. */
+const PATIENT = `import { BODY } from "${pathToFileURL(`${ROOT}dist/src/server/intake/limits.js`)}"; BODY.seconds = 3600;`;
+let site;
+let small;
+
+beforeAll(async () => {
+  const NODE_OPTIONS = `--max-old-space-size=256 --import data:text/javascript,${encodeURIComponent(PATIENT)}`;
+  site = await prepare({ env: { NODE_OPTIONS, RETRY_SECONDS: "3600" } });
+  const service = site.spawn();
+  small = await started(site, await service.ready);
+});
+afterAll(() => site.close());
 
 const from = (address) => ["/agreement", { "x-forwarded-for": address }];
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, i) => make(i)));
@@ -42,15 +56,15 @@ async function rawPost(url, headers, body = "") {
 }
 
 test("sizes", async () => {
-  const { limits, post, url, agreement, sandbox } = await smallService();
+  const { limits, post, url, agreement, sandbox } = small;
   const outcome = async (body, path) => {
     const { status, json } = await post(body, path);
     return json.report?.refusals?.[0]?.code ?? json.report?.step ?? status;
   };
-  const small = await agreement({ schema: V1 });
+  const plain = await agreement({ schema: V1 });
   expect([
-    await outcome(small.padEnd(limits.body_bytes)),
-    await outcome(small.padEnd(limits.body_bytes + 1)),
+    await outcome(plain.padEnd(limits.body_bytes)),
+    await outcome(plain.padEnd(limits.body_bytes + 1)),
   ]).toEqual([201, 413]);
   const chunk = `10000\r\n${" ".repeat(0x10000)}\r\n`;
   expect(await (await rawPost(url, "transfer-encoding: chunked\r\n\r\n", chunk.repeat(5))).answer).toContain(
@@ -98,7 +112,7 @@ test("sizes", async () => {
     values <= 65 ? Array(values - 1).fill(0) : [zeros(values >> 1), zeros(values - 1 - (values >> 1))];
   const crowded = await agreement({
     schema: V1,
-    terms: { edge: zeros(limits.record_values - count(JSON.parse(small))) },
+    terms: { edge: zeros(limits.record_values - count(JSON.parse(plain))) },
   });
   expect([await outcome(crowded), await outcome(crowded.replace("[0,", "[0,0,"))]).toEqual([201, "too_deep"]);
 
@@ -121,9 +135,16 @@ test("sizes", async () => {
   ]).toEqual([201, "schema"]);
 });
 
-test("slow senders are timed out or evicted, and keep nobody from filing", async () => {
-  const { limits, url, post, agreement } = await smallService();
-  const slowHeaders = await rawPost(url, "x-slow: ");
+test("slow headers and slow bodies are timed out", async () => {
+  const { url } = await serviceForTest();
+  limitsForTest(BODY, { seconds: 0.1 });
+  expect(await (await rawPost(url, "content-length: 2\r\n\r\n{")).answer).toContain("slow_body");
+  const listener = await forTest(listen("127.0.0.1", 0, () => new Hono()));
+  expect(await (await rawPost(listener.url, "x-slow: ")).answer).toContain("HTTP/1.1 408");
+});
+
+test("slow senders are evicted, and keep nobody from filing", async () => {
+  const { limits, url, post, agreement } = small;
   const patient = await rawPost(url, "content-length: 2\r\n\r\n{");
   expect((await post(await agreement())).status).toBe(201);
   patient.socket.write("}");
@@ -134,19 +155,16 @@ test("slow senders are timed out or evicted, and keep nobody from filing", async
     rawPost(url, `content-length: ${limits.body_bytes}\r\n\r\n`, " ".repeat(limits.body_bytes - 1)),
   );
   expect((await post(await agreement())).status).toBe(201);
-  const answers = tally(
-    (await Promise.all(stalled.map(({ answer }) => answer))).map(
-      (text) => /"error":"(\w+)"/.exec(text)?.[1] ?? "reset",
-    ),
-  );
-  expect(answers.slow_body).toBeGreaterThan(room / 2);
-  expect(answers.slow_body).toBeLessThanOrEqual(room);
-  expect(answers.unavailable).toBeGreaterThan(0);
-  expect(await slowHeaders.answer).toContain("408");
+  const answers = [];
+  for (const { answer } of stalled)
+    answer.then((text) => answers.push(/"error":"(\w+)"/.exec(text)?.[1] ?? "reset"));
+  await until(() => answers.length >= stalled.length - room);
+  expect(answers.length).toBeLessThan(stalled.length - room / 2);
+  expect(answers).toContain("unavailable");
 });
 
 test("a flood of the largest bodies is answered or shed", async () => {
-  const { limits, post, get, agreement } = await smallService();
+  const { limits, post, get, agreement } = small;
   const heavy = [
     `{"a":[${"[],".repeat(limits.body_bytes / 3 - 4)}0]}`,
     (await agreement({ schema: V1 })).padEnd(limits.body_bytes),
@@ -161,7 +179,8 @@ test("a flood of the largest bodies is answered or shed", async () => {
 });
 
 test("the rate limit is per client, by IPv6 prefix, and believes only its own proxies", async () => {
-  const { post, service } = await smallService({ RATE_LIMIT: "3", TRUST_PROXY: "1" });
+  const service = (await siteForTest({ env: { RATE_LIMIT: "3", TRUST_PROXY: "1" } })).spawn();
+  const { post } = callsTo(await service.ready);
   const statuses = async (...addresses) =>
     (await Promise.all(addresses.map((address) => post("{}", ...from(address)))))
       .map(({ status }) => status)
@@ -184,7 +203,7 @@ test("the rate limit is per client, by IPv6 prefix, and believes only its own pr
   expect([json.error, Number(headers.get("retry-after")) <= 60]).toEqual(["rate_limited", true]);
   expect(service.output.join()).not.toMatch(/203\.0\.113|2001:db8/);
 
-  const direct = await smallService({ RATE_LIMIT: "1" });
+  const direct = await serviceForTest({ RATE_LIMIT: "1" });
   expect([
     (await direct.post("{}", ...from("192.0.2.1"))).status,
     (await direct.post("{}", ...from("192.0.2.2"))).status,
@@ -195,7 +214,7 @@ describe.skipIf(NO_SERVERS)("with PostgreSQL and Redis", () => {
   test("the rate limit is shared between processes, and holds while Redis is down", async () => {
     const redis = await startRedis();
     onTestFinished(redis.close);
-    const first = await smallService({ RATE_LIMIT: "4", TRUST_PROXY: "1", REDIS_URL: redis.url });
+    const first = await serviceForTest({ RATE_LIMIT: "4", TRUST_PROXY: "1", REDIS_URL: redis.url });
     const both = [first, callsTo(await first.spawn().ready)];
     const redisIs = (state) =>
       Promise.all(both.map(({ get }) => until(async () => (await get("/readyz")).json.redis === state)));
@@ -211,25 +230,29 @@ describe.skipIf(NO_SERVERS)("with PostgreSQL and Redis", () => {
     ).toEqual({ 201: 4, 429: 6 });
   });
 
-  test("while the database stalls, work past the bounds is shed and the rest times out", async () => {
-    const { limits, post, get, buyer, seller, environment } = await smallService();
+  test("while the database stalls, work past the bounds is shed and the rest waits", async () => {
+    const { limits, post, get, buyer, seller, environment } = small;
     const make = recordMaker(buyer, seller, { schema: V1 });
     await post(make());
     const blocker = postgres(environment.DATABASE_URL, { max: 1 });
     onTestFinished(() => blocker.end());
     await blocker`begin; lock table filings`.simple();
     const room = Math.floor(limits.bytes_in_hand / (limits.body_bytes + limits.bytes_charged_per_request));
-    const outcome = ({ status, json }) =>
-      `${status} ${json.why?.includes("overloaded") ? "shed" : json.error}`;
-    const [posts, reads] = await Promise.all([
-      times(room + 20, async () => outcome(await post(make().padEnd(limits.body_bytes)))),
-      times(limits.reads_at_once + 20, async () => outcome(await get(`/agreement/${"0".repeat(64)}`))),
+    const [posts, reads] = [[], []];
+    const outcome = ({ status, json }) => (json.why?.includes("overloaded") ? "shed" : status);
+    const answered = Promise.all([
+      times(room + 20, async () => posts.push(outcome(await post(make().padEnd(limits.body_bytes))))),
+      times(limits.reads_at_once + 20, async () =>
+        reads.push(outcome(await get(`/agreement/${"0".repeat(64)}`))),
+      ),
     ]);
-    expect([tally(posts), tally(reads)]).toEqual([
-      { "503 unavailable": room, "503 shed": 20 },
-      { "503 unavailable": limits.reads_at_once, "503 shed": 20 },
-    ]);
+    await until(() => posts.length >= 20 && reads.length >= 20);
     await blocker`commit`;
+    await answered;
+    expect([tally(posts), tally(reads)]).toEqual([
+      { 201: room, shed: 20 },
+      { 404: limits.reads_at_once, shed: 20 },
+    ]);
     expect((await post(make())).status).toBe(201);
   });
 });
