@@ -49,13 +49,13 @@ export function endpointAmong(interfaces: unknown): Endpoint | undefined {
 }
 
 interface CardContent extends Pick<Profile, "domain" | "keyUrl" | "conduct" | "recorders"> {
-  measurers: string[];
+  measurer: string | undefined;
   declaration: ConductDeclaration | undefined;
 }
 
 /** The application's card with the party's extensions in it, and without signatures, which those would break. */
 export function agentCard(
-  { domain, keyUrl, conduct, recorders, measurers, declaration }: CardContent,
+  { domain, keyUrl, conduct, recorders, measurer, declaration }: CardContent,
   { signatures: _, ...own }: OwnCard = {},
 ): OwnCard {
   const { url, sha256, measuredBy, signature } = conduct;
@@ -67,7 +67,7 @@ export function agentCard(
       key_url: keyUrl,
       conduct_record: { url, sha256, measured_by_domain: measuredBy, ...signature },
       recorders,
-      ...(measurers.length > 0 && { measurers }),
+      ...(measurer && { measurers: [measurer] }),
     },
   };
   const walks = declaration && {

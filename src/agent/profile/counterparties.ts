@@ -6,7 +6,7 @@ import { messageOf, quoted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { fitShape, readShape, type Shaped } from "../../core/base/shape.js";
 import { domainOf, isUnder } from "../../core/records/agreement/definitions.js";
-import { KeyDocumentShape } from "../../core/records/agreement/key-set.js";
+import { type KeyDocument, KeyDocumentShape } from "../../core/records/agreement/key-set.js";
 import type { Dialler } from "../../net/dialler.js";
 import { KEY_FETCH } from "../../net/key-fetcher.js";
 import { looksLikeWebPage } from "../../net/response-body.js";
@@ -16,7 +16,7 @@ import { MAX_MESSAGE_BYTES, type Offer, type Reply } from "../a2a/reply.js";
 import { type SendOptions, sendOffer } from "../a2a/send.js";
 import { shortened } from "../errors.js";
 import { CardShape, endpointAmong, ParametersShape } from "./card.js";
-import { type Conduct, checkConduct } from "./conduct.js";
+import { type Conduct, ConductReader } from "./conduct.js";
 import {
   EARLIER_CARD,
   type Endpoint,
@@ -27,7 +27,7 @@ import {
   type Profile,
   pinnedFile,
 } from "./profile.js";
-import { type Get, sharedGet } from "./shared-get.js";
+import { type Get, sharedGet, unlessAborted } from "./shared-get.js";
 
 type HeaderValues = Record<string, string>;
 
@@ -60,6 +60,7 @@ export class Counterparties {
     sizeCalculation: ({ length }) => length + 1024,
   });
   readonly #get: Get;
+  readonly #conduct: ConductReader;
 
   constructor(
     private readonly dialler: Dialler,
@@ -67,6 +68,7 @@ export class Counterparties {
     private readonly headers: CounterpartyHeaders = {},
   ) {
     this.#get = sharedGet(dialler, closed);
+    this.#conduct = new ConductReader(this.#get, closed);
   }
 
   /**
@@ -92,9 +94,13 @@ export class Counterparties {
   }
 
   async key(domain: string, keyUrl: string, signal: AbortSignal): Promise<string> {
+    return (await this.keyDocument(domain, keyUrl, signal)).public_key_ed25519_b64;
+  }
+
+  async keyDocument(domain: string, keyUrl: string, signal: AbortSignal): Promise<KeyDocument> {
     requireOnDomain(domain, "a key_url", keyUrl);
     const bytes = await this.#fetch(domain, "key document", keyUrl, signal, KEY_FETCH.bytes);
-    return read(domain, "key document", KeyDocumentShape, bytes).public_key_ed25519_b64;
+    return read(domain, "key document", KeyDocumentShape, bytes);
   }
 
   /** Where the party takes proposals. */
@@ -133,7 +139,7 @@ export class Counterparties {
 
   /** The conduct record that another party presents, as `decide` is shown it. */
   conduct(other: Profile, ownDomain: string, signal: AbortSignal): Promise<Conduct> {
-    return checkConduct(other, ownDomain, this.#get, signal);
+    return unlessAborted(this.#conduct.read(other, ownDomain), signal);
   }
 
   async #headersFor(domain: string): Promise<HeaderValues | undefined> {

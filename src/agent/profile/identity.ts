@@ -6,7 +6,7 @@ import { InputError } from "../../core/base/errors.js";
 import { AnyString, fitShape, readShape } from "../../core/base/shape.js";
 import { domainOf, hostOf } from "../../core/records/agreement/definitions.js";
 import { wrappedTextOf } from "../../core/records/pins.js";
-import { requireEndpoint } from "../../net/urls.js";
+import { parseEndpoint, requireEndpoint } from "../../net/urls.js";
 import { type Compensation, CompensationShape } from "../a2a/conduct-extension.js";
 import type { OwnCard, SignCard } from "./card.js";
 import type { CounterpartyHeaders } from "./counterparties.js";
@@ -19,7 +19,11 @@ export interface IdentityOptions {
   server: string;
   /** The domain by which records name that service. By default, the host of `server`. */
   recorder?: string;
-  /** The conduct record about this party, and where its measurer publishes it. */
+  /** The URL of the service whose walk this party presents as its conduct record. By default, `server`. */
+  measurer?: string;
+  /** The handovers that lead to this party's key, for a ledger that has lost them. */
+  succession?: unknown;
+  /** A conduct record to present in place of a walk, and where its measurer publishes it. */
   conduct?: { record: string | Uint8Array; url: string };
   /** Members of your own agent card. The party adds its extension to them. */
   card?: OwnCard;
@@ -38,6 +42,8 @@ export const IDENTITY_OPTIONS: Record<keyof IdentityOptions, true> = {
   signer: true,
   server: true,
   recorder: true,
+  measurer: true,
+  succession: true,
   conduct: true,
   card: true,
   signCard: true,
@@ -46,7 +52,8 @@ export const IDENTITY_OPTIONS: Record<keyof IdentityOptions, true> = {
   headers: true,
 };
 
-export interface Identity extends Pick<IdentityOptions, "card" | "signCard"> {
+export interface Identity
+  extends Pick<IdentityOptions, "server" | "measurer" | "succession" | "card" | "signCard"> {
   domain: string;
   publicKey: string;
   recorder: string;
@@ -77,13 +84,20 @@ const HeadersShape = v.union(
 );
 
 export function readIdentity(options: IdentityOptions): Identity {
-  const { signer, conduct, card, signCard } = options;
+  const { signer, measurer, succession, conduct, card, signCard } = options;
   const domain = checkedOption("domain", DomainName, options.domain);
   const server = requireEndpoint(
     checkedOption("server", v.string("must be the service's URL"), options.server),
   );
   if (typeof signer?.sign !== "function")
     throw badOption("signer", "Give a Signer, as signerFromPem makes one.");
+  if (measurer !== undefined && !parseEndpoint(String(measurer)))
+    throw badOption("measurer", "Give the http or https URL of a service.");
+  if (measurer !== undefined && conduct)
+    throw badOption(
+      "measurer",
+      "A party presents either a measurer's walk or a conduct record that it is given.",
+    );
   checkedOption("signCard", v.optional(v.function("must be a function")), signCard);
   checkedOption("headers", v.optional(HeadersShape), options.headers);
   for (const name of Object.keys(options.headers ?? {})) checkedOption("headers", DomainName, name);
@@ -96,6 +110,9 @@ export function readIdentity(options: IdentityOptions): Identity {
         : checkedOption("recorder", DomainName, options.recorder),
     conduct: conduct && readConduct(conduct),
     walkable: readWalkable(options),
+    server: options.server,
+    measurer,
+    succession,
     card,
     signCard,
   };

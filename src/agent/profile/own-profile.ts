@@ -1,41 +1,31 @@
 // A party's own documents. What its options do not fix is kept in the ledger, so every process serves the same bytes.
 import type { AgentCard } from "@a2a-js/sdk";
 import * as v from "valibot";
+import type { Signer } from "../../core/base/ed25519.js";
 import { fromBase64, fromUtf8, toBase64, toUtf8 } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
 import { memoize } from "../../core/base/memoize.js";
 import { sha256Hex } from "../../core/base/platform.js";
-import { keyDocument } from "../../core/records/agreement/key-set.js";
-import type { Dialler } from "../../net/dialler.js";
-import type { Environment } from "../../net/settings.js";
 import type { ConductDeclaration } from "../a2a/conduct-extension.js";
 import { agentCard, endpointAmong, type OwnCard } from "./card.js";
 import { Counterparties } from "./counterparties.js";
-import type { Identity as OwnIdentity } from "./identity.js";
-import { PATHS, type Profile, pinnedFile } from "./profile.js";
+import { badOption, type Identity as OwnIdentity } from "./identity.js";
+import { OwnKey, type RotateOptions, type Unfinished } from "./own-key.js";
+import { OwnWalk } from "./own-walk.js";
+import { PATHS, type Profile, type ProfileSurroundings, pinnedFile } from "./profile.js";
 import { unlessAborted } from "./shared-get.js";
 import { type FetchHandler, publishInSandbox, serve } from "./web.js";
 
-/** Named texts that all processes on one ledger share. `update` is one transaction, and gives the new text. */
-export interface SharedValues {
-  read(name: string): Promise<string | undefined>;
-  update(name: string, change: (old: string | undefined) => string): Promise<string>;
-}
+export type { ProfileSurroundings, SharedValues } from "./profile.js";
 
-export interface ProfileSurroundings {
-  shared: SharedValues;
-  dialler: Dialler;
-  environment: Environment;
-  now: () => Date;
-  closed: AbortSignal;
-  /** Tells the application of a problem that stops no deal. */
-  report(message: string): void;
-}
-
-const DAY_SECONDS = 86_400;
+const DAY_MS = 86_400_000;
 /** An offer stays open for at most 30 days, and a card's last use is written down only once a day. */
-const HONOURED_MS = 32 * DAY_SECONDS * 1000;
+const HONOURED_MS = 32 * DAY_MS;
 const SELF_CHECK_SECONDS = 60;
+/** Less than the ten seconds that another party waits for the card. */
+const WALK_SECONDS = 7;
+/** Long enough for a walker to fetch the card a second time. */
+const WALKER_SECONDS = 5;
 
 const EarlierShape = v.pipe(
   v.string(),
@@ -47,36 +37,40 @@ const EarlierShape = v.pipe(
   }),
 );
 
+/** What differs between the cards that one process serves. */
+interface Version {
+  conduct: Profile["conduct"];
+  measurer: string | undefined;
+}
+
 export class OwnProfile {
   readonly domain: string;
   readonly publicKey: string;
   readonly recorders: string[];
-  /** The path at which the card says that proposals are taken. */
-  readonly endpointPath: string;
-  /** What the card says under conduct-v1, if the application gave a declaration. */
-  readonly declaration: ConductDeclaration | undefined;
+  /** Where the card says that proposals are taken. */
+  readonly endpoint: string;
   readonly #origin: string;
   readonly #sandbox: string | undefined;
   readonly #reader: Counterparties;
+  readonly #key: OwnKey;
+  readonly #walk: OwnWalk;
+  readonly #noHistory: Profile["conduct"];
 
   private constructor(
     private readonly identity: OwnIdentity,
     private readonly surroundings: ProfileSurroundings,
   ) {
-    const { domain, publicKey, recorder, card, conduct, walkable } = identity;
+    const { domain, publicKey, recorder, card } = identity;
     this.domain = domain;
     this.publicKey = publicKey;
     this.recorders = [recorder];
     this.#origin = `https://${domain}`;
-    const endpoint = endpointAmong(card?.supportedInterfaces)?.url ?? this.#origin + PATHS.endpoint;
-    this.endpointPath = URL.parse(endpoint)?.pathname ?? PATHS.endpoint;
-    this.declaration = walkable && {
-      ...walkable,
-      measured_endpoints: [endpoint],
-      conduct_record: conduct?.url ?? `https://${recorder}/conduct/${domain}`,
-    };
+    this.endpoint = endpointAmong(card?.supportedInterfaces)?.url ?? this.#origin + PATHS.endpoint;
     this.#sandbox = domain.endsWith(".example") ? surroundings.environment.CHIROGRAPH_SANDBOX : undefined;
     this.#reader = new Counterparties(surroundings.dialler, surroundings.closed);
+    this.#key = new OwnKey(identity, surroundings);
+    this.#walk = new OwnWalk(identity, surroundings, this.#key, () => this.#publishInSandbox());
+    this.#noHistory = noHistoryOf(domain);
   }
 
   static async open(identity: OwnIdentity, surroundings: ProfileSurroundings): Promise<OwnProfile> {
@@ -85,26 +79,50 @@ export class OwnProfile {
       surroundings.report(
         "The card's signatures were left out, because they do not cover the party's extension. Give signCard to sign the finished card.",
       );
+    const broken = identity.succession !== undefined && (await own.#key.adopt(identity.succession));
+    if (broken) throw badOption("succession", `The chain of handovers is broken: ${broken}.`);
+    if (own.#sandbox) await own.#adoptServedChain();
     await own.#publishInSandbox();
     return own;
   }
 
   /** What this process answers with when it is asked for the party's documents. */
   async served(): Promise<Profile> {
-    return this.#versionWith(this.identity.conduct ?? this.#noHistory());
+    return this.#profileWith(await this.#version());
   }
 
   async keyDocument(): Promise<Uint8Array> {
-    return jsonBytes(keyDocument(this.publicKey));
+    return jsonBytes(await this.#key.served());
   }
+
+  /** What the card says under conduct-v1, if the application gave a declaration. */
+  async declaration(): Promise<ConductDeclaration | undefined> {
+    return this.identity.walkable && this.#declarationWith(await this.#version());
+  }
+
+  /**
+   * A request for the card shows that this party serves its own documents, so it gets a walk if one is due. Another
+   * party is kept waiting for that. Anyone else may be a walker, who must see the same card twice.
+   */
+  async noteCardRequest(isFromParty: boolean): Promise<void> {
+    if (isFromParty) return this.#awaitWalk();
+    this.#renewalTimer ??= setTimeout(() => {
+      this.#renewalTimer = undefined;
+      if (!this.surroundings.closed.aborted) void this.#walk.renew();
+    }, WALKER_SECONDS * 1000).unref();
+  }
+  #renewalTimer: NodeJS.Timeout | undefined;
 
   /** What a new record must pin: whatever the domain really serves, which may be a static copy or another machine's. */
   async current(signal: AbortSignal): Promise<Profile> {
+    // The sandbox serves copies, so there no request for the card arrives.
+    if (this.#sandbox) await unlessAborted(this.#awaitWalk(), signal);
     return unlessAborted(this.#onDomain(await this.served()), signal);
   }
 
   /** What to compare a received record with: the card that it pins if that is honoured, and otherwise the current one. */
   async pinned(cardSha256: string): Promise<Profile> {
+    if (this.#sandbox) void this.#walk.renew();
     const served = await this.served();
     if (served.card.sha256 === cardSha256) return served;
     return (await this.earlier(cardSha256)) ?? this.#onDomain(served);
@@ -123,7 +141,42 @@ export class OwnProfile {
   async listen(fetch: FetchHandler, wanted: number, host = "127.0.0.1"): Promise<number> {
     const port = await serve(fetch, wanted, host, this.surroundings.closed);
     await this.#publishInSandbox(port);
+    if (this.#sandbox) await this.#awaitWalk();
+    // The proxy in front may not be ready yet.
+    else void this.#walk.renew({ tentative: true });
     return port;
+  }
+
+  /** Hands over from the first signer's key to the second's, and gives the new key document. */
+  async rotateKey(signers: [Signer, Signer], unfinished: () => Promise<Unfinished>, options: RotateOptions) {
+    await this.#adoptServedChain();
+    const document = await this.#key.rotate(signers, unfinished, options);
+    await this.#publishInSandbox();
+    return document;
+  }
+
+  /** A static host keeps the key's history when the ledger is lost. */
+  async #adoptServedChain(): Promise<void> {
+    const document = await this.#reader
+      .keyDocument(this.domain, this.#origin + PATHS.key, this.surroundings.closed)
+      .catch(() => undefined);
+    if (document?.succession) await this.#key.adopt(document.succession);
+  }
+
+  async #awaitWalk(): Promise<void> {
+    await unlessAborted(this.#walk.renew(), AbortSignal.timeout(WALK_SECONDS * 1000)).catch(() => {});
+  }
+
+  async #version(): Promise<Version> {
+    if (this.identity.conduct) return { conduct: this.identity.conduct, measurer: undefined };
+    const { conduct = this.#noHistory, measurer } = await this.#walk.presented();
+    return { conduct, measurer };
+  }
+
+  #declarationWith({ measurer }: Version): ConductDeclaration | undefined {
+    const { domain, recorder, conduct, walkable } = this.identity;
+    const conduct_record = conduct?.url ?? `https://${measurer ?? recorder}/conduct/${domain}`;
+    return walkable && { ...walkable, measured_endpoints: [this.endpoint], conduct_record };
   }
 
   readonly #onDomain = memoize(
@@ -139,30 +192,28 @@ export class OwnProfile {
     { key: ({ card }) => card.sha256, seconds: SELF_CHECK_SECONDS, max: 4 },
   );
 
-  readonly #versionWith = memoize(
-    async (conduct: Profile["conduct"]): Promise<Profile> => {
+  readonly #profileWith = memoize(
+    async (version: Version): Promise<Profile> => {
       const { shared, now } = this.surroundings;
-      const { domain, recorders, declaration } = this;
-      const content = {
-        domain,
-        keyUrl: this.#origin + PATHS.key,
-        conduct,
-        recorders,
-        measurers: [],
-        declaration,
-      };
-      const profile = this.#profileOf(await this.#signed(agentCard(content, this.identity.card)), conduct);
-      const { url, bytes, measuredBy } = conduct;
-      const version = {
+      const { domain, recorders } = this;
+      const declaration = this.#declarationWith(version);
+      const content = { ...version, domain, keyUrl: this.#origin + PATHS.key, recorders, declaration };
+      const profile = this.#profileOf(
+        await this.#signed(agentCard(content, this.identity.card)),
+        version.conduct,
+      );
+      const { url, bytes, measuredBy } = version.conduct;
+      const earlier = {
         used_at: now().getTime(),
         card: fromUtf8(profile.card.bytes),
         conduct: { url, base64: toBase64(bytes), measuredBy },
       };
-      await shared.update(`card ${profile.card.sha256}`, () => JSON.stringify(version));
+      await shared.update(`card ${profile.card.sha256}`, () => JSON.stringify(earlier));
       return profile;
     },
     {
-      key: ({ sha256 }) => `${sha256} ${Math.floor(this.surroundings.now().getTime() / 1000 / DAY_SECONDS)}`,
+      key: ({ conduct, measurer }) =>
+        `${conduct.sha256} ${measurer} ${Math.floor(this.surroundings.now().getTime() / DAY_MS)}`,
       max: 4,
     },
   );
@@ -192,16 +243,6 @@ export class OwnProfile {
     };
   }
 
-  #noHistory(): Profile["conduct"] {
-    const note = jsonBytes({
-      schema: "chirograph-no-history-v1",
-      subject_domain: this.domain,
-      statement:
-        "This party has no history: nobody else has measured its conduct. It wrote this record itself.",
-    });
-    return { ...pinnedFile(this.#origin + PATHS.conduct, note), measuredBy: this.domain };
-  }
-
   async #publishInSandbox(port?: number): Promise<void> {
     if (!this.#sandbox) return;
     const { card, conduct } = await this.served();
@@ -212,6 +253,16 @@ export class OwnProfile {
     };
     await publishInSandbox(`${this.#sandbox}/${this.domain}`, documents, port);
   }
+}
+
+function noHistoryOf(domain: string): Profile["conduct"] {
+  const note = jsonBytes({
+    schema: "chirograph-no-history-v1",
+    subject_domain: domain,
+    statement:
+      "This party has no history: nobody else has measured its conduct. It wrote this record itself.",
+  });
+  return { ...pinnedFile(`https://${domain}${PATHS.conduct}`, note), measuredBy: domain };
 }
 
 const jsonBytes = (value: object) => toUtf8(`${JSON.stringify(value, null, 2)}\n`);
@@ -237,6 +288,6 @@ export function ownProfile({ domain, publicKey, recorder, conduct: given, card }
   const file = given ? pinnedFile(given.url, given.record) : pinnedFile(origin + PATHS.conduct, note);
   const conduct = { ...file, measuredBy: new URL(file.url).hostname };
   const declared = { domain, keyUrl: origin + PATHS.key, conduct, recorders: [recorder] };
-  const bytes = jsonBytes(agentCard({ ...declared, measurers: [], declaration: undefined }, card));
+  const bytes = jsonBytes(agentCard({ ...declared, measurer: undefined, declaration: undefined }, card));
   return { ...declared, publicKey, card: pinnedFile(origin + PATHS.card, bytes) };
 }

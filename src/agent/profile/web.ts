@@ -20,7 +20,10 @@ export type FetchHandler = (request: Request) => Promise<Response>;
 const MAX_BYTES_IN_HAND = 64 * 1024 * 1024;
 
 export function partyFetch(
-  own: Pick<OwnProfile, "served" | "earlier" | "keyDocument" | "endpointPath" | "declaration">,
+  own: Pick<
+    OwnProfile,
+    "served" | "earlier" | "keyDocument" | "endpoint" | "declaration" | "noteCardRequest"
+  >,
   party: Answerer,
 ): FetchHandler {
   const app = new Hono();
@@ -30,19 +33,23 @@ export function partyFetch(
     const profile = await (HEX_32_BYTES.test(card) ? own.earlier(card) : own.served());
     return profile ? documentResponse(profile[file].bytes, type) : c.notFound();
   };
+  app.get(PATHS.card, async (c, next) => {
+    await own.noteCardRequest(namesOurExtension(c.req.header("a2a-extensions")));
+    await next();
+  });
   app.get(PATHS.card, pinned("card", "application/json"));
   // Somebody else wrote the conduct record, so no browser may render it under this party's origin.
   app.get(PATHS.conduct, pinned("conduct", "application/octet-stream"));
 
   let bytesInHand = 0;
-  for (const path of new Set([PATHS.endpoint, own.endpointPath])) {
+  for (const path of new Set([PATHS.endpoint, URL.parse(own.endpoint)?.pathname ?? PATHS.endpoint])) {
     app.post(path, bodyLimit({ maxSize: MAX_MESSAGE_BYTES }), async (c) => {
       const body = await c.req.text();
       if (bytesInHand > MAX_BYTES_IN_HAND)
         return c.text("This party is busy.\n", 503, { "retry-after": "5" });
       bytesInHand += body.length;
       try {
-        return await answerCall(c.req.raw, body, party, own.declaration);
+        return await answerCall(c.req.raw, body, party, await own.declaration());
       } finally {
         bytesInHand -= body.length;
       }
@@ -51,6 +58,8 @@ export function partyFetch(
   }
   return async (request) => app.fetch(request);
 }
+
+const namesOurExtension = (header: string | undefined) => extensionsIn(header).includes(EXTENSION_URI);
 
 const documentResponse = (bytes: Uint8Array, type: string) =>
   new Response(Uint8Array.from(bytes), {
@@ -75,7 +84,7 @@ export function partyMiddleware({ fetch }: { fetch: FetchHandler }) {
     const [path = ""] = (request.url ?? "").split("?");
     const isForParty =
       request.method === "POST"
-        ? extensionsIn(String(request.headers["a2a-extensions"] ?? "")).includes(EXTENSION_URI)
+        ? namesOurExtension(request.headers["a2a-extensions"]?.toString())
         : [PATHS.key, PATHS.card, PATHS.conduct].includes(path);
     if (isForParty) void listener(request, response);
     else next();
@@ -123,8 +132,9 @@ export const partyHandler = (profile: Profile, reply: Answerer["reply"]): FetchH
       served: async () => profile,
       earlier: async () => undefined,
       keyDocument: async () => toUtf8(JSON.stringify(keyDocument(profile.publicKey))),
-      endpointPath: PATHS.endpoint,
-      declaration: undefined,
+      endpoint: "",
+      declaration: async () => undefined,
+      noteCardRequest: async () => {},
     },
     { reply, answered: async () => undefined },
   );

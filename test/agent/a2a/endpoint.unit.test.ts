@@ -17,7 +17,10 @@ function endpoint(answer = { outcome: "declined", reason: "No." }, declaration =
     reply: async (...offer) => party.received.push(offer) && party.answer,
     answered: async (hash) => (hash === SIGNING_HASH ? { record: OFFER, reply: party.answer } : undefined),
   };
-  const fetch = partyFetch({ endpointPath: "/rpc", declaration }, party);
+  const fetch = partyFetch(
+    { endpoint: "https://seller.example/rpc", declaration: async () => declaration },
+    party,
+  );
   const post = (body, headers = { "a2a-version": "1.0" }, path = "/a2a") =>
     fetch(new Request(`http://seller.example${path}`, { method: "POST", body, headers }));
   const call = async (...args) => (await post(...args)).json();

@@ -1,0 +1,149 @@
+// The key that a party's domain serves, with the handovers that lead to it, and how it is replaced.
+import { setTimeout as sleep } from "node:timers/promises";
+import { counted } from "../../core/base/display.js";
+import type { Signer } from "../../core/base/ed25519.js";
+import { InputError } from "../../core/base/errors.js";
+import { type Handover, readChain, signHandover } from "../../core/records/agreement/succession.js";
+import { tipHeight } from "../../net/bitcoin.js";
+import { retryDelay } from "../../net/retry.js";
+import { readNetworkSettings } from "../../net/settings.js";
+import type { Identity } from "./identity.js";
+import type { ProfileSurroundings } from "./profile.js";
+
+const SUCCESSION = "succession";
+/** The ledger reads this in the transaction that records a signature, and refuses these keys. */
+export const RETIRED_KEYS = "retired-keys";
+
+/** What a party serves at its `key_url`. */
+export interface ServedKey {
+  public_key_ed25519_b64: string;
+  succession?: Handover[];
+}
+
+export interface RotateOptions {
+  /** Replaces the key at once, and tells verifiers that the old one was stolen or lost. */
+  compromised?: boolean;
+  /** With `compromised`: the old key cannot sign, so the new one will read no earlier private content. */
+  lost?: boolean;
+  /** Hears what a planned change is waiting for, whenever that changes. */
+  onWait?: (what: string) => void;
+  signal?: AbortSignal;
+}
+
+/** What could still be filed, or has no block yet, after the recorder's feed was read. */
+export interface Unfinished {
+  open: { file_by: string | null }[];
+  unanchored: number;
+  highestBlock: number;
+}
+
+const chainIn = (stored: string | undefined): Handover[] => JSON.parse(stored ?? "[]");
+const keysIn = (chain: Handover[]) =>
+  chain.flatMap((handover) => [handover.old_public_key_ed25519_b64, handover.new_public_key_ed25519_b64]);
+
+export class OwnKey {
+  constructor(
+    private readonly identity: Identity,
+    private readonly surroundings: ProfileSurroundings,
+  ) {}
+
+  /** A process whose key has been replaced serves the new one, so that a change needs no restart to take effect. */
+  async served(): Promise<ServedKey> {
+    const { publicKey } = this.identity;
+    const succession = chainIn(await this.surroundings.shared.read(SUCCESSION));
+    const keys = keysIn(succession);
+    if (!keys.includes(publicKey)) return { public_key_ed25519_b64: publicKey };
+    return { public_key_ed25519_b64: keys.at(-1) ?? publicKey, succession };
+  }
+
+  /** Takes in a chain that ends at this party's key, unless the ledger has one. Returns what is wrong with it. */
+  async adopt(succession: unknown): Promise<string | undefined> {
+    const { domain, publicKey } = this.identity;
+    const chain = await readChain(succession, domain, publicKey);
+    if ("broken" in chain) return chain.broken;
+    await this.#store(chain, (held) => !keysIn(held).includes(publicKey));
+    return undefined;
+  }
+
+  /** Repeating a change that has been made gives the same document. */
+  async rotate(
+    [old, next]: [Signer, Signer],
+    unfinished: () => Promise<Unfinished>,
+    { compromised, lost, onWait, signal = this.surroundings.closed }: RotateOptions,
+  ): Promise<ServedKey> {
+    const served = await this.served();
+    const chain = served.succession ?? [];
+    if (next.publicKey === old.publicKey)
+      throw new InputError("bad_option", "The new key is the same as the old one.");
+    if (served.public_key_ed25519_b64 === next.publicKey) return served;
+    if (served.public_key_ed25519_b64 !== old.publicKey)
+      throw new InputError(
+        "wrong_key",
+        `This key has already been replaced, by ${served.public_key_ed25519_b64}.`,
+      );
+    if (keysIn(chain).includes(next.publicKey))
+      throw new InputError("bad_option", "The new key is one that this party has retired. Make another.");
+    if (lost && !compromised)
+      throw new InputError("bad_option", "A lost key can only be replaced as compromised.");
+
+    const { bitcoin } = readNetworkSettings(this.surroundings.environment);
+    const untilSettled = waiter(unfinished, onWait, signal);
+    if (!compromised) await untilSettled();
+    const wasRetired = (await this.surroundings.shared.read(RETIRED_KEYS))?.includes(old.publicKey);
+    await this.#changeRetired((keys) => [...keys, old.publicKey]);
+    try {
+      // Another process may have signed since the last look. From here on, none can.
+      const highestBlock = compromised ? 0 : await untilSettled();
+      // The counterparty's bundle may name a later block than ours, but none that is not mined yet.
+      const effectiveBlock =
+        1 + Math.max(await tipHeight(bitcoin, signal), highestBlock, chain.at(-1)?.effective_block ?? 0);
+      const reason = compromised ? "compromise" : "rotation";
+      const change = { domain: this.identity.domain, chain, reason, effectiveBlock } as const;
+      const longer = await signHandover(change, lost ? old.publicKey : old, next);
+      await this.#store(longer, (held) => !retiredIn(held).includes(old.publicKey));
+    } catch (error) {
+      // A stolen key stays out of use, even though its handover could not be made.
+      if (!compromised && !wasRetired) await this.#changeRetired((keys) => keys.filter((key) => key !== old.publicKey));
+      throw error;
+    }
+    const result = await this.served();
+    if (result.public_key_ed25519_b64 === next.publicKey) return result;
+    throw new InputError("wrong_key", "Another process has just replaced this key with a different one.");
+  }
+
+  async #store(chain: Handover[], replaces: (held: Handover[]) => boolean): Promise<void> {
+    const stored = await this.surroundings.shared.update(SUCCESSION, (old) =>
+      JSON.stringify(replaces(chainIn(old)) ? chain : chainIn(old)),
+    );
+    await this.#changeRetired((keys) => [...keys, ...retiredIn(chainIn(stored))]);
+  }
+
+  #changeRetired(change: (keys: string[]) => string[]): Promise<string> {
+    return this.surroundings.shared.update(RETIRED_KEYS, (old) => [...new Set(change(old ? old.split(" ") : []))].join(" "));
+  }
+}
+
+const retiredIn = (chain: Handover[]) => chain.map((handover) => handover.old_public_key_ed25519_b64);
+
+/** The function that it gives waits until no offer is open and every filing has a block, and gives the highest. */
+function waiter(unfinished: () => Promise<Unfinished>, onWait: RotateOptions["onWait"], signal: AbortSignal) {
+  let said = "";
+  return async (): Promise<number> => {
+    for (let looks = 0; ; looks++) {
+      const { open, unanchored, highestBlock } = await unfinished();
+      // An offer with no end cannot be waited for. It ends with the key.
+      const ends = open.flatMap(({ file_by }) => file_by ?? []).toSorted();
+      const reasons = [
+        ...(ends.length > 0
+          ? [`${counted(ends.length, "open offer")} to end, at ${ends.at(-1)} at the latest`]
+          : []),
+        ...(unanchored > 0 ? [`${counted(unanchored, "filing")} to be anchored in a block`] : []),
+      ];
+      if (reasons.length === 0) return highestBlock;
+      const what = `Waiting for ${reasons.join(", and for ")}.`;
+      if (what !== said) onWait?.(what);
+      said = what;
+      await sleep(1000 * retryDelay(looks, { firstSeconds: 0.25, maxSeconds: 60 }), undefined, { signal });
+    }
+  };
+}
