@@ -48,7 +48,7 @@ const MEASURER_SECONDS = 60;
  */
 export function isWalkedBy({ walk }: Conduct, measurers: readonly string[]): boolean {
   const measurer = walk?.measurer.domain;
-  if (!measurer || !measurers.includes(measurer) || !walk.same_key) return false;
+  if (!measurer || !measurers.some((listed) => isUnder(measurer, listed)) || !walk.same_key) return false;
   if (walk.signed_by_measurer !== null) return walk.signed_by_measurer;
   throw new Unreachable(`Could not fetch the key of the measurer ${measurer}.`);
 }

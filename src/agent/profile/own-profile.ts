@@ -173,9 +173,13 @@ export class OwnProfile {
     return { conduct, measurer };
   }
 
-  #declarationWith({ measurer }: Version): ConductDeclaration | undefined {
-    const { domain, recorder, conduct, walkable } = this.identity;
-    const conduct_record = conduct?.url ?? `https://${measurer ?? recorder}/conduct/${domain}`;
+  #declarationWith({ conduct, measurer }: Version): ConductDeclaration | undefined {
+    const { domain, recorder, conduct: given, walkable } = this.identity;
+    const newestWalk =
+      conduct === this.#noHistory
+        ? `https://${measurer ?? recorder}/conduct/${domain}`
+        : conduct.url.replace(`/${conduct.sha256}`, "");
+    const conduct_record = given?.url ?? newestWalk;
     return walkable && { ...walkable, measured_endpoints: [this.endpoint], conduct_record };
   }
 

@@ -102,21 +102,20 @@ export class OwnWalk {
   }
 
   async #renewIfDue(): Promise<void> {
-    const { domain, server, measurer: measurerUrl } = this.identity;
+    const { domain, server, recorder, measurer: measurerUrl } = this.identity;
     const { public_key_ed25519_b64: publicKey } = await this.key.served();
     const { now, closed, report } = this.surroundings;
-    const { walk: held } = await this.#stored();
+    const { walk: held, measurer: named } = await this.#stored();
     // A hash, since a URL may hold a password.
     const from = measurerUrl && sha256Hex(measurerUrl);
     const isFresh = held?.key === publicKey && now().getTime() < held.renew_at;
     if (isFresh && (!from || held.from === from)) return;
 
     const client = measurerAt(measurerUrl ?? server, closed);
-    if (measurerUrl) {
-      const { domain: measurer } = await client.describe();
-      if (!measurer) throw new InputError("not_found", "The measurer has no domain, so it makes no walks.");
-      await this.#store({ measurer });
-    }
+    const { measurer: name } = await client.describe();
+    if (!name) throw new InputError("not_found", "The service has no domain, so it makes no walks.");
+    const measurer = name === recorder ? undefined : name;
+    if (measurer !== named) await this.#store({ measurer });
     const { wrapper, walk, url } = await fetchWalk(client, { domain, publicKey });
     if (!walk.same_key)
       throw new InputError("mismatch", "The measurer did not find this party's key on its domain.");
