@@ -1,24 +1,11 @@
 // The A2A extension conduct-v1, by which anybody's walker can observe this party.
 import { isIP } from "node:net";
-import * as v from "valibot";
-import { AnyString, closedObject, oneOf } from "../../core/base/shape.js";
+import type * as v from "valibot";
+import { closedObject } from "../../core/base/shape.js";
+import { COMPENSATION, CONDUCT_URI } from "../../core/conduct/walk.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
 
-export const CONDUCT_URI = "https://gate.horizonshield.dev/ext/conduct/v1";
-/** The specification has readers accept this spelling too. */
-export const CONDUCT_URIS = [CONDUCT_URI, "https://w3id.org/horizonshield/conduct/v1"];
-
-const A_PERCENTAGE = "must be a number from 0 to 100";
-
-export const CompensationShape = closedObject({
-  paid_by: oneOf("buyer", "seller", "referral", "advertising", "subscription", "public", "other"),
-  referral_fee: v.boolean("must be true or false"),
-  listing_fee: v.boolean("must be true or false"),
-  success_fee_pct: v.optional(
-    v.pipe(v.number(A_PERCENTAGE), v.minValue(0, A_PERCENTAGE), v.maxValue(100, A_PERCENTAGE)),
-  ),
-  disclosure_url: v.optional(AnyString),
-});
+export const CompensationShape = closedObject(COMPENSATION);
 
 /** Who pays this agent, in its operator's own words. */
 export type Compensation = v.InferOutput<typeof CompensationShape>;

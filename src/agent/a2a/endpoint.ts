@@ -6,15 +6,9 @@ import { A2A_ERROR_CODE } from "@a2a-js/sdk/errors";
 import * as v from "valibot";
 import { readJson } from "../../core/base/json.js";
 import { sha256Hex } from "../../core/base/platform.js";
+import { CONDUCT_URI, CONDUCT_URIS, CONDUCT_WALK, EXTENSION_URI } from "../../core/conduct/walk.js";
 import { canonicalForms } from "../../core/records/agreement/canonical.js";
-import { EXTENSION_URI } from "../profile/profile.js";
-import {
-  CONDUCT_URI,
-  CONDUCT_URIS,
-  type ConductDeclaration,
-  conductMetadata,
-  resultForWalker,
-} from "./conduct-extension.js";
+import { type ConductDeclaration, conductMetadata, resultForWalker } from "./conduct-extension.js";
 import { type Answerer, isSupportedVersion, partsOf, type Reply } from "./reply.js";
 
 const LEGACY_EXTENSION_HEADER = "X-A2A-Extensions";
@@ -123,7 +117,8 @@ async function dispatch({ method, params }: Call, party: Answerer, envelope: Env
 async function sendMessage(params: unknown, party: Answerer, envelope: Envelope): Promise<Outcome> {
   if (!v.is(SendShape, params)) return failure("INVALID_PARAMS", "SendMessage needs a message with parts.");
   const { parts, contextId } = params.message;
-  const [record, file] = v.is(OfferParts, parts) ? parts : [];
+  // A walker's greeting is no refused proposal, so the party does not hear of it.
+  const [record, file] = v.is(OfferParts, parts) && !parts[0].text.startsWith(CONDUCT_WALK) ? parts : [];
   const reply = record
     ? await party.reply(record.text, file && Buffer.from(file.raw, "base64"))
     : NOT_AN_OFFER;

@@ -2,7 +2,8 @@
 import { A2A_PROTOCOL_VERSION, type AgentCard } from "@a2a-js/sdk";
 import * as v from "valibot";
 import { AnyObject, AnyString, listOf, openObject, Sha256Hex } from "../../core/base/shape.js";
-import { CONDUCT_URI, CONDUCT_URIS, type ConductDeclaration } from "../a2a/conduct-extension.js";
+import { CONDUCT_URI, CONDUCT_URIS } from "../../core/conduct/walk.js";
+import type { ConductDeclaration } from "../a2a/conduct-extension.js";
 import { isSupportedVersion } from "../a2a/reply.js";
 import { DomainName, type Endpoint, EXTENSION_URI, PATHS, type Profile } from "./profile.js";
 

@@ -34,7 +34,7 @@ export interface RotateOptions {
 export interface Unfinished {
   open: { file_by: string | null }[];
   unanchored: number;
-  highestBlock: number;
+  highestBlock: number | undefined;
 }
 
 const chainIn = (stored: string | undefined): Handover[] => JSON.parse(stored ?? "[]");
@@ -103,7 +103,8 @@ export class OwnKey {
       await this.#store(longer, (held) => !retiredIn(held).includes(old.publicKey));
     } catch (error) {
       // A stolen key stays out of use, even though its handover could not be made.
-      if (!compromised && !wasRetired) await this.#changeRetired((keys) => keys.filter((key) => key !== old.publicKey));
+      if (!compromised && !wasRetired)
+        await this.#changeRetired((keys) => keys.filter((key) => key !== old.publicKey));
       throw error;
     }
     const result = await this.served();
@@ -119,7 +120,9 @@ export class OwnKey {
   }
 
   #changeRetired(change: (keys: string[]) => string[]): Promise<string> {
-    return this.surroundings.shared.update(RETIRED_KEYS, (old) => [...new Set(change(old ? old.split(" ") : []))].join(" "));
+    return this.surroundings.shared.update(RETIRED_KEYS, (old) =>
+      [...new Set(change(old ? old.split(" ") : []))].join(" "),
+    );
   }
 }
 
@@ -130,7 +133,7 @@ function waiter(unfinished: () => Promise<Unfinished>, onWait: RotateOptions["on
   let said = "";
   return async (): Promise<number> => {
     for (let looks = 0; ; looks++) {
-      const { open, unanchored, highestBlock } = await unfinished();
+      const { open, unanchored, highestBlock = 0 } = await unfinished();
       // An offer with no end cannot be waited for. It ends with the key.
       const ends = open.flatMap(({ file_by }) => file_by ?? []).toSorted();
       const reasons = [

@@ -112,7 +112,7 @@ export class OwnWalk {
     if (isFresh && (!from || held.from === from)) return;
 
     const client = measurerAt(measurerUrl ?? server, closed);
-    const { measurer: name } = await client.describe();
+    const { domain: name } = await client.describe();
     if (!name) throw new InputError("not_found", "The service has no domain, so it makes no walks.");
     const measurer = name === recorder ? undefined : name;
     if (measurer !== named) await this.#store({ measurer });

@@ -3,11 +3,12 @@ import * as v from "valibot";
 import { InputError } from "../../core/base/errors.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { matching } from "../../core/base/shape.js";
+import type { WalkSignature } from "../../core/conduct/walk.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
 import type { Dialler } from "../../net/dialler.js";
 import type { Environment } from "../../net/settings.js";
 
-export const EXTENSION_URI = "urn:chirograph:agreement:v1";
+export { EXTENSION_URI } from "../../core/conduct/walk.js";
 
 export const PATHS = {
   key: "/.well-known/agreement-key.json",
@@ -30,12 +31,6 @@ export interface PinnedFile {
   bytes: Uint8Array;
 }
 
-/** A measurer's signature over a conduct record, as its wrapper and the party's card give it. */
-export interface ConductSignature {
-  signature_ed25519_b64: string;
-  public_key_ed25519_b64: string;
-}
-
 /** The JSON-RPC interface in a party's card. */
 export interface Endpoint {
   url: string;
@@ -49,7 +44,7 @@ export interface Profile {
   publicKey: string;
   card: PinnedFile;
   /** `url` is where its measurer publishes it. `bytes` are the party's own copy. */
-  conduct: PinnedFile & { measuredBy: string; signature?: ConductSignature };
+  conduct: PinnedFile & { measuredBy: string; signature?: WalkSignature };
   /** The domains of the services that the party accepts. */
   recorders: string[];
 }
