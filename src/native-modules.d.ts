@@ -5,11 +5,6 @@ declare module "comlink/dist/esm/node-adapter.mjs" {
   export default function nodeEndpoint(port: Worker | MessagePort): import("comlink").Endpoint;
 }
 
-declare module "fs-native-extensions" {
-  const locks: { tryLock(fd: number, options: { shared: boolean }): boolean };
-  export default locks;
-}
-
 declare module "sodium-native" {
   const sodium: {
     crypto_sign_verify_detached(signature: Uint8Array, message: Uint8Array, key: Uint8Array): boolean;

@@ -55,7 +55,7 @@ export interface Witnessing {
   /** Of the checkpoint that they cosigned. */
   size: number;
   quorum_met: boolean;
-  cosigned: { name: string; key: string; time: string }[];
+  cosigned: { name: string; key: string; time: string | null }[];
 }
 
 interface LogTrust {

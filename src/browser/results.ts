@@ -26,7 +26,10 @@ export const nothingChecked = (error: unknown): Html =>
 function evidenceIn({ pinned, witnesses }: Report, { pinnedFiles }: CheckedFile): Html {
   const linkTo = (sha256: string) =>
     `data:application/octet-stream;base64,${toBase64(pinnedFiles?.get(sha256) ?? new Uint8Array())}`;
-  const cosigned = witnesses.map((witness) => [asName(witness.name), time(witness.time)]);
+  const cosigned = witnesses.map((witness) => [
+    asName(witness.name),
+    witness.time ? time(witness.time) : "not stated",
+  ]);
   return html`
     ${cosigned.length > 0 && html`<h2>Witnesses</h2>${table(["Cosigned by", "When, by its own clock"], cosigned)}`}
     ${pinnedFilesPart(pinned, "this bundle", linkTo)}`;

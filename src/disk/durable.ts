@@ -3,15 +3,38 @@
 import { rmSync } from "node:fs";
 import { chmod, chown, link, open, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { randomHex } from "../core/base/encoding.js";
 import { hasCode } from "../core/base/errors.js";
 
 type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
 
+/** Windows and some file systems cannot sync a folder. Its names are then as durable as that system makes them. */
+export const cannotSyncFolders = (error: unknown): boolean =>
+  hasCode(error, "EPERM", "EISDIR", "EINVAL", "ENOTSUP");
+
 /** Flushes a file's content, or a folder's names. */
 export async function flush(path: string): Promise<void> {
-  const handle = await open(path, "r");
-  await handle.sync().finally(() => handle.close());
+  const isFolder = (await stat(path)).isDirectory();
+  try {
+    // Windows syncs only a file that is open for writing.
+    const handle = await open(path, isFolder ? "r" : "r+");
+    await handle.sync().finally(() => handle.close());
+  } catch (error) {
+    if (!isFolder || !cannotSyncFolders(error)) throw error;
+  }
+}
+
+/** Windows refuses to replace a file while anyone has it open, as readers and virus scanners briefly do. */
+async function renameOver(from: string, to: string): Promise<void> {
+  for (let triesLeft = process.platform === "win32" ? 40 : 0; ; triesLeft--) {
+    try {
+      return await rename(from, to);
+    } catch (error) {
+      if (triesLeft === 0 || !hasCode(error, "EPERM", "EBUSY", "EACCES")) throw error;
+      await sleep(50);
+    }
+  }
 }
 
 /** A file that exists keeps its owner, and its mode unless one is given. A symbolic link stays a link. */
@@ -24,7 +47,7 @@ export async function replaceFile(path: string, content: Content, mode?: number)
       // Only root may give a file away.
       await chown(aside, before.uid, before.gid).catch(() => {});
     }
-    await rename(aside, target);
+    await renameOver(aside, target);
   });
 }
 
@@ -45,7 +68,12 @@ process.on("exit", () => {
   for (const path of unfinished) rmSync(path, { force: true });
 });
 
-async function writeAside(path: string, content: Content, mode: number | undefined, putInPlace: typeof link) {
+async function writeAside(
+  path: string,
+  content: Content,
+  mode: number | undefined,
+  putInPlace: (aside: string, path: string) => Promise<void>,
+) {
   const aside = `${path}.${randomHex(6)}`;
   unfinished.add(aside);
   try {

@@ -1,6 +1,6 @@
 // A merchant's keys, and the receipts that they sign. private/ holds one PEM for each key, and public/ is
 // what the merchant's web server serves.
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { messageOf } from "../core/base/display.js";
@@ -106,16 +106,16 @@ export class IssuerFolder {
     return describe(await appendEvent(receipt, event, issuer), issuer);
   }
 
-  /** The file is locked from reading to replacing, so that two appends at once follow one another. */
+  /** The receipt's folder is locked from reading to replacing, so that two appends at once follow one another. */
   async appendToFile(path: string, event: ReceiptEvent): Promise<IssuedReceipt> {
-    // Locking opens the file, which must not be done to a pipe or a device.
+    // A missing file, a pipe or a device is refused before any lock file is made.
     await readToChange(path);
     const append = async () => {
       const receipt = await naming(path, async () => this.append((await readToChange(path)) ?? "", event));
       await replaceFile(path, receipt.text);
       return receipt;
     };
-    return withLock(path, append, { mustExist: true });
+    return withLock(join(dirname(realpathSync(path)), ".chirograph.lock"), append);
   }
 
   async #addKey(earlier: IssuerKeys | undefined, kid = todaysKid(earlier)): Promise<AddedKey> {

@@ -2,7 +2,7 @@
 
 import { toBase64 } from "../core/base/encoding.js";
 import type { Checkpoint } from "../core/log/checkpoint.js";
-import { cosignedAt } from "../core/log/cosignature.js";
+import { verifyCosignature } from "../core/log/cosignature.js";
 import { linesOf, readSignatureLine, signaturesBy, type VerifierKey } from "../core/log/signed-note.js";
 import { download, textOf } from "./download.js";
 import { retryAfterOf } from "./retry.js";
@@ -61,7 +61,7 @@ async function checkedLine(answer: string, key: VerifierKey, { body }: Checkpoin
   const lines = linesOf(`${answer}\n`).flatMap((line) => readSignatureLine(line) ?? []);
   const [own] = signaturesBy(key, lines);
   if (!own) throw new Unreachable("The witness's answer has no cosignature by the key in the policy.");
-  if (!(await cosignedAt(body, key, own)))
+  if (!(await verifyCosignature(body, key, own)))
     throw new Unreachable("The witness's cosignature does not verify.");
   return own.text;
 }

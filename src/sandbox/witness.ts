@@ -1,16 +1,24 @@
 // A simulated witness. It keeps the rules of C2SP tlog-witness, but lets any log enrol, and can misbehave.
+
 import { createServer } from "node:http";
-import { sameBytes, tryBase64 } from "../core/base/encoding.js";
+import { ml_dsa44 } from "@noble/post-quantum/ml-dsa.js";
+import type { Signer } from "../core/base/ed25519.js";
+import { sameBytes, toBase64, tryBase64 } from "../core/base/encoding.js";
 import { generatePrivateKey, signerFromPem } from "../core/base/private-key.js";
 import { type Checkpoint, isSignedBy, type LogKey, parseCheckpoint } from "../core/log/checkpoint.js";
 import { cosign } from "../core/log/cosignature.js";
-import { type VerifierKey, verifierKeyOf } from "../core/log/signed-note.js";
+import { type Algorithm, type VerifierKey, verifierKeyOf } from "../core/log/signed-note.js";
 import { checkConsistency, EMPTY_ROOT, type TreeHead } from "../core/log/tree.js";
 import { serveOnLoopback } from "./loopback.js";
 
 export type WitnessFault = "hang" | "fail" | "forge" | "claim_more";
 
 type Answer = [status: number, body?: string];
+
+export function newMlDsaSigner(): Signer {
+  const { publicKey, secretKey } = ml_dsa44.keygen();
+  return { publicKey: toBase64(publicKey), sign: (message) => ml_dsa44.sign(message, secretKey) };
+}
 
 export class SandboxWitness {
   url = "";
@@ -23,15 +31,21 @@ export class SandboxWitness {
   readonly seen = new Map<string, TreeHead>();
   readonly key: VerifierKey;
   close = async () => {};
-  readonly #signer = signerFromPem(generatePrivateKey());
+  readonly #signer: Signer;
 
   /** The name stands in every report, so it says that the witness is simulated. */
-  private constructor(number: number) {
-    this.key = verifierKeyOf("witness", `simulated-witness-${number}.example`, this.#signer.publicKey);
+  private constructor(number: number, algorithm: Algorithm) {
+    this.#signer = algorithm === "Ed25519" ? signerFromPem(generatePrivateKey()) : newMlDsaSigner();
+    this.key = verifierKeyOf(
+      "witness",
+      `simulated-witness-${number}.example`,
+      this.#signer.publicKey,
+      algorithm,
+    );
   }
 
-  static async start(number: number): Promise<SandboxWitness> {
-    const witness = new SandboxWitness(number);
+  static async start(number: number, algorithm: Algorithm = "Ed25519"): Promise<SandboxWitness> {
+    const witness = new SandboxWitness(number, algorithm);
     const { port, close } = await serveOnLoopback(createServer(), async ({ method, url }, response, body) => {
       if (witness.fault === "hang") return;
       const isKnownCall = method === "POST" && url === "/add-checkpoint";
@@ -63,7 +77,7 @@ export class SandboxWitness {
       .map((hash) => tryBase64(hash) ?? new Uint8Array());
     if (!extendsTree(checkpoint, last, proof)) return [422];
     this.seen.set(checkpoint.origin, checkpoint);
-    const body = this.fault === "forge" ? `${checkpoint.body}forged\n` : checkpoint.body;
+    const body = this.fault === "forge" ? `forged.${checkpoint.body}` : checkpoint.body;
     return [200, await cosign(body, this.key, this.#signer, new Date())];
   }
 
@@ -78,9 +92,9 @@ const extendsTree = (newer: TreeHead, older: TreeHead, proof: Uint8Array[]) =>
     ? checkConsistency(older, newer, proof)
     : proof.length === 0 && (newer.size > 0 || sameBytes(newer.root, EMPTY_ROOT));
 
-/** Three simulated witnesses. */
+/** Three simulated witnesses, of which the last has a post-quantum key. */
 export const startWitnesses = (): Promise<SandboxWitness[]> =>
-  Promise.all([1, 2, 3].map(SandboxWitness.start));
+  Promise.all([SandboxWitness.start(1), SandboxWitness.start(2), SandboxWitness.start(3, "ML-DSA-44")]);
 
 /** A policy that needs a majority of them. With a log key, it is all that an auditor needs for the `log` check. */
 export function policyFor(witnesses: SandboxWitness[], logKey?: string): string {

@@ -21,8 +21,8 @@ export interface Cosignature {
   /** The policy's name for the witness. */
   name: string;
   key: string;
-  /** By the witness's own clock, in RFC 3339. */
-  time: string;
+  /** By the witness's own clock, in RFC 3339. Null if an ML-DSA-44 witness stated none. */
+  time: string | null;
 }
 
 export interface Report {

@@ -58,7 +58,8 @@ export async function checkWitnesses(
     time,
   }));
   const who =
-    witnesses.map(({ name, time }) => `${printable(name)} at ${time}`).join(", ") || "none of your witnesses";
+    witnesses.map(({ name, time }) => printable(name) + (time ? ` at ${time}` : "")).join(", ") ||
+    "none of your witnesses";
   const isQuorumMet = best?.isQuorumMet === true;
   const check = isQuorumMet
     ? ok(`It was cosigned by ${who}, which meets your policy's quorum.`)

@@ -73,7 +73,7 @@ function describeHistory({ extends: savedSize, earlier_key, log_key }: LogAudit)
 }
 
 function describeWitnessing({ size, cosigned, quorum_met }: Witnessing, logSize: number): string[] {
-  const cosigners = cosigned.map(({ name, time }) => `  cosigned by ${name} at ${time}`);
+  const cosigners = cosigned.map(({ name, time }) => `  cosigned by ${name}${time ? ` at ${time}` : ""}`);
   if (!quorum_met)
     return [
       `Not checked: that others see this same log. Your policy's quorum is not met: ${counted(cosigned.length, "witness", "witnesses")} cosigned.`,

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { BASE64_32_BYTES, fromBase64 } from "./encoding.js";
 import { ed25519Verifier, type Verifier } from "./platform.js";
 
-/** A key known to be a point of order exactly L. */
+/** An Ed25519 key is known to be a point of order exactly L. */
 export interface PublicKey {
   readonly base64: string;
   readonly bytes: Uint8Array;

@@ -32,7 +32,8 @@ export interface Checkpoint extends TreeHead {
   signatures: SignatureLine[];
 }
 
-export const MAX_CHECKPOINT_BYTES = 64 * 1024;
+/** Room for 32 witnesses whose ML-DSA-44 lines take 3.3 kB each. */
+export const MAX_CHECKPOINT_BYTES = 128 * 1024;
 const SIGNATURE_BYTES = 64;
 
 const asLogKey = (key: VerifierKey): LogKey => ({ ...key, origin: key.name });
@@ -53,7 +54,7 @@ export async function signCheckpoint(head: TreeHead, key: LogKey, signer: Signer
 /** Reads a checkpoint without judging its signatures. */
 export function parseCheckpoint(text: string): Checkpoint {
   if (text.length > MAX_CHECKPOINT_BYTES)
-    throw new InputError("bad_checkpoint", "The checkpoint is over 64 KiB.");
+    throw new InputError("bad_checkpoint", "The checkpoint is over 128 KiB.");
   if (/[^\n\x20-\uffff]/.test(text) || !text.isWellFormed()) {
     throw new InputError(
       "bad_checkpoint",

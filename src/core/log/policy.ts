@@ -27,8 +27,8 @@ export interface WitnessPolicy {
   quorum: string | null;
 }
 
-/** Room for several hundred witnesses; the specification asks for 32. */
-export const MAX_POLICY_BYTES = 64 * 1024;
+/** The specification asks for 32 witnesses, and an ML-DSA-44 key takes 1.8 kB. */
+export const MAX_POLICY_BYTES = 256 * 1024;
 
 export function meetsQuorum({ groups, quorum }: WitnessPolicy, witnesses: readonly Witness[]): boolean {
   const met = new Set(witnesses.map(({ name }) => name));
@@ -42,7 +42,7 @@ const badPolicy = (why: string) => new InputError("bad_shape", why);
 
 /** Throws an InputError that names the line at fault. */
 export function parsePolicy(source: string | Uint8Array): WitnessPolicy {
-  if (source.length > MAX_POLICY_BYTES) throw new InputError("too_large", "The policy is over 64 KiB.");
+  if (source.length > MAX_POLICY_BYTES) throw new InputError("too_large", "The policy is over 256 KiB.");
   const reader = new PolicyReader();
   for (const [i, line] of textOf(source).split("\n").entries()) {
     try {

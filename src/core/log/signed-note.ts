@@ -5,9 +5,22 @@ import { InputError } from "../base/errors.js";
 import { sha256 } from "../base/platform.js";
 
 /** The byte before the public key, which says what the key signs and how (signed-note, "Signature types"). */
-const KEY_TYPES = { log: 0x01, witness: 0x04 };
-const ML_DSA_TYPE = 0x06;
-type KeyRole = keyof typeof KEY_TYPES;
+const KEY_TYPES = [
+  { type: 0x01, role: "log", algorithm: "Ed25519", read: usableKey },
+  { type: 0x04, role: "witness", algorithm: "Ed25519", read: usableKey },
+  { type: 0x06, role: "witness", algorithm: "ML-DSA-44", read: mlDsaKey },
+] as const;
+type KeyRole = (typeof KEY_TYPES)[number]["role"];
+export type Algorithm = (typeof KEY_TYPES)[number]["algorithm"];
+
+/** FIPS 204, with no context string. Neither Node 20 nor WebCrypto has it, and few runs need it, so it loads late. */
+function mlDsaKey(base64: string): PublicKey | undefined {
+  const bytes = tryBase64(base64);
+  if (bytes?.length !== 1312) return undefined;
+  const verify = async (message: Uint8Array, signature: Uint8Array) =>
+    (await import("@noble/post-quantum/ml-dsa.js")).ml_dsa44.verify(signature, message, bytes);
+  return { base64, bytes, verify };
+}
 
 const KEY_ID_BYTES = 4;
 export const KEY_NAME = /^[^\s+\p{Cc}\p{Cs}]+$/u;
@@ -17,6 +30,7 @@ export interface VerifierKey {
   text: string;
   name: string;
   id: Uint8Array;
+  algorithm: Algorithm;
   publicKey: PublicKey;
 }
 
@@ -28,12 +42,19 @@ export interface SignatureLine {
   signature: Uint8Array;
 }
 
-export function verifierKeyOf(role: KeyRole, name: string, base64Key: string): VerifierKey {
-  const publicKey = usableKey(base64Key);
-  if (!publicKey) throw new InputError("bad_checkpoint", `The ${role} key is not a usable Ed25519 key.`);
-  const typed = concatBytes(Uint8Array.of(KEY_TYPES[role]), publicKey.bytes);
+export function verifierKeyOf(
+  role: KeyRole,
+  name: string,
+  base64Key: string,
+  algorithm: Algorithm = "Ed25519",
+): VerifierKey {
+  const keyType = KEY_TYPES.find((each) => each.role === role && each.algorithm === algorithm);
+  const publicKey = keyType?.read(base64Key);
+  if (!keyType || !publicKey)
+    throw new InputError("bad_checkpoint", `The ${role} key is not a usable ${algorithm} key.`);
+  const typed = concatBytes(Uint8Array.of(keyType.type), publicKey.bytes);
   const id = sha256(concatBytes(toUtf8(`${name}\n`), typed)).subarray(0, KEY_ID_BYTES);
-  return { text: `${name}+${toHex(id)}+${toBase64(typed)}`, name, id, publicKey };
+  return { text: `${name}+${toHex(id)}+${toBase64(typed)}`, name, id, algorithm, publicKey };
 }
 
 const KEY_FORMS = {
@@ -47,25 +68,24 @@ export function parseVerifierKey(role: KeyRole, text: string): VerifierKey {
   const typed = tryBase64(encoded);
   if (!KEY_NAME.test(name) || typed?.[0] === undefined)
     throw new InputError("bad_checkpoint", KEY_FORMS[role]);
-  if (typed[0] !== KEY_TYPES[role]) {
+  const keyType = KEY_TYPES.find(({ type }) => type === typed[0]);
+  if (keyType?.role !== role) {
+    const whose = keyType ? `is a ${keyType.role}'s` : "Chirograph cannot check";
+    const allowed = KEY_TYPES.filter((each) => each.role === role).map(
+      ({ type, algorithm }) => `${algorithm}, of type ${typeName(type)}`,
+    );
     throw new InputError(
       "bad_checkpoint",
-      `The key is ${describeKeyType(typed[0])}. A ${role} key must be Ed25519, of type ${typeName(KEY_TYPES[role])}.`,
+      `The key is of type ${typeName(typed[0])}, which ${whose}. A ${role} key must be ${allowed.join(", or ")}.`,
     );
   }
-  const key = verifierKeyOf(role, name, toBase64(typed.subarray(1)));
+  const key = verifierKeyOf(role, name, toBase64(typed.subarray(1)), keyType.algorithm);
   if (key.text !== text)
     throw new InputError("bad_checkpoint", `The ${role} key's id does not match its name and key.`);
   return key;
 }
 
 const typeName = (type: number) => `0x${toHex(Uint8Array.of(type))}`;
-
-function describeKeyType(type: number): string {
-  if (type === KEY_TYPES.log) return `of type ${typeName(type)}, which is a log's`;
-  if (type === KEY_TYPES.witness) return `of type ${typeName(type)}, which is a witness's`;
-  return `of type ${typeName(type)}${type === ML_DSA_TYPE ? " (ML-DSA-44)" : ""}, which Chirograph cannot check`;
-}
 
 export const writeSignatureLine = ({ name, id }: VerifierKey, signature: Uint8Array): string =>
   `— ${name} ${toBase64(concatBytes(id, signature))}\n`;

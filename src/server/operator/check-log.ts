@@ -7,7 +7,7 @@ import {
   parseCheckpoint,
   stampedDigest,
 } from "../../core/log/checkpoint.js";
-import { cosignedAt } from "../../core/log/cosignature.js";
+import { verifyCosignature } from "../../core/log/cosignature.js";
 import { Frontier } from "../../core/log/frontier.js";
 import { depthLeftForCalendars } from "../../core/log/record-proof.js";
 import { parseVerifierKey, readSignatureLine, signaturesBy } from "../../core/log/signed-note.js";
@@ -146,7 +146,8 @@ async function cosignatureFault(body: string, witnesses: string[], lines: string
   const signatures = lines.flatMap((line) => readSignatureLine(line) ?? []);
   for (const key of witnesses.map((witness) => parseVerifierKey("witness", witness))) {
     const [own] = signaturesBy(key, signatures);
-    if (!own || !(await cosignedAt(body, key, own))) return `The cosignature of ${key.name} does not verify.`;
+    if (!own || !(await verifyCosignature(body, key, own)))
+      return `The cosignature of ${key.name} does not verify.`;
   }
   return undefined;
 }

@@ -8,6 +8,7 @@ import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import postgres from "postgres";
 import { hasCode, InputError } from "../../core/base/errors.js";
+import { createFile } from "../../disk/durable.js";
 import { tryLock, type Unlock } from "../../disk/lock.js";
 import { watchFolder } from "../custody/folder-id.js";
 import { type Database, DRIVER_OPTIONS } from "./database.js";
@@ -101,6 +102,7 @@ async function openLocked(folder: string, unlock: Unlock): Promise<Database> {
       await createFolder(folder);
     }
     requireSpace(folder);
+    await createFile(checkpointLockOf(folder), "");
     const engine = await startEngine(folder);
     // The engine opens its files by their paths, so it must not run on in whatever has taken the folder's place.
     const whyGone = watchFolder(folder);
@@ -168,6 +170,6 @@ async function upkeep(sql: postgres.Sql, folder: string): Promise<void> {
       or relnamespace = 'public'::regnamespace
         and not exists (select from pg_trigger where tgrelid = pg_class.oid and tgname = 'append_only'))`;
   for (const { name } of tables) await sql.unsafe(`vacuum ${name}`);
-  const unlock = await tryLock(checkpointLockOf(folder), { mustExist: true });
+  const unlock = await tryLock(checkpointLockOf(folder));
   if (unlock) await sql`checkpoint`.finally(unlock);
 }

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { ml_dsa44 } from "@noble/post-quantum/ml-dsa.js";
 import { expect, test } from "vitest";
 import { logKeyOf, parseCheckpoint, signCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { cosign, judgeCosignatures } from "../../../src/core/log/cosignature.js";
@@ -45,6 +46,38 @@ test("a cosignature has the bytes that tlog-cosignature gives", async () => {
   ]);
   const { cosigned } = await judgeCosignatures(parseCheckpoint(signed + (await lineOf(a))), policy);
   expect(cosigned[0].time).toBe("2027-01-15T08:00:00Z");
+});
+
+test("an ML-DSA-44 cosignature signs the tree as a subtree, and may state no time", async () => {
+  const { publicKey, secretKey } = ml_dsa44.keygen(new Uint8Array(32));
+  const typed = Buffer.concat([Buffer.of(6), publicKey]);
+  const id = createHash("sha256").update("q.example\n").update(typed).digest().subarray(0, 4);
+  const policy = parsePolicy(
+    `witness q q.example+${id.toString("hex")}+${typed.toString("base64")}\nquorum q`,
+  );
+  const hex = (text) => Buffer.from(text, "hex");
+  const timeIn = async ({ time = "000000006b49d200", stated = time, size = 3, cut = 0 }) => {
+    const message = Buffer.concat([
+      Buffer.from("subtree/v1\n\0\x09q.example"),
+      hex(time),
+      Buffer.from("\x10me@log.example/1"),
+      hex(`${"0".repeat(31)}${size}`),
+      Buffer.alloc(32),
+    ]);
+    const bytes = Buffer.concat([id, hex(stated), ml_dsa44.sign(message, secretKey).subarray(cut)]);
+    const checkpoint = parseCheckpoint(`${signed}— q.example ${bytes.toString("base64")}\n`);
+    const { cosigned, wrong, isQuorumMet } = await judgeCosignatures(checkpoint, policy, async () => true);
+    expect(isQuorumMet).toBe(wrong.length === 0);
+    return isQuorumMet ? cosigned[0].time : "wrong";
+  };
+  const cases = [{}, { time: "0".repeat(16) }, { size: 4 }, { stated: "000000006b49d201" }, { cut: 1 }];
+  expect(await Promise.all(cases.map(timeIn))).toEqual([
+    "2027-01-15T08:00:00Z",
+    null,
+    "wrong",
+    "wrong",
+    "wrong",
+  ]);
 });
 
 test("a quorum needs enough different witnesses, and one wrong line spoils it", async () => {
@@ -106,13 +139,15 @@ test.each([
   ["group x 3 a b", "from 1 to 2"],
   ["group a any b", "already taken"],
   ["group none any a", "reserved"],
-  [`witness d ${ofType(6, 1312)}`, "0x06 (ML-DSA-44), which Chirograph cannot check"],
+  [`witness d ${ofType(5, 32)}`, "0x05, which Chirograph cannot check"],
+  [`witness d ${ofType(6, 32)}`, "not a usable ML-DSA-44 key"],
+  [`log ${ofType(6, 1312)}`, "which is a witness's"],
   [`witness d ${logKey.text}`, "which is a log's"],
   [`log ${a.key.text}`, "which is a witness's"],
   [`witness d ${"ab".repeat(32)}`, "Sigsum"],
   [`witness d ${renamed.replace("other", "third")}`, "id does not match"],
   [`witness d ${ofType(4, 31)}`, "not a usable Ed25519 key"],
-  [`#${"x".repeat(70_000)}`, "over 64 KiB"],
+  [`#${"x".repeat(270_000)}`, "over 256 KiB"],
 ])("a bad policy is refused with its cause (%#)", (lines, why) => {
   expect(() => parsePolicy(WITNESSES + lines)).toThrow(why);
 });

@@ -4,7 +4,7 @@
 // write-ahead log. Opening the copy replays that log from the control file's checkpoint, which repairs every
 // page that changed meanwhile. A new checkpoint would discard part of the log, so none may be made.
 
-import { constants } from "node:fs";
+import { constants, existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { hasCode, InputError } from "../../../core/base/errors.js";
@@ -14,8 +14,8 @@ const CONTROL_FILE = join("global", "pg_control");
 const WRITE_AHEAD_LOG = "pg_wal";
 const ATTEMPTS = 3;
 
-/** Copiers share a lock on this file, which never changes. Whoever makes a checkpoint takes it alone. */
-export const checkpointLockOf = (folder: string): string => join(folder, "PG_VERSION");
+/** Copiers share a lock on this file. Whoever makes a checkpoint takes it alone. */
+export const checkpointLockOf = (folder: string): string => `${folder}.checkpoint.lock`;
 
 export function copyFolder(folder: string, copy: string): Promise<void> {
   const attempts = async () => {
@@ -32,7 +32,9 @@ export function copyFolder(folder: string, copy: string): Promise<void> {
       `${folder} changed faster than it could be copied. Try again when the service is less busy.`,
     );
   };
-  return withLock(checkpointLockOf(folder), attempts, { shared: true });
+  // The service makes the lock file. A copier may have no right to, and without a service it needs no lock.
+  const lock = checkpointLockOf(folder);
+  return existsSync(lock) ? withLock(lock, attempts, { shared: true }) : attempts();
 }
 
 async function copyTree(from: string, to: string, leaveOut?: string): Promise<void> {

@@ -1,11 +1,11 @@
 // PGlite is PostgreSQL compiled to run inside this process. This file makes it durable, and notices its death.
-import { fsyncSync, writeSync } from "node:fs";
+import { fstatSync, fsyncSync, writeSync } from "node:fs";
 import { readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import { messageOf } from "../../../core/base/display.js";
 import { InputError } from "../../../core/base/errors.js";
-import { flush } from "../../../disk/durable.js";
+import { cannotSyncFolders, flush } from "../../../disk/durable.js";
 import { folderIdOf } from "../../custody/folder-id.js";
 import { PLANNER_SETTINGS } from "../database.js";
 
@@ -79,7 +79,12 @@ interface NodeFileSystem {
 /** Emscripten's file system has no fsync. It is supplied before PostgreSQL starts, since recovery syncs too. */
 function supplyFsync(module: object): void {
   (module as { NODEFS: NodeFileSystem }).NODEFS.stream_ops.fsync = ({ nfd }) => {
-    if (nfd !== undefined) fsyncSync(nfd);
+    if (nfd === undefined) return 0;
+    try {
+      fsyncSync(nfd);
+    } catch (error) {
+      if (!cannotSyncFolders(error) || !fstatSync(nfd).isDirectory()) throw error;
+    }
     return 0;
   };
 }
