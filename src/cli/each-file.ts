@@ -4,8 +4,7 @@ import { filesAmong } from "../auditor/folder.js";
 import type { Check } from "../core/base/checks.js";
 import { counted, thousands } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
-import { withoutPasswords } from "../net/urls.js";
-import { DoesNotHold, explain } from "./errors.js";
+import { outcomeOfError } from "./errors.js";
 import { EXIT, type Exit, type JsonOption, say, sayJsonLine, sayResult } from "./output.js";
 
 export interface FileOutcome {
@@ -14,15 +13,6 @@ export interface FileOutcome {
   why: string;
   /** What `--json` gives for this file alone. */
   document: object;
-}
-
-export function outcomeOfError(error: unknown): FileOutcome {
-  const [isVerdict, why] = [error instanceof DoesNotHold, withoutPasswords(explain(error))];
-  return {
-    result: isVerdict ? "failed" : "unchecked",
-    why,
-    document: { error: isVerdict ? "does_not_hold" : "could_not_check", why },
-  };
 }
 
 /** Prints each outcome as it comes, and keeps the count. */

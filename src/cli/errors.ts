@@ -1,14 +1,13 @@
 import { getSystemErrorMap } from "node:util";
 import { messageOf } from "../core/base/display.js";
 import { hasCode, InputError } from "../core/base/errors.js";
+import { withoutPasswords } from "../net/urls.js";
+import { EXIT, type Exit, type JsonOption, mention, sayJson } from "./output.js";
 
 /** The answer is no, as opposed to a question that could not be put. */
 export class DoesNotHold extends Error {
   readonly code = "does_not_hold";
 }
-
-/** Whether the command exits 1. By code, since the build gives main.ts its own copy of each class. */
-export const isVerdict = (error: unknown): boolean => hasCode(error, "does_not_hold", "log_fault");
 
 /** These say that a step could not be taken, and nothing about its input. */
 const OBSTACLES = ["unreadable_file", "not_found", "not_ready", "bad_setting", "already_exists", "locked"];
@@ -31,3 +30,25 @@ export function systemCause(error: unknown): string {
 
 export const explain = (error: unknown): string =>
   error instanceof Error && "path" in error ? `${error.path}: ${systemCause(error)}.` : messageOf(error);
+
+/** These exit 1. They are told by code, since the build gives main.ts its own copy of each class. */
+const VERDICTS = ["does_not_hold", "log_fault", "declined", "limit_reached"];
+
+/** How an error ends a command, or its work on one file. `document` is what `--json` prints. */
+export function outcomeOfError(error: unknown) {
+  const [isVerdict, why] = [hasCode(error, ...VERDICTS), withoutPasswords(explain(error))];
+  const cause = hasCode(error, "does_not_hold") ? error.cause : error;
+  const code = cause instanceof Error && "code" in cause ? cause.code : undefined;
+  return {
+    result: isVerdict ? "failed" : "unchecked",
+    why,
+    document: { error: isVerdict ? "does_not_hold" : "could_not_check", code, why },
+  } as const;
+}
+
+export function reportError({ json }: JsonOption, error: unknown, details: object = {}): Exit {
+  const { result, why, document } = outcomeOfError(error);
+  mention(...`chirograph: ${why}`.split("\n"));
+  if (json) sayJson({ ...document, ...details });
+  return EXIT[result];
+}

@@ -6,7 +6,7 @@ import { InputError, naming } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import type { JsonObject } from "../core/base/json-value.js";
 import type { HashName } from "../core/ots/operations.js";
-import { asVerdict, systemCause } from "./errors.js";
+import { systemCause } from "./errors.js";
 
 let isStandardInputRead = false;
 
@@ -38,12 +38,6 @@ export async function readInput(path: string): Promise<Uint8Array> {
 export async function fromFile<T>(path: string, read: (bytes: Uint8Array) => T | Promise<T>): Promise<T> {
   const bytes = await readInput(path);
   return naming(path, () => read(bytes));
-}
-
-/** A file that cannot be opened is a usage error, but a damaged proof does not hold. */
-export async function fromProofFile<T>(path: string, read: (bytes: Uint8Array) => T): Promise<T> {
-  const bytes = await readInput(path);
-  return asVerdict(() => naming(path, () => read(bytes)));
 }
 
 export function jsonObjectIn(bytes: Uint8Array): JsonObject {

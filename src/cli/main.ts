@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { withoutPasswords } from "../net/urls.js";
-import { explain, isVerdict } from "./errors.js";
-import { EXIT, mention, sayJson } from "./output.js";
+import { reportError } from "./errors.js";
+import { EXIT } from "./output.js";
 
 /** Supplied by the build. */
 declare const PACKAGE_VERSION: string;
@@ -75,13 +75,6 @@ async function run(args: string[]): Promise<void> {
 process.stdout.on("error", () => {});
 
 run(process.argv.slice(2)).catch((error) => {
-  if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.unchecked;
-  } else {
-    const why = withoutPasswords(explain(error));
-    mention(...`chirograph: ${why}`.split("\n"));
-    if (process.argv.includes("--json"))
-      sayJson({ error: isVerdict(error) ? "does_not_hold" : "could_not_check", why });
-    process.exitCode = isVerdict(error) ? EXIT.failed : EXIT.unchecked;
-  }
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.unchecked;
+  else process.exitCode = reportError({ json: process.argv.includes("--json") }, error);
 });
