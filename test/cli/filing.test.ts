@@ -1,15 +1,14 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { V1 } from "../../src/core/records/agreement/canonical.js";
 import { appendEvent, issueReceipt, keyDocument } from "../../src/index.js";
 import { sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
-import { chirograph } from "../support/command.js";
+import { Tokens } from "../../src/server/store/tokens.js";
 import { serverForTest, silentServerForTest } from "../support/loopback.js";
 import { proxyForTest } from "../support/proxy.js";
-import { folderForTest, startWorld, worldForTest } from "../support/world.js";
+import { startWorld, worldForTest } from "../support/world.js";
+import { desk as deskWith, saying } from "./desk.js";
 
 let world;
 beforeAll(async () => {
@@ -17,21 +16,7 @@ beforeAll(async () => {
 });
 afterAll(() => world.close());
 
-function desk(files = {}) {
-  const cwd = folderForTest();
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(cwd, name), content);
-  const run = (args, env = {}) =>
-    chirograph(Array.isArray(args) ? args : args.split(" "), {
-      cwd,
-      env: { ...world.sandbox.environment, CHIROGRAPH_URL: world.url, ...env },
-    });
-  return {
-    run,
-    said: (args, env) => run(args, env).then(({ status, stdout, stderr }) => [status, stdout + stderr]),
-    read: (name) => readFileSync(join(cwd, name), "utf8"),
-  };
-}
-const saying = (status, words) => [status, expect.stringMatching(words)];
+const desk = (files) => deskWith({ ...world.sandbox.environment, CHIROGRAPH_URL: world.url }, files);
 
 test("submit attaches only pinned files, and fetch saves them, also for a private record", async () => {
   const text = await world.agreement({ publication: "private" });
@@ -116,9 +101,12 @@ test("a compressed key document is read, a web page is called one, and both can 
   const { keyHost } = world.sandbox;
   const agent = world.sandbox.agent("zipped.example");
   const text = await sampleAgreement(world.buyer, agent, { schema: V1 });
-  const { said } = desk({ "r.json": text });
+  const { spawn } = desk({ "r.json": text });
   const proxy = await proxyForTest({ "buyer.example": keyHost.port, "zipped.example": keyHost.port });
-  const verify = () => said("verify r.json --online", { KEY_CONNECT_TO: "", https_proxy: proxy.url });
+  const verify = () =>
+    spawn("verify r.json --online", { env: { KEY_CONNECT_TO: "", https_proxy: proxy.url } }).then(
+      ({ status, stdout, stderr }) => [status, stdout + stderr],
+    );
 
   keyHost.publish(agent.keyUrl, "\n<!DOCTYPE html><title>Sign in</title>");
   expect(await verify()).toEqual(saying(2, "served a web page, not a key document"));
@@ -135,10 +123,8 @@ test("an erased record is reported with its date and reason, however it is asked
   const text = await world.agreement();
   const address = await world.file(text);
   await world.anchored(address);
-  const { run, said } = desk({ "r.json": text });
-  expect(await said(["erase", address, "--reason", "Court order 12", "--yes"], world.environment)).toEqual(
-    saying(0, /./),
-  );
+  const { run, said, spawn } = desk({ "r.json": text });
+  await spawn(["erase", address, "--reason", "Court order 12", "--yes"], { env: world.environment });
   for (const command of ["status", "fetch", "submit"])
     expect(await said(`${command} r.json`)).toEqual(
       saying(1, /erased: .* at 20\d\d-.*\nreason +Court order 12/),
@@ -151,8 +137,8 @@ test("an erased record is reported with its date and reason, however it is asked
 
 test("CHIROGRAPH_TOKEN lets a customer file and attach, and its absence is named", async () => {
   const closed = await worldForTest({ env: { REQUIRE_TOKEN: "1" } });
-  const { run, said } = desk({ "r.json": await closed.agreement(), a: "conduct of buyer.example" });
-  const { token } = (await run("token add acme --json", closed.environment)).json;
+  const { said } = desk({ "r.json": await closed.agreement(), a: "conduct of buyer.example" });
+  const token = await new Tokens(closed.sql).add("acme", null);
   const submit = (CHIROGRAPH_TOKEN) =>
     said("submit r.json --attach a", { CHIROGRAPH_URL: closed.url, CHIROGRAPH_TOKEN });
   expect([await submit(""), await submit(token)]).toEqual([

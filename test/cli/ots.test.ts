@@ -1,31 +1,12 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { encodeProof } from "../../src/core/ots/codec.js";
 import { graft } from "../../src/core/ots/timestamp.js";
 import { SimulatedChain } from "../../src/sandbox/chain.js";
-import { chirograph } from "../support/command.js";
 import { example, examplePath } from "../support/examples.js";
-import { folderForTest } from "../support/world.js";
-
-function desk(settings) {
-  const cwd = folderForTest();
-  const run = (line, env = {}) => chirograph(line.split(" "), { cwd, env: { ...settings, ...env } });
-  return {
-    cwd,
-    run,
-    said: (line, env) => run(line, env).then(({ status, stdout, stderr }) => [status, stdout + stderr]),
-    write: (name, content) => writeFileSync(join(cwd, name), content),
-    read: (name) => readFileSync(join(cwd, name), "latin1"),
-  };
-}
-const saying = (status, words) => [status, expect.stringMatching(words)];
-const linesIn = ({ stdout }) =>
-  stdout
-    .trimEnd()
-    .split("\n")
-    .map((line) => JSON.parse(line));
+import { desk, saying } from "./desk.js";
 
 describe("ots verify", () => {
   async function stamping() {
@@ -68,7 +49,7 @@ describe("ots verify", () => {
     for (const [name, content] of Object.entries(damaged)) write(`${name}.ots`, content);
     const result = await run(`ots verify . --json --block 1:${"0".repeat(64)}`);
     const causes = /does not begin as one does.*Base64.*saved as text.*bare timestamp/;
-    expect([result.status, ...linesIn(result).map(({ why }) => why)]).toEqual([
+    expect([result.status, ...result.lines.map(({ why }) => why)]).toEqual([
       1,
       ...[causes, causes, causes, /empty/, /line break/].map((words) => expect.stringMatching(words)),
     ]);
@@ -83,11 +64,11 @@ describe("ots verify", () => {
       saying(0, /by block 102.*earlier block 101, which was not checked/),
     );
     expect(await verify([101, 102, 103].map(flagsFor).join(" "))).toEqual(
-      saying(0, /by block 101.*not used:\n {2}- Block 103: [^\n]*\n\n/s),
+      saying(0, /by block 101.*not used:\n {2}- Block 103: [^\n]*\n$/s),
     );
     expect(await verify(flagsFor(101).split(" --header")[0])).toEqual(saying(2, "needs its --header"));
     const other = `--block 101:${"0".repeat(64)}`;
-    expect(await verify(`${other} ${flagsFor(101)}`)).toEqual(saying(2, "contradict each other"));
+    expect(await verify(`${other} ${flagsFor(101)}`)).toEqual(saying(2, "different answers for block 101"));
     expect(await verify(`${other} --header ${chain.headers.get(101).hex}`)).toEqual(
       saying(2, "not that of the block"),
     );
@@ -123,7 +104,7 @@ describe("ots verify", () => {
     const result = await run("ots verify gone.ots kept --json");
     expect([
       result.status,
-      ...linesIn(result).map(({ file, verdict, error }) => `${file} ${verdict ?? error}`),
+      ...result.lines.map(({ file, verdict, error }) => `${file} ${verdict ?? error}`),
     ]).toEqual([1, "gone.ots could_not_check", "kept/a.ots failed", "kept/b.ots ok"]);
   });
 });

@@ -1,14 +1,13 @@
 // No command destroys what it did not make. test/disk/output.test.ts has the rule; this shows that each command follows it.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { draftAgreement, generatePrivateKey, IssuerFolder, signerFromPem } from "../../src/index.js";
 import { newAgent, sampleDescription, sampleReceipt } from "../../src/sandbox/samples.js";
-import { chirograph } from "../support/command.js";
 import { example } from "../support/examples.js";
 import { serverForTest } from "../support/loopback.js";
-import { folderForTest } from "../support/world.js";
+import { desk as deskWith } from "./desk.js";
 
 const pem = generatePrivateKey();
 const description = sampleDescription(
@@ -29,16 +28,13 @@ const FILES = {
 };
 
 async function desk() {
-  const cwd = folderForTest();
-  for (const [name, text] of Object.entries(FILES)) {
-    mkdirSync(dirname(join(cwd, name)), { recursive: true });
-    writeFileSync(join(cwd, name), text);
-  }
-  await new IssuerFolder(join(cwd, "issuer")).createKey();
   const url = await serverForTest((_, response) => response.writeHead(404).end());
+  const { cwd, run, spawn, read } = deskWith({ CHIROGRAPH_URL: url }, FILES);
+  await new IssuerFolder(join(cwd, "issuer")).createKey();
   return {
-    run: (line) => chirograph(line.replace("URL", url).split(" "), { cwd, env: { CHIROGRAPH_URL: url } }),
-    read: (name) => readFileSync(join(cwd, name), "utf8"),
+    // The operator's commands take over the process's signals.
+    run: (line) => (line.startsWith("backup") ? spawn : run)(line.replace("URL", url)),
+    read,
     hashes: () =>
       readdirSync(cwd, { recursive: true, withFileTypes: true })
         .filter((entry) => entry.isFile())
@@ -74,9 +70,7 @@ test("an earlier output of the same kind is replaced, and - is standard output",
   const { run, read } = await desk();
   for (const name of ["a", "b"]) await run(`verify ${name}.bundle.json --csv out.csv --html out.html`);
   for (const name of ["out.csv", "out.html"]) expect(read(name)).toContain("b.bundle.json");
-  expect((await run("verify b.bundle.json --quiet --csv -")).stdout).toBe(
-    read("out.csv").replace("\uFEFF", ""),
-  );
+  expect((await run("verify b.bundle.json --quiet --csv -")).stdout).toBe(read("out.csv"));
   expect((await run("sign r.json --key k.pem -o meant.json")).status).toBe(0);
   expect(JSON.parse(read("meant.json")).signatures.length).toBe(1);
 });

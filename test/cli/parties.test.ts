@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from "node:crypto";
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -14,23 +14,12 @@ import {
 } from "../../src/index.js";
 import { serveOnLoopback } from "../../src/sandbox/loopback.js";
 import { newAgent, sampleAgreement, sampleDescription, sampleReceipt } from "../../src/sandbox/samples.js";
-import { chirograph } from "../support/command.js";
 import { example } from "../support/examples.js";
 import { withSignaturesSwapped } from "../support/records.js";
 import { until } from "../support/waiting.js";
-import { folderForTest, worldForTest } from "../support/world.js";
+import { worldForTest } from "../support/world.js";
+import { desk, failing } from "./desk.js";
 
-function desk(env = {}) {
-  const cwd = folderForTest();
-  return {
-    cwd,
-    run: (line, input) => chirograph(line.split(" "), { cwd, env, input }),
-    read: (name) => readFileSync(join(cwd, name), "utf8"),
-    write: (name, content) =>
-      writeFileSync(join(cwd, name), typeof content === "string" ? content : JSON.stringify(content)),
-  };
-}
-const failing = (status, why) => ({ status, stderr: expect.stringContaining(why) });
 const asSavedOnWindows = (text) =>
   `\uFEFF${JSON.stringify(JSON.parse(text), null, 2).replaceAll("\n", "\r\n")}\r\n`;
 
@@ -55,7 +44,7 @@ test("keygen keeps a key private and never overwrites", async () => {
 });
 
 test("sign shows the record harmlessly, warns, and says what it did not check", async () => {
-  const { run, read, write } = desk();
+  const { run, spawn, read, write } = desk();
   const agents = ["a", "b"].map((name) => {
     const pem = generatePrivateKey();
     write(`${name}.pem`, pem);
@@ -75,7 +64,9 @@ test("sign shows the record harmlessly, warns, and says what it did not check", 
   const first = await run("sign r.json --key a.pem --domain a.example");
   for (const shown of ["red\\u{9b}31m \\u{202e}gnp.exe\\u{a}ok", "pay twice", "warning: not_portable"])
     expect(first.stderr).toContain(shown);
-  const second = await run("sign - --key b.pem --domain b.example", asSavedOnWindows(read("r.json")));
+  const second = await spawn("sign - --key b.pem --domain b.example", {
+    input: asSavedOnWindows(read("r.json")),
+  });
   expect([JSON.parse(second.stdout).signatures.length, second.stderr]).toEqual([
     2,
     expect.stringContaining("NOT checked"),
@@ -129,7 +120,9 @@ test("submit, status and fetch serve both parties, also for a private record", a
     address,
     expect.stringContaining("stamped"),
   ]);
-  expect((await run("submit - --json", withSignaturesSwapped(text))).json).toMatchObject({
+  write("swapped.json", withSignaturesSwapped(text));
+  write("altered.json", text.replace("40-page", "4-page"));
+  expect((await run("submit swapped.json --json")).json).toMatchObject({
     dedup: true,
     canonical_sha256: address,
   });
@@ -142,7 +135,7 @@ test("submit, status and fetch serve both parties, also for a private record", a
     `chirograph verify ${files.bundle} --log-key ${world.logKey} --online`,
   ]);
 
-  expect(await run("submit -", text.replace("40-page", "4-page"))).toMatchObject({
+  expect(await run("submit altered.json")).toMatchObject({
     status: 1,
     stdout: expect.stringContaining("signature_invalid"),
   });
@@ -153,14 +146,15 @@ test("submit, status and fetch serve both parties, also for a private record", a
 
 test("submit reports a parked record, and with --wait sees it through", async () => {
   const world = await worldForTest();
-  const { run } = desk({ CHIROGRAPH_URL: world.url });
+  const { run, write } = desk({ CHIROGRAPH_URL: world.url });
   world.sandbox.keyHost.down.add("away.example");
   const text = await sampleAgreement(world.buyer, world.sandbox.agent("away.example"));
-  expect(await run("submit -", text)).toMatchObject({
+  write("r.json", text);
+  expect(await run("submit r.json")).toMatchObject({
     status: 2,
     stdout: expect.stringContaining("waiting_for_key"),
   });
-  const waiting = run("submit - --wait", text);
+  const waiting = run("submit r.json --wait");
   await until(() => world.sandbox.keyHost.requests.get("away.example") > 2);
   world.sandbox.keyHost.down.clear();
   expect((await waiting).status).toBe(0);

@@ -1,30 +1,18 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { issueReceipt } from "../../src/index.js";
 import { newAgent, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
-import { chirograph } from "../support/command.js";
 import { tally } from "../support/http.js";
 import { serverForTest } from "../support/loopback.js";
 import { recordMaker } from "../support/records.js";
-import { folderForTest, worldForTest } from "../support/world.js";
+import { worldForTest } from "../support/world.js";
+import { desk } from "./desk.js";
 
-function desk(url, files) {
-  const cwd = folderForTest();
-  mkdirSync(join(cwd, "in"));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, "in", name), text);
-  return async (line) => {
-    const result = await chirograph([...line.split(" "), "--server", url], { cwd });
-    const lines =
-      line.includes("--json") &&
-      result.stdout
-        .trimEnd()
-        .split("\n")
-        .map((each) => JSON.parse(each));
-    return { status: result.status, said: result.stdout + result.stderr, lines };
-  };
-}
+const inFolder = (url, files) =>
+  desk(
+    { CHIROGRAPH_URL: url },
+    Object.fromEntries(Object.entries(files).map(([name, text]) => [`in/${name}`, text])),
+  ).run;
 
 test("a folder is filed in bulk, with a line for each file, and a bad one stops no other", async () => {
   const world = await worldForTest();
@@ -38,7 +26,7 @@ test("a folder is filed in bulk, with a line for each file, and a bad one stops 
     "skipped.bundle.json": "{}",
     ...Object.fromEntries(Array.from({ length: 260 }, (_, i) => [`x${i}.json`, make()])),
   };
-  const run = desk(world.url, files);
+  const run = inFolder(world.url, files);
   const { status, lines } = await run("submit in --json");
   expect([
     status,
@@ -57,11 +45,11 @@ test("a folder is filed in bulk, with a line for each file, and a bad one stops 
 
   expect(await run("submit in/x1.json in/parked.json")).toMatchObject({
     status: 2,
-    said: expect.stringMatching(/already on file.*waiting_for_key.*2 files: 1 ok, 0 failed, 1 unchecked/s),
+    stdout: expect.stringMatching(/already on file.*waiting_for_key.*2 files: 1 ok, 0 failed, 1 unchecked/s),
   });
   expect(await run("submit in/x1.json in/receipt.json --wait")).toMatchObject({
     status: 0,
-    said: expect.stringMatching(/stamped at.*stamped at/s),
+    stdout: expect.stringMatching(/stamped at.*stamped at/s),
   });
 });
 
@@ -80,10 +68,10 @@ test("only the lines that were put off are sent again, and an answer that lacks 
     response.end(lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
   });
   const [a, b] = [make(), make()];
-  const run = desk(url, { "a.json": a, "b.json": b });
+  const run = inFolder(url, { "a.json": a, "b.json": b });
   expect([(await run("submit in")).status, ...sent]).toEqual([0, [a, b], [b]]);
   expect(await run("submit in")).toMatchObject({
     status: 2,
-    said: expect.stringContaining("not as a Chirograph service does"),
+    stderr: expect.stringContaining("not as a Chirograph service does"),
   });
 });
