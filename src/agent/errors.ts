@@ -1,5 +1,8 @@
-import { printableJson } from "../core/base/display.js";
+import { messageOf, printableJson } from "../core/base/display.js";
 import { ChirographError } from "../core/base/errors.js";
+import { Unreachable } from "../net/unreachable.js";
+import type { Proposal } from "./exchange/proposal.js";
+import { agreementInForce, type DealEntry, idOf, longestOpen } from "./ledger/entry.js";
 
 const MAX_REASON_LENGTH = 1000;
 
@@ -10,18 +13,66 @@ export const shortened = (reason: string): string =>
 /** Another party's text inside one of our sentences. Its own quotation marks cannot end the quotation. */
 export const inQuotes = (text: string): string => printableJson(JSON.stringify(shortened(text)));
 
+/** An offer that this party has signed, and that can still be filed. */
+export interface OpenOffer {
+  deal: string;
+  signing_sha256: string;
+  /** Null for a record that has no end. */
+  file_by: string | null;
+}
+
+/** Any error of `propose` or `accept`. */
+export type DealError = ChirographError & { offer: OpenOffer | null };
+
 /** The other party said no. */
 export class DeclinedError extends ChirographError<"declined"> {
   override name = "DeclinedError";
+  /** The other party holds this party's signature, and can change its mind until this offer ends. */
+  readonly offer: OpenOffer | null = null;
 
   constructor(
     readonly counterparty: string,
     /** From the other party, so nothing has checked it. */
     readonly reason: string,
+    /** What it offers instead. `accept` or `decline` answers that. */
+    readonly counter?: Proposal,
   ) {
+    const refusal = `${counterparty} declined${reason ? `: ${inQuotes(reason)}` : ", and gave no reason."}`;
+    const price = counter?.price ? ` of ${counter.price.currency} ${counter.price.amount}` : "";
     super(
       "declined",
-      `${counterparty} declined${reason ? `: ${inQuotes(reason)}` : ", and gave no reason."}`,
+      counter
+        ? `${refusal}\nIt made a counter-offer${price}. Accept or decline the deal ${counter.deal}.`
+        : refusal,
     );
   }
+}
+
+/** The other party has the offer, and has left the decision for later. */
+export class PendingError extends Unreachable {
+  override name = "PendingError";
+  readonly offer: OpenOffer | null = null;
+
+  constructor(readonly counterparty: string) {
+    super(
+      `${counterparty} has not decided yet. If it accepts, it files the agreement, and the deal shows as agreed.`,
+      {
+        code: "pending",
+      },
+    );
+  }
+}
+
+/** The same error, saying what the failed call leaves behind. It is a copy, since simultaneous calls can share one. */
+export function withOpenOffer(error: unknown, entry: DealEntry | undefined): DealError {
+  const known =
+    error instanceof ChirographError ? error : new Unreachable(messageOf(error), { cause: error });
+  const open = entry && longestOpen(entry);
+  const offer = open ? { deal: idOf(entry), signing_sha256: open.hash, file_by: open.fileBy } : null;
+  const until = offer?.file_by ? `until ${offer.file_by}` : "with no end";
+  const left = offer
+    ? `This party's signed offer is still open ${until}, and may yet be filed. The deal is ${offer.deal}.`
+    : `No offer is open${entry && agreementInForce(entry) ? `, and the deal ${idOf(entry)} is on file` : ""}.`;
+  const copy = new Error(`${known.message}\n${left}`, { cause: known.cause });
+  return Object.assign(Object.setPrototypeOf(copy, Object.getPrototypeOf(known)), known, { offer });
 }

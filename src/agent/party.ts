@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { ChirographClient } from "../client/client.js";
 import { confirmBlock } from "../client/look-ups.js";
 import { printable } from "../core/base/display.js";
 import { readDomain } from "../core/records/look-up.js";
@@ -6,21 +7,47 @@ import { type DiallerOptions, guardedDialler } from "../net/dialler.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
 import type { Reply } from "./a2a/reply.js";
 import type { PartyContext, PartyEvent } from "./context.js";
-import { Filing, type SavedEvidence } from "./exchange/filing.js";
+import {
+  type Deal,
+  type DealFilter,
+  type DealStatement,
+  dealOf,
+  findDeal,
+  readFilter,
+  statementsOf,
+} from "./deal.js";
+import { type Exchange, Feed, type UnknownFiling } from "./exchange/feed.js";
+import { Filing } from "./exchange/filing.js";
 import { FollowUp } from "./exchange/follow-up.js";
-import { type Conduct, checkConduct } from "./exchange/proposal.js";
-import { type ProposalRequest, type ProposeOptions, Proposer } from "./exchange/proposer.js";
+import { type Agreed, type ProposeOptions, Proposer } from "./exchange/proposer.js";
 import { Receiver } from "./exchange/receiver.js";
+import type { ProposalRequest } from "./exchange/request.js";
 import { type SignedRecord, signRecord } from "./exchange/signing.js";
-import { DailyTotals } from "./ledger/daily-totals.js";
-import { EvidenceFolder } from "./ledger/evidence-folder.js";
+import { exportDeal, type Stated, type StatementRequest, state } from "./exchange/statements.js";
+import type { Books } from "./ledger/books.js";
+import { type Budget, budgetIn } from "./ledger/budget.js";
+import { Ledger } from "./ledger/ledger.js";
+import { takeInOldFolder } from "./ledger/old-folder.js";
 import { type PartyOptions, readOptions } from "./options.js";
-import { ownProfile } from "./profile/own-profile.js";
-import { ProfileReader } from "./profile/profile-reader.js";
-import { joinSandbox } from "./profile/sandbox-hosts.js";
-import { type FetchHandler, partyHandler, serve } from "./profile/web.js";
+import type { Conduct } from "./profile/conduct.js";
+import { Counterparties } from "./profile/counterparties.js";
+import { OwnProfile } from "./profile/own-profile.js";
+import { type FetchHandler, partyFetch } from "./profile/web.js";
 
-/** One side of any number of agreements. docs/agents.md is its guide. */
+/** What one reading of the feed found. */
+export interface SyncResult {
+  /** How many agreements and statements were new to the ledger. */
+  filings: number;
+  /** The new statements. */
+  statements: DealStatement[];
+  /** All that have not been acknowledged, also those that an earlier reading found. */
+  unknown_filings: UnknownFiling[];
+}
+
+/**
+ * One side of any number of agreements. docs/agents.md is its guide. A deal is named by its id or its address, or
+ * by the signing hash of one of its offers.
+ */
 export interface Party {
   readonly domain: string;
   /** Serves the key document, the agent card, the conduct record and the A2A endpoint. */
@@ -28,21 +55,34 @@ export interface Party {
   /** Serves `fetch` over plain HTTP, for a TLS proxy in front. Returns the port; 0 picks a free one. */
   listen(port: number, host?: string): Promise<number>;
   /**
-   * Strikes an agreement and returns its verified bundle. Throws a DeclinedError, a LimitError, or Unreachable
-   * if there was no answer. After that, or after a crash, the same request resumes the same offer.
+   * Strikes an agreement and returns its verified bundle. Throws a DeclinedError, a LimitError, a PendingError, or
+   * Unreachable if there was no answer. Each error's `offer` says what is still open. Nothing is resent without a call.
    */
-  propose(request: ProposalRequest, options?: ProposeOptions): Promise<SavedEvidence>;
+  propose(request: ProposalRequest, options?: ProposeOptions): Promise<Agreed>;
+  /** Signs and files the counter-offer or deferred proposal that awaits this party's decision, within the limits. */
+  accept(deal: string, options?: ProposeOptions): Promise<Agreed>;
+  decline(deal: string, reason?: string): Promise<Deal>;
+  /** Newest first. This and the next two read the feed first, and raise a `problem` event if they cannot. */
+  deals(filter?: DealFilter): Promise<Deal[]>;
+  deal(deal: string): Promise<Deal>;
+  budget(): Promise<Budget>;
+  /** Reads the feed, or throws, and fetches the bundles that the folder lacks. */
+  sync(options?: { acknowledge?: boolean }): Promise<SyncResult>;
+  /** Signs and files a statement about the deal's agreement in force. Repeating the call adds nothing. */
+  state(deal: string, request: StatementRequest, options?: { signal?: AbortSignal }): Promise<Stated>;
+  /** The text of the deal file, which holds the bundles of the agreement, its amendments and its statements. */
+  exportDeal(deal: string): Promise<{ address: string; text: string }>;
   /** The conduct record that another party presents now, to judge before proposing to it. */
   conductOf(domain: string): Promise<Conduct>;
   /** Answers a proposal that came by an A2A endpoint of your own. */
-  reply(record: string): Promise<Reply>;
+  reply(record: string, disclosure?: Uint8Array): Promise<Reply>;
   /** The unsigned record that `propose` would sign, for an exchange that you carry yourself. */
   draft(request: ProposalRequest): Promise<string>;
   /** Signs a record within the limits. It asks no `decide`, and sends and files nothing. */
   sign(record: string): Promise<SignedRecord>;
-  /** Takes the next step of each pending exchange that is due. A running party does this by itself. */
+  /** Reads the feed, and takes the next step for each bundle that is due. A running party does this by itself. */
   catchUp(): Promise<void>;
-  /** Stops serving and calling. Whatever is pending goes on when a party next opens the folder. */
+  /** Stops serving and calling. Unfinished bundles are completed when a party next opens the ledger. */
   close(): Promise<void>;
 }
 
@@ -54,72 +94,123 @@ export const createParty = (options: PartyOptions): Promise<Party> =>
 export interface Surroundings extends Pick<DiallerOptions, "ca" | "resolve"> {
   environment: Environment;
   now?: () => Date;
-  /** False for a command that makes one deal, and must not strike another on the side. */
-  resendsOffers?: boolean;
+  /** False for a command that does one thing and exits. The party then does nothing between calls. */
+  background?: boolean;
+  /** How long `propose` waits for the other party's answer. */
+  answerSeconds?: number;
 }
 
 export async function openParty(options: PartyOptions, surroundings: Surroundings): Promise<Party> {
-  const { environment, now = () => new Date(), resendsOffers = true } = surroundings;
-  const { identity, limits } = readOptions(options);
-  const { connectTo } = readNetworkSettings(environment);
-  const profile = ownProfile(identity);
-  const folder = await EvidenceFolder.open(options.folder, profile.domain);
-  const party: PartyContext = {
-    profile,
-    signer: options.signer,
-    recorder: identity.recorder,
-    limits,
-    folder,
-    totals: new DailyTotals(folder.pathOf("totals"), now),
-    dialler: guardedDialler({ ...surroundings, connectTo }),
-    blockAt: (height, signal) => confirmBlock(height, { environment, signal }),
-    emit: isolated(options.onEvent ?? warnOfProblems),
-  };
+  const { background = true, answerSeconds = 45 } = surroundings;
+  const { context, close } = await openContext(options, surroundings);
+  const party: Exchange = { ...context, feed: new Feed(context), filing: new Filing(context) };
+  const { domain, ledger, folder, own, others, feed, closed } = party;
+  const receiver = new Receiver(party, options.decide);
+  const proposer = new Proposer(party, answerSeconds);
+  const followUp = new FollowUp(party);
+  const fetch = partyFetch(own, receiver);
+  if (background) followUp.start();
 
+  const orClosed = (signal?: AbortSignal) => (signal ? AbortSignal.any([closed, signal]) : closed);
+  const withNews = async <T>(read: (books: Books) => Promise<T>) => {
+    if (await feed.tryRead()) await followUp.saveNew();
+    return ledger.transaction(read);
+  };
+  return {
+    domain,
+    fetch,
+    listen: (port, host) => own.listen(fetch, port, host),
+    propose: (request, { until, signal } = {}) => proposer.propose(request, until, orClosed(signal)),
+    accept: (name, { until, signal } = {}) => proposer.accept(name, until, orClosed(signal)),
+    decline: (name, reason) => proposer.decline(name, reason),
+    async deals(filter = {}) {
+      const selection = readFilter(filter);
+      return (await withNews((books) => books.select(selection))).map((entry) => dealOf(entry, folder));
+    },
+    deal: async (name) => dealOf(await withNews((books) => findDeal(books, domain, name)), folder),
+    budget: () => withNews(async (books) => budgetIn(books, party.limits, await feed.dayIn(books))),
+    async sync({ acknowledge = false } = {}) {
+      const news = await feed.read();
+      await followUp.restoreMissing();
+      const statements = await ledger.transaction(async (books) => {
+        const found: DealStatement[] = [];
+        for (const address of news) {
+          const all = (await books.named(address)).flatMap((entry) => statementsOf(entry, folder));
+          found.push(...all.filter((statement) => statement.address === address));
+        }
+        return found;
+      });
+      return { filings: news.length, statements, unknown_filings: await feed.unknownFilings(acknowledge) };
+    },
+    state: (name, request, { signal } = {}) => state(party, name, request, orClosed(signal)),
+    exportDeal: (name) => exportDeal(party, name),
+    conductOf: async (other) =>
+      others.conduct(await others.profile(readDomain(other), closed), domain, closed),
+    reply: (record, disclosure) => receiver.reply(record, disclosure),
+    draft: (request) => proposer.draft(request, closed),
+    sign: (record) => signRecord(party, record),
+    async catchUp() {
+      await feed.tryRead();
+      await followUp.runDue();
+    },
+    close: () => close(() => followUp.runDue()),
+  };
+}
+
+/** A party's ledger, documents and connections. Its `close` lets `finishing` end before the ledger is closed. */
+export async function openContext(options: PartyOptions, surroundings: Surroundings) {
+  const { environment, now = () => new Date() } = surroundings;
+  const { identity, store, ...settings } = readOptions(options);
+  const { domain, recorder } = identity;
+  const dialler = guardedDialler({ ...surroundings, connectTo: readNetworkSettings(environment).connectTo });
+  const emit = isolated(options.onEvent ?? warnOfProblems);
+  const token = options.token ?? environment.CHIROGRAPH_TOKEN;
   const closing = new AbortController();
   const closed = closing.signal;
   // Every request in flight listens to it.
   setMaxListeners(0, closed);
-  const token = options.token ?? environment.CHIROGRAPH_TOKEN;
-  const filing = new Filing(party, { server: options.server, logKey: options.logKey, token });
-  const receiver = new Receiver(party, filing, options.decide, closed);
-  const proposer = new Proposer(party, filing);
-  const followUp = new FollowUp(party, resendsOffers ? proposer : undefined, filing, closed);
-  const reply = (record: string) => receiver.reply(record);
-  const fetch = partyHandler(profile, reply);
 
-  const sandbox = profile.domain.endsWith(".example") ? environment.CHIROGRAPH_SANDBOX : undefined;
-  if (sandbox) await joinSandbox(sandbox, profile);
-  followUp.start();
-
-  return {
-    domain: profile.domain,
-    fetch,
-    reply,
-    async listen(wanted, host = "127.0.0.1") {
-      const port = await serve(fetch, wanted, host, closed);
-      if (sandbox) await joinSandbox(sandbox, profile, port);
-      return port;
-    },
-    propose: (request, { until, signal } = {}) =>
-      proposer.propose(request, until, signal ? AbortSignal.any([closed, signal]) : closed),
-    draft: async (request) => (await proposer.draft(request, closed)).text,
-    async conductOf(domain) {
-      const other = await new ProfileReader(party.dialler, readDomain(domain), closed).profile();
-      return checkConduct(party, other, closed);
-    },
-    sign: (record) => signRecord(party, record, closed),
-    catchUp: () => followUp.runDue(),
-    async close() {
-      closing.abort(new Error("The party was closed."));
-      await followUp.idle();
-      party.dialler.close();
-    },
+  const ledger = await Ledger.open(settings.folder, domain, store);
+  const close = async (finishing?: () => Promise<unknown>) => {
+    closing.abort(new Error("The party was closed."));
+    await finishing?.();
+    await ledger.close();
+    dialler.close();
   };
+  try {
+    await takeInOldFolder(ledger, settings.folder, domain);
+    const report = (message: string) => emit({ type: "problem", message });
+    const context: PartyContext = {
+      ...settings,
+      domain,
+      recorder,
+      signer: options.signer,
+      ledger,
+      own: await OwnProfile.open(identity, {
+        shared: ledger.shared,
+        dialler,
+        environment,
+        now,
+        closed,
+        report,
+      }),
+      others: new Counterparties(dialler, closed, options.headers),
+      now,
+      closed,
+      service: (more) => new ChirographClient(options.server, { token, ...more }),
+      blockAt: (height, signal) => confirmBlock(height, { environment, signal }),
+      emit,
+    };
+    return { context, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
 }
 
 function warnOfProblems({ type, message }: PartyEvent): void {
-  if (type === "problem") console.warn(`chirograph: ${message.split("\n").map(printable).join("\n")}`);
+  if (type === "problem" || type === "unknown_filing")
+    console.warn(`chirograph: ${message.split("\n").map(printable).join("\n")}`);
 }
 
 /** A listener that throws must not change how an exchange ends. */

@@ -70,12 +70,12 @@ const FLAG_OF_OPTION: Record<string, string> = {
 /** Runs `work` with the party that the flags describe, which serves on `port` if there is one, and closes it. */
 export async function withParty<T>(
   flags: PartyFlags,
-  { resendsOffers, ...options }: Pick<PartyOptions, "decide" | "onEvent"> & { resendsOffers?: boolean },
+  { background, ...options }: Pick<PartyOptions, "decide" | "onEvent"> & { background?: boolean },
   work: (party: Party, port: number | undefined) => Promise<T>,
 ): Promise<T> {
   const party = await openParty(
     { ...(await optionsIn(flags)), ...options },
-    { environment: process.env, resendsOffers },
+    { environment: process.env, background },
   ).catch((error) => {
     if (error instanceof InputError)
       error.message = error.message.replace(/^[\w.]+(?=: )/, (option) => FLAG_OF_OPTION[option] ?? option);

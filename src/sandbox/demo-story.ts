@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DeclinedError } from "../agent/errors.js";
 import type { Decide } from "../agent/exchange/proposal.js";
-import type { ProposalRequest } from "../agent/exchange/proposer.js";
+import type { ProposalRequest } from "../agent/exchange/request.js";
 import { openParty } from "../agent/party.js";
 import { type ChirographClient, ServiceError } from "../client/client.js";
 import { readShape } from "../core/base/shape.js";

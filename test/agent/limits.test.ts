@@ -1,10 +1,11 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { canonicalJson, V1 } from "../../src/core/records/agreement/canonical.js";
 import { draftAgreement, signAgreement } from "../../src/index.js";
 import { newAgent, sampleDescription } from "../../src/sandbox/samples.js";
-import { partyForTest, termsFor } from "../support/parties.js";
+import { inSeconds } from "../support/feeds.js";
+import { failureOf, partyForTest, termsFor } from "../support/parties.js";
 import { startWorld } from "../support/world.js";
 
 let world;
@@ -19,14 +20,14 @@ const limitsOf = (changes = {}) => ({
   currencies: { EUR: { each: "50", per_day: "100.00" } },
   ...changes,
 });
-const NOON = () => new Date("2030-01-01T12:00:00Z");
 
 /** A party with limits, and drafts for it to sign as the payer of seller.example. */
-async function payer(changes, now = NOON) {
-  const party = await partyForTest(world, { limits: limitsOf(changes), now });
+async function payer(changes, options) {
+  const party = await partyForTest(world, { limits: limitsOf(changes), ...options });
   const own = { ...newAgent(party.domain), signer: party.signer };
+  const offer = { file_by: inSeconds(600), opened_by: party.domain };
   const draft = (terms, more = {}, other = world.seller) =>
-    draftAgreement(sampleDescription(own, other, { terms, ...more }));
+    draftAgreement(sampleDescription(own, other, { terms, offer, ...more }));
   return { party, draft };
 }
 const signs = (party, text) =>
@@ -36,11 +37,13 @@ const signs = (party, text) =>
   );
 
 test("what is not listed, or has no amount that can be read, is refused", async () => {
-  const { party, draft } = await payer({
+  const { party, draft: unlisted } = await payer({
     counterparties: ["Seller.Example"],
     roles: ["payer"],
-    publication: [],
+    publication: ["private"],
+    allow_terms: ["purchase_order"],
   });
+  const draft = (terms, more, other) => unlisted(terms, { publication: "private", ...more }, other);
   const fine = termsFor(10);
   const edited = (change) => {
     const record = JSON.parse(draft(fine));
@@ -66,6 +69,16 @@ test("what is not listed, or has no amount that can be read, is refused", async 
     [edited((record) => Object.assign(record, { side_letter: "exclusive" })), "/side_letter"],
     [edited((record) => Object.assign(record.parties[0], { guarantees: "all" })), "/parties/0/guarantees"],
     [edited((record) => Object.assign(record, { publication: { penalty: 9000 } })), "/publication"],
+    [edited((record) => record.establishes.push("that the payer owes a penalty")), "/establishes/2"],
+    [
+      edited((record) => record.does_not_establish.unshift("that the price is final")),
+      "/does_not_establish/0",
+    ],
+    [edited((record) => Object.assign(record.offer, { penalty: 1 })), "/offer/penalty"],
+    [edited((record) => Object.assign(record, { purchase_order: "7" })), "/purchase_order"],
+    [draft(fine, { offer: undefined }), "only to a record that ends"],
+    [draft(fine, { offer: { file_by: inSeconds(31 * 86_400), opened_by: party.domain } }), "30 days"],
+    [unlisted(fine), 'the publication "unlisted"'],
     [draft(fine, { publication: "public" }), 'the publication "public"'],
     [
       draft(fine, {
@@ -75,44 +88,62 @@ test("what is not listed, or has no amount that can be read, is refused", async 
       "recorder's fee",
     ],
     [draft(fine, { recorder: "other.example" }), "does not accept the recorder"],
-    [draft({ amount: "10.00" }, { schema: V1 }), "only records whose schema"],
+    [draft({ amount: "10.00" }, { schema: V1, offer: undefined }), "only records whose schema"],
     [draft(fine, {}, newAgent("seller.example")), "not the one that seller.example publishes"],
   ];
   for (const [text, why] of cases) await expect(party.sign(text), why).rejects.toThrow(why);
   // None of those was counted.
-  expect([await signs(party, draft(termsFor(50))), await signs(party, draft(termsFor(50)))]).toEqual([
-    true,
-    true,
-  ]);
+  expect([
+    await signs(party, draft(termsFor(50, { purchase_order: "7" }))),
+    await signs(party, draft(termsFor(50))),
+  ]).toEqual([true, true]);
 });
 
-test("the day's total is exact, holds under simultaneous calls and a restart, and counts a record once", async () => {
-  let now = NOON();
-  const { party, draft } = await payer({ currencies: { EUR: { each: "1", per_day: "0.3" } } }, () => now);
-  const twin = await partyForTest(world, {
-    domain: party.domain,
-    signer: party.signer,
-    folder: party.folder,
-    now: NOON,
-    limits: limitsOf({ currencies: { EUR: { each: "1", per_day: "0.3" } } }),
-  });
+test("the totals are exact, hold under simultaneous calls and a restart, and count a record once", async () => {
+  const currencies = { EUR: { each: "1", per_day: "0.3" } };
+  const { party, draft } = await payer({ currencies });
+  const { domain, signer, folder } = party;
+  const twin = await partyForTest(world, { domain, signer, folder, limits: limitsOf({ currencies }) });
   const drafts = Array.from({ length: 10 }, () => draft(termsFor(0.1)));
   const signed = await Promise.all(drafts.map((text, i) => signs(i % 2 ? party : twin, text)));
   expect(signed.filter((each) => each === true).length).toBe(3);
 
   const restarted = await party.restart();
   expect(await Promise.all(drafts.map((text) => signs(restarted, text)))).toEqual(signed);
-  now = new Date("2030-01-02T00:00:00Z");
-  expect([
-    await signs(restarted, drafts[signed.indexOf(true)]),
-    await signs(restarted, draft(termsFor(0.3))),
-  ]).toEqual([true, true]);
+  expect((await restarted.budget()).currencies.EUR).toMatchObject({ open: "0.30", left_today: "0.00" });
 });
 
-test("a damaged total stops the signing", async () => {
-  const { party, draft } = await payer();
-  writeFileSync(join(party.folder, party.domain, "totals", "2030-01-01"), "");
-  await expect(party.sign(draft(termsFor(1)))).rejects.toThrow("the day's total is unknown");
+test("neither an empty folder nor a clock that runs ahead is a fresh budget, and the month has its own limit", async () => {
+  const seller = await partyForTest(world);
+  const { party } = await payer({ currencies: { EUR: { each: "50", per_day: "100", per_month: "60" } } });
+  await party.propose(party.order(seller, termsFor(40)));
+  await party.close();
+  rmSync(party.folder, { recursive: true });
+  const later = await party.restart({ now: () => new Date(Date.now() + 40 * 86_400_000) });
+  const error = await failureOf(later.propose(party.order(seller, termsFor(21))));
+  expect([error.code, error.offer, error.reason]).toEqual([
+    "limit_reached",
+    null,
+    expect.stringContaining("month"),
+  ]);
+  expect((await later.budget()).currencies.EUR).toEqual({
+    each: "50",
+    per_day: "100",
+    per_month: "60",
+    open: "0.00",
+    spent_today: "40.00",
+    spent_this_month: "40.00",
+    left_today: "60.00",
+    left_this_month: "20.00",
+  });
+});
+
+test("nothing is signed under limits by a ledger that is damaged, or has never read its feed", async () => {
+  const { party, draft } = await payer({}, { server: `${world.url}/nowhere` });
+  await expect(party.sign(draft(termsFor(1)))).rejects.toThrow("Could not read the feed");
+  await party.close();
+  writeFileSync(join(party.folder, party.domain, "ledger.sqlite"), "damaged".repeat(1000));
+  await expect(party.restart()).rejects.toThrow("ledger.sqlite cannot be used");
 });
 
 test("a declined offer still counts, and a domain that is not listed is never contacted", async () => {
@@ -128,7 +159,6 @@ test("a receiver asks decide only within its limits, counts only what it signs, 
   const buyer = await partyForTest(world);
   const seller = await partyForTest(world, {
     limits: limitsOf(),
-    now: NOON,
     decide: ({ terms }) => terms.what !== "no",
   });
   const offer = async (terms) =>
@@ -142,8 +172,8 @@ test("a receiver asks decide only within its limits, counts only what it signs, 
   await seller.reply(await offer(termsFor(50, { what: "no" })));
 
   const offers = await Promise.all([1, 2, 3, 4].map(() => offer(termsFor(50))));
-  const replies = await Promise.all([...offers, ...offers].map(seller.reply));
-  expect([replies.filter(({ outcome }) => outcome === "signed").length, seller.asked.length]).toEqual([4, 3]);
+  const replies = await Promise.all([...offers, ...offers].map((text) => seller.reply(text)));
+  expect(replies.filter(({ outcome }) => outcome === "signed").length).toBe(4);
   expect(replies.slice(4)).toEqual(replies.slice(0, 4));
 });
 

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { createParty, DeclinedError } from "../../src/agent/index.js";
@@ -7,7 +7,7 @@ import { defaultKeyUrl } from "../../src/core/records/agreement/key-set.js";
 import { keyDocument, signAgreement, Unreachable, verifyBundle } from "../../src/index.js";
 import { SimulatedChain } from "../../src/sandbox/chain.js";
 import { newAgent } from "../../src/sandbox/samples.js";
-import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
+import { bundlesIn, failureOf, intercept, partyForTest, priced, termsFor } from "../support/parties.js";
 import { withSignaturesSwapped } from "../support/records.js";
 import { until } from "../support/waiting.js";
 import { startWorld, worldForTest } from "../support/world.js";
@@ -20,19 +20,6 @@ afterAll(() => world.close());
 
 const pair = async (seller, buyer) => [await partyForTest(world, buyer), await partyForTest(world, seller)];
 const resultsOf = ({ checks }) => Object.values(checks).map(({ result }) => result);
-
-/** Stands in for the seller's endpoint. `answer` gets each offer, and gives the answer's text or drops the call. */
-function intercept(seller, answer) {
-  const url = `https://${seller.domain}/a2a`;
-  world.sandbox.keyHost.routes.set(url, async (request, response, body) => {
-    const { id, params } = JSON.parse(body);
-    const text = await answer(params.message.parts[0].text);
-    if (text === undefined) return void request.socket.destroy();
-    const message = { messageId: "m", role: "ROLE_AGENT", parts: [{ text }] };
-    response.end(JSON.stringify({ jsonrpc: "2.0", id, result: { message } }));
-  });
-  return () => world.sandbox.keyHost.routes.delete(url);
-}
 
 test.each([undefined, "private"])(
   "both hold a verified bundle, which gains its block by itself (publication: %s)",
@@ -49,7 +36,7 @@ test.each([undefined, "private"])(
     ]);
 
     await world.anchored(address);
-    for (const { events, folder, domain } of [buyer, seller]) {
+    for (const { events } of [buyer, seller]) {
       const text = readFileSync(
         (await until(() => events.find(({ type }) => type === "anchored"))).file,
         "utf8",
@@ -62,7 +49,6 @@ test.each([undefined, "private"])(
       };
       const complete = await verifyBundle(text, inputs);
       expect([complete.verdict, complete.pinned.filter(({ held }) => held).length]).toEqual(["ok", 4]);
-      await until(() => readdirSync(join(folder, domain, "pending")).length === 0);
     }
   },
 );
@@ -80,28 +66,37 @@ test("a decline gives the reason, and asking again is a new proposal", async () 
   expect(new DeclinedError(seller.domain, "").message).toBe(`${seller.domain} declined, and gave no reason.`);
 });
 
-test("the offer is on disk before it leaves, and a lost reply ends in one filing that both hold", async () => {
+test("an offer is in the ledger before it leaves, and a lost reply still ends in the one agreement", async () => {
   const [buyer, seller] = await pair();
-  const exchanges = join(buyer.folder, buyer.domain, "exchanges");
-  const wasOnDisk = [];
-  const restore = intercept(seller, async (offer) => {
-    wasOnDisk.push(
-      readdirSync(exchanges).some((name) => readFileSync(join(exchanges, name), "utf8") === offer),
-    );
+  let held;
+  intercept(world, seller, async (offer) => {
+    held ??= (await buyer.deals())[0].offers[0].record === offer;
     await seller.reply(offer);
   });
-  await expect(buyer.propose(buyer.order(seller))).rejects.toThrow(Unreachable);
-  expect(wasOnDisk[0]).toBe(true);
-
-  restore();
-  const restarted = await buyer.restart();
-  await until(() => bundlesIn(buyer.folder).length > 0, "the open offer to be resent with no call");
-  const { address } = await restarted.propose(buyer.order(seller));
-  expect([seller.asked.length, bundlesIn(buyer.folder), bundlesIn(seller.folder)]).toEqual([
+  const { address } = await buyer.propose(buyer.order(seller));
+  expect([held, seller.asked.length, bundlesIn(buyer.folder), bundlesIn(seller.folder)]).toEqual([
+    true,
     1,
     [`${address}.bundle.json`],
     [`${address}.bundle.json`],
   ]);
+});
+
+test("a call that failed says what is open, and only another call resends it", async () => {
+  const [buyer, seller] = await pair();
+  const sent = [];
+  const restore = intercept(world, seller, (offer) => void sent.push(offer));
+  const error = await failureOf(buyer.propose(buyer.order(seller)));
+  const { file_by } = JSON.parse(sent[0]).offer;
+  expect([error instanceof Unreachable, error.offer.file_by]).toEqual([true, file_by]);
+  expect(error.message).toContain(`still open until ${file_by}`);
+
+  restore();
+  const restarted = await buyer.restart();
+  await restarted.catchUp();
+  expect([(await restarted.deal(error.offer.deal)).state, seller.asked]).toEqual(["offered", []]);
+  const { deal } = await restarted.propose(buyer.order(seller));
+  expect([deal.id, seller.asked.map(({ record }) => record)]).toEqual([error.offer.deal, [sent[0]]]);
 });
 
 test("simultaneous requests are one agreement; a later one is another, unless it has the same id", async () => {
@@ -125,7 +120,7 @@ test.each([200, 502])(
       response.writeHead(status).end("<html>Back soon</html>"),
     );
     await expect(buyer.propose(buyer.order(seller))).rejects.toThrow(
-      `gave no answer: "The host answered ${status}, with no JSON-RPC reply."`,
+      `host answered ${status}, with no JSON-RPC reply`,
     );
   },
 );
@@ -153,10 +148,8 @@ test("an answer that is not the offer with one more valid signature is no answer
     },
   ];
   for (const answer of answers) {
-    intercept(seller, answer);
-    await expect(buyer.propose(buyer.order(seller))).rejects.toThrow(
-      "is not this offer with its signature added",
-    );
+    intercept(world, seller, answer);
+    await expect(buyer.propose(buyer.order(seller))).rejects.toThrow("gave no answer");
   }
   expect(bundlesIn(buyer.folder)).toEqual([]);
 });
@@ -164,7 +157,7 @@ test("an answer that is not the offer with one more valid signature is no answer
 test("if the other party files another order of the signatures first, the bundle is that filing's", async () => {
   const [buyer, seller] = await pair();
   let first;
-  intercept(seller, async (offer) => {
+  intercept(world, seller, async (offer) => {
     const { text } = await signAgreement(offer, seller.signer);
     first = await world.file(withSignaturesSwapped(text));
     return text;
@@ -184,10 +177,13 @@ test("a record that the service has lost is filed again, and the earlier bundle 
   const { domain, signer, folder } = buyer;
   const { events } = await partyForTest(amnesiac, { domain, signer, folder });
   await amnesiac.anchored(address);
-  const { file, signing_sha256 } = await until(() => events.find(({ type }) => type === "anchored"));
+  const { file } = await until(() => events.find(({ type }) => type === "anchored"));
   expect(Object.keys(JSON.parse(readFileSync(file, "utf8")).pinned).length).toBe(4);
   const earlier = readFileSync(
-    join(folder, domain, "exchanges", `${signing_sha256}.earlier-filing.json`),
+    join(
+      folder,
+      bundlesIn(folder).find((name) => name.includes("earlier")),
+    ),
     "utf8",
   );
   expect(JSON.parse(earlier).note).toBe(JSON.parse(bundle).note);
@@ -200,7 +196,9 @@ test("a block that the party's own Bitcoin source does not have is never called 
   const environment = { ...world.sandbox.environment, BITCOIN_ESPLORA_URL: otherChain.url };
   const buyer = await partyForTest({ ...world, sandbox: { ...world.sandbox, environment } });
   await world.anchored((await buyer.propose(buyer.order(await partyForTest(world)))).address);
-  const problem = await until(() => buyer.events.find(({ type }) => type === "problem"));
+  const problem = await until(() =>
+    buyer.events.find(({ type, signing_sha256 }) => type === "problem" && signing_sha256),
+  );
   expect([problem.message, buyer.events.map(({ type }) => type)]).toEqual([
     expect.stringContaining("not confirmed"),
     expect.not.arrayContaining(["anchored"]),
@@ -233,12 +231,15 @@ test("nothing is signed for a request that cannot succeed", async () => {
     [buyer.order(seller, termsFor(480, { due: new Date() })), "/terms/due is an instance of Date"],
     [buyer.order(seller, termsFor(480, { currency: "eur" })), "bad_currency"],
     [{ ...buyer.order(seller), penalty: 1 }, "/penalty is not a known member"],
+    [{ ...buyer.order(seller), id: " " }, "/id must not be empty"],
+    [{ ...buyer.order(seller), fileWithin: 4 }, "/fileWithin must be"],
+    [buyer.order(seller, termsFor(480, { amount: "480.00" })), "give only one form"],
+    [buyer.order(seller, priced("4,80")), "/terms/amount must be decimal text"],
+    [buyer.order(seller, priced(480)), "/terms/amount must be decimal text"],
+    [buyer.order(seller, priced("99999999999999999999")), "/terms/amount_minor_units"],
   ];
   for (const [request, why] of cases) await expect(buyer.propose(request)).rejects.toThrow(why);
-  expect([
-    readdirSync(join(buyer.folder, buyer.domain, "exchanges")),
-    world.sandbox.keyHost.requests.has("third.example"),
-  ]).toEqual([[], false]);
+  expect([await buyer.deals(), world.sandbox.keyHost.requests.has("third.example")]).toEqual([[], false]);
 });
 
 test("a party's options are checked before it starts", async () => {
@@ -254,6 +255,8 @@ test("a party's options are checked before it starts", async () => {
       { limits: { counterparties: "any", roles: [], currencies: { EUR: { each: 5, per_day: "5" } } } },
       "/currencies/EUR/each must be decimal text",
     ],
+    [{ store: "mysql://host/ledger" }, "store: "],
+    [{ fileWithin: 31 * 86_400 }, "fileWithin: "],
     [{ limit: { counterparties: [] } }, "limit: "],
   ];
   for (const [change, why] of cases) {

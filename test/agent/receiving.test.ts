@@ -46,7 +46,7 @@ async function pair(sellerOptions = {}, buyerOptions = {}) {
     const signature = signer.sign(Buffer.from(canonicalForms(record).signed)).toString("base64");
     return canonicalJson({ ...record, signatures: [{ alg: "ed25519", domain: buyer.domain, signature }] });
   };
-  return { buyer, seller, client, offer, sendParts, send: (text) => sendParts([{ text }]) };
+  return { buyer, seller, offer, send: (text) => sendParts([{ text }]) };
 }
 const rejected = (why = "") => ({ state: TaskState.TASK_STATE_REJECTED, text: expect.stringContaining(why) });
 const failed = (why) => ({ state: TaskState.TASK_STATE_FAILED, text: expect.stringContaining(why) });
@@ -253,41 +253,4 @@ test("decide gets the conduct record, and whether its measurer serves the same b
     self_measured: false,
     why: "The measurer's host answered 404.",
   });
-});
-
-test("the endpoint takes only SendMessage with one text part, and shows nobody another's proposal", async () => {
-  const { seller, client, offer, sendParts } = await pair({ decide: () => false });
-  const text = await offer();
-  for (const parts of [[], [{ data: JSON.parse(text) }], [{ text }, { text }]])
-    expect(await sendParts(parts)).toEqual(rejected("the one part"));
-  await expect(client.listTasks({})).rejects.toThrow("only SendMessage");
-
-  const post = (body, headers = { "a2a-version": "1.0" }) =>
-    seller.fetch(new Request("http://party/a2a", { method: "POST", body, headers }));
-  const call = (method) =>
-    JSON.stringify({
-      jsonrpc: "2.0",
-      id: 7,
-      method,
-      params: { message: { messageId: "m", parts: [{ text }] } },
-    });
-  const errors = [
-    post(call("SendMessage"), {}),
-    post(call("SendStreamingMessage")),
-    post("{"),
-    post("null"),
-    post("[]"),
-  ];
-  expect(await Promise.all(errors.map(async (reply) => (await (await reply).json()).error.code))).toEqual([
-    -32009, -32004, -32700, -32600, -32600,
-  ]);
-  expect((await post("x".repeat(2_000_000))).status).toBe(413);
-  expect(seller.asked).toEqual([]);
-
-  const extension = "urn:chirograph:agreement:v1";
-  const reply = await post(call("SendMessage"), {
-    "a2a-version": "1.0",
-    "a2a-extensions": `urn:other, ${extension}`,
-  });
-  expect(reply.headers.get("a2a-extensions")).toBe(extension);
 });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { openParty } from "../../src/agent/party.js";
 import { randomHex } from "../../src/core/base/encoding.js";
+import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
 import { forwardTo } from "../../src/sandbox/domains.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 
@@ -16,10 +17,21 @@ export const termsFor = (euros, more = {}) => ({
   ...more,
 });
 
+export const priced = (amount, more = {}) => ({
+  what: "Translate a manual",
+  disclosure_url: "https://seller.example/terms",
+  currency: "EUR",
+  amount,
+  ...more,
+});
+
 export const bundlesIn = (folder) => readdirSync(folder).filter((name) => name.endsWith(".bundle.json"));
 
 /** A party on a new domain. `asked` collects what its `decide` is shown, and `restart` keeps its key and folder. */
-export async function partyForTest(world, { now, decide = () => true, ...given } = {}) {
+export async function partyForTest(
+  world,
+  { now, background, answerSeconds, decide = () => true, ...given } = {},
+) {
   const { domain, signer, folder } = {
     ...newAgent(`p${randomHex(4)}.example`),
     folder: join(world.folder, randomHex(4)),
@@ -42,6 +54,8 @@ export async function partyForTest(world, { now, decide = () => true, ...given }
     ca: keyHost.certificate,
     resolve: async () => [],
     now,
+    background,
+    answerSeconds,
   });
   onTestFinished(party.close);
   const port = await party.listen(0);
@@ -56,7 +70,57 @@ export async function partyForTest(world, { now, decide = () => true, ...given }
     order: (other, terms = termsFor(480)) => ({ to: other.domain, role: "payer", terms }),
     async restart(changes = {}) {
       await party.close();
-      return partyForTest(world, { now, decide, ...given, domain, signer, folder, ...changes });
+      return partyForTest(world, {
+        now,
+        background,
+        answerSeconds,
+        decide,
+        ...given,
+        domain,
+        signer,
+        folder,
+        ...changes,
+      });
     },
   };
 }
+
+/** Stands in for a party's endpoint. `answer` gets each offer, and gives a record, a task's status, or nothing to drop the call. */
+export function intercept(world, { domain }, answer) {
+  const url = `https://${domain}/a2a`;
+  world.sandbox.keyHost.routes.set(url, async (request, response, body) => {
+    const { id, params } = JSON.parse(body);
+    const given = await answer(params.message.parts[0].text);
+    if (given === undefined) return void request.socket.destroy();
+    const messageOf = (texts) => ({
+      messageId: "m",
+      role: "ROLE_AGENT",
+      parts: texts.map((text) => ({ text })),
+    });
+    const result =
+      typeof given === "string"
+        ? { message: messageOf([given]) }
+        : {
+            task: {
+              id: "t",
+              contextId: "c",
+              status: { state: "TASK_STATE_REJECTED", message: messageOf(given.rejected) },
+            },
+          };
+    response.end(JSON.stringify({ jsonrpc: "2.0", id, result }));
+  });
+  return () => world.sandbox.keyHost.routes.delete(url);
+}
+
+/** A record with some members changed, and with no signature. */
+export function edited(text, change) {
+  const record = { ...JSON.parse(text), signatures: [] };
+  change(record);
+  return canonicalJson(record);
+}
+
+export const failureOf = (call) =>
+  call.then(
+    () => undefined,
+    (error) => error,
+  );

@@ -1,162 +1,191 @@
-// From a record with both signatures to a saved bundle, and later to one with a confirmed block.
-import { setTimeout as sleep } from "node:timers/promises";
-import { ChirographClient, type Evidence, ServiceError } from "../../client/client.js";
-import type { StatusDocument } from "../../core/api/documents.js";
-import { messageOf } from "../../core/base/display.js";
+// From a record with all its signatures to a saved bundle, and later to one with a confirmed block.
+import { bundlePath, readSavedBundle, saveBundle } from "../../auditor/evidence-folder.js";
+import type { Evidence } from "../../client/client.js";
+import { hasCode } from "../../core/base/errors.js";
 import { readShape, valueOrThrow } from "../../core/base/shape.js";
-import { describeBlock, parseHeader } from "../../core/ots/block-header.js";
-import { type Bundle, BundleShape } from "../../core/records/bundle.js";
+import { type Block, describeBlock } from "../../core/ots/block-header.js";
+import { type Bundle, BundleShape, writeBundle } from "../../core/records/bundle.js";
+import { readFilingNote } from "../../core/records/filing-note.js";
+import { retrying } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
-import type { BundleReport } from "../../verify/report.js";
-import type { ConfirmedBlock } from "../../verify/trust.js";
 import { verifyBundle } from "../../verify/verify.js";
 import type { PartyContext } from "../context.js";
-import { type Deal, keysOf, pinsOf, readDeal } from "./deal.js";
-import { pauseAfter } from "./pacing.js";
+import { statementsOf } from "../deal.js";
+import { FOLLOW_UP_BACKOFF, STAGES } from "../ledger/books.js";
+import { type DealEntry, idOf, markFiled, recordIn, utc } from "../ledger/entry.js";
+import { SHARED } from "../ledger/ledger.js";
 
-/** A verified bundle that holds both cards and both conduct records. */
+/** A verified bundle, with the files that its record pins. */
 export interface SavedEvidence extends Evidence {
-  /** The filed record, with both signatures. */
+  /** The filed record, with all its signatures. */
   record: string;
   /** Where the bundle is saved. */
   file: string;
 }
 
-export interface ServiceOptions {
-  server: string;
-  token: string | undefined;
-  logKey: string | string[] | undefined;
-}
+/** For work that no caller waits on. */
+const BACKGROUND_SECONDS = 30;
 
-/** For work that no caller waits on. It holds the exchange's lock, which others wait a minute for. */
-const REFILING_SECONDS = 30;
-
-const partsOf = (bundle: string): Bundle => valueOrThrow(readShape(BundleShape, bundle));
+export const partsOf = (bundle: string): Bundle => valueOrThrow(readShape(BundleShape, bundle));
+const stageOf = ({ ots }: Bundle) => (ots ? STAGES.stamped : STAGES.sealed);
 const progressOf = ({ ots, bitcoin }: Bundle) => (bitcoin ? 2 : ots ? 1 : 0);
-const filesIn = ({ pinned }: BundleReport) => pinned.filter(({ held }) => held).length;
+const filesIn = ({ pinned }: Bundle) => Object.keys(pinned ?? {}).length;
 
-/** Callers of `file` and `complete` hold the exchange's lock. */
+/** Each call takes a deal, and the signing hash of one of its offers or the address of one of its statements. */
 export class Filing {
-  constructor(
-    private readonly party: PartyContext,
-    private readonly service: ServiceOptions,
-  ) {}
+  /** How many calls in this process are filing each record. */
+  readonly #inHand = new Map<string, number>();
+
+  constructor(private readonly party: PartyContext) {}
+
+  isInHand(hash: string): boolean {
+    return this.#inHand.has(hash);
+  }
 
   /** The saved bundle. If there is none, files the record and its pinned files, for at most `seconds`. */
-  async file(record: string, seconds: number, signal: AbortSignal): Promise<SavedEvidence> {
-    const { folder, profile, emit } = this.party;
-    const deal = readDeal(record, profile);
-    const saved = await this.#saved(deal);
-    if (saved) return saved;
-
-    const { address, bundle } = await this.#record(deal, seconds, signal);
-    await folder.saveBundle(address, bundle);
-    await folder.write(deal.id, "filed", address);
-    const evidence = await this.#evidenceOf(deal, address, bundle);
-    emit({
-      type: "filed",
-      signing_sha256: deal.id,
-      file: evidence.file,
-      message: `Filed ${deal.id}: ${evidence.file}`,
-    });
-    return evidence;
-  }
-
-  /** Saves a newer bundle if the service has one. Once its block is confirmed, the exchange is over. */
-  async complete(record: string, signal: AbortSignal): Promise<SavedEvidence> {
-    const { folder, profile, emit } = this.party;
-    const deal = readDeal(record, profile);
-    const saved = await this.file(record, REFILING_SECONDS, signal);
-    const { address } = saved;
-    const bundle = await this.#newestBundle(deal, saved, signal);
-    const { bitcoin } = partsOf(bundle);
-    // A block that is not confirmed yet may replace no block, but never another block.
-    if (!partsOf(saved.bundle).bitcoin) await this.#replace(deal, saved, bundle);
-    if (!bitcoin) return this.#evidenceOf(deal, address, bundle);
-
-    // From the party's own source: the service could have made the header up.
-    const block = await this.party.blockAt(bitcoin.height, signal);
-    const evidence = await this.#evidenceOf(deal, address, bundle, block);
-    if (!evidence.report.block)
-      throw new Unreachable(`The bundle's block is not confirmed. ${evidence.report.checks.time.why}`);
-    if (partsOf(saved.bundle).bitcoin) await this.#replace(deal, saved, bundle);
-    if (await folder.clearPending(deal.id))
-      emit({
-        type: "anchored",
-        signing_sha256: deal.id,
-        file: evidence.file,
-        message: `Anchored ${deal.id} in ${describeBlock(block)}: ${evidence.file}`,
-      });
-    return evidence;
-  }
-
-  /** Over a wait of hours, a service or a Bitcoin source that fails is no reason to give up. */
-  async untilAnchored({ id }: Deal, record: string, signal: AbortSignal): Promise<SavedEvidence> {
-    const { folder, emit } = this.party;
-    const start = performance.now();
-    for (;;) {
-      try {
-        const evidence = await folder.withExchange(id, () => this.complete(record, signal));
-        if (evidence.report.block) return evidence;
-      } catch (error) {
-        signal.throwIfAborted();
-        emit({
-          type: "problem",
-          signing_sha256: id,
-          message: `Could not finish ${id} yet: ${messageOf(error)}`,
-        });
-      }
-      await sleep(pauseAfter(performance.now() - start), undefined, { signal });
+  async file(
+    deal: DealEntry,
+    hash: string,
+    signal: AbortSignal,
+    seconds = BACKGROUND_SECONDS,
+  ): Promise<{ evidence: SavedEvidence; entry: DealEntry }> {
+    this.#inHand.set(hash, (this.#inHand.get(hash) ?? 0) + 1);
+    try {
+      const saved = await this.#saved(recordIn(deal, hash).filed?.address);
+      const fetched = saved ?? (await this.#fetch(deal, hash, signal, seconds));
+      const parts = partsOf(fetched.bundle);
+      const evidence = saved ?? (await this.#save(fetched, parts));
+      return { evidence, entry: await this.#noteSaved(deal, hash, evidence, parts) };
+    } finally {
+      const others = (this.#inHand.get(hash) ?? 1) - 1;
+      if (others > 0) this.#inHand.set(hash, others);
+      else this.#inHand.delete(hash);
     }
   }
 
-  async #saved(deal: Deal): Promise<SavedEvidence | undefined> {
-    const { folder } = this.party;
-    const address = await folder.read(deal.id, "filed");
-    const bundle = address && (await folder.readBundle(address));
-    if (!address || !bundle || readShape(BundleShape, bundle).fault) return undefined;
-    const evidence = await this.#evidenceOf(deal, address, bundle);
-    return evidence.report.verdict === "failed" ? undefined : evidence;
-  }
-
-  /** The service's bundle if it is further on than the saved one, and otherwise the saved one. */
-  async #newestBundle(deal: Deal, saved: SavedEvidence, signal: AbortSignal): Promise<string> {
-    const { address, record } = saved;
-    const client = this.#client(signal);
+  /** Saves a newer bundle if the service has one. Once its block is confirmed, the record needs nothing more. */
+  async complete(
+    deal: DealEntry,
+    hash: string,
+    signal: AbortSignal,
+  ): Promise<SavedEvidence & { hasNews: boolean }> {
+    const { ledger, emit } = this.party;
+    const { evidence: saved, entry } = await this.file(deal, hash, signal);
     const held = partsOf(saved.bundle);
-    // For a service that has lost the record or its files, as after a restore from a backup.
-    const fileAgain = () => this.#record({ ...deal, text: record }, REFILING_SECONDS, signal);
-    const status = await client.status(address).catch(async (error) => {
-      if (!(error instanceof ServiceError) || error.code !== "not_found") throw error;
-      await fileAgain();
+    const fetched = await this.#newest(entry, hash, saved, signal);
+    const parts = partsOf(fetched.bundle);
+    const isFurther = progressOf(parts) > progressOf(held);
+    // A block that is not confirmed yet may replace no block, but never another block.
+    const current = isFurther ? await this.#save(fetched, parts) : saved;
+    if (isFurther) await ledger.transaction((books) => books.advance(hash, stageOf(parts)));
+    const [bundle, { bitcoin }] = parts.bitcoin ? [fetched.bundle, parts] : [saved.bundle, held];
+    if (!bitcoin) return { ...current, hasNews: isFurther };
+
+    // From the party's own source: the service could have made the header up.
+    const block = await this.party.blockAt(bitcoin.height, signal);
+    const evidence = await this.#verified(saved.address, bundle, block);
+    if (!evidence.report.block)
+      throw new Unreachable(`The bundle's block is not confirmed. ${evidence.report.checks.time.why}`);
+    if (bundle !== current.bundle) await this.#save(evidence, parts);
+    const wasPending = await ledger.transaction(async (books) => {
+      const highest = Number((await books.shared(SHARED.highestBlock)) ?? 0);
+      if (bitcoin.height > highest) await books.share(SHARED.highestBlock, String(bitcoin.height));
+      return (await books.advance(hash, "done")) !== undefined;
     });
-    if (!status || !hasMore(status, held)) return saved.bundle;
-
-    const fetched = await client.fetchEvidence(address, { record, ...this.#trusted(deal) });
-    const { bundle } = filesIn(fetched.report) < filesIn(saved.report) ? await fileAgain() : fetched;
-    return progressOf(partsOf(bundle)) < progressOf(held) ? saved.bundle : bundle;
+    if (wasPending) {
+      const message = `Anchored ${hash} in ${describeBlock(block)}: ${evidence.file}`;
+      emit({ type: "anchored", deal: idOf(entry), signing_sha256: hash, file: evidence.file, message });
+    }
+    return { ...evidence, hasNews: true };
   }
 
-  async #replace({ id }: Deal, saved: SavedEvidence, bundle: string): Promise<void> {
-    if (bundle === saved.bundle) return;
+  /** Over a wait of hours, a service or a Bitcoin source that fails is no reason to give up. */
+  untilAnchored(deal: DealEntry, hash: string, signal: AbortSignal): Promise<SavedEvidence> {
+    const notYet = new Unreachable("There is no block yet.");
+    const attempt = async () => {
+      const { hasNews: _, ...evidence } = await this.complete(deal, hash, signal);
+      if (evidence.report.block) return evidence;
+      throw notYet;
+    };
+    const shouldRetry = (error: Error) => {
+      const message = `Could not finish ${hash} yet: ${error.message}`;
+      if (error !== notYet)
+        this.party.emit({ type: "problem", deal: idOf(deal), signing_sha256: hash, message });
+      return !hasCode(error, "erased");
+    };
+    return retrying(attempt, { ...FOLLOW_UP_BACKOFF, patienceSeconds: Infinity, signal, shouldRetry });
+  }
+
+  async #noteSaved(
+    deal: DealEntry,
+    hash: string,
+    evidence: SavedEvidence,
+    parts: Bundle,
+  ): Promise<DealEntry> {
+    const { ledger, folder, domain, emit } = this.party;
+    const { address, record, file } = evidence;
+    const filed = { address, at: utc(readFilingNote(parts.note).filed_at) };
+    let stageBefore: number | undefined;
+    const entry = await ledger.change(deal.key, async (entry, books) => {
+      if (markFiled(entry, hash, record, filed)) await books.addPending(hash, entry.key);
+      stageBefore = await books.advance(hash, stageOf(parts));
+    });
+    if (stageBefore !== STAGES.unsaved) return entry;
+    // Only now has a statement's signature been checked.
+    const statement = statementsOf(entry, folder).find((each) => each.address === hash);
+    const about = { deal: idOf(entry), file };
+    if (!statement)
+      emit({ type: "filed", ...about, signing_sha256: hash, message: `Filed ${hash}: ${file}` });
+    else if (statement.by !== domain) {
+      const message = `${statement.by} stated "${statement.type}" about the deal ${about.deal}: ${file}`;
+      emit({ type: "statement", ...about, signing_sha256: statement.agreement, statement, message });
+    }
+    return entry;
+  }
+
+  async #saved(address: string | undefined): Promise<SavedEvidence | undefined> {
+    const bundle = address && (await readSavedBundle(bundlePath(this.party.folder, address)));
+    if (!address || !bundle) return undefined;
+    const evidence = await this.#verified(address, writeBundle(bundle));
+    const { checks, canonical_sha256 } = evidence.report;
+    const isSound =
+      canonical_sha256 === address && Object.values(checks).every(({ result }) => result !== "failed");
+    return isSound ? evidence : undefined;
+  }
+
+  async #save(evidence: Evidence, { record }: Bundle): Promise<SavedEvidence> {
     const { folder } = this.party;
-    const [earlier, later] = [partsOf(saved.bundle), partsOf(bundle)];
-    // The service has signed two histories, and the earlier bundle is the proof of that.
-    if (earlier.note !== later.note || earlier.log.index !== later.log.index)
-      await folder.write(id, "earlier-filing.json", saved.bundle);
-    await folder.saveBundle(saved.address, bundle);
+    await saveBundle(folder, evidence.address, evidence.bundle).catch((error) => {
+      // Another process has just saved a bundle that proves more.
+      if (!hasCode(error, "already_exists")) throw error;
+    });
+    return { ...evidence, record, file: bundlePath(folder, evidence.address) };
   }
 
-  async #record(deal: Deal, seconds: number, signal: AbortSignal) {
-    const files = await this.party.folder.files(pinsOf(deal));
+  /** A service that has lost the record or its files, as after a restore from a backup, is given them again. */
+  async #newest(deal: DealEntry, hash: string, saved: SavedEvidence, signal: AbortSignal): Promise<Evidence> {
+    const { service, logKey } = this.party;
+    const fetched = await service({ signal, patienceSeconds: BACKGROUND_SECONDS })
+      .fetchEvidence(saved.address, { record: saved.record, logKey })
+      .catch((error) => {
+        if (!hasCode(error, "not_found")) throw error;
+      });
+    if (fetched && filesIn(partsOf(fetched.bundle)) >= filesIn(partsOf(saved.bundle))) return fetched;
+    return this.#fetch(deal, hash, signal, BACKGROUND_SECONDS, { isLost: !fetched });
+  }
+
+  async #fetch(deal: DealEntry, hash: string, signal: AbortSignal, seconds: number, { isLost = false } = {}) {
+    const { ledger, service, logKey } = this.party;
+    const { record, filed, pins = [] } = recordIn(deal, hash);
+    const files = await ledger.files(pins);
     const deadline = new AbortController();
     const late = new Unreachable(`The service gave no bundle in ${seconds} seconds.`);
     const timer = setTimeout(() => deadline.abort(late), seconds * 1000);
+    const client = service({ signal: AbortSignal.any([signal, deadline.signal]), patienceSeconds: seconds });
     try {
-      return await this.#client(AbortSignal.any([signal, deadline.signal])).record(deal.text, {
-        files,
-        ...this.#trusted(deal),
-      });
+      return await (filed && files.length === 0 && !isLost
+        ? client.fetchEvidence(filed.address, { record, logKey })
+        : client.record(record, { files, logKey }));
     } catch (error) {
       throw deadline.signal.aborted ? late : error;
     } finally {
@@ -164,35 +193,10 @@ export class Filing {
     }
   }
 
-  async #evidenceOf(
-    deal: Deal,
-    address: string,
-    bundle: string,
-    block?: ConfirmedBlock,
-  ): Promise<SavedEvidence> {
+  async #verified(address: string, bundle: string, block?: Block): Promise<SavedEvidence> {
     const { record, log } = partsOf(bundle);
     // With no key of the party's own, a bundle was saved only if the service named this key as its own.
-    const { keys, logKey = log.key } = this.#trusted(deal);
-    const report = await verifyBundle(bundle, { keys, logKey, block });
-    return { address, record, bundle, logKey: log.key, file: this.party.folder.bundlePath(address), report };
-  }
-
-  /** The party has seen both keys in the record served by their domains. */
-  #trusted(deal: Deal) {
-    return { keys: keysOf(deal), logKey: this.service.logKey };
-  }
-
-  #client(signal: AbortSignal): ChirographClient {
-    return new ChirographClient(this.service.server, {
-      token: this.service.token,
-      patienceSeconds: REFILING_SECONDS,
-      signal,
-    });
+    const report = await verifyBundle(bundle, { logKey: this.party.logKey ?? log.key, block });
+    return { address, record, bundle, logKey: log.key, file: bundlePath(this.party.folder, address), report };
   }
 }
-
-/** Also true if the service names another block, as it does after a reorganisation of the chain. */
-const hasMore = ({ bitcoin, calendars }: StatusDocument, held: Bundle) =>
-  bitcoin
-    ? !held.bitcoin || parseHeader(held.bitcoin.header).hash !== bitcoin.hash
-    : !held.ots && Boolean(calendars?.length);

@@ -1,78 +1,106 @@
-// Finishes a folder's pending exchanges with no caller: resends open offers, files agreements and completes bundles.
+// What a party does with no caller: it reads its feed, and completes its bundles. It never signs or sends an offer.
+import { readdir } from "node:fs/promises";
+import { basename } from "node:path";
 import pLimit from "p-limit";
+import { bundlePath } from "../../auditor/evidence-folder.js";
 import { messageOf } from "../../core/base/display.js";
-import type { PartyContext } from "../context.js";
-import type { Filing } from "./filing.js";
-import { pauseAfter } from "./pacing.js";
-import type { Proposer } from "./proposer.js";
+import { hasCode } from "../../core/base/errors.js";
+import { grouped } from "../../core/base/grouped.js";
+import { retryDelay } from "../../net/retry.js";
+import { type Pending, STAGES } from "../ledger/books.js";
+import { agreementsOf, offerIn, stateOfOffer } from "../ledger/entry.js";
+import type { Exchange } from "./feed.js";
 
-const SECOND = 1000;
-/** After this, only a new call of `propose` resends an offer, so that no stale order surprises its owner. */
-const RESEND_FOR = 86_400 * SECOND;
+const TICK_MS = 1000;
+const FEED = { firstSeconds: 2, maxSeconds: 300 };
 const AT_ONCE = 8;
 
 export class FollowUp {
   readonly #queue = pLimit(AT_ONCE);
-  readonly #nextTry = new Map<string, number>();
-  readonly #running = new Map<string, Promise<void>>();
 
-  constructor(
-    private readonly party: PartyContext,
-    private readonly proposer: Proposer | undefined,
-    private readonly filing: Filing,
-    private readonly closed: AbortSignal,
-  ) {}
+  constructor(private readonly party: Exchange) {}
 
-  /** Looks at the folder every second, since another process may add to it. It keeps no process running. */
+  /** Looks at the ledger every second, since another process may add to it. It keeps no process running. */
   start(): void {
-    const timer = setInterval(() => void this.runDue(), SECOND).unref();
-    this.closed.addEventListener("abort", () => clearInterval(timer));
+    const { feed, closed } = this.party;
+    let failures = 0;
+    repeat(closed, FEED.firstSeconds * 1000, async () => {
+      failures = (await feed.tryRead()) ? 0 : failures + 1;
+      return retryDelay(failures, FEED) * 1000;
+    });
+    repeat(closed, TICK_MS, () => this.runDue().then(() => TICK_MS));
   }
 
-  /** Takes one step for each exchange that is due. Failures are events, and are tried again. */
-  async runDue(): Promise<void> {
-    const pending = await this.party.folder.pending().catch((error) => void this.#report(error));
-    for (const id of pending ?? []) {
-      if (this.#running.has(id) || performance.now() < (this.#nextTry.get(id) ?? 0)) continue;
-      const step = this.#queue(() => this.#step(id))
-        .catch((error) => this.#report(error, id))
-        .finally(() => this.#running.delete(id));
-      this.#running.set(id, step);
+  /** Takes one step for each record that is due. Failures are events, and are tried again. */
+  readonly runDue: (input?: undefined) => Promise<undefined> = grouped(async (calls: undefined[]) => {
+    for (const stage of Object.values(STAGES))
+      await this.#runStage(stage).catch((error) => this.#report(error));
+    return calls;
+  });
+
+  /** Saves the bundle of each record that the feed has listed, whether or not its next try is due. */
+  async saveNew(): Promise<void> {
+    const unsaved = await this.party.ledger.transaction((books) => books.unsaved());
+    await Promise.all(unsaved.map((pending) => this.#step(pending, { onlyIfFiled: true })));
+  }
+
+  /** Fetches the bundles that the evidence folder lacks, such as those that another machine saved. */
+  async restoreMissing(): Promise<void> {
+    const { ledger, folder } = this.party;
+    const held = new Set(await readdir(folder));
+    const isMissing = (address = "") => address !== "" && !held.has(basename(bundlePath(folder, address)));
+    const missing = await ledger.transaction(async (books) =>
+      (await books.select({ state: "agreed" })).flatMap((entry) =>
+        [
+          ...agreementsOf(entry).flatMap(({ hash, filed }) => (isMissing(filed?.address) ? hash : [])),
+          ...entry.statements.flatMap(({ address, filed }) => (isMissing(filed?.address) ? address : [])),
+        ].map((hash) => ({ hash, deal: entry.key, stage: STAGES.unsaved })),
+      ),
+    );
+    await Promise.all(missing.map((record) => this.#step(record, { onlyIfFiled: true })));
+  }
+
+  async #runStage(stage: number): Promise<void> {
+    const { ledger, closed } = this.party;
+    const start = Date.now();
+    while (!closed.aborted) {
+      const due = await ledger.transaction((books) => books.takeDue(stage, start, AT_ONCE));
+      const news = await Promise.all(due.map((pending) => this.#step(pending)));
+      if (due.length < AT_ONCE) return;
+      // A log is stamped and anchored in order, so what was filed after most of these has no news either.
+      const waiting = due.filter((_, index) => news[index] === false).map(({ since }) => since);
+      const middle = waiting.sort((a, b) => a - b)[AT_ONCE / 2];
+      if (middle) await ledger.transaction((books) => books.putOffLater(stage, start, middle));
     }
-    const stillPending = new Set(pending);
-    for (const id of this.#nextTry.keys()) if (!stillPending.has(id)) this.#nextTry.delete(id);
-    await this.idle();
   }
 
-  async idle(): Promise<void> {
-    await Promise.all(this.#running.values());
-  }
-
-  async #step(id: string): Promise<void> {
-    const { folder } = this.party;
-    const since = await folder.pendingSince(id);
-    if (since === undefined || this.closed.aborted) return;
-    const age = Date.now() - since;
-    this.#nextTry.set(id, performance.now() + pauseAfter(age));
-
-    await folder.withExchangeIfFree(id, async () => {
-      let reply = await folder.replyTo(id);
-      const offer = await folder.read(id, "offer");
-      if (!reply && offer && age < RESEND_FOR) {
-        if (!this.proposer) return;
-        reply = await this.proposer.send(offer, this.closed);
-      }
-      if (reply?.outcome === "signed") await this.filing.complete(reply.record, this.closed);
-      else await folder.clearPending(id);
+  /** False if the service had nothing new. */
+  #step({ hash, deal, stage }: Pick<Pending, "hash" | "deal" | "stage">, { onlyIfFiled = false } = {}) {
+    const { ledger, filing, closed } = this.party;
+    const giveUp = () => ledger.transaction((books) => books.advance(hash, "done"));
+    return this.#queue(async () => {
+      const entry = await ledger.change(deal);
+      const offer = offerIn(entry, hash);
+      if (stage !== STAGES.unsaved) return (await filing.complete(entry, hash, closed)).hasNews;
+      if (offer && !offer.filed && stateOfOffer(entry, offer) !== "open") await giveUp();
+      else if (onlyIfFiled ? !offer || offer.filed : !filing.isInHand(hash))
+        await filing.file(entry, hash, closed);
+      return true;
+    }).catch(async (error) => {
+      // The service has said that it will never give this bundle.
+      if (hasCode(error, "erased", "refused")) await giveUp().catch(() => {});
+      this.#report(error, hash);
     });
   }
 
-  #report(error: unknown, id?: string): void {
-    if (this.closed.aborted) return;
-    this.party.emit({
-      type: "problem",
-      signing_sha256: id,
-      message: `Could not finish ${id ?? "pending exchanges"} yet: ${messageOf(error)}`,
-    });
+  #report(error: unknown, hash?: string): void {
+    if (this.party.closed.aborted) return;
+    const message = `Could not finish ${hash ?? "the pending bundles"}: ${messageOf(error)}`;
+    this.party.emit({ type: "problem", signing_sha256: hash, message });
   }
+}
+
+/** `work` never throws, and gives the pause before its next run. */
+function repeat(closed: AbortSignal, pauseMs: number, work: () => Promise<number>): void {
+  setTimeout(async () => closed.aborted || repeat(closed, await work(), work), pauseMs).unref();
 }

@@ -1,100 +1,88 @@
-// What a party's `decide` is shown.
-import { messageOf } from "../../core/base/display.js";
+// What a party's `decide` is shown, and what it may answer.
 import { sha256Hex } from "../../core/base/platform.js";
-import { isUnder } from "../../core/records/agreement/definitions.js";
+import { differencesBetween } from "../../core/records/agreement/differences.js";
 import type { DraftV1_1, Role } from "../../core/records/agreement/read-draft.js";
-import { wrappedTextOf } from "../../core/records/pins.js";
-import type { Dialler } from "../../net/dialler.js";
-import type { PartyContext } from "../context.js";
 import { type Price, priceOf } from "../ledger/amounts.js";
-import { MAX_FILE_BYTES, type Profile } from "../profile/profile.js";
-import type { Deal } from "./deal.js";
+import { type DealEntry, idOf, offerIn } from "../ledger/entry.js";
+import type { Conduct } from "../profile/conduct.js";
+import { type OwnRecord, readStored, replacedBy } from "./record.js";
+import type { Terms } from "./request.js";
 
-/** The conduct record about the other party. Nothing here says that it is favourable, or true. */
-export interface Conduct {
-  /** The record, read as UTF-8. The other party chose it. */
-  text: string;
-  sha256: string;
-  url: string;
-  measured_by_domain: string;
-  /** Whether its measurer is one of the two parties, as it is for a party with no history. */
-  self_measured: boolean;
-  /** Whether `url` is on the measurer's domain, and serves these bytes now. */
-  measurer_serves_same_bytes: boolean;
-  /** If it does not, why not. */
-  why?: string;
+/** One member that an amendment changes. It is null on the side that lacks it. */
+export interface Change {
+  pointer: string;
+  before: unknown;
+  after: unknown;
 }
 
 /** A record that has passed every mechanical check, with all of its members. It is plain JSON. */
 export interface Proposal extends Omit<DraftV1_1, "signature_entries"> {
+  /** The id of the deal that it belongs to. */
+  deal: string;
   /** The proposer's domain, which publishes the key that signed. */
   counterparty: string;
   /** The role that this party would take. */
   role: Role;
   /** Null unless the terms have one fixed amount and no `fee_basis`. */
   price: Price | null;
+  /** What differs from the agreement that it amends or ends. Null if it does neither. */
+  changes: Change[] | null;
+  /** The file that `terms.disclosure_sha256` pins, read as UTF-8. */
+  disclosure: { text: string; sha256: string } | null;
   conduct: Conduct;
   /** The exact text that would be signed. */
   record: string;
 }
 
-/** Only `true` signs. A string declines, and is sent to the proposer as the reason. */
-export type Decide = (proposal: Proposal) => boolean | string | Promise<boolean | string>;
+/**
+ * Only `true` signs. A string declines, and is sent as the reason. `counter` declines and offers other terms, which
+ * keep the proposal's `what`, `disclosure_url` and price unless they give their own. `defer` leaves it to a person.
+ */
+export type Decision = boolean | string | { counter: Partial<Terms>; reason?: string } | { defer: true };
 
-export function proposalOf({ draft, own, other, text }: Deal, conduct: Conduct): Proposal {
+export type Decide = (proposal: Proposal) => Decision | Promise<Decision>;
+
+export function proposalOf(
+  record: OwnRecord,
+  entry: DealEntry,
+  conduct: Conduct,
+  disclosure: Uint8Array | undefined,
+): Proposal {
+  const { draft, own, other, text } = record;
   const { signature_entries: _, ...members } = draft;
-  const price = priceOf(draft.terms) ?? null;
-  // A copy, so that nothing that `decide` does to it changes the deal.
+  const replaced = offerIn(entry, replacedBy(record));
+  // A copy, so that nothing that `decide` does to it changes the record.
   return structuredClone({
+    deal: idOf(entry),
     counterparty: other.domain,
     role: own.role,
-    price,
+    price: priceOf(draft.terms) ?? null,
     ...members,
+    changes: replaced ? changesBetween(readStored(replaced.record, own.domain), record) : null,
+    disclosure: disclosure
+      ? { text: new TextDecoder().decode(disclosure), sha256: sha256Hex(disclosure) }
+      : null,
     conduct,
     record: text,
   });
 }
 
-export async function checkConduct(
-  party: PartyContext,
-  other: Profile,
-  signal: AbortSignal,
-): Promise<Conduct> {
-  const { conduct } = other;
-  const why = await whyNotServed(conduct, party.dialler, signal);
-  return {
-    text: new TextDecoder().decode(conduct.bytes),
-    sha256: conduct.sha256,
-    url: conduct.url,
-    measured_by_domain: conduct.measuredBy,
-    self_measured: [party.profile, other].some(({ domain }) => isUnder(conduct.measuredBy, domain)),
-    measurer_serves_same_bytes: why === undefined,
-    ...(why && { why }),
-  };
-}
+/** Each record has its own, so they are no change to the deal. */
+const BOOKKEEPING = ["agreed_at", "agreement_id", "offer", "amends", "ends", "lower_bound", "signatures"];
 
-async function whyNotServed(
-  { url, sha256, measuredBy }: Profile["conduct"],
-  dialler: Dialler,
-  signal: AbortSignal,
-): Promise<string | undefined> {
-  // Otherwise a party could name any measurer, and serve the "measurer's" copy itself.
-  if (!isUnder(URL.parse(url)?.hostname ?? "", measuredBy))
-    return `The URL is not on the domain of the measurer, ${measuredBy}.`;
-  try {
-    // A wrapper's JSON escapes can make it several times as long as the record in it.
-    const { status, body } = await dialler.request(url, {
-      limit: 4 * MAX_FILE_BYTES,
-      seconds: 5,
-      signal,
-      redirects: { atMost: 3, sameOrigin: true },
-    });
-    if (status !== 200) return `The measurer's host answered ${status}.`;
-    return [body, wrappedTextOf(body)].some((copy) => copy !== undefined && sha256Hex(copy) === sha256)
-      ? undefined
-      : "The measurer's URL serves other bytes.";
-  } catch (error) {
-    signal.throwIfAborted();
-    return `Could not fetch the measurer's copy: ${messageOf(error)}.`;
-  }
+function changesBetween(before: OwnRecord, after: OwnRecord): Change[] {
+  const comparable = ({ text, draft }: OwnRecord) => {
+    const members = JSON.parse(text);
+    for (const name of BOOKKEEPING) delete members[name];
+    // By domain, since whoever drafts a record puts itself first.
+    const parties = Object.fromEntries(
+      draft.parties.map(({ domain }, index) => [domain, members.parties[index]]),
+    );
+    return { ...members, parties };
+  };
+  return differencesBetween(comparable(before), comparable(after)).map(({ pointer, expected, found }) => ({
+    pointer,
+    before: expected ?? null,
+    after: found ?? null,
+  }));
 }

@@ -1,49 +1,30 @@
-import * as v from "valibot";
+// The calls that strike a deal: `propose`, and `accept` or `decline` for an offer that waits.
+
 import { messageOf } from "../../core/base/display.js";
-import { InputError } from "../../core/base/errors.js";
+import { hasCode, InputError } from "../../core/base/errors.js";
 import { readJson } from "../../core/base/json.js";
-import { requirePlainJson } from "../../core/base/plain-json.js";
-import { sha256Hex } from "../../core/base/platform.js";
-import { AnyObject, AnyString, closedObject, fitShape, oneOf, valueOrThrow } from "../../core/base/shape.js";
 import { canonicalJson } from "../../core/records/agreement/canonical.js";
-import { draftAgreement } from "../../core/records/agreement/draft.js";
-import type { Role } from "../../core/records/agreement/read-draft.js";
 import { causeOf, Unreachable } from "../../net/unreachable.js";
-import { sendProposal } from "../a2a/call.js";
 import type { Reply } from "../a2a/reply.js";
-import type { PartyContext } from "../context.js";
-import { DeclinedError, inQuotes, shortened } from "../errors.js";
-import { checkCounterpartyAndRole, checkLimits } from "../ledger/limits.js";
-import { DomainName, filesOf, type PinnedFile, type Profile, requireAttachable } from "../profile/profile.js";
-import { ProfileReader } from "../profile/profile-reader.js";
-import { type Deal, readDeal } from "./deal.js";
-import type { Filing, SavedEvidence } from "./filing.js";
-import { permitToSign, requireSignedBy } from "./signing.js";
-
-/** As in the record. `consideration` and `who_pays_whom` follow from the role. */
-export interface Terms {
-  what: string;
-  /** An https URL at which the full terms can be read. */
-  disclosure_url: string;
-  currency?: string;
-  /** With `minor_unit_scale: 2`, 48000 is 480.00. */
-  amount_minor_units?: number;
-  minor_unit_scale?: number;
-  /** Any other member is signed too. The other party sees it among `unknown_members`. */
-  [member: string]: unknown;
-}
-
-export interface ProposalRequest {
-  /** The other party's domain. */
-  to: string;
-  /** This party's role. The other's follows from it. */
-  role: Role;
-  terms: Terms;
-  /** Who may read the filed record. Without it, whoever knows its address. */
-  publication?: "public" | "private";
-  /** Your own name for this deal, which never leaves the party. The same request with the same id is always one agreement. */
-  id?: string;
-}
+import { type Deal, dealOf, findDeal } from "../deal.js";
+import { DeclinedError, inQuotes, PendingError, shortened, withOpenOffer } from "../errors.js";
+import {
+  type DealEntry,
+  idOf,
+  type OfferEntry,
+  offerIn,
+  offersThatAre,
+  stateOfOffer,
+} from "../ledger/entry.js";
+import { checkLimits } from "../ledger/limits.js";
+import { checkOffer, requireFileable, requireSignedBy } from "./checks.js";
+import type { Exchange } from "./feed.js";
+import type { SavedEvidence } from "./filing.js";
+import { agreementFor, isOfferFor, type PlacedOrder, placeOrder } from "./orders.js";
+import { type Proposal, proposalOf } from "./proposal.js";
+import { type OwnRecord, readRecord, replacedBy } from "./record.js";
+import { draftOffer, type ProposalRequest } from "./request.js";
+import { admit, idUsed, permitToSign } from "./signing.js";
 
 export interface ProposeOptions {
   /** `filed`, the default, takes about a second. `anchored` waits for the block, which takes hours. */
@@ -51,167 +32,330 @@ export interface ProposeOptions {
   signal?: AbortSignal;
 }
 
-const RequestShape = closedObject({
-  to: DomainName,
-  role: oneOf("payer", "payee", "peer"),
-  terms: AnyObject,
-  publication: v.optional(oneOf("public", "private")),
-  id: v.optional(AnyString),
-});
-type CheckedRequest = v.InferOutput<typeof RequestShape>;
+/** The agreement's verified bundle, and its deal. */
+export interface Agreed extends SavedEvidence {
+  deal: Deal;
+}
 
-const OTHER_ROLE = { payer: "payee", payee: "payer", peer: "peer" } as const;
-const ANSWER_SECONDS = 45;
+/** An offer, and its deal as it was last read. */
+interface Held {
+  entry: DealEntry;
+  offer: OfferEntry;
+}
+
+interface Call {
+  until: ProposeOptions["until"];
+  signal: AbortSignal;
+  /** The deal with this call's signature in it, so that its error can name the offer even if the ledger has closed. */
+  entry?: DealEntry;
+}
+
 const FILING_SECONDS = 45;
 
 export class Proposer {
   constructor(
-    private readonly party: PartyContext,
-    private readonly filing: Filing,
+    private readonly party: Exchange,
+    private readonly answerSeconds: number,
   ) {}
 
   async propose(
-    given: ProposalRequest,
+    request: ProposalRequest,
     until: ProposeOptions["until"],
     signal: AbortSignal,
-  ): Promise<SavedEvidence> {
-    const { folder, profile } = this.party;
-    const request = checked(given);
-    // The draft is kept until the caller has the outcome, so that asking again resumes it and makes no second deal.
-    const name = sha256Hex(canonicalJson(request));
-    const draft = await folder.draftFor(name, async () => {
-      const { text, files } = await this.draft(request, signal);
-      await folder.keepFiles(files);
-      return text;
-    });
-    const deal = readDeal(draft, profile);
-    const forget = () => folder.forgetRequest(name, deal.text);
-
-    const evidence = await folder
-      .withExchange(deal.id, () => this.#conclude(deal, signal))
-      .catch(async (error) => {
-        const isOpen = !(error instanceof DeclinedError) && (await folder.read(deal.id, "offer"));
-        if (!isOpen) await forget();
+  ): Promise<Agreed> {
+    const call: Call = { until, signal };
+    // From here on, the same request without an id is a new deal.
+    const forgetRequest = async ({ order, entry }: PlacedOrder) => {
+      if (order.id === undefined && entry.request)
+        await this.party.ledger.change(entry.key, (now) => delete now.request);
+    };
+    try {
+      signal.throwIfAborted();
+      const placed = await placeOrder(this.party, request, true);
+      call.entry = placed.entry;
+      const outcomeIn = (entry: DealEntry) => agreementFor(placed, entry);
+      const strike = () => this.#negotiate(placed, call);
+      const agreed = await this.#conclude(placed.entry, outcomeIn, strike, call).catch(async (error) => {
+        if (hasCode(error, "declined", "id_used")) await forgetRequest(placed);
         throw error;
       });
-    const final =
-      until === "anchored" ? await this.filing.untilAnchored(deal, evidence.record, signal) : evidence;
-    signal.throwIfAborted();
-    if (request.id === undefined) await forget();
-    return final;
-  }
-
-  /** An unsigned record that pins what both parties serve now, and that the limits for each agreement allow. */
-  async draft(
-    given: ProposalRequest | CheckedRequest,
-    signal: AbortSignal,
-  ): Promise<{ text: string; files: PinnedFile[] }> {
-    const { profile, recorder, limits, dialler } = this.party;
-    const { to, role, terms, publication } = checked(given);
-    if (limits) checkCounterpartyAndRole(limits, to, role);
-
-    const reader = new ProfileReader(dialler, to, signal);
-    const [other] = await Promise.all([reader.profile(), reader.endpoint()]);
-    if (!other.recorders.includes(recorder)) {
-      throw new DeclinedError(
-        to,
-        shortened(
-          `Its agent card accepts these recorders, and not ${recorder}: ${other.recorders.join(", ")}.`,
-        ),
-      );
+      await forgetRequest(placed);
+      return agreed;
+    } catch (error) {
+      throw await this.#explained(error, call);
     }
-    const files = filesOf(profile, other);
-    requireAttachable(files);
-    const text = draftAgreement({
-      parties: [entryOf(profile, role, other), entryOf(other, OTHER_ROLE[role], profile)],
-      terms,
-      recorder,
-      publication,
-    });
-    if (limits) checkLimits(limits, readDeal(text, profile));
-    return { text, files };
   }
 
-  async #conclude(deal: Deal, signal: AbortSignal): Promise<SavedEvidence> {
-    const reply =
-      (await this.party.folder.replyTo(deal.id)) ?? (await this.send(await this.#offer(deal), signal));
-    if (reply.outcome === "declined") throw new DeclinedError(deal.other.domain, reply.reason);
-    return this.filing.file(reply.record, FILING_SECONDS, signal).catch((error) => {
+  /** An unsigned record that the limits for each agreement allow. */
+  async draft(request: ProposalRequest, signal: AbortSignal): Promise<string> {
+    const placed = await placeOrder(this.party, request, false);
+    if (agreementFor(placed, placed.entry))
+      throw new InputError("id_used", `The deal ${idOf(placed.entry)} is already agreed on these terms.`);
+    return (await this.#draft(placed, signal)).text;
+  }
+
+  /** Countersigns and files the offer that waits for this party. Repeating it finishes the same agreement. */
+  async accept(name: string, until: ProposeOptions["until"], signal: AbortSignal): Promise<Agreed> {
+    const { domain, ledger } = this.party;
+    const call: Call = { until, signal };
+    try {
       signal.throwIfAborted();
-      throw new Unreachable(
-        `Both parties have signed, but there is no bundle yet. ${messageOf(error)}\nPropose the same again to finish; that makes no second agreement.`,
-        { cause: error },
-      );
+      const entry = await ledger.transaction((books) => findDeal(books, domain, name));
+      call.entry = entry;
+      const offer = offerToAccept(entry, name);
+      const outcomeIn = (now: DealEntry) => {
+        const current = offerIn(now, offer.hash) ?? offer;
+        if (stateOfOffer(now, current) === "superseded") throw idUsed(now);
+        return current.filed && current;
+      };
+      const strike = async () => {
+        if (offer.isSigned) return { entry, offer };
+        const record = readRecord(offer.record, domain);
+        requireFileable(this.party, record);
+        const permit = await permitToSign(this.party, record);
+        signal.throwIfAborted();
+        call.entry = await permit.sign();
+        const message = `Signed ${offer.hash}, proposed by ${entry.counterparty}.`;
+        this.party.emit({ type: "signed", deal: idOf(entry), signing_sha256: offer.hash, message });
+        return { entry: call.entry, offer };
+      };
+      return await this.#conclude(entry, outcomeIn, strike, call);
+    } catch (error) {
+      throw await this.#explained(error, call);
+    }
+  }
+
+  /** The other party learns of it when it next asks. An offer that this party made stays open until it ends. */
+  async decline(name: string, why: string | undefined): Promise<Deal> {
+    const { domain, ledger, folder, emit } = this.party;
+    const reason = shortened(why?.trim() || "This party gave no reason.");
+    const { entry, waiting } = await ledger.transaction(async (books) => {
+      const entry = await findDeal(books, domain, name);
+      const named = offerIn(entry, name);
+      const waiting = offersThatAre(entry, "awaiting_decision").filter((offer) => offer === (named ?? offer));
+      const last = named ?? entry.offers.at(-1);
+      if (waiting.length === 0 && !(last && stateOfOffer(entry, last) === "declined"))
+        throw nothingWaits(entry, last);
+      for (const offer of waiting) offer.refusal = { reason };
+      await books.save(entry);
+      return { entry, waiting };
     });
+    for (const { hash } of waiting) {
+      const message = `Declined ${hash}, proposed by ${entry.counterparty}: ${reason}`;
+      emit({ type: "declined", deal: idOf(entry), signing_sha256: hash, message });
+    }
+    return dealOf(entry, folder);
   }
 
-  async #offer(deal: Deal): Promise<string> {
-    const { folder } = this.party;
-    // Before the offer exists, so that no crash can leave an offer that nothing follows up.
-    await folder.markPending(deal.id);
-    return (await folder.read(deal.id, "offer")) ?? (await permitToSign(this.party, deal)).sign();
+  /**
+   * Gives the agreement that `outcomeIn` finds on file, or else files the one that `strike` gets signed. Whatever
+   * fails, the recorder has the last word: the other party may have filed this offer or an earlier one meanwhile.
+   */
+  async #conclude(
+    entry: DealEntry,
+    outcomeIn: (entry: DealEntry) => OfferEntry | undefined,
+    strike: () => Promise<Held>,
+    { until, signal }: Call,
+  ): Promise<Agreed> {
+    const { filing, feed, ledger, folder } = this.party;
+    const file = async ({ entry, offer: { hash } }: Held) => ({
+      hash,
+      ...(await filing.file(entry, hash, signal, FILING_SECONDS).catch((cause) => {
+        signal.throwIfAborted();
+        if (hasCode(cause, "refused", "erased")) throw cause;
+        const why = `Both parties have signed, but there is no bundle yet. ${messageOf(cause)}`;
+        throw new Unreachable(`${why}\nMake the same call again to finish; that makes no second agreement.`, {
+          cause,
+        });
+      })),
+    });
+    const known = outcomeIn(entry);
+    const filed = await (known
+      ? file({ entry, offer: known })
+      : strike()
+          .then(file)
+          .catch(async (error) => {
+            signal.throwIfAborted();
+            if ((await ledger.change(entry.key)).offers.some(({ isSigned }) => isSigned))
+              await feed.tryRead();
+            const now = await ledger.change(entry.key);
+            const offer = outcomeIn(now);
+            if (!offer) throw error;
+            return file({ entry: now, offer });
+          }));
+    const evidence =
+      until === "anchored" ? await filing.untilAnchored(filed.entry, filed.hash, signal) : filed.evidence;
+    signal.throwIfAborted();
+    return { ...evidence, deal: dealOf(filed.entry, folder) };
   }
 
-  /** Sends an offer that is on disk, and writes down a final answer. The caller holds the exchange's lock. */
-  async send(
-    offer: string,
-    signal: AbortSignal,
-  ): Promise<Exclude<Reply, { outcome: "undecided" | "deferred" }>> {
-    const { folder, profile, dialler, emit } = this.party;
-    const { id, other } = readDeal(offer, profile);
+  async #explained(error: unknown, { entry }: Call) {
+    return withOpenOffer(error, entry && (await this.party.ledger.change(entry.key).catch(() => entry)));
+  }
+
+  async #draft(placed: PlacedOrder, signal: AbortSignal): Promise<OwnRecord> {
+    const { others, recorder, limits } = this.party;
+    const { order } = placed;
+    const other = await others.profile(order.to, signal);
+    await others.endpoint(order.to, signal);
+    if (!other.recorders.includes(recorder)) {
+      const why = `Its agent card accepts these recorders, and not ${recorder}: ${other.recorders.join(", ")}.`;
+      throw new DeclinedError(order.to, shortened(why));
+    }
+    const record = await draftOffer(this.party, order, placed, other, signal);
+    if (limits) checkLimits(limits, record);
+    return record;
+  }
+
+  /** The order's offer with both signatures. */
+  async #negotiate(placed: PlacedOrder, call: Call): Promise<Held> {
+    const { signal } = call;
+    const { ledger, others, emit, domain } = this.party;
+    const { entry, offer } = await this.#offer(placed, signal);
+    call.entry = entry;
+    if (offer.hasBothSignatures) return { entry, offer };
+    const { to, disclosure } = placed.order;
     const noAnswer = (why: string) =>
       new Unreachable(
-        `${other.domain} gave no answer: ${why}\nThe signed offer stays open. Propose the same again to resend it; that makes no second agreement.`,
+        `${to} gave no answer: ${why}\nPropose the same again to resend it; that makes no second agreement.`,
       );
-    const ask = async () => {
-      const endpoint = await new ProfileReader(dialler, other.domain, signal).endpoint();
-      return sendProposal(endpoint, offer, { dialler, seconds: ANSWER_SECONDS, signal });
-    };
-    const reply = await ask().catch((error) => {
-      signal.throwIfAborted();
-      throw noAnswer(inQuotes(causeOf(error)));
-    });
-
+    signal.throwIfAborted();
+    const reply = await others
+      .send(to, { record: offer.record, disclosure }, { seconds: this.answerSeconds, signal })
+      .catch((error) => {
+        signal.throwIfAborted();
+        throw noAnswer(inQuotes(causeOf(error)));
+      });
     if (reply.outcome === "undecided")
       throw noAnswer(`it has not decided. It says: ${inQuotes(reply.reason)}`);
-    if (reply.outcome === "declined") {
-      // The offer stays in the day's total: whatever it says now, the other party can still countersign it.
-      const reason = shortened(reply.reason);
-      await folder.write(id, "declined", reason);
-      await folder.clearPending(id);
-      emit({
-        type: "declined",
-        signing_sha256: id,
-        message: new DeclinedError(other.domain, reason).message,
-      });
-      return { outcome: "declined", reason };
-    }
-    const record = await countersigned(offer, reply.record, [profile.domain, other.domain]).catch((error) => {
+    if (reply.outcome === "deferred") throw new PendingError(to);
+    if (reply.outcome === "declined") throw await this.#declined({ entry, offer }, reply, signal);
+
+    const record = await countersigned(offer.record, reply.record, [domain, to]).catch((error) => {
       throw error instanceof InputError
         ? noAnswer(`what it sent is not this offer with its signature added: ${inQuotes(error.message)}`)
         : error;
     });
-    await folder.write(id, "agreement", record);
-    emit({ type: "signed", signing_sha256: id, message: `${other.domain} signed ${id}.` });
-    return { outcome: "signed", record };
+    const signed = await ledger.change(entry.key, (now) => {
+      const stored = offerIn(now, offer.hash);
+      if (stored && !stored.filed) Object.assign(stored, { record, hasBothSignatures: true });
+    });
+    emit({
+      type: "signed",
+      deal: idOf(entry),
+      signing_sha256: offer.hash,
+      message: `${to} signed ${offer.hash}.`,
+    });
+    return { entry: signed, offer };
+  }
+
+  /** The open offer that an earlier or simultaneous call made for this order, or else a new one. */
+  async #offer(placed: PlacedOrder, signal: AbortSignal): Promise<Held> {
+    const { domain, now } = this.party;
+    const resumable = (entry: DealEntry) =>
+      offersThatAre(entry, "open").find((offer) => {
+        const { by, fileBy, refusal } = offer;
+        const counter = offerIn(entry, refusal?.counter);
+        // After a plain no, asking again is a new offer. After a counter-offer, it gets the same answer.
+        const isAnswered = refusal && !(counter && stateOfOffer(entry, counter) === "awaiting_decision");
+        const hasTime = !fileBy || Date.parse(fileBy) > now().getTime();
+        return by === domain && !isAnswered && hasTime && isOfferFor(placed, offer);
+      });
+    const earlier = resumable(placed.entry);
+    if (earlier) return { entry: placed.entry, offer: earlier };
+
+    const record = await this.#draft(placed, signal);
+    const permit = await permitToSign(this.party, record);
+    signal.throwIfAborted();
+    let other: OfferEntry | undefined;
+    const entry = await permit.sign((current) => {
+      other = resumable(current);
+      return !other;
+    });
+    const offer = other ?? offerIn(entry, record.hash);
+    if (!offer) throw new RangeError(`The ledger did not keep ${record.hash}.`);
+    return { entry, offer };
+  }
+
+  /** The offer stays open: whatever the other party says now, it can countersign it until it ends. */
+  async #declined({ entry, offer }: Held, reply: Reply & { outcome: "declined" }, signal: AbortSignal) {
+    const { ledger, emit } = this.party;
+    const reason = shortened(reply.reason);
+    const about = { deal: idOf(entry), signing_sha256: offer.hash };
+    const counter = await this.#counterTo(offer, entry.counterparty, reply, signal).catch((error) => {
+      signal.throwIfAborted();
+      emit({ type: "refused", ...about, message: `Refused a counter-offer: ${shortened(messageOf(error))}` });
+      return undefined;
+    });
+    await ledger.change(entry.key, (now) => {
+      Object.assign(offerIn(now, offer.hash) ?? {}, {
+        refusal: { reason, counter: counter?.signing_sha256 },
+      });
+    });
+    const error = new DeclinedError(entry.counterparty, reason, counter);
+    emit({ type: "declined", ...about, message: error.message });
+    return error;
+  }
+
+  /** Checks a counter-offer as any proposal is checked, and leaves it in the ledger to await a decision. */
+  async #counterTo(
+    offer: OfferEntry,
+    from: string,
+    { counter: text, disclosure }: Reply & { outcome: "declined" },
+    signal: AbortSignal,
+  ): Promise<Proposal | undefined> {
+    const { domain, ledger, others } = this.party;
+    if (text === undefined) return undefined;
+    const record = readRecord(text, domain);
+    const { agreement_id: agreementId, offer: member } = record.draft;
+    await requireSignedBy(text, from);
+    if (
+      agreementId !== offer.agreementId ||
+      member?.opened_by !== offer.openedBy ||
+      replacedBy(record) !== offer.replaces
+    )
+      throw new InputError(
+        "mismatch",
+        "It must have `offer`, with the agreement_id and opened_by of the offer that it answers.",
+      );
+    const { sender, files } = await checkOffer(this.party, record, disclosure, signal);
+    const conduct = await others.conduct(sender, domain, signal);
+    await ledger.keepFiles(files);
+    const entry = await ledger.transaction(async (books) => {
+      const { entry } = await admit(this.party, books, record, from);
+      await books.save(entry);
+      return entry;
+    });
+    return proposalOf(record, entry, conduct, disclosure);
   }
 }
 
-function checked(request: unknown): CheckedRequest {
-  requirePlainJson(request);
-  return valueOrThrow(fitShape(RequestShape, request));
+/** Never guesses among several: the other party could have added one since the caller looked. */
+function offerToAccept(entry: DealEntry, name: string): OfferEntry {
+  const named = offerIn(entry, name);
+  const waiting = offersThatAre(entry, "awaiting_decision");
+  if (!named && waiting.length > 1) {
+    const choices = waiting.map(({ hash, price }) =>
+      price ? `${hash} (${price.currency} ${price.amount})` : hash,
+    );
+    throw new InputError(
+      "bad_option",
+      `Several offers wait in the deal ${idOf(entry)}. Name one of: ${choices.join(", ")}.`,
+    );
+  }
+  const offer = named ?? waiting[0] ?? entry.offers.at(-1);
+  if (offer?.by === entry.counterparty && !["declined", "lapsed"].includes(stateOfOffer(entry, offer)))
+    return offer;
+  throw nothingWaits(entry, offer);
 }
 
-/** A party's entry pins its own key and card, and the conduct record about the other party. */
-const entryOf = ({ domain, keyUrl, publicKey, card }: Profile, role: Role, { conduct }: Profile) => ({
-  domain,
-  role,
-  key_url: keyUrl,
-  public_key: publicKey,
-  agent_card: card.url,
-  agent_card_sha256: card.sha256,
-  conduct_record: { url: conduct.url, sha256: conduct.sha256, measured_by_domain: conduct.measuredBy },
-});
+const nothingWaits = (entry: DealEntry, last: OfferEntry | undefined) =>
+  last?.hasLapsed
+    ? new InputError("offer_lapsed", `The offer had to be filed by ${last.fileBy}.`)
+    : new InputError(
+        "not_ready",
+        `No offer of ${entry.counterparty} awaits a decision in the deal ${idOf(entry)}.`,
+      );
 
 /** The answer's canonical text. Throws unless it is the offer's own bytes with one more valid signature. */
 async function countersigned(offer: string, answer: string, domains: string[]): Promise<string> {

@@ -1,19 +1,22 @@
 // The receiving side of the exchange (docs/exchange.md).
 import pLimit from "p-limit";
 import { messageOf } from "../../core/base/display.js";
-import { InputError } from "../../core/base/errors.js";
+import { ChirographError, InputError } from "../../core/base/errors.js";
+import { isJsonObject, type JsonObject } from "../../core/base/json-value.js";
+import { memoize } from "../../core/base/memoize.js";
+import { requirePlainJson } from "../../core/base/plain-json.js";
 import { Unreachable } from "../../net/unreachable.js";
-import type { Reply } from "../a2a/reply.js";
-import type { PartyContext } from "../context.js";
+import type { Answerer, Reply } from "../a2a/reply.js";
 import { shortened } from "../errors.js";
+import { type DealEntry, idOf, type OfferEntry, offerIn, stateOfOffer } from "../ledger/entry.js";
 import { LimitError } from "../ledger/limits.js";
-import { filesOf, type Profile, requireAttachable } from "../profile/profile.js";
-import { ProfileReader } from "../profile/profile-reader.js";
-import { type Deal, readDeal, requirePinsOf, requireRecorder } from "./deal.js";
-import type { Filing } from "./filing.js";
-import { requireTrueLowerBound } from "./lower-bound.js";
-import { checkConduct, type Decide, proposalOf } from "./proposal.js";
-import { permitToSign, requireSignedBy } from "./signing.js";
+import type { Profile } from "../profile/profile.js";
+import { checkOffer, requireSignedBy } from "./checks.js";
+import type { Exchange } from "./feed.js";
+import { type Decide, proposalOf } from "./proposal.js";
+import { type OwnRecord, readRecord, readStored } from "./record.js";
+import { draftOffer, orderIn, termsOf } from "./request.js";
+import { admit, permitToSign } from "./signing.js";
 
 /** Anyone can send a proposal, and each makes this party download a few files. */
 const PROPOSALS_AT_ONCE = 64;
@@ -21,128 +24,249 @@ const PROPOSALS_WAITING = 1024;
 /** The proposer files the record too, so a slow service must not hold up the answer for long. */
 const FILING_SECONDS = 10;
 
-/** A proposal that failed a mechanical check. That is not stored: anyone can send a damaged copy of a good one. */
-class Refusal extends Error {}
-
-/** A check that could not be made yet. The proposer is told which, since the fault may be its own. */
-class Postponement extends Error {}
-
-async function checking<T>(checks: () => Promise<T>): Promise<T> {
-  try {
-    return await checks();
-  } catch (error) {
-    if (error instanceof InputError) throw new Refusal(shortened(error.message));
-    if (error instanceof Unreachable) throw new Postponement(shortened(error.message));
-    throw error;
-  }
+/** An offer that has passed the mechanical checks. */
+interface Received {
+  record: OwnRecord;
+  disclosure: Uint8Array | undefined;
+  sender: Profile;
+  files: Uint8Array[];
 }
 
-export class Receiver {
+/**
+ * Marks the errors that the proposer may be told, since the fault may be its own. A failed check is not stored: anyone
+ * can send a damaged copy of a good proposal. No other error of this party's is ever passed on.
+ */
+function forProposer(error: unknown): never {
+  if (error instanceof LimitError) throw error;
+  if (error instanceof InputError) throw new ChirographError("failed_check", shortened(error.message));
+  if (error instanceof Unreachable) throw new ChirographError("postponed_check", shortened(error.message));
+  throw error;
+}
+
+export class Receiver implements Answerer {
   readonly #queue = pLimit(PROPOSALS_AT_ONCE);
 
   constructor(
-    private readonly party: PartyContext,
-    private readonly filing: Filing,
+    private readonly party: Exchange,
     private readonly decide: Decide | undefined,
-    private readonly closed: AbortSignal,
   ) {}
 
-  /** Never throws, and tells the proposer nothing of this party's own errors. */
-  async reply(text: string): Promise<Reply> {
+  async reply(text: string, disclosure?: Uint8Array): Promise<Reply> {
+    const { emit } = this.party;
     if (this.#queue.pendingCount >= PROPOSALS_WAITING)
       return { outcome: "undecided", reason: "This party is busy. Send the proposal again later." };
     try {
-      return await this.#queue(() => this.#reply(text));
+      const { entry, hash } = await this.#queue(() => this.#answer(text, disclosure));
+      const offer = offerIn(entry, hash);
+      if (offer && stateOfOffer(entry, offer) === "open") await this.#file(entry, hash);
+      return await this.#replyIn(entry, offer);
     } catch (error) {
-      if (error instanceof Refusal) {
-        this.party.emit({ type: "refused", message: `Refused a proposal: ${error.message}` });
-        return { outcome: "declined", reason: error.message };
+      const code = error instanceof ChirographError ? error.code : undefined;
+      if (code === "failed_check") {
+        emit({ type: "refused", message: `Refused a proposal: ${messageOf(error)}` });
+        return { outcome: "declined", reason: messageOf(error) };
       }
-      this.party.emit({ type: "problem", message: `Could not decide on a proposal: ${messageOf(error)}` });
-      const why = error instanceof Postponement ? error.message : "This party could not decide.";
+      emit({ type: "problem", message: `Could not decide on a proposal: ${messageOf(error)}` });
+      const why = code === "postponed_check" ? messageOf(error) : "This party could not decide.";
       return { outcome: "undecided", reason: `${why} Send the proposal again later.` };
     }
   }
 
-  async #reply(text: string): Promise<Reply> {
-    const { folder, profile, dialler } = this.party;
-    const deal = await checking(async () => {
-      const deal = readDeal(text, profile);
-      await requireSignedBy(text, deal.other.domain);
-      return deal;
-    });
-    // Before the pins are compared, so that a lost answer can be had again after either party changes its card.
-    const earlier = await folder.replyTo(deal.id);
-    if (earlier) return earlier;
+  async answered(hash: string): Promise<{ record: string; reply: Reply } | undefined> {
+    const entry = await this.#dealWith(hash);
+    const offer = entry && offerIn(entry, hash);
+    return offer && { record: offer.record, reply: await this.#replyIn(entry, offer) };
+  }
 
-    const proposer = await checking(async () => {
-      requireRecorder(deal, profile);
-      requirePinsOf(profile, deal);
-      const proposer = await new ProfileReader(dialler, deal.other.domain, this.closed).profile();
-      requirePinsOf(proposer, deal);
-      requireAttachable(filesOf(profile, proposer));
-      await requireTrueLowerBound(this.party, deal, this.closed);
-      return proposer;
-    });
-    return folder.withExchange(
-      deal.id,
-      async () => (await folder.replyTo(deal.id)) ?? this.#settle(deal, proposer),
+  /** The deal in which the ledger holds this offer as the other party's. */
+  async #dealWith(hash: string): Promise<DealEntry | undefined> {
+    const named = await this.party.ledger.transaction((books) => books.named(hash));
+    return named.find(({ offers }) =>
+      offers.some((offer) => offer.hash === hash && offer.by !== this.party.domain),
     );
   }
 
-  async #settle(deal: Deal, proposer: Profile): Promise<Reply> {
-    const { folder, profile, emit } = this.party;
-    const permit = await permitToSign(this.party, deal).catch((error) => {
-      if (error instanceof LimitError) return error;
-      throw error;
-    });
-    if (permit instanceof LimitError)
-      return this.#decline(deal, `This party's limits refuse the proposal: ${permit.reason}.`);
+  async #answer(
+    text: string,
+    disclosure: Uint8Array | undefined,
+  ): Promise<{ entry: DealEntry; hash: string }> {
+    const { party } = this;
+    const record = await signedOffer(text, party.domain).catch(forProposer);
+    const { hash } = record;
+    // Before the pins are compared, so that a lost answer is given again after either party changes its card.
+    const earlier = await this.#dealWith(hash);
+    if (earlier) return { entry: earlier, hash };
+    const checked = await checkOffer(party, record, disclosure, party.closed).catch(forProposer);
+    return { entry: await this.#settleOnce({ record, disclosure, ...checked }), hash };
+  }
 
-    const decision = await this.#ask(deal, proposer).catch(async (error) => {
-      await permit.release();
-      throw error;
-    });
-    if (decision !== true) {
-      await permit.release();
-      return this.#decline(
-        deal,
-        (typeof decision === "string" && decision.trim()) || "This party gave no reason.",
-      );
-    }
-
-    await folder.keepFiles(filesOf(profile, proposer));
-    await folder.markPending(deal.id);
-    const record = await permit.sign();
-    // Durable from here: after a crash, the same answer is given and the record is filed.
-    emit({
-      type: "signed",
-      signing_sha256: deal.id,
-      message: `Signed ${deal.id}, proposed by ${proposer.domain}.`,
-    });
-    await this.filing.file(record, FILING_SECONDS, this.closed).catch((error) =>
-      emit({
-        type: "problem",
-        signing_sha256: deal.id,
-        message: `Could not file ${deal.id} yet: ${messageOf(error)}`,
+  /** Simultaneous copies share one decision. Across processes, the first answer to reach the ledger stands. */
+  readonly #settleOnce = memoize(
+    async (received: Received): Promise<DealEntry> =>
+      (await this.#dealWith(received.record.hash)) ??
+      this.#settle(received).catch((error) => {
+        if (!(error instanceof LimitError)) throw error;
+        return this.#decline(received.record, `This party's limits refuse the proposal: ${error.reason}.`);
       }),
+    { key: ({ record }) => record.hash, keep: "nothing" },
+  );
+
+  async #settle(received: Received): Promise<DealEntry> {
+    const { party } = this;
+    const { ledger, others, domain, closed, emit } = party;
+    const { record, sender, files, disclosure } = received;
+    const { hash } = record;
+    // Outside the next step, since the proposer is not told of this party's trouble with its recorder.
+    await party.feed.ready();
+    const permit = await permitToSign(party, record).catch(forProposer);
+    if (!this.decide) return this.#decline(record, "This party takes no proposals.");
+    const conduct = await others.conduct(sender, domain, closed);
+    const decision: unknown = await this.decide(proposalOf(record, permit.entry, conduct, disclosure));
+
+    if (decision === true) {
+      await ledger.keepFiles(files);
+      const entry = await permit
+        .sign(async (current, books) => {
+          if (offerIn(current, hash)?.refusal) return false;
+          // After a crash from here on, the same answer is given, and the record is filed.
+          await books.addPending(hash, current.key);
+          return true;
+        })
+        .catch(forProposer);
+      const message = `Signed ${hash}, proposed by ${sender.domain}.`;
+      if (offerIn(entry, hash)?.isSigned)
+        emit({ type: "signed", deal: idOf(entry), signing_sha256: hash, message });
+      return entry;
+    }
+    if (isJsonObject(decision) && isJsonObject(decision.counter))
+      return this.#counter(
+        received,
+        decision.counter,
+        reasonIn(decision.reason, "This party offers other terms."),
+      );
+    if (isJsonObject(decision) && decision.defer === true) {
+      await ledger.keepFiles(files);
+      const entry = await this.#keep(record);
+      const message = `The offer ${hash} of ${sender.domain} awaits a decision. Accept or decline the deal ${idOf(entry)}.`;
+      emit({ type: "awaiting_decision", deal: idOf(entry), signing_sha256: hash, message });
+      return entry;
+    }
+    return this.#decline(record, reasonIn(decision, "This party gave no reason."));
+  }
+
+  async #counter(
+    { record, sender, disclosure }: Received,
+    given: JsonObject,
+    reason: string,
+  ): Promise<DealEntry> {
+    const { party } = this;
+    const { hash, draft } = record;
+    const order = orderIn(record);
+    // The proposal's disclosure stays pinned unless the counter-offer points at another page.
+    const keptFile =
+      (given.disclosure_url ?? order.terms.disclosure_url) === order.terms.disclosure_url
+        ? disclosure
+        : undefined;
+    const terms = termsOf(counterTerms(order.terms, given), keptFile);
+    const identity = { agreementId: draft.agreement_id, openedBy: draft.offer?.opened_by ?? sender.domain };
+    const counter = await draftOffer(
+      party,
+      { ...order, terms, disclosure: keptFile },
+      identity,
+      sender,
+      party.closed,
     );
-    return { outcome: "signed", record };
+    try {
+      const permit = await permitToSign(party, counter);
+      const entry = await permit.sign(async (current, books) => {
+        const known = offerIn(current, hash);
+        if (known?.isSigned || known?.refusal) return false;
+        const answered = known ?? (await admit(party, books, record, sender.domain)).offer;
+        answered.refusal = { reason, counter: counter.hash };
+        // The history shows the offer before its answer.
+        if (!known) current.offers.splice(-1, 0, answered);
+        return true;
+      });
+      this.#announceDeclined(entry, hash);
+      return entry;
+    } catch (error) {
+      if (!(error instanceof LimitError)) throw error;
+      party.emit({
+        type: "problem",
+        signing_sha256: hash,
+        message: `Made no counter-offer. ${error.message}`,
+      });
+      return this.#decline(record, "This party gave no reason.");
+    }
   }
 
-  async #ask(deal: Deal, proposer: Profile): Promise<boolean | string> {
-    if (!this.decide) return "This party takes no proposals.";
-    return this.decide(proposalOf(deal, await checkConduct(this.party, proposer, this.closed)));
+  async #decline(record: OwnRecord, why: string): Promise<DealEntry> {
+    const entry = await this.#keep(record, { reason: shortened(why) });
+    this.#announceDeclined(entry, record.hash);
+    return entry;
   }
 
-  async #decline({ id, other }: Deal, why: string): Promise<Reply> {
-    const reason = shortened(why);
-    await this.party.folder.write(id, "declined", reason);
-    this.party.emit({
-      type: "declined",
-      signing_sha256: id,
-      message: `Declined ${id}, proposed by ${other.domain}: ${reason}`,
+  #announceDeclined(entry: DealEntry, hash: string): void {
+    const { refusal } = offerIn(entry, hash) ?? {};
+    if (!refusal) return;
+    const message = `${refusal.counter ? "Countered" : "Declined"} ${hash}, proposed by ${entry.counterparty}: ${refusal.reason}`;
+    this.party.emit({ type: "declined", deal: idOf(entry), signing_sha256: hash, message });
+  }
+
+  /** Writes down an offer that this party has not signed. */
+  #keep(record: OwnRecord, refusal?: OfferEntry["refusal"]): Promise<DealEntry> {
+    return this.party.ledger
+      .transaction(async (books) => {
+        const { entry, offer } = await admit(this.party, books, record, record.other.domain);
+        if (!offer.isSigned) offer.refusal ??= refusal;
+        await books.save(entry);
+        return entry;
+      })
+      .catch(forProposer);
+  }
+
+  async #file(entry: DealEntry, hash: string): Promise<void> {
+    const { filing, closed, emit } = this.party;
+    await filing.file(entry, hash, closed, FILING_SECONDS).catch((error) => {
+      const message = `Could not file ${hash} yet: ${messageOf(error)}`;
+      if (!closed.aborted) emit({ type: "problem", deal: idOf(entry), signing_sha256: hash, message });
     });
-    return { outcome: "declined", reason };
   }
+
+  /** Every answer is read from the ledger, so the same proposal always gets the same one. */
+  async #replyIn(entry: DealEntry, offer: OfferEntry | undefined): Promise<Reply> {
+    const { ledger, domain } = this.party;
+    if (!offer) throw new RangeError(`The deal ${entry.key} has lost an offer.`);
+    const state = stateOfOffer(entry, offer);
+    if (state === "filed" || state === "open") return { outcome: "signed", record: offer.record };
+    if (state === "awaiting_decision")
+      return { outcome: "deferred", reason: "This party will decide later." };
+    const ended = state === "lapsed" ? "The offer has lapsed." : "This deal is already agreed.";
+    const reason = offer.refusal?.reason ?? ended;
+    const counter = offerIn(entry, offer.refusal?.counter);
+    if (!counter || stateOfOffer(entry, counter) !== "open") return { outcome: "declined", reason };
+    const pinned = readStored(counter.record, domain).draft.terms.disclosure_sha256;
+    const [disclosure] = await ledger.files(pinned ? [pinned] : []);
+    return { outcome: "declined", reason, counter: counter.record, ...(disclosure && { disclosure }) };
+  }
+}
+
+async function signedOffer(text: string, domain: string): Promise<OwnRecord> {
+  const record = readRecord(text, domain);
+  await requireSignedBy(text, record.other.domain);
+  return record;
+}
+
+const reasonIn = (given: unknown, otherwise: string) =>
+  shortened((typeof given === "string" && given.trim()) || otherwise);
+
+/** Only members that the format defines are carried over, so that a counter-offer never repeats a clause unasked. */
+function counterTerms(proposed: JsonObject, given: JsonObject): JsonObject {
+  requirePlainJson({ counter: given });
+  const { what, disclosure_url, currency, amount_minor_units, minor_unit_scale } = proposed;
+  const { consideration: _, who_pays_whom: __, disclosure_sha256: ___, ...own } = given;
+  const terms = { what, disclosure_url, currency, amount_minor_units, minor_unit_scale, ...own };
+  // As in `{ ...proposal.terms, amount }`, where the proposal's own price comes along.
+  const isOutdated = own.amount !== undefined && terms.amount_minor_units === amount_minor_units;
+  return isOutdated ? { ...terms, amount_minor_units: undefined, minor_unit_scale: undefined } : terms;
 }

@@ -1,10 +1,15 @@
 // Money is counted in integers, since binary fractions cannot add up decimal prices exactly.
+import { matching } from "../../core/base/shape.js";
 import type { DraftV1_1 } from "../../core/records/agreement/read-draft.js";
 
 /** The format's largest `minor_unit_scale`. */
 const DECIMALS = 4;
 
-export const DECIMAL_TEXT = /^\d{1,20}(\.\d{1,4})?$/;
+export const Amount = matching(
+  /^\d{1,20}(\.\d{1,4})?$/,
+  'decimal text in whole currency units, such as "500.00"',
+);
+export const Currency = matching(/^[A-Z]{3}$/, "three capital letters, such as EUR");
 
 export interface Price {
   currency: string;
@@ -29,4 +34,13 @@ export const fromSmallestUnits = (units: bigint): string => decimalText(units, D
 function decimalText(units: bigint, scale: number): string {
   const digits = String(units).padStart(scale + 1, "0");
   return scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}
+
+/** A price as a record states it, in the currency's usual minor unit unless the amount has more decimals. */
+export function minorUnitsOf({ currency, amount }: Price) {
+  const [whole, fraction = ""] = amount.split(".");
+  const usual = new Intl.NumberFormat("en", { style: "currency", currency }).resolvedOptions();
+  const scale = Math.max(usual.maximumFractionDigits ?? 2, fraction.replace(/0+$/, "").length);
+  const units = Number(whole + fraction.padEnd(scale, "0").slice(0, scale));
+  return { amount_minor_units: units, minor_unit_scale: scale };
 }

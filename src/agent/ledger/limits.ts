@@ -2,17 +2,20 @@
 import * as v from "valibot";
 import { quoted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
-import { AnyObject, closedObject, listOf, matching, oneOf } from "../../core/base/shape.js";
+import { pointerTo } from "../../core/base/json-value.js";
+import { AnyObject, AnyString, closedObject, listOf, oneOf } from "../../core/base/shape.js";
 import type { Role } from "../../core/records/agreement/read-draft.js";
-import type { Deal } from "../exchange/deal.js";
+import type { OwnRecord } from "../exchange/record.js";
 import { DomainName } from "../profile/profile.js";
-import { DECIMAL_TEXT, type Price, priceOf, toSmallestUnits } from "./amounts.js";
+import { Amount, Currency, priceOf, toSmallestUnits } from "./amounts.js";
 
 export interface CurrencyLimit {
   /** The most for one agreement, as decimal text in whole currency units, such as "500.00". */
   each: string;
-  /** The most for all that the party signs in one UTC day, in either role. */
+  /** The most that can be filed in one UTC day, in either role. */
   per_day: string;
+  /** The same for one calendar month. */
+  per_month?: string;
 }
 
 export interface Limits {
@@ -21,11 +24,15 @@ export interface Limits {
   /** The roles that this party may take. */
   roles: Role[];
   currencies: Record<string, CurrencyLimit>;
-  /** The values that `publication` may have. Without this member it may have any. */
+  /** Of "public", "private" and "unlisted", which is a record with no `publication`. By default, all three. */
   publication?: string[];
+  /** Members of `terms` that the format does not define, and that may be signed, such as "purchase_order". */
+  allow_terms?: string[];
+  /** If given, a counterparty must present a walk of its key that one of these domains signed. */
+  measurers?: string[];
 }
 
-const Amount = matching(DECIMAL_TEXT, 'decimal text in whole currency units, such as "500.00"');
+const PUBLICATIONS = ["public", "private", "unlisted"] as const;
 
 export const LimitsShape: v.GenericSchema<unknown, Limits> = closedObject({
   counterparties: v.lazy((given) =>
@@ -34,12 +41,11 @@ export const LimitsShape: v.GenericSchema<unknown, Limits> = closedObject({
   roles: listOf(oneOf("payer", "payee", "peer")),
   currencies: v.pipe(
     AnyObject,
-    v.record(
-      matching(/^[A-Z]{3}$/, "named by three capital letters, such as EUR"),
-      closedObject({ each: Amount, per_day: Amount }),
-    ),
+    v.record(Currency, closedObject({ each: Amount, per_day: Amount, per_month: v.optional(Amount) })),
   ),
-  publication: v.optional(listOf(oneOf("public", "private"))),
+  publication: v.optional(listOf(oneOf(...PUBLICATIONS))),
+  allow_terms: v.optional(listOf(AnyString)),
+  measurers: v.optional(listOf(DomainName)),
 });
 
 /** The party's limits forbid this agreement. */
@@ -55,7 +61,7 @@ export class LimitError extends InputError {
   }
 }
 
-const allowed = (values: string[]) => `They allow: ${values.join(", ") || "none"}.`;
+const allowed = (values: readonly string[]) => `They allow: ${values.join(", ") || "none"}.`;
 
 /** Needs no record, so that a domain that is not listed is never even contacted. */
 export function checkCounterpartyAndRole(limits: Limits, counterparty: string, role: Role): void {
@@ -65,25 +71,16 @@ export function checkCounterpartyAndRole(limits: Limits, counterparty: string, r
     throw new LimitError(`the role ${role} is not listed`, allowed(limits.roles));
 }
 
-/** A price that counts towards the day's total, and the most that the total may be. */
-export interface Charge extends Price {
-  perDay: string;
-}
-
-/** Checks every limit but the day's total. An agreement between peers has no charge. */
-export function checkLimits(limits: Limits, deal: Deal): Charge | undefined {
-  checkCounterpartyAndRole(limits, deal.other.domain, deal.own.role);
-  checkOtherCommitments(limits, deal);
-  const { terms } = deal.draft;
-  if (terms.consideration === "none") return undefined;
+/** Checks every limit that the record alone decides. budget.ts checks the totals. */
+export function checkLimits(limits: Limits, record: OwnRecord): void {
+  checkCounterpartyAndRole(limits, record.other.domain, record.own.role);
+  checkOtherCommitments(limits, record);
+  const { terms } = record.draft;
+  if (terms.consideration === "none") return;
 
   const price = priceOf(terms);
-  if (!price) {
-    throw new LimitError(
-      "it has no fixed amount that can be read",
-      "Give amount_minor_units and minor_unit_scale, and no fee_basis.",
-    );
-  }
+  if (!price)
+    throw new LimitError("it has no fixed amount that can be read", "Give an amount, and no fee_basis.");
   const { currency, amount } = price;
   const limit = limits.currencies[currency];
   if (!limit)
@@ -94,18 +91,24 @@ export function checkLimits(limits: Limits, deal: Deal): Charge | undefined {
       `It is ${currency} ${amount}, and the limit is ${currency} ${limit.each}.`,
     );
   }
-  return { ...price, perDay: limit.per_day };
 }
 
 /** What a record can commit a party to besides its price. */
-function checkOtherCommitments(limits: Limits, { draft, own }: Deal): void {
-  const { unknown_members: unknown, recorder, record_paid_by: paidBy, publication } = draft;
+function checkOtherCommitments(limits: Limits, { draft, own }: OwnRecord): void {
+  const { unknown_members: members, recorder, record_paid_by: paidBy } = draft;
+  const listed = (limits.allow_terms ?? []).map((name) => pointerTo(["terms", name]));
+  const unknown = members.map(({ pointer }) => pointer).filter((pointer) => !listed.includes(pointer));
   if (unknown.length > 0) {
-    const pointers = unknown.slice(0, 8).map(({ pointer }) => quoted(pointer));
-    throw new LimitError(`it has members that the format does not define (${pointers.join(", ")})`);
+    throw new LimitError(
+      `it has members that the format does not define (${unknown.slice(0, 8).map(quoted).join(", ")})`,
+      unknown.some((pointer) => pointer.startsWith("/terms/"))
+        ? "allow_terms can list members of terms."
+        : "",
+    );
   }
   if (recorder.fee.basis !== "none" && [own.domain, "both"].includes(paidBy))
     throw new LimitError(`${own.domain} would pay a recorder's fee, which the limits do not list`);
-  if (publication != null && limits.publication?.includes(publication) === false)
-    throw new LimitError(`the publication ${quoted(publication)} is not listed`, allowed(limits.publication));
+  const [publication, publications] = [draft.publication ?? "unlisted", limits.publication ?? PUBLICATIONS];
+  if (!publications.some((each) => each === publication))
+    throw new LimitError(`the publication ${quoted(publication)} is not listed`, allowed(publications));
 }

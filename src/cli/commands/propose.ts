@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import type { PartyEvent } from "../../agent/context.js";
 import { DeclinedError } from "../../agent/errors.js";
 import type { SavedEvidence } from "../../agent/exchange/filing.js";
-import type { ProposalRequest, Terms } from "../../agent/exchange/proposer.js";
+import type { NewDealRequest, Terms } from "../../agent/exchange/request.js";
 import { LimitError } from "../../agent/ledger/limits.js";
 import { counted } from "../../core/base/display.js";
 import { naming } from "../../core/base/errors.js";
@@ -52,7 +52,7 @@ export function define(command: Command): void {
 
 type ProposeFlags = PartyFlags &
   JsonOption &
-  Omit<ProposalRequest, "terms"> & { terms: string; waitAnchored?: boolean; timeout?: number };
+  Omit<NewDealRequest, "terms"> & { terms: string; waitAnchored?: boolean; timeout?: number };
 
 /** How long the command stays to complete earlier bundles in its folder, before it starts its own. */
 const CATCH_UP_SECONDS = 3;
@@ -66,7 +66,7 @@ async function propose(flags: ProposeFlags): Promise<Exit> {
   const terms = (await fromFile(flags.terms, jsonObjectIn)) as Terms;
   const onEvent = ({ type, message }: PartyEvent) => type === "declined" || mention(...message.split("\n"));
 
-  return withParty(flags, { onEvent, resendsOffers: false }, async (party) => {
+  return withParty(flags, { onEvent, background: false }, async (party) => {
     // Not afterwards: a run that is killed between its outcome and its exit could be repeated as a second deal.
     await Promise.race([party.catchUp(), sleep(CATCH_UP_SECONDS * 1000, undefined, { ref: false })]);
     const until = flags.waitAnchored ? "anchored" : "filed";

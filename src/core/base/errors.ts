@@ -20,6 +20,9 @@ export type InputErrorCode =
   | "wrong_key"
   | "log_fault"
   | "limit_reached"
+  | "id_used"
+  | "offer_lapsed"
+  | "already_replaced"
   // The request cannot be carried out as it was made.
   | "bad_option"
   | "missing_origin"

@@ -1,0 +1,243 @@
+// How the ledger learns from its recorder what was filed, and what never will be.
+import type { ChirographClient } from "../../client/client.js";
+import type { FeedEntry, FeedPage } from "../../core/api/documents.js";
+import { messageOf } from "../../core/base/display.js";
+import { InputError } from "../../core/base/errors.js";
+import { grouped } from "../../core/base/grouped.js";
+import { readStatement } from "../../core/records/statement/statement.js";
+import { Unreachable } from "../../net/unreachable.js";
+import type { PartyContext, PartyEvent } from "../context.js";
+import type { Books } from "../ledger/books.js";
+import { type DealEntry, type Filed, idOf, markFiled, offerIn, offersThatAre, utc } from "../ledger/entry.js";
+import { unlessAborted } from "../profile/shared-get.js";
+import type { Filing } from "./filing.js";
+import { dealFor, enter, readStored } from "./record.js";
+
+/** A party's context, with its two lines to the recorder. */
+export interface Exchange extends PartyContext {
+  feed: Feed;
+  filing: Filing;
+}
+
+/** Something that was filed under this party's domain, and that its ledger never signed. */
+export interface UnknownFiling {
+  filed_at: string;
+  /** Null if it is under a key that this party's key does not succeed, since the recorder then gives only the date. */
+  address: string | null;
+}
+
+/** How far the ledger has read one recorder's feed. */
+interface Progress {
+  cursor?: string;
+  /** The recorder's time at the end of the last whole reading. */
+  completeUntil?: string;
+  /** Until then, what the feed lists is the party's past, and no cause for alarm. */
+  isInUse?: boolean;
+  /** The date of the newest filing that came without content. Entries can be listed again. */
+  newestHidden?: string;
+  /** Those that nobody has acknowledged. */
+  unknown: UnknownFiling[];
+}
+
+/** What one page changes. Its events are raised once that is durable. */
+interface Reading {
+  books: Books;
+  progress: Progress;
+  events: PartyEvent[];
+  /** The addresses that were new to the ledger. */
+  news: string[];
+}
+
+/** How long a call that can do without the feed waits for it. */
+const OPTIONAL_READ_SECONDS = 8;
+const MAX_UNKNOWN_KEPT = 1000;
+
+export class Feed {
+  readonly #client: ChirographClient;
+  readonly #name: string;
+  #isReady = false;
+  #lastProblem: string | undefined;
+
+  constructor(private readonly party: PartyContext) {
+    this.#client = party.service({ signal: party.closed, patienceSeconds: 2 });
+    this.#name = `feed ${party.recorder}`;
+  }
+
+  /** Reads to the feed's end, and gives the addresses that were new. Calls share a reading that starts after them. */
+  readonly read: (input?: undefined) => Promise<string[]> = grouped(async (calls: undefined[]) => {
+    const news = await this.#readToEnd();
+    return calls.map(() => news);
+  });
+
+  /** The same, but a failure is an event, and is reported once until it changes. */
+  async tryRead(): Promise<boolean> {
+    try {
+      await unlessAborted(this.read(), AbortSignal.timeout(OPTIONAL_READ_SECONDS * 1000));
+      return true;
+    } catch (error) {
+      const message = `${messageOf(error)} The ledger may be out of date.`;
+      if (message !== this.#lastProblem && !this.party.closed.aborted)
+        this.party.emit({ type: "problem", message });
+      this.#lastProblem = message;
+      return false;
+    }
+  }
+
+  /** Before a process first signs. Under limits, a ledger that has never read the feed does not know what is spent. */
+  async ready(): Promise<void> {
+    if (this.#isReady) return;
+    const { limits, ledger } = this.party;
+    const { completeUntil } = await ledger.transaction((books) => this.#progressIn(books));
+    await (limits && !completeUntil ? this.read() : this.tryRead());
+    this.#isReady = true;
+  }
+
+  /** The earliest UTC day on which the recorder can still file anything. */
+  async dayIn(books: Books): Promise<string> {
+    return ((await this.#progressIn(books)).completeUntil ?? this.party.now().toISOString()).slice(0, 10);
+  }
+
+  /** The unknown filings that nobody has acknowledged. */
+  unknownFilings(acknowledge: boolean): Promise<UnknownFiling[]> {
+    return this.party.ledger.transaction(async (books) => {
+      const progress = await this.#progressIn(books);
+      if (acknowledge) await books.share(this.#name, JSON.stringify({ ...progress, unknown: [] }));
+      return progress.unknown;
+    });
+  }
+
+  async #progressIn(books: Books): Promise<Progress> {
+    return JSON.parse((await books.shared(this.#name)) ?? '{"unknown":[]}');
+  }
+
+  async #readToEnd(): Promise<string[]> {
+    const { ledger, domain, signer, recorder, emit } = this.party;
+    const news: string[] = [];
+    let { cursor } = await ledger.transaction((books) => this.#progressIn(books));
+    for (;;) {
+      const page = await this.#client.feed({ domain, signer }, { cursor }).catch((cause) => {
+        const why = `Could not read the feed of ${domain} from ${recorder}: ${messageOf(cause)}`;
+        throw new Unreachable(why.replace(/\.?$/, "."), { cause });
+      });
+      const events = await ledger.transaction((books) => this.#takeIn(books, page, news));
+      for (const event of events) emit(event);
+      this.#lastProblem = undefined;
+      if (page.complete_until) return news;
+      cursor = page.cursor;
+    }
+  }
+
+  async #takeIn(books: Books, page: FeedPage, news: string[]): Promise<PartyEvent[]> {
+    const progress = await this.#progressIn(books);
+    const before = { ...progress };
+    const reading = { books, progress, events: [], news };
+    for (const filing of page.filings) await this.#takeFiling(reading, filing);
+    progress.cursor = page.cursor;
+    if (page.complete_until) {
+      const until = utc(page.complete_until);
+      await this.#lapse(reading, until);
+      progress.isInUse = true;
+      // Only its day is ever read, and an idle party should not write to its disk at each reading.
+      if (until.slice(0, 10) !== before.completeUntil?.slice(0, 10)) progress.completeUntil = until;
+    }
+    if (JSON.stringify(progress) !== JSON.stringify(before))
+      await books.share(this.#name, JSON.stringify(progress));
+    return reading.events;
+  }
+
+  async #takeFiling(reading: Reading, filing: FeedEntry): Promise<void> {
+    const { books, progress } = reading;
+    const { canonical_sha256: address, record_canonical: text } = filing;
+    const at = utc(filing.filed_at);
+    const known = address && (await books.filedAt(address));
+    if (known) {
+      progress.isInUse ||= "hash" in known && known.by !== null;
+      return;
+    }
+    const take = filing.kind === "statement" ? this.#takeStatement : this.#takeAgreement;
+    if (address && text && (await take.call(this, reading, text, { address, at }))) return;
+    if (at <= (progress.newestHidden ?? "")) return;
+    progress.newestHidden = at;
+    this.#raiseUnknown(reading, { filed_at: at, address: address ?? null });
+    if (!address) await this.#chargeOlderKeys(books, at);
+  }
+
+  /** False for a record that no party could have signed, such as one in the older format. */
+  async #takeAgreement(reading: Reading, text: string, filed: Filed): Promise<boolean> {
+    const record = ifReadable(() => readStored(text, this.party.domain));
+    if (!record) return false;
+    const entry = await dealFor(reading.books, record, null);
+    const { isSigned } = enter(entry, record, null, filed.at);
+    if (isSigned) reading.progress.isInUse = true;
+    else this.#raiseUnknown(reading, { filed_at: filed.at, address: filed.address }, idOf(entry));
+    await this.#noteFiled(reading, entry, record.hash, text, filed);
+    return true;
+  }
+
+  async #takeStatement(reading: Reading, record: string, filed: Filed): Promise<boolean> {
+    const { address } = filed;
+    const statement = ifReadable(() => readStatement(record));
+    if (!statement) return false;
+    const { agreement, previous } = statement;
+    const { domain: by, public_key_ed25519_b64: publicKey } = statement.by;
+    const isOwn = by === this.party.domain;
+    const entry = (await reading.books.named(agreement)).find((each) => offerIn(each, agreement)?.filed);
+    if (!entry) return !isOwn;
+    if (!entry.statements.some((each) => each.address === address)) {
+      entry.statements.push({ address, record, agreement, by, publicKey, previous });
+      if (isOwn) this.#raiseUnknown(reading, { filed_at: filed.at, address }, idOf(entry));
+    }
+    await this.#noteFiled(reading, entry, address, record, filed);
+    return true;
+  }
+
+  async #noteFiled({ books, news }: Reading, entry: DealEntry, hash: string, record: string, filed: Filed) {
+    if (!markFiled(entry, hash, record, filed)) return;
+    await books.save(entry);
+    await books.addPending(hash, entry.key);
+    news.push(filed.address);
+  }
+
+  #raiseUnknown({ progress, events }: Reading, filing: UnknownFiling, deal?: string): void {
+    if (!progress.isInUse) return;
+    progress.unknown = [...progress.unknown, filing].slice(-MAX_UNKNOWN_KEPT);
+    const what = filing.address ? `The record ${filing.address}` : "A record with another key";
+    events.push({
+      type: "unknown_filing",
+      deal,
+      message: `${what} was filed under ${this.party.domain} at ${filing.filed_at}, and this ledger never signed it. Unless another of your programs did, the key or the domain has been stolen.`,
+    });
+  }
+
+  /** A filing without content may be any open offer of a key that this party has since lost, so each is charged. */
+  async #chargeOlderKeys(books: Books, at: string): Promise<void> {
+    for (const entry of await books.withOpenOffers()) {
+      for (const offer of offersThatAre(entry, "open"))
+        if (offer.publicKey !== this.party.signer.publicKey) offer.chargedOn ??= at.slice(0, 10);
+      await books.save(entry);
+    }
+  }
+
+  async #lapse({ books, events }: Reading, until: string): Promise<void> {
+    for (const entry of await books.endingBefore(Date.parse(until))) {
+      for (const offer of offersThatAre(entry, "open", "awaiting_decision")) {
+        const { hash, fileBy, recorder } = offer;
+        if (!fileBy || utc(fileBy) >= until || recorder !== this.party.recorder) continue;
+        offer.hasLapsed = true;
+        await books.advance(hash, "done");
+        const message = `The offer ${hash} to or from ${entry.counterparty} was not filed by ${fileBy}, and has lapsed.`;
+        events.push({ type: "lapsed", deal: idOf(entry), signing_sha256: hash, message });
+      }
+      await books.save(entry);
+    }
+  }
+}
+
+function ifReadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof InputError) return undefined;
+    throw error;
+  }
+}
