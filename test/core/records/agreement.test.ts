@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { WrittenNumber } from "../../../src/core/base/json-value.js";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { canonicalForms, canonicalJson, V1, V1_1 } from "../../../src/core/records/agreement/canonical.js";
 import { draftAgreement, RefusedError, signAgreement, verifyAgreement } from "../../../src/index.js";
@@ -223,4 +224,35 @@ test("a draft leaves room for both signatures", () => {
     });
   const room = 16_384 - draftAgreement(padded(0)).length;
   expect(() => draftAgreement(padded(room - 100))).toThrow("too_large");
+});
+
+describe("the advice about a number leads to a record that is accepted", () => {
+  const refusalsWith = async (pointer, value) =>
+    (await verifyAgreement(signedWith(V1_1, pointer, value), { keys })).refusals;
+
+  test.each([
+    ["/terms/amount_minor_units", "4800.0", "whole number of minor units"],
+    ["/terms/amount_minor_units", "48e2", "whole number of minor units"],
+    ["/terms/amount_minor_units", "9007199254740993", "whole number of minor units"],
+    ["/terms/minor_unit_scale", "2.0", "0, 1, 2, 3 or 4"],
+    ["/terms/what", "1.5", "a non-empty string"],
+    ["/recorder/is_a_party", "0.0", "true or false"],
+  ])("%s as %s gets only that member's own rule", async (pointer, written, rule) => {
+    const refusals = await refusalsWith(pointer, new WrittenNumber(written));
+    expect(codes(refusals)).toContain("unsafe_number");
+    for (const { why } of refusals) {
+      expect(why).toContain(rule);
+      expect(why).not.toMatch(/(or|as) a string/);
+    }
+  });
+
+  test.each([
+    ["/terms/weight", "1.5"],
+    ["/serial", "9007199254740993"],
+  ])("%s as %s is told to be a string, which is allowed there", async (pointer, written) => {
+    expect(await refusalsWith(pointer, new WrittenNumber(written))).toMatchObject([
+      { why: expect.stringContaining("a string") },
+    ]);
+    expect(await refusalsWith(pointer, written)).toEqual([]);
+  });
 });

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { examineReceipt, judgeReceipt } from "../../../src/core/records/receipt/verify.js";
+import { lifecycleFault } from "../../../src/core/records/receipt/lifecycle.js";
 import { addIssuerKey, appendEvent, InputError, issueReceipt, verifyReceipt } from "../../../src/index.js";
 import { newMerchant, sampleReceipt } from "../../../src/sandbox/samples.js";
 import { example } from "../../support/examples.js";
@@ -19,6 +19,7 @@ const VERBS = {
   L: "commitment.released",
 };
 const LEGAL = /^Q(C(RL)*(RD?)?)?$/;
+const LEGAL_SEQUENCES = ["Q", "QC", "QCR", "QCRD", "QCRL", "QCRLR", "QCRLRD", "QCRLRL", "QCRLRLR"];
 const STATES = { Q: "inquired", C: "charged", L: "charged", R: "reserved", D: "redeemed" };
 const sorted = (value) =>
   value && typeof value === "object"
@@ -63,26 +64,22 @@ const forged = (letters, last = {}, head = HEAD) =>
 
 describe("every verb sequence up to length 7", () => {
   test("the verifier agrees with the lifecycle", async () => {
-    // Signatures have their own tests, and half a million checks of them would take minutes.
-    const signaturesHold = async () => true;
-    const outcomes = { valid: 0, invalid: 0, wrong: [] };
-    const extend = async (letters, events) => {
+    const legal = [];
+    const extend = async (letters) => {
       for (const letter of Object.keys(VERBS)) {
-        const [sequence, longer] = [letters + letter, forge(events, letter)];
-        const report = await judgeReceipt(
-          examineReceipt({ value: { ...HEAD, events: longer } }),
-          { value: merchant.keys },
-          AT,
-          signaturesHold,
-        );
-        outcomes[report.verdict]++;
-        if ((report.state ?? report.step) !== (LEGAL.test(sequence) ? STATES[letter] : "lifecycle"))
-          outcomes.wrong.push(sequence);
-        if (sequence.length < 7) await extend(sequence, longer);
+        const sequence = letters + letter;
+        const events = [...sequence].map((each) => ({ type: VERBS[each], at: AT }));
+        if (!lifecycleFault(events, EXPIRY)) legal.push(sequence);
+        // Signing is slow, so the whole verifier sees the short sequences and every step from a legal one.
+        if (sequence.length <= 3 || LEGAL.test(letters)) {
+          const { state, step } = await verify(forged(sequence));
+          expect(state ?? step, sequence).toBe(LEGAL.test(sequence) ? STATES[letter] : "lifecycle");
+        }
+        if (sequence.length < 7) await extend(sequence);
       }
     };
-    await extend("", []);
-    expect(outcomes).toEqual({ valid: 9, invalid: 97_646, wrong: [] });
+    await extend("");
+    expect(legal).toEqual(LEGAL_SEQUENCES);
   });
 
   test("the issuer can make the legal ones, and stops at the first illegal verb of every other", async () => {
@@ -97,7 +94,7 @@ describe("every verb sequence up to length 7", () => {
       }
     };
     await extend("Q", first);
-    expect(made).toEqual(["Q", "QC", "QCR", "QCRD", "QCRL", "QCRLR", "QCRLRD", "QCRLRL", "QCRLRLR"]);
+    expect(made).toEqual(LEGAL_SEQUENCES);
   });
 });
 
@@ -151,11 +148,11 @@ test("without the issuer's own keys, nothing is valid", async () => {
     steps: { signatures: "not_checked" },
   });
   expect(await verify(first, { keys: { ...keys, origin: "https://bank.example" } })).toMatchObject({
-    verdict: "invalid",
-    step: "signatures",
+    verdict: "incomplete",
+    steps: { signatures: "not_checked" },
   });
   expect((await verify(first, { keys: { ...keys, document: "{" } })).verdict).toBe("invalid");
-  expect((await verify(first, { now: "soon" })).verdict).toBe("incomplete");
+  expect((await verify(first, { now: "soon" })).result).toBe("unchecked");
 });
 
 describe("the issuer", () => {

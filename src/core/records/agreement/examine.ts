@@ -4,7 +4,7 @@ import { instantOf, isAfter, parseInstant } from "../../base/instant.js";
 import type { JsonReading } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
 import type { Visibility } from "../format.js";
-import { type AgreementSchema, canonicalForms, formsOfCompact, V1, V1_1 } from "./canonical.js";
+import { type AgreementSchema, canonicalForms, V1, V1_1 } from "./canonical.js";
 import { domainOf, isUnder, trim } from "./definitions.js";
 import { readMembers } from "./members.js";
 import { type AddedMembers, readAddedMembers } from "./offer.js";
@@ -15,7 +15,7 @@ import { checkParties, offDomainRefusal, type Parties } from "./rules/parties.js
 import { checkFee, checkPaidBy, checkRecorder } from "./rules/recorder.js";
 import type { Scope } from "./rules/scope.js";
 import { checkTermsV1, checkTermsV1_1 } from "./rules/terms.js";
-import { checkValues } from "./rules/values.js";
+import { checkNumbers, checkValues } from "./rules/values.js";
 import { RECORD_V1, RECORD_V1_1 } from "./shapes.js";
 
 export const MAX_RECORD_BYTES = { [V1]: 65_536, [V1_1]: 16_384 };
@@ -68,10 +68,10 @@ export function examineAgreement(
   const record = reading.value;
   const schema = record.schema === V1 || record.schema === V1_1 ? record.schema : undefined;
   const scope: Scope = { record, isV1: schema !== V1_1, remarks };
-  const unfit = checkValues(scope);
-  if (unfit) return stop(unfit);
+  const { fatal, numbers } = checkValues(scope);
+  if (fatal) return stop(fatal);
 
-  const forms = (reading.isCompact && formsOfCompact(record, reading.text)) || canonicalForms(record);
+  const forms = canonicalForms(record);
   const isExact = reading.text === forms.whole && reading.bytes[0] === "{".charCodeAt(0);
   const canonicalBytes = isExact ? reading.bytes : toUtf8(forms.whole);
   const limit = MAX_RECORD_BYTES[schema ?? V1];
@@ -101,6 +101,7 @@ export function examineAgreement(
   const entries = checkSignatureEntries(parties, scope);
   const added = readAddedMembers(record, parties, isNewFiling ? remarks : new Remarks());
   if (isNewFiling && !scope.isV1) requireKeysOnDomains(parties, remarks);
+  checkNumbers(numbers, remarks);
 
   const canonicalSha256 = sha256Hex(canonicalBytes);
   const signedBytes = toUtf8(forms.signed);

@@ -207,8 +207,16 @@ export const MONEY = {
 };
 
 export const AMOUNT = {
-  amount_minor_units: member("bad_amount", Count, "an integer, zero or more"),
-  minor_unit_scale: member("bad_amount", v.pipe(Count, v.maxValue(4)), "an integer from 0 to 4"),
+  amount_minor_units: member(
+    "bad_amount",
+    Count,
+    "a whole number of minor units from 0 to 2^53 - 1, with no decimal point or quotes: at a scale of 2, 480.00 is 48000",
+  ),
+  minor_unit_scale: member(
+    "bad_amount",
+    v.pipe(Count, v.maxValue(4)),
+    "0, 1, 2, 3 or 4, with no decimal point or quotes",
+  ),
 };
 
 export const RECORDER = {

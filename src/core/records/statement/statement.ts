@@ -13,7 +13,7 @@ import { hostOf, isUnder } from "../agreement/definitions.js";
 import { defaultKeyUrl } from "../agreement/key-set.js";
 import { shapeOf } from "../agreement/members.js";
 import { RefusedError, Remarks } from "../agreement/remarks.js";
-import { checkValues } from "../agreement/rules/values.js";
+import { checkNumbers, checkValues } from "../agreement/rules/values.js";
 import { OFFER, PARTY, PARTY_V1_1, SIGNATURE_ENTRY } from "../agreement/shapes.js";
 
 export const STATEMENT_SCHEMA = "chirograph-statement-v1";
@@ -75,8 +75,10 @@ export function examineStatement(reading: JsonReading, remarks: Remarks): Examin
   if (reading.fault) return void remarks.refuse(reading.fault.code, reading.fault.pointer, reading.fault.why);
   const record = reading.value;
   // The limits on values are those of a v1 agreement, which allow line breaks in text.
-  const onNumbers = new Remarks();
-  const { refusals } = checkValues({ record, isV1: true, remarks: onNumbers }) ?? onNumbers;
+  const onValues = new Remarks();
+  const { fatal, numbers } = checkValues({ record, isV1: true, remarks: onValues });
+  checkNumbers(numbers, onValues);
+  const { refusals } = fatal ?? onValues;
   remarks.refusals.push(...refusals);
   if (refusals.length > 0) return undefined;
 

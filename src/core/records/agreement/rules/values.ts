@@ -17,25 +17,32 @@ const CONTROL_BUT_LINE_BREAK = /[^\t\n\r\x20-\x7e\x80-\uffff]/;
 /** Far more than a report lists. Past it, no time goes into pointers that will not be shown. */
 const MAX_REMARKS_BUILT = 64;
 
+/** A fraction, or an integer too large to be read exactly. */
+interface InexactNumber {
+  pointer: string;
+  kind: "out of range" | "price" | "v1 price" | "elsewhere";
+}
+
 /**
- * The rules on every value, wherever it stands. Returns the refusals that end verification,
- * if there are any; remarks on numbers and line breaks go to the scope.
+ * The rules on every value, wherever it stands. `fatal` holds the refusals that end verification, if there are any.
+ * `numbers` is for `checkNumbers`.
  */
-export function checkValues(scope: Scope): Remarks | undefined {
+export function checkValues(scope: Scope): { fatal: Remarks | undefined; numbers: InexactNumber[] } {
+  const numbers: InexactNumber[] = [];
   const tooDeep = new Remarks();
   const badText = new Remarks();
   const built = new Map<string, number>();
-  const worthSaying = (kind: string) => {
+  const hasRoomFor = (kind: string) => {
     built.set(kind, (built.get(kind) ?? 0) + 1);
     return (built.get(kind) ?? 0) <= MAX_REMARKS_BUILT;
   };
   const refuseText = (path: JsonPath, why: string) => {
-    if (worthSaying("text")) badText.refuse("bad_text", pointerTo(path), why);
+    if (hasRoomFor("text")) badText.refuse("bad_text", pointerTo(path), why);
   };
   const checkText = (text: string, path: JsonPath) => {
     const fault = textFault(text, scope.isV1);
     if (fault) refuseText(path, fault);
-    else if (scope.isV1 && CONTROL.test(text) && worthSaying("line break")) {
+    else if (scope.isV1 && CONTROL.test(text) && hasRoomFor("line break")) {
       scope.remarks.notPortable(pointerTo(path), "holds a line break");
     }
   };
@@ -60,10 +67,10 @@ export function checkValues(scope: Scope): Remarks | undefined {
       refuseText(path, `An array has over ${VALUE_LIMITS.items} items; shorten it.`);
     } else if (value instanceof WrittenNumber) {
       const kind = numberKind(value, path, scope.isV1);
-      if (worthSaying(kind)) remarkOnNumber(kind, pointerTo(path), scope.remarks);
+      if (hasRoomFor(kind)) numbers.push({ kind, pointer: pointerTo(path) });
     }
   });
-  return [tooDeep, badText].find((remarks) => remarks.refusals.length > 0);
+  return { fatal: [tooDeep, badText].find((remarks) => remarks.refusals.length > 0), numbers };
 }
 
 function textFault(text: string, isV1: boolean): string | undefined {
@@ -77,7 +84,7 @@ function textFault(text: string, isV1: boolean): string | undefined {
   return undefined;
 }
 
-function numberKind(number: WrittenNumber, path: JsonPath, isV1: boolean) {
+function numberKind(number: WrittenNumber, path: JsonPath, isV1: boolean): InexactNumber["kind"] {
   if (!number.isFraction || !Number.isFinite(number.value)) return "out of range";
   const top = String(path[0]);
   if (!top.startsWith("terms") && !top.startsWith("recorder")) return "elsewhere";
@@ -85,18 +92,20 @@ function numberKind(number: WrittenNumber, path: JsonPath, isV1: boolean) {
   return isV1 ? "v1 price" : "price";
 }
 
-function remarkOnNumber(kind: ReturnType<typeof numberKind>, pointer: string, remarks: Remarks): void {
-  if (kind === "out of range") {
-    remarks.refuse(
-      "unsafe_number",
-      pointer,
-      `${pointer} is too large for JSON readers to agree on; write it as a string.`,
-    );
-  } else if (kind === "price") {
-    remarks.refuse("unsafe_number", pointer, `${pointer} is a fraction; write an integer or a string.`);
-  } else if (kind === "v1 price") {
-    remarks.notPortable(pointer, "is a fraction");
-  } else {
-    remarks.find("non_integer_number", pointer, `${pointer} is a fraction, which JSON tools may respell.`);
+/** Runs after the other rules. Where one of them has said what a member must be, other advice would mislead. */
+export function checkNumbers(numbers: InexactNumber[], remarks: Remarks): void {
+  const others = [...remarks.refusals];
+  const refuse = (pointer: string, fault: string, advice: string) => {
+    const own = others.find((other) => other.pointer !== "" && `${pointer}/`.startsWith(`${other.pointer}/`));
+    remarks.refuse("unsafe_number", pointer, `${pointer} ${fault}. ${own?.why ?? advice}`);
+  };
+  for (const { kind, pointer } of numbers) {
+    if (kind === "out of range")
+      refuse(pointer, "is too large for JSON readers to agree on", "Write it as a string.");
+    else if (kind === "price")
+      refuse(pointer, "has a decimal point or an exponent", "Write an integer or a string.");
+    else if (kind === "v1 price") remarks.notPortable(pointer, "is a fraction");
+    else
+      remarks.find("non_integer_number", pointer, `${pointer} is a fraction, which JSON tools may respell.`);
   }
 }
