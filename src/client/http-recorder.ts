@@ -18,7 +18,7 @@ import {
   type SubscriptionDocument,
   SubscriptionShape,
 } from "../core/api/documents.js";
-import type { Answer, Recorder } from "../core/api/recorder.js";
+import type { Answer, FiledRecord, Recorder } from "../core/api/recorder.js";
 import type { Signer } from "../core/base/ed25519.js";
 import { fromUtf8, HEX_32_BYTES } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
@@ -27,8 +27,8 @@ import { sha256Hex } from "../core/base/platform.js";
 import { type SignedWalk, SignedWalkShape } from "../core/conduct/walk.js";
 import { type KeyList, KeyListShape } from "../core/log/key-list.js";
 import { defaultKeyUrl } from "../core/records/agreement/key-set.js";
-import type { Kind, RecordFacts } from "../core/records/format.js";
-import { formatOfFile, KINDS } from "../core/records/kinds.js";
+import type { Kind } from "../core/records/format.js";
+import { formatOf, formatOfFile, KINDS } from "../core/records/kinds.js";
 import { download } from "../net/download.js";
 import type { Download, RequestOptions } from "../net/request.js";
 import { retryAfterOf } from "../net/retry.js";
@@ -39,9 +39,9 @@ const NDJSON = "application/x-ndjson";
 /** Each refused line of a bulk request comes with its whole report, and a feed's entry can hold pinned files. */
 const MAX_LARGE_ANSWER_BYTES = 32 * 1024 * 1024;
 
-type OptionsOf<Call extends keyof Recorder> = Parameters<Recorder[Call]>[1];
+const ADDRESSED_KINDS = KINDS.filter((kind) => formatOf(kind).readBy !== "feed");
 
-type FiledRecord = Pick<RecordFacts, "kind" | "address"> & Partial<Pick<RecordFacts, "identity">>;
+type OptionsOf<Call extends keyof Recorder> = Parameters<Recorder[Call]>[1];
 
 /** A party that reads its feed. Its domain must serve the signer's key at `keyUrl`, by default the usual one. */
 export interface FeedReader {
@@ -59,7 +59,6 @@ export interface FeedOptions {
 
 const isOnThisMachine = (url: string) => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 
-/** The service confirms what was added to a private record only to someone who holds it. */
 const asHolder = ({ identity }: FiledRecord) => (identity ? { "chirograph-holder": identity } : undefined);
 
 /** Its calls throw only Unreachable, or the reason of an aborted signal. */
@@ -99,7 +98,6 @@ export class HttpRecorder implements Recorder {
     return answerIn(await this.#send(`/${kind}`, { method: "POST", body: record, headers }), StatusShape);
   }
 
-  /** One line for each record, in order. Each text must be on one line, as a canonical one is. */
   async submitMany(kind: Kind, texts: readonly string[]): Promise<Answer<BulkLine[]>> {
     const headers = { accept: NDJSON, "content-type": NDJSON };
     const reply = await this.#send(`/${kind}s`, {
@@ -119,7 +117,8 @@ export class HttpRecorder implements Recorder {
   }
 
   bundle(address: string, { kind, record, pinned }: OptionsOf<"bundle"> = {}): Promise<Answer<string>> {
-    return this.#find<string>(address, kind, async (path) => {
+    const shownKind = record === undefined ? undefined : formatOfFile(readJson(record)).kind;
+    return this.#find<string>(address, kind ?? shownKind, async (path) => {
       const request = record === undefined ? {} : { method: "POST", body: record };
       const reply = await this.#send(`${path}.bundle.json${pinned ? "?pinned=1" : ""}`, request);
       return reply.status === 200
@@ -133,8 +132,7 @@ export class HttpRecorder implements Recorder {
     return answerIn(await this.#send("/log/keys"), KeyListShape);
   }
 
-  /** One page of a domain's public agreements, newest first. */
-  async list(domain: string, cursor?: string): Promise<Answer<Listing>> {
+  async list(domain = "", cursor?: string): Promise<Answer<Listing>> {
     const query = new URLSearchParams({ domain, ...(cursor && { cursor }) });
     return answerIn(await this.#send(`/agreements?${query}`), ListingShape);
   }
@@ -180,13 +178,13 @@ export class HttpRecorder implements Recorder {
     );
   }
 
-  /** An address does not tell its record's kind, so without one each kind's route is tried. */
+  /** An address does not tell its record's kind, so without one each kind's route is tried. A statement has none. */
   async #find<T>(
     address: string,
     kind: Kind | undefined,
     ask: (path: string) => Promise<Answer<T>>,
   ): Promise<Answer<T>> {
-    for (const each of HEX_32_BYTES.test(address.toLowerCase()) ? (kind ? [kind] : KINDS) : []) {
+    for (const each of HEX_32_BYTES.test(address.toLowerCase()) ? (kind ? [kind] : ADDRESSED_KINDS) : []) {
       const answer = await ask(`/${each}/${address}`);
       if (answer.error?.error !== "not_found") return answer;
     }

@@ -10,7 +10,7 @@ export interface Output {
   replaces?: {
     /** To complete "FILE exists and is not …". */
     what: string;
-    /** Of a file over 4 MiB it gets only the start. */
+    /** Of a file over 8 MiB it gets only the start. */
     recognises(content: Buffer, path: string): boolean | Promise<boolean>;
   };
   /** The files that the command reads. None is replaced, under any of its names. */

@@ -10,7 +10,9 @@ import { readAddress } from "../core/records/look-up.js";
 import { described, Notice, Toolbox, type ToolboxOptions, untrusted, valueIn } from "./toolbox.js";
 import { addVerifyTool } from "./verify-tool.js";
 
-export function keylessTools(recorder: Recorder, options: ToolboxOptions): Toolbox {
+export type ToolsRecorder = Pick<Recorder, "submit" | "status" | "bundle">;
+
+export function keylessTools(recorder: ToolsRecorder, options: ToolboxOptions): Toolbox {
   const toolbox = new Toolbox(options);
   addVerifyTool(toolbox, async (address) =>
     valueIn(await recorder.bundle(addressOf({ address }), { pinned: true })),
@@ -66,7 +68,7 @@ function addressOf({ address, record }: { address?: string; record?: string }): 
   );
 }
 
-function addStatusTool(toolbox: Toolbox, recorder: Recorder): void {
+function addStatusTool(toolbox: Toolbox, recorder: ToolsRecorder): void {
   toolbox.add({
     name: "get_status",
     description:
@@ -79,7 +81,7 @@ function addStatusTool(toolbox: Toolbox, recorder: Recorder): void {
   });
 }
 
-function addBundleTool(toolbox: Toolbox, recorder: Recorder): void {
+function addBundleTool(toolbox: Toolbox, recorder: ToolsRecorder): void {
   toolbox.add({
     name: "get_bundle",
     description:
@@ -87,7 +89,7 @@ function addBundleTool(toolbox: Toolbox, recorder: Recorder): void {
       "and gains its Bitcoin time some hours later. A private record's bundle is given only for the record's text.",
     input: v.object({
       ...LOOK_UP,
-      pinned: v.optional(described(v.boolean(), "Include the files that the record pins, up to 2 MiB.")),
+      pinned: v.optional(described(v.boolean(), "Include the files that the record pins.")),
     }),
     output: v.object({
       notice: Notice,
@@ -103,7 +105,7 @@ function addBundleTool(toolbox: Toolbox, recorder: Recorder): void {
   });
 }
 
-function addSubmitTool(toolbox: Toolbox, recorder: Recorder): void {
+function addSubmitTool(toolbox: Toolbox, recorder: ToolsRecorder): void {
   toolbox.add({
     name: "submit",
     description:

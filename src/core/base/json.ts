@@ -5,8 +5,8 @@ import { isJsonObject, type Json, type JsonObject, pointerTo, WrittenNumber } fr
 
 /** The tokenizer recurses, so nesting is measured before it runs. */
 export const MAX_BRACKET_DEPTH = 512;
-/** Room for a bundle around the largest record, however that is escaped. */
-export const MAX_JSON_BYTES = 4 * 1024 * 1024;
+/** Room for a bundle around the largest record, with the five files that it can pin. */
+export const MAX_JSON_BYTES = 8 * 1024 * 1024;
 
 export interface JsonFault {
   code: "too_large" | "too_deep" | "bad_json" | "duplicate_json_key";
@@ -45,7 +45,7 @@ export function readJson(input: string | Uint8Array): JsonReading {
       return { bytes: new Uint8Array(), fault: { code: "bad_json", pointer: "", why } };
     }
     if (bytes.length > MAX_JSON_BYTES) {
-      throw new Unreadable("too_large", "The text is over 4 MiB, far more than any record or bundle.");
+      throw new Unreadable("too_large", "The text is over 8 MiB, far more than any record or bundle.");
     }
     checkNesting(bytes);
     const text = typeof input === "string" ? input.replace(/^\uFEFF/, "") : decode(input);

@@ -2,12 +2,10 @@ import { Hono } from "hono";
 import { jsonSchemas } from "../../core/api/json-schemas.js";
 import { openApi } from "../../core/api/openapi.js";
 import { type Failure, failureOf, notFound } from "../intake/failure.js";
-import { type App, CACHE, type Env, json, type Request, unwrap } from "./answers.js";
+import { type App, answer, CACHE, type Env, json, type Request } from "./answers.js";
 import { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
 import { healthRoutes } from "./health-routes.js";
-import { listErasures, listPublic } from "./listing.js";
-import { logRoutes } from "./log-routes.js";
 import { mcpRoute } from "./mcp-route.js";
 import { errorPageAnswer, pageRoutes } from "./page-routes.js";
 import { recordRoutes, wantsPage } from "./record-routes.js";
@@ -49,22 +47,10 @@ export function serviceApp(context: Context): App {
   const bodies = new Bodies();
   recordRoutes(app, context, bodies);
   mcpRoute(app, context, bodies);
-  app.get("/conduct/key", async (request) =>
-    json(200, unwrap(await context.recorderFor(request).measurerKey())),
-  );
-  app.get("/conduct/:domain/:sha256?", async (request) => {
-    const { domain, sha256 } = request.req.param();
-    const walk = unwrap(await context.recorderFor(request).conduct(domain, sha256));
-    return json(200, walk, { "cache-control": sha256 ? CACHE.forever : CACHE.never });
-  });
   app.options("*", () => new Response(null, { status: 204, headers: PREFLIGHT }));
 
   // The routes above limit themselves.
   app.get("*", (_request, next) => context.reads.admit(1, next));
-  app.get("/agreements", async (request) => json(200, await listPublic(context, request.req.query())));
-  app.get("/log/erasures", async (request) =>
-    json(200, await listErasures(context, request.req.query("cursor"))),
-  );
   logRoutes(app, context);
   pageRoutes(app, context);
 
@@ -77,4 +63,19 @@ export function serviceApp(context: Context): App {
     return json(200, schema, { "cache-control": CACHE.revalidate });
   });
   return app;
+}
+
+function logRoutes(app: App, { catalogue }: Context): void {
+  const changing = { "cache-control": CACHE.revalidate };
+  const text = (body: string) => answer(200, "text/plain; charset=utf-8", body, changing);
+
+  app.get("/log/key", async () => text(`${await catalogue.logKey()}\n`));
+  app.get("/log/keys", async () => json(200, await catalogue.logKeys(), changing));
+  app.get("/log/checkpoint", async () => text(await catalogue.checkpoint()));
+  app.get("/log/witnessed", async () => text(await catalogue.witnessedCheckpoint()));
+  app.get("/log/erasures", async ({ req }) => json(200, await catalogue.erasures(req.query("cursor"))));
+  app.get("/log/tile/*", async ({ req }) => {
+    const tile = await catalogue.tile(req.path.slice("/log/".length));
+    return answer(200, "application/octet-stream", tile, { "cache-control": CACHE.forever });
+  });
 }

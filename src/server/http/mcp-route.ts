@@ -1,8 +1,8 @@
 // The tools that need no key, over streamable HTTP with no sessions.
 import { createMcpHandler, originValidationResponse } from "@modelcontextprotocol/server";
 import pLimit from "p-limit";
-import type { Answer, Recorder } from "../../core/api/recorder.js";
-import { keylessTools } from "../../mcp/keyless-tools.js";
+import type { Answer } from "../../core/api/recorder.js";
+import { keylessTools, type ToolsRecorder } from "../../mcp/keyless-tools.js";
 import { Capacity } from "../intake/capacity.js";
 import { Failure, failureOf } from "../intake/failure.js";
 import { MCP } from "../intake/limits.js";
@@ -51,7 +51,7 @@ function toolsFor({ recorderFor, logger }: Context, request: Request) {
 }
 
 /** A small batch could otherwise ask for a hundred of the largest bundles at once. */
-function withBoundedAnswers(recorder: Recorder): Recorder {
+function withBoundedAnswers(recorder: ToolsRecorder): ToolsRecorder {
   const oneAtATime = pLimit(1);
   let length = 0;
   const bounded = <T>(read: () => Promise<Answer<T>>) =>
@@ -70,6 +70,5 @@ function withBoundedAnswers(recorder: Recorder): Recorder {
     submit: (...given) => recorder.submit(...given),
     status: (...given) => bounded(() => recorder.status(...given)),
     bundle: (...given) => bounded(() => recorder.bundle(...given)),
-    conduct: (...given) => bounded(() => recorder.conduct(...given)),
   };
 }

@@ -6,25 +6,25 @@ import { otherSpelling, readAddress, readLookUp } from "../../core/records/look-
 import { packageFile } from "../../disk/package-files.js";
 import { type Page, render } from "../../render/html/layout.js";
 import { badRequest, failureOf, notFound } from "../intake/failure.js";
-import { anchoringOf } from "../intake/status.js";
 import { apiPage } from "../web/api.js";
 import { homePage } from "../web/home.js";
 import { recordsPage, type Search } from "../web/listing.js";
 import { errorPage, type Problem, parkedPage } from "../web/problems.js";
 import { recordPage } from "../web/record.js";
 import { verifyPage } from "../web/verify.js";
-import { listingView, recordView } from "../web/views.js";
-import { type App, answer, CACHE, type HeaderMap, type Request } from "./answers.js";
+import { type App, answer, CACHE, type HeaderMap, type Request, unwrap } from "./answers.js";
 import type { Context } from "./context.js";
-import { listPublic } from "./listing.js";
 
 const VERIFIER_SCRIPT = packageFile("dist/verify.js");
-const ROWS_ON_HOME = 8;
-const MAX_SUBDOMAINS_SHOWN = 20;
 const RECORD_PATH = new RegExp(`^/(?:${KINDS.join("|")})/([^/]+?)(\\.json|\\.json\\.ots|\\.bundle\\.json)?$`);
 
 const rootOf = ({ publicUrl }: Context) => new URL(publicUrl).pathname.replace(/\/$/, "");
-const isSimulating = async (context: Context) => (await context.describe()).network !== "mainnet";
+const describe = async (context: Context, request: Request) =>
+  unwrap(await context.recorderFor(request).describe());
+const isSimulating = async (context: Context, request: Request) =>
+  (await describe(context, request)).network !== "mainnet";
+const locate = async (context: Context, request: Request, hash: string) =>
+  unwrap(await context.recorderFor(request).locate(hash));
 
 async function pageAnswer(
   page: Page,
@@ -44,13 +44,14 @@ async function pageAnswer(
 const redirect = (status: number, location: string) => answer(status, "text/plain", location, { location });
 
 /**
- * Where a record really is, if `path` names it under the wrong kind or by another spelling of its hash.
+ * Where a record really is, if the request names it under the wrong kind or by another spelling of its hash.
  * A parked record has no files, so their paths lead to the page that says why.
  */
-async function correctedPath(context: Context, path: string): Promise<string | undefined> {
+async function correctedPath(context: Context, request: Request): Promise<string | undefined> {
+  const { path } = request.req;
   const [, name = "", ending = ""] = RECORD_PATH.exec(path) ?? [];
   const hash = readAddress(name);
-  const found = hash && (await context.reader.locate(hash));
+  const found = hash && (await locate(context, request, hash));
   const corrected = found ? found.path + (found.isFiled ? ending : "") : path;
   return corrected === path ? undefined : corrected;
 }
@@ -64,7 +65,7 @@ export async function errorPageAnswer(
   const show = (shown: Problem, headers: HeaderMap) =>
     pageAnswer(errorPage(root, shown, request.req.query("q")), root, shown.status, headers);
   try {
-    const path = problem.code === "not_found" && (await correctedPath(context, request.req.path));
+    const path = problem.code === "not_found" && (await correctedPath(context, request));
     return path ? redirect(302, root + path) : show(problem, problem.headers);
   } catch (error) {
     if (error instanceof InputError)
@@ -74,23 +75,27 @@ export async function errorPageAnswer(
   }
 }
 
-export async function recordPageAnswer(context: Context, status: StatusDocument): Promise<Response> {
+export async function recordPageAnswer(
+  context: Context,
+  request: Request,
+  status: StatusDocument,
+): Promise<Response> {
   const root = rootOf(context);
   // Anyone who knows its address can read an unlisted record, so search engines must not list it.
   const headers = { "x-robots-tag": "noindex" };
   const { filed_at, bitcoin } = status;
   if (!filed_at) return pageAnswer(parkedPage(root, status), root, 200, headers);
-  const view = await recordView(context.store, { ...status, filed_at });
-  const isSimulated = bitcoin ? bitcoin.network !== "mainnet" : await isSimulating(context);
+  const view = await context.catalogue.recordView({ ...status, filed_at });
+  const isSimulated = bitcoin ? bitcoin.network !== "mainnet" : await isSimulating(context, request);
   return pageAnswer(recordPage({ ...view, root, isSimulated }), root, 200, headers);
 }
 
 /** People search for a company's domain, while its agent may sign as a subdomain, or without the "www.". */
-async function searchFor(context: Context, domain: string): Promise<Omit<Search, "query">> {
+async function searchFor({ catalogue }: Context, domain: string): Promise<Omit<Search, "query">> {
   const hasRecords = async (name: string) =>
-    (await listPublic(context, { domain: name }, 1)).agreements.length > 0;
+    (await catalogue.list({ domain: name }, 1)).agreements.length > 0;
   const base = domain.startsWith("www.") ? otherSpelling(domain) : domain;
-  const family = await context.store.filings.publicSubdomainsOf(base, MAX_SUBDOMAINS_SHOWN);
+  const family = await catalogue.subdomainsOf(base);
   if (await hasRecords(base)) family.unshift(base);
   const related = family.filter((name) => name !== domain);
   const [nearest, ...others] = related;
@@ -99,24 +104,24 @@ async function searchFor(context: Context, domain: string): Promise<Omit<Search,
     : { domain, seeAlso: related };
 }
 
-async function lookUpAnswer(context: Context, query: string, cursor: string | undefined): Promise<Response> {
+async function lookUpAnswer(context: Context, request: Request): Promise<Response> {
+  const query = request.req.query("q")?.trim() ?? "";
   const root = rootOf(context);
   const wanted = query === "" ? undefined : readLookUp(query);
   if (wanted && "address" in wanted) {
-    const found = await context.reader.locate(wanted.address);
+    const found = await locate(context, request, wanted.address);
     if (!found) throw notFound(`No record with the hash ${wanted.address} is on file.`);
     return redirect(302, root + found.path);
   }
   const search: Search = { query, ...(wanted && (await searchFor(context, wanted.domain))) };
-  const listing = await listingView(
-    context.store,
-    await listPublic(context, { domain: search.domain, cursor }),
-  );
-  return pageAnswer(recordsPage(root, search, listing, await isSimulating(context)), root);
+  const listing = await context.catalogue.listingView({
+    domain: search.domain,
+    cursor: request.req.query("cursor"),
+  });
+  return pageAnswer(recordsPage(root, search, listing, await isSimulating(context, request)), root);
 }
 
 export function pageRoutes(app: App, context: Context): void {
-  const { store } = context;
   const root = rootOf(context);
   const cached = { "cache-control": CACHE.revalidate };
 
@@ -127,25 +132,20 @@ export function pageRoutes(app: App, context: Context): void {
     return trimmed ? Promise.resolve(redirect(308, root + trimmed + search)) : next();
   });
 
-  app.get("/", async () => {
-    const [batches, listing, { sealed }, { log_key: logKey, network }] = await Promise.all([
-      store.batches.latest(ROWS_ON_HOME),
-      listPublic(context, {}, ROWS_ON_HOME).then((found) => listingView(store, found)),
-      store.log.progress(),
-      context.describe(),
+  app.get("/", async (request) => {
+    const [view, { log_key: logKey, network }] = await Promise.all([
+      context.catalogue.homeView(),
+      describe(context, request),
     ]);
-    const rows = batches.map((batch) => ({ ...batch, ...anchoringOf(batch) }));
-    const isSimulated = network !== "mainnet";
-    return pageAnswer(homePage({ root, logKey, logSize: sealed, isSimulated, batches: rows, listing }), root);
+    return pageAnswer(homePage({ ...view, root, logKey, isSimulated: network !== "mainnet" }), root);
   });
 
-  app.get("/records", (request) => {
-    const query = request.req.query("q")?.trim() ?? "";
-    return lookUpAnswer(context, query, request.req.query("cursor")).catch((error) => {
+  app.get("/records", (request) =>
+    lookUpAnswer(context, request).catch((error) => {
       if (!(error instanceof InputError)) throw error;
       throw badRequest(error.message);
-    });
-  });
+    }),
+  );
 
   const reference = apiPage(root, context.publicUrl);
   app.get("/api", () => pageAnswer(reference, root, 200, cached));

@@ -1,9 +1,8 @@
 import { accepts } from "hono/accepts";
-import type { Kind } from "../../core/records/format.js";
+import type { Kind, Visibility } from "../../core/records/format.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { BUNDLE_WAIT } from "../intake/limits.js";
-import { addressIn, type Body } from "../intake/recorder.js";
-import type { Filing } from "../store/filings.js";
+import type { Body } from "../intake/recorder.js";
 import { type App, answer, CACHE, type HeaderMap, json, type Request, unwrap } from "./answers.js";
 import type { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
@@ -22,12 +21,12 @@ export const wantsPage = (request: Request): boolean =>
 
 const isOn = (flag = "") => ["1", "true"].includes(flag);
 
-const cachingOf = ({ visibility }: Filing) => ({
+const cachingOf = (visibility: Visibility) => ({
   "cache-control": visibility === "public" ? CACHE.publicRecord : CACHE.unlistedRecord,
 });
 
 export function recordRoutes(app: App, context: Context, bodies: Bodies): void {
-  const { reader, reads, recorderFor } = context;
+  const { recorderFor } = context;
   const bodyOf = (request: Request) => (limit: number) => bodies.read(request, limit);
 
   function download(request: Request, type: string, body: string | Uint8Array, headers?: HeaderMap) {
@@ -60,10 +59,26 @@ export function recordRoutes(app: App, context: Context, bodies: Bodies): void {
     return download(request, "application/json", JSON.stringify(unwrap(page)));
   });
 
-  for (const kind of KINDS) {
-    const addOptions = (request: Request) => ({ kind, holderProof: request.req.header("chirograph-holder") });
+  app.get("/agreements", async (request) => {
+    const { domain, cursor } = request.req.query();
+    return json(200, unwrap(await recorderFor(request).list(domain, cursor)));
+  });
 
-    app.get(`/${kind}`, async () => json(200, await context.describe()));
+  app.get("/conduct/key", async (request) => json(200, unwrap(await recorderFor(request).measurerKey())));
+  app.get("/conduct/:domain/:sha256?", async (request) => {
+    const { domain, sha256 } = request.req.param();
+    const walk = unwrap(await recorderFor(request).conduct(domain, sha256));
+    return json(200, walk, { "cache-control": sha256 ? CACHE.forever : CACHE.never });
+  });
+
+  for (const kind of KINDS) {
+    const recordIn = ({ req }: Request) => ({
+      kind,
+      address: req.param("address") ?? "",
+      identity: req.header("chirograph-holder"),
+    });
+
+    app.get(`/${kind}`, async (request) => json(200, unwrap(await recorderFor(request).describe())));
 
     app.post(`/${kind}`, async (request) => {
       const waitSeconds = preferredWait(request.env.incoming);
@@ -78,7 +93,7 @@ export function recordRoutes(app: App, context: Context, bodies: Bodies): void {
     app.post(`/${kind}s`, async (request) => {
       // A thousand records can wait on key hosts for longer than an idle connection is kept.
       request.env.incoming.setTimeout(BULK_IDLE_MS);
-      const lines = unwrap(await recorderFor(request).submitLines(bodyOf(request), kind));
+      const lines = unwrap(await recorderFor(request).submitMany(kind, bodyOf(request)));
       return download(
         request,
         "application/x-ndjson",
@@ -87,19 +102,23 @@ export function recordRoutes(app: App, context: Context, bodies: Bodies): void {
     });
 
     app.get(`/${kind}/:file`, async (request) => {
-      const [, name = "", ending] = RECORD_FILE.exec(request.req.param("file")) ?? [];
-      const address = addressIn(name);
+      const [, address = "", ending] = RECORD_FILE.exec(request.req.param("file")) ?? [];
+      const recorder = recorderFor(request);
       if (ending === ".bundle.json") return bundle(request, kind, address);
       if (ending === ".json") {
-        const filing = await reads.admit(1, () => reader.readable({ address, kind }));
-        return download(request, "application/json", filing.record, cachingOf(filing));
+        const { content, visibility } = unwrap(await recorder.file({ kind, address }));
+        return download(request, "application/json", content, cachingOf(visibility));
       }
-      if (ending === ".json.ots") {
-        const proof = await reads.admit(1, () => reader.proof({ address, kind }));
-        return answer(200, "application/vnd.opentimestamps.v1", proof);
-      }
-      const status = unwrap(await recorderFor(request).status(address, { kind }));
-      return wantsPage(request) ? recordPageAnswer(context, status) : json(200, status, { vary: "Accept" });
+      if (ending === ".json.ots")
+        return answer(
+          200,
+          "application/vnd.opentimestamps.v1",
+          unwrap(await recorder.proof({ kind, address })),
+        );
+      const status = unwrap(await recorder.status(address, { kind }));
+      return wantsPage(request)
+        ? recordPageAnswer(context, request, status)
+        : json(200, status, { vary: "Accept" });
     });
 
     app.post(`/${kind}/:file`, (request) => {
@@ -108,36 +127,27 @@ export function recordRoutes(app: App, context: Context, bodies: Bodies): void {
     });
 
     app.put(`/${kind}/:address/pinned/:sha256`, async (request) => {
-      const { address, sha256 } = request.req.param();
       const attached = await recorderFor(request).attach(
-        address,
-        sha256,
+        recordIn(request),
         bodyOf(request),
-        addOptions(request),
+        request.req.param("sha256"),
       );
       return json(attached.status, unwrap(attached));
     });
 
     app.get(`/${kind}/:address/pinned/:sha256`, async (request) => {
-      const [address, sha256] = [
-        addressIn(request.req.param("address")),
-        addressIn(request.req.param("sha256")),
-      ];
-      const { filing, content } = await reads.admit(1, () => reader.pinnedFile({ address, kind }, sha256));
+      const sha256 = request.req.param("sha256").toLowerCase();
+      const { content, visibility } = unwrap(await recorderFor(request).file(recordIn(request), sha256));
       // A stranger chose these bytes, so no browser may show or run them.
       return download(request, "application/octet-stream", content, {
         "content-disposition": `attachment; filename="${sha256}"`,
         "content-security-policy": "default-src 'none'; sandbox",
-        ...cachingOf(filing),
+        ...cachingOf(visibility),
       });
     });
 
-    app.post(`/${kind}/:address/subscriptions`, async (request) => {
-      const address = request.req.param("address");
-      return json(
-        201,
-        unwrap(await recorderFor(request).subscribe(address, bodyOf(request), addOptions(request))),
-      );
-    });
+    app.post(`/${kind}/:address/subscriptions`, async (request) =>
+      json(201, unwrap(await recorderFor(request).subscribe(recordIn(request), bodyOf(request)))),
+    );
   }
 }

@@ -3,16 +3,22 @@
 // Whether an addition is accepted tells who the record's parties are. So for a private record, only a caller who
 // shows that it holds the record is told. Anyone else's addition is handled alike, but gets one uniform answer.
 import { randomBytes } from "node:crypto";
-import type { PinnedFileDocument, SubscriptionDocument } from "../../core/api/documents.js";
+import * as v from "valibot";
+import {
+  type PinnedFileDocument,
+  type SubscriptionDocument,
+  SubscriptionRequestShape,
+} from "../../core/api/documents.js";
+import { readJson } from "../../core/base/json.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { hostOf, isUnder } from "../../core/records/agreement/definitions.js";
 import type { RecordFacts } from "../../core/records/format.js";
-import { PINNED, type PinnedFile } from "../store/pins.js";
+import type { PinnedFile } from "../store/pins.js";
 import { SUBSCRIPTIONS_PER_RECORD } from "../store/subscriptions.js";
-import { Failure, notFound } from "./failure.js";
+import { badRequest, Failure, notFound } from "./failure.js";
 import { type Site, urlOf } from "./status.js";
 
-export const MAX_SUBSCRIPTION_URL_LENGTH = 2048;
+const MAX_SUBSCRIPTION_URL_LENGTH = 2048;
 
 /** The record to add to. `holderProof` is its identity, which only someone who has the record can compute. */
 export interface Target {
@@ -62,11 +68,13 @@ async function storeFile({ store }: Site, { address, pins }: RecordFacts, file: 
   requireMatch(file);
   const result = await store.pinWriter.add(address, file);
   if (result === "not_on_file") throw erasedMeanwhile();
-  if (result === "over_limit") {
-    const why = `With this file, the record's pinned files would be over ${PINNED.recordBytes / 1024} KiB.`;
-    throw new Failure(413, "too_large", why);
-  }
   return result === "added" ? 201 : 200;
+}
+
+export function urlToSubscribe(body: Uint8Array): string {
+  const { value } = readJson(body);
+  if (v.is(SubscriptionRequestShape, value)) return value.url;
+  throw badRequest('The body must be JSON such as {"url": "https://shop.example/hook"}.');
 }
 
 export async function subscribe(

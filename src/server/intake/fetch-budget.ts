@@ -1,7 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { getDomain } from "tldts";
-import type { KeyLocation } from "./key-location.js";
-import { hasRoom, type Quota } from "./quota.js";
+import { hasRoom, type KeyLocation, type Quota } from "./quota.js";
 
 /** Limits on fetches that have led to no filing. Anyone can name any URL in a record, so these protect its host. */
 export const FETCH_BUDGET = {

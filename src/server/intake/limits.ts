@@ -5,7 +5,6 @@ import { MAX_EVENTS } from "../../core/records/receipt/shapes.js";
 import { KEY_FETCH } from "../../net/key-fetcher.js";
 import { DELIVERY } from "../store/deliveries.js";
 import { PARKING } from "../store/parking.js";
-import { PINNED } from "../store/pins.js";
 import { SUBSCRIPTIONS_PER_RECORD } from "../store/subscriptions.js";
 import { Failure } from "./failure.js";
 import { FETCH_BUDGET } from "./fetch-budget.js";
@@ -18,6 +17,8 @@ export const REQUEST_OVERHEAD_BYTES = 8 * 1024;
 /** The room is apart from that for filing, so that those who wait cannot keep others from being admitted. */
 export const BUNDLE_WAIT = { seconds: 10, bytes: 32 * MIB };
 export const BODY = { bytes: 256 * 1024, seconds: 10 };
+/** Of one file. An agreement pins at most five. */
+export const MAX_PINNED_BYTES = MIB;
 export const BULK = { lines: 1000, bytes: 8 * MIB, bytesInHand: 48 * MIB };
 /** A page ends at whichever limit comes first. A request waits this long for the party's filings to be sealed. */
 export const FEED = { entries: 500, bytes: 2 * MIB, waitSeconds: 3 };
@@ -39,7 +40,7 @@ export const LOAD = {
 
 /** A body has room for the largest bundle, escaped as a JSON string. Each request builds a server, which takes memory too. */
 export const MCP = {
-  bodyBytes: 4 * MIB,
+  bodyBytes: 8 * MIB,
   bytesInHand: 32 * MIB,
   overheadBytes: 128 * 1024,
   batchAnswerBytes: 2 * MIB,
@@ -61,8 +62,7 @@ export const statedLimits = (postsPerMinute: number): Record<string, number> => 
   receipt_events: MAX_EVENTS,
   statements_per_party: STATEMENTS_PER_PARTY,
   feed_page_entries: FEED.entries,
-  pinned_file_bytes: PINNED.fileBytes,
-  pinned_record_bytes: PINNED.recordBytes,
+  pinned_file_bytes: MAX_PINNED_BYTES,
   subscriptions_per_record: SUBSCRIPTIONS_PER_RECORD,
   webhook_seconds: DELIVERY.seconds,
   webhook_days: DELIVERY.days,

@@ -1,6 +1,6 @@
 import type { StatusDocument } from "../../core/api/documents.js";
 import type { Bundle } from "../../core/records/bundle.js";
-import type { Kind } from "../../core/records/format.js";
+import type { Kind, Visibility } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { bundleFor, proofFor } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
@@ -12,6 +12,11 @@ export interface Lookup {
   address: string;
   kind?: Kind;
   isHolder?: boolean;
+}
+
+export interface StoredFile {
+  content: Uint8Array;
+  visibility: Visibility;
 }
 
 /** Of a statement, nobody but a holder is told even that it exists. */
@@ -39,7 +44,7 @@ export class Reader {
     return unlessErased(await this.#onFile(this.site.store.filings.byAddress, lookup));
   }
 
-  async readable(lookup: Lookup): Promise<Filing> {
+  async #readable(lookup: Lookup): Promise<Filing> {
     const filing = await this.filed(lookup);
     if (filing.visibility !== "private" || lookup.isHolder) return filing;
     const why =
@@ -49,16 +54,18 @@ export class Reader {
 
   async bundle(lookup: Lookup, { pinned = false }): Promise<Bundle> {
     const { store } = this.site;
-    const bundle = await bundleFor(store, await this.readable(lookup), pinned ? store.pins : undefined);
+    const bundle = await bundleFor(store, await this.#readable(lookup), pinned ? store.pins : undefined);
     if (!bundle) throw this.#notYet("sealed");
     return bundle;
   }
 
-  async pinnedFile(lookup: Lookup, sha256: string): Promise<{ filing: Filing; content: Uint8Array }> {
-    const filing = await this.readable(lookup);
+  /** The record's own bytes, or with `sha256`, those of a file that it pins. */
+  async file(lookup: Lookup, sha256?: string): Promise<StoredFile> {
+    const { record, visibility } = await this.#readable(lookup);
+    if (!sha256) return { content: record, visibility };
     const [file] = await this.site.store.pins.filesOf(lookup.address, sha256);
     if (!file) throw notFound("No file with this hash is held for this record.");
-    return { filing, content: file.content };
+    return { content: file.content, visibility };
   }
 
   /** A proof holds only hashes, so anyone who knows the address may have it, even after an erasure. */

@@ -1,52 +1,55 @@
 // The service with no transport. Every way in is a thin layer over this, so its limits and rules exist once.
 import type { Logger } from "pino";
-import * as v from "valibot";
-import {
-  type BulkLine,
-  type FeedPage,
-  type PinnedFileDocument,
-  type StatusDocument,
-  type SubscriptionDocument,
-  SubscriptionRequestShape,
+import type {
+  BulkLine,
+  FeedPage,
+  Listing,
+  PinnedFileDocument,
+  ServiceDocument,
+  StatusDocument,
+  SubscriptionDocument,
 } from "../../core/api/documents.js";
-import type { Answer, Recorder } from "../../core/api/recorder.js";
+import type { Answer, FiledRecord, Recorder } from "../../core/api/recorder.js";
 import { HEX_32_BYTES, toUtf8 } from "../../core/base/encoding.js";
-import { readJson } from "../../core/base/json.js";
+import { sha256Hex } from "../../core/base/platform.js";
 import type { SignedWalk } from "../../core/conduct/walk.js";
 import { type KeyDocument, keyDocument } from "../../core/records/agreement/key-set.js";
 import { writeBundle } from "../../core/records/bundle.js";
 import type { Kind } from "../../core/records/format.js";
 import type { Measurer } from "../conduct/measurer.js";
 import type { Metrics } from "../http/metrics.js";
-import { PINNED } from "../store/pins.js";
-import { attach, subscribe, type Target } from "./additions.js";
+import { attach, subscribe, type Target, urlToSubscribe } from "./additions.js";
 import { fileLines, lineOf, linesOf } from "./bulk.js";
 import type { BundleWait } from "./bundle-wait.js";
 import type { Capacity } from "./capacity.js";
+import type { Catalogue } from "./catalogue.js";
 import type { Caller, Client, Clients } from "./clients.js";
-import { badRequest, Failure, failureOf, notFound } from "./failure.js";
+import { Failure, failureOf, notFound } from "./failure.js";
 import type { Feed, FeedRequest } from "./feed.js";
-import { BODY, BULK, BUNDLE_WAIT, REQUEST_OVERHEAD_BYTES, tooLarge } from "./limits.js";
-import type { Reader } from "./reader.js";
+import { BODY, BULK, BUNDLE_WAIT, MAX_PINNED_BYTES, REQUEST_OVERHEAD_BYTES, tooLarge } from "./limits.js";
+import type { Reader, StoredFile } from "./reader.js";
 import { type Site, storedFacts } from "./status.js";
 import type { Submissions } from "./submissions.js";
 
 /** A function is called only once the caller is admitted, so that a refused caller's body is never held. */
-export type Body = string | Uint8Array | ((limit: number) => Promise<Uint8Array>);
+type ReadBody = (limit: number) => Promise<Uint8Array>;
+export type Body = string | Uint8Array | ReadBody;
 
 type SubmitOptions = { kind?: Kind; waitSeconds?: number };
 type BundleOptions = { kind?: Kind; record?: Body; pinned?: boolean };
-type AddOptions = { kind?: Kind; holderProof?: string };
 
 /** What the recorders of all callers share. */
 export interface Shared {
   site: Site;
+  /** The log's key can be replaced while the service runs, so this is asked for each time. */
+  describe(): Promise<ServiceDocument>;
   clients: Clients;
   reads: Capacity;
   recordsInHand: Capacity;
   additionsInHand: Capacity;
   bulkInHand: Capacity;
   bundleWait: BundleWait;
+  catalogue: Catalogue;
   reader: Reader;
   feed: Feed;
   measurer: Measurer;
@@ -60,6 +63,10 @@ export class ServiceRecorder implements Recorder {
     private readonly shared: Shared,
     private readonly caller: Caller,
   ) {}
+
+  describe(): Promise<Answer<ServiceDocument>> {
+    return this.#answer(this.shared.describe);
+  }
 
   async submit(body: Body, { kind, waitSeconds }: SubmitOptions = {}): Promise<Answer<StatusDocument>> {
     const { site, metrics, submissions, bundleWait } = this.shared;
@@ -86,11 +93,11 @@ export class ServiceRecorder implements Recorder {
   }
 
   /** Files each line of the body as `submit` would. Each line counts against the rate limit. */
-  async submitLines(read: (limit: number) => Promise<Uint8Array>, kind: Kind): Promise<Answer<BulkLine[]>> {
+  async submitMany(kind: Kind, texts: readonly string[] | ReadBody): Promise<Answer<BulkLine[]>> {
     const { clients, bulkInHand, metrics } = this.shared;
     try {
       const client = await clients.identify(this.caller, { isFiling: true });
-      const body = await read(BULK.bytes);
+      const body = await bytesOf(typeof texts === "function" ? texts : texts.join("\n"), BULK.bytes);
       const lines = linesOf(body);
       const value = await bulkInHand.admit(body.length + lines.length * REQUEST_OVERHEAD_BYTES, async () => {
         const { allowed, refusal } = await clients.count(client, lines.length);
@@ -124,55 +131,58 @@ export class ServiceRecorder implements Recorder {
     });
   }
 
-  /** Keeps a file that the record pins. */
-  attach(
-    address: string,
-    sha256: string,
-    body: Body,
-    options: AddOptions,
-  ): Promise<Answer<PinnedFileDocument>> {
-    return this.#withBody(
-      body,
-      { limit: PINNED.fileBytes, inHand: this.shared.additionsInHand },
-      async (content) =>
-        attach(this.shared.site, await this.#target(address, options), {
-          sha256: sha256.toLowerCase(),
-          content,
-        }),
+  /** The record's own bytes, or with `sha256`, those of a file that it pins. */
+  file({ kind, address }: FiledRecord, sha256?: string): Promise<Answer<StoredFile>> {
+    return this.#read(() =>
+      this.shared.reader.file({ kind, address: addressIn(address) }, sha256 && addressIn(sha256)),
     );
   }
 
-  subscribe(address: string, body: Body, options: AddOptions): Promise<Answer<SubscriptionDocument>> {
-    return this.#withBody(body, { limit: BODY.bytes, inHand: this.shared.additionsInHand }, async (bytes) => {
-      const target = await this.#target(address, options);
-      const { value } = readJson(bytes);
-      if (!v.is(SubscriptionRequestShape, value))
-        throw badRequest('The body must be JSON such as {"url": "https://shop.example/hook"}.');
-      return subscribe(this.shared.site, target, value.url);
-    });
+  proof({ kind, address }: FiledRecord): Promise<Answer<Uint8Array>> {
+    return this.#read(() => this.shared.reader.proof({ kind, address: addressIn(address) }));
   }
 
-  async feed(request: FeedRequest): Promise<Answer<FeedPage>> {
+  locate(hash: string) {
+    return this.#read(() => this.shared.reader.locate(hash));
+  }
+
+  list(domain?: string, cursor?: string): Promise<Answer<Listing>> {
+    return this.#read(() => this.shared.catalogue.list({ domain, cursor }));
+  }
+
+  /** `sha256` is the hash that the sender says the file has. */
+  attach(record: FiledRecord, file: Body, sha256?: string): Promise<Answer<PinnedFileDocument>> {
+    const { site, additionsInHand: inHand } = this.shared;
+    return this.#withBody(file, { limit: MAX_PINNED_BYTES, inHand }, async (content) =>
+      attach(site, await this.#target(record), {
+        sha256: sha256?.toLowerCase() ?? sha256Hex(content),
+        content,
+      }),
+    );
+  }
+
+  /** Takes the URL, or the body of a request that holds it. */
+  subscribe(record: FiledRecord, url: string | ReadBody): Promise<Answer<SubscriptionDocument>> {
+    const { site, additionsInHand: inHand } = this.shared;
+    return this.#withBody(url, { limit: BODY.bytes, inHand }, async (body) =>
+      subscribe(site, await this.#target(record), typeof url === "string" ? url : urlToSubscribe(body)),
+    );
+  }
+
+  feed(request: FeedRequest): Promise<Answer<FeedPage>> {
     const { clients, feed } = this.shared;
-    try {
-      return {
-        status: 200,
-        value: await feed.page(request, await clients.identify(this.caller, { isFiling: false })),
-      };
-    } catch (error) {
-      return this.#failed(error);
-    }
+    return this.#answer(async () =>
+      feed.page(request, await clients.identify(this.caller, { isFiling: false })),
+    );
   }
 
-  async conduct(domain: string, sha256?: string): Promise<Answer<SignedWalk>> {
+  conduct(domain: string, sha256?: string): Promise<Answer<SignedWalk>> {
     const { clients, measurer } = this.shared;
     if (sha256 !== undefined) return this.#read(async () => measurer.earlier(domain, addressIn(sha256)));
-    try {
+    return this.#answer(async () => {
       const { name } = await clients.admit(this.caller, { isFiling: false });
-      return { status: 200, value: await measurer.current(domain, name) };
-    } catch (error) {
-      return this.#failed(error);
-    }
+      return measurer.current(domain, name);
+    });
   }
 
   /** The key that signs this service's walks. */
@@ -190,13 +200,17 @@ export class ServiceRecorder implements Recorder {
     return new ServiceRecorder(this.shared, { ...this.caller, isCounted: true });
   }
 
-  async #target(address: string, { kind, holderProof }: AddOptions): Promise<Target> {
+  async #target({ kind, address, identity }: FiledRecord): Promise<Target> {
     const filing = await this.shared.reader.filed({ address: addressIn(address), kind });
-    return { facts: storedFacts(filing), holderProof };
+    return { facts: storedFacts(filing), holderProof: identity };
+  }
+
+  #answer<T>(work: () => Promise<T>): Promise<Answer<T>> {
+    return work().then((value) => ({ status: 200, value }), this.#failed);
   }
 
   #read<T>(work: () => Promise<T>): Promise<Answer<T>> {
-    return this.shared.reads.admit(1, work).then((value) => ({ status: 200, value }), this.#failed);
+    return this.#answer(() => this.shared.reads.admit(1, work));
   }
 
   async #withBody<T>(
@@ -206,9 +220,7 @@ export class ServiceRecorder implements Recorder {
   ): Promise<Answer<T>> {
     try {
       const client = await this.shared.clients.admit(this.caller, { isFiling });
-      const bytes =
-        typeof body === "function" ? await body(limit) : typeof body === "string" ? toUtf8(body) : body;
-      if (bytes.length > limit) throw tooLarge(limit);
+      const bytes = await bytesOf(body, limit);
       return await inHand.admit(bytes.length + REQUEST_OVERHEAD_BYTES, () => work(bytes, client));
     } catch (error) {
       return this.#failed(error);
@@ -218,7 +230,14 @@ export class ServiceRecorder implements Recorder {
   readonly #failed = (error: unknown) => failureOf(error, this.shared.logger);
 }
 
-export function addressIn(text: string): string {
+async function bytesOf(body: Body, limit: number): Promise<Uint8Array> {
+  const bytes =
+    typeof body === "function" ? await body(limit) : typeof body === "string" ? toUtf8(body) : body;
+  if (bytes.length > limit) throw tooLarge(limit);
+  return bytes;
+}
+
+function addressIn(text: string): string {
   if (!HEX_32_BYTES.test(text.toLowerCase())) throw notFound("An address is a SHA-256 in 64 hex digits.");
   return text.toLowerCase();
 }

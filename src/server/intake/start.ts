@@ -18,6 +18,7 @@ import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
 import { BundleWait } from "./bundle-wait.js";
 import { Capacity } from "./capacity.js";
+import { Catalogue } from "./catalogue.js";
 import { Checker } from "./checker.js";
 import { Clients } from "./clients.js";
 import { Feed } from "./feed.js";
@@ -25,7 +26,7 @@ import { Intake } from "./intake.js";
 import { KeyCache } from "./key-cache.js";
 import { BULK, LOAD, statedLimits } from "./limits.js";
 import { Reader } from "./reader.js";
-import { ServiceRecorder } from "./recorder.js";
+import { ServiceRecorder, type Shared } from "./recorder.js";
 import { Submissions } from "./submissions.js";
 
 interface Surroundings {
@@ -74,8 +75,10 @@ export function startIntake(
     };
     const reads = new Capacity(LOAD.reads);
     const metrics = new Metrics();
-    const shared = {
+    const catalogue = new Catalogue(site, log.sealer);
+    const shared: Shared = {
       site,
+      describe: async () => describe(settings, await store.keys.current().catch(() => log.sealer.key)),
       clients: new Clients(
         settings,
         store.tokens,
@@ -87,6 +90,7 @@ export function startIntake(
       additionsInHand: new Capacity(LOAD.additionBytesInHand),
       bulkInHand: new Capacity(BULK.bytesInHand),
       bundleWait,
+      catalogue,
       reader: new Reader(site, settings.batchSeconds),
       feed: new Feed(site, { keys, reads, bundleWait }),
       measurer,
@@ -95,12 +99,13 @@ export function startIntake(
       logger,
     };
     return {
-      ...site,
-      ...shared,
-      describe: async () => describe(settings, await store.keys.current().catch(() => log.sealer.key)),
+      publicUrl,
       recorderFor: ({ env }) => new ServiceRecorder(shared, callerOf(env.incoming, settings.trustProxy)),
-      sealer: log.sealer,
+      catalogue,
+      reads,
+      metrics,
       health,
+      logger,
     };
   };
   const jobs = [

@@ -10,8 +10,8 @@ import type { Submitted } from "./checker.js";
 import type { Client } from "./clients.js";
 import { Failure, unlessErased } from "./failure.js";
 import { type Intake, type Outcome, refusalCodes } from "./intake.js";
-import { locationOf } from "./key-location.js";
 import { REQUEST_OVERHEAD_BYTES } from "./limits.js";
+import { locationOf } from "./quota.js";
 import { type Site, statusOfFiled, statusOfNew, urlOf } from "./status.js";
 
 const MAX_BYTES_WAITING_TO_PARK = 6 * 1024 * 1024;

@@ -8,7 +8,7 @@ import { writeBundle } from "../../core/records/bundle.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { readIfPresent, replaceFile } from "../../disk/durable.js";
 import { conflictWith } from "../custody/last-checkpoint.js";
-import { erasureList } from "../http/listing.js";
+import { erasureList } from "../intake/catalogue.js";
 import type { Sql } from "../store/database.js";
 import { Erasures } from "../store/erasures.js";
 import { bundleFor, proofFor } from "../store/evidence.js";

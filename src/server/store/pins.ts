@@ -4,9 +4,6 @@ import { type Database, inTransaction, type Sql } from "./database.js";
 import { lockFiling } from "./filings.js";
 import { grouped } from "./grouped.js";
 
-/** In Base64, a record's files stay within the 4 MiB that a bundle may have. */
-export const PINNED = { fileBytes: 1024 * 1024, recordBytes: 2 * 1024 * 1024 };
-
 /** Files are large, so only a few are moved at a time. That bounds the memory and the connections that they take. */
 const FILES_AT_ONCE = 3;
 
@@ -57,13 +54,11 @@ async function addPin(
   sql: Sql,
   address: string,
   { sha256, content }: PinnedFile,
-): Promise<"added" | "already_held" | "over_limit" | "not_on_file"> {
+): Promise<"added" | "already_held" | "not_on_file"> {
   const filingId = await lockFiling(sql, address);
   if (filingId === undefined) return "not_on_file";
-  const held = await sql<{ sha256: string; size: number }[]>`
-    select encode(sha256, 'hex') as sha256, size from pins where filing_id = ${filingId}`;
-  if (held.some((pin) => pin.sha256 === sha256)) return "already_held";
-  if (held.reduce((sum, { size }) => sum + size, content.length) > PINNED.recordBytes) return "over_limit";
+  const held = await sql`select from pins where filing_id = ${filingId} and sha256 = ${fromHex(sha256)}`;
+  if (held.length > 0) return "already_held";
   // The update changes nothing, but it locks the row, so that erasing another record cannot remove the file now.
   await sql`
     with file as (

@@ -113,7 +113,7 @@ test("another site's page, a GET and an oversized body are turned away", async (
     await post(list, { origin: world.url }),
     await post(list, { origin: "https://elsewhere.example" }),
     await world.get("/mcp"),
-    await post("x".repeat(4 * 1024 * 1024)),
+    await post("x".repeat(8 * 1024 * 1024)),
   ];
   expect(answers.map(({ status }) => status)).toEqual([200, 403, 405, 413]);
 });

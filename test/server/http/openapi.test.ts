@@ -1,8 +1,11 @@
 import Ajv from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
+import { identify } from "../../../src/client/records.js";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
+import { signStatement } from "../../../src/core/records/statement/statement.js";
 import { issueReceipt } from "../../../src/index.js";
+import { signGet } from "../../../src/net/signed-requests.js";
 import { newAgent, sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
 import { call } from "../../support/http.js";
 import { worldForTest } from "../../support/world.js";
@@ -17,7 +20,7 @@ const closed = (schemas, ...names) =>
   );
 
 test("real answers to every operation are as /openapi.json describes them", async () => {
-  const world = await worldForTest({ workers: false });
+  const world = await worldForTest({ workers: false, env: { RECORDER_DOMAIN: "records.example" } });
   const { openapi, paths, components } = (await world.get("/openapi.json")).json;
   expect(openapi).toBe("3.1.0");
   const schemas = closed(
@@ -26,6 +29,7 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     "Error",
     "Service",
     "Listing",
+    "FeedPage",
     "AgreementReport",
     "ReceiptReport",
     "Bundle",
@@ -38,10 +42,16 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     Object.values(paths).flatMap((methods) => Object.values(methods).map(({ operationId }) => operationId)),
   );
 
-  async function held(template, parameters, body, method = body === undefined ? "get" : "post") {
+  async function held(
+    template,
+    parameters,
+    body,
+    method = body === undefined ? "get" : "post",
+    headers = {},
+  ) {
     const values = [parameters].flat();
     const path = template.replace(/\{\w+\}/g, () => values.shift());
-    const answer = await call(world.url + path, { method, body });
+    const answer = await call(world.url + path, { method, body, headers });
     const { operationId, responses } = paths[template][method];
     untried.delete(operationId);
     const described = responses[answer.status];
@@ -108,6 +118,22 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     "/metrics",
   ])
     await held(path);
+  const { domain, signer } = world.buyer;
+  const agreement = identify(bodies[0][1]).identity;
+  const statement = await signStatement(
+    { agreement, by: { domain }, type: "paid", previous: null, seen: null },
+    signer,
+  );
+  for (const body of [statement, statement, statement.replace("paid", "note")])
+    await held("/statement", "", body);
+  await held("/statements", "", `[${statement}]`);
+  await world.work("seal");
+  await held("/statement/{sha}.bundle.json", sha256Hex(statement), statement);
+  for (const headers of [{}, await signGet(`${world.url}/party/${domain}/filings`, world.buyer)])
+    await held("/party/{party}/filings", domain, undefined, "get", headers);
+  await held("/conduct/key");
+  await held("/conduct/{party}", domain);
+  await held("/conduct/{party}/{walk}", [domain, agreement]);
   await held("/schema/{name}", "bundle.schema.json");
   const tile = await held("/log/tile/{tile}", "entries/000.p/3");
   // mcp.test.ts tries that one, with the official client.

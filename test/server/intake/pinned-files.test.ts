@@ -75,12 +75,12 @@ describe.each(BACKENDS)("on %s", (backend) => {
     });
   });
 
-  test("a file may have 1 MiB and a record 2 MiB, and the fullest bundle verifies", async () => {
+  test("a file may have 1 MiB, and the fullest bundle verifies", async () => {
     const files = someFiles(MIB, MIB, MIB, MIB + 1);
     const { url, put } = await pinning(files);
     expect(tally((await Promise.all(files.map((file) => put(file)))).map(outcome))).toEqual({
-      "201 true": 2,
-      "413 too_large": 2,
+      "201 true": 3,
+      "413 too_large": 1,
     });
     const { text } = await call(`${url}.bundle.json?pinned=1`);
     expect((await verifyBundle(text, { logKey: world.logKey })).checks.signatures.result).toBe("ok");
