@@ -38,6 +38,16 @@ const webCrypto: Plugin = {
 export const bundleForBrowser = (entry: string, options: BuildOptions = {}): Promise<string> =>
   bundle(entry, { format: "esm", platform: "browser", plugins: [webCrypto], ...options });
 
+/** The CommonJS packages in it call `require` for Node's own modules. */
+export const bundleForNode = (entry: string, options: BuildOptions): Promise<string> =>
+  bundle(entry, {
+    format: "esm",
+    platform: "node",
+    mainFields: ["module", "main"],
+    banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
+    ...options,
+  });
+
 const otherCommandsStayApart: Plugin = {
   name: "other-commands",
   setup: (bundler) =>

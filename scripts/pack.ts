@@ -2,11 +2,10 @@
 import { execSync } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, relative } from "node:path";
-import { build } from "esbuild";
+import { dirname, join, relative, resolve } from "node:path";
+import { bundleForBrowser, bundleForNode } from "./bundles.js";
 
 const COMPILED = "dist/src";
-const PLATFORM = "./core/base/platform";
 
 const LIGHT_PACKAGES = [
   {
@@ -14,56 +13,58 @@ const LIGHT_PACKAGES = [
     description: "Checks agreements, Symbolon receipts, Chirograph bundles and OpenTimestamps proofs offline",
     readme: "docs/verify-package.md",
     entries: ["./verify/index.js"],
+    native: [],
+    runsInBrowsers: true,
   },
   {
     name: "@chirograph/agent",
     description: "A party that strikes agreements within spending limits, with the client and the verifier",
     readme: "docs/agents.md",
     entries: ["./agent/index.js", "./client/index.js", "./verify/index.js"],
+    native: ["libsql"],
+    runsInBrowsers: false,
   },
 ];
 
-/** The compiled modules that these load, in Node or in a browser, and the packages that they import. */
-async function modulesLoadedBy(entries: string[]) {
-  const { metafile } = await build({
-    entryPoints: [...entries, `${PLATFORM}.browser.js`].map((entry) => join(COMPILED, entry)),
-    bundle: true,
-    packages: "external",
-    platform: "node",
-    format: "esm",
-    outdir: "unused",
-    write: false,
-    metafile: true,
-  });
-  const imported = Object.values(metafile.inputs).flatMap(({ imports }) => imports.map(({ path }) => path));
-  return { modules: Object.keys(metafile.inputs), imported };
-}
-
-/** The declarations that these need. Some are of modules that hold only types, and so are never loaded. */
-function declarationsOf(entries: string[]): string[] {
+/** The declaration files that these entries need, and the packages that those import. */
+function declarationsOf(entries: string[]) {
   const declarationOf = (folder: string, module: string) => join(folder, module.replace(/\.js$/, ".d.ts"));
-  const found = new Set(entries.map((entry) => declarationOf(COMPILED, entry)));
-  for (const path of found)
-    for (const [module] of readFileSync(path, "utf8").matchAll(/(?<=(?:from |import\()")\.[^"]+/g))
-      found.add(declarationOf(dirname(path), module));
-  return [...found];
+  const files = new Set(entries.map((entry) => declarationOf(COMPILED, entry)));
+  const packages = new Set<string>();
+  for (const file of files)
+    for (const [module] of readFileSync(file, "utf8").matchAll(/(?<=(?:from |import\()")[^"]+/g))
+      if (module.startsWith(".")) files.add(declarationOf(dirname(file), module));
+      else packages.add(module.split("/", module.startsWith("@") ? 2 : 1).join("/"));
+  return { files, packages };
 }
 
-async function layOut(
-  { name, description, readme, entries }: (typeof LIGHT_PACKAGES)[number],
-  folder: string,
-) {
-  const { modules, imported } = await modulesLoadedBy(entries);
-  for (const path of [...modules, ...declarationsOf(entries)])
-    cpSync(path, join(folder, relative(COMPILED, path)));
-  for (const index of ["index.js", "index.d.ts"])
-    writeFileSync(join(folder, index), entries.map((entry) => `export * from "${entry}";\n`).join(""));
+/**
+ * The code is bundled, unminified, because most of what its dependencies install is never loaded. A dependency stays
+ * one if it is native, or if the types name it.
+ */
+async function layOut(light: (typeof LIGHT_PACKAGES)[number], folder: string): Promise<void> {
+  const { name, description, readme, entries, native, runsInBrowsers } = light;
+  const { version, license, type, engines, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+  const { files, packages } = declarationsOf(entries);
+  const external = [...packages, ...native].filter((each) => each in dependencies).sort();
+  const exportsOf = (modules: string[]) =>
+    modules.map((module) => `export * from ${JSON.stringify(module)};\n`).join("");
+
+  for (const file of files) cpSync(file, join(folder, relative(COMPILED, file)));
   cpSync("LICENSE", join(folder, "LICENSE"));
   cpSync(readme, join(folder, "README.md"));
+  writeFileSync(join(folder, "index.d.ts"), exportsOf(entries));
 
-  const { version, license, type, engines, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-  const isImported = ([dependency]: [string, unknown]) =>
-    imported.some((path) => `${path}/`.startsWith(`${dependency}/`));
+  const entry = join(scratch, "entry.js");
+  writeFileSync(entry, exportsOf(entries.map((module) => resolve("src", module))));
+  writeFileSync(join(folder, "index.js"), await bundleForNode(entry, { external }));
+  if (runsInBrowsers) writeFileSync(join(folder, "browser.js"), await bundleForBrowser(entry, { external }));
+
+  const conditions = {
+    types: "./index.d.ts",
+    ...(runsInBrowsers && { browser: "./browser.js" }),
+    default: "./index.js",
+  };
   const manifest = {
     name,
     version,
@@ -71,10 +72,9 @@ async function layOut(
     license,
     type,
     engines,
-    types: "./index.d.ts",
-    exports: { ".": { types: "./index.d.ts", default: "./index.js" }, "./package.json": "./package.json" },
-    browser: { [`${PLATFORM}.js`]: `${PLATFORM}.browser.js` },
-    dependencies: Object.fromEntries(Object.entries(dependencies).filter(isImported)),
+    types: conditions.types,
+    exports: { ".": conditions, "./package.json": "./package.json" },
+    dependencies: Object.fromEntries(external.map((each) => [each, dependencies[each]])),
   };
   writeFileSync(join(folder, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);
 }

@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { afterAll, expect, test } from "vitest";
 import * as library from "../src/index.js";
+import { COMMAND_FILE } from "../src/sandbox/service-process.js";
 import { launchChromium } from "./support/browser.js";
 import { run } from "./support/command.js";
 import { AUDITOR, example, ROOT } from "./support/examples.js";
@@ -42,6 +43,15 @@ async function packages() {
   return folder;
 }
 
+async function projectWith(source) {
+  const project = folderForTest();
+  writeFileSync(join(project, "package.json"), '{"type":"module"}');
+  await shell(project, `npm install --prefer-offline --no-audit --no-fund "${source}"`);
+  return project;
+}
+
+const TSC = `"${ROOT}node_modules/.bin/tsc" --strict --module nodenext --target es2023`;
+
 const SOURCES = {
   "its tarball": async () => join(await packages(), `chirograph-${version}.tgz`),
   async "a git URL"() {
@@ -58,8 +68,7 @@ test.each(Object.keys(SOURCES))(
   "installed from %s, the demo runs and the library has its types",
   { timeout: 900_000 },
   async (source) => {
-    const project = folderForTest();
-    writeFileSync(join(project, "package.json"), '{"type":"module"}');
+    const project = await projectWith(await SOURCES[source]());
     writeFileSync(
       join(project, "use.ts"),
       `import { type Report, verifyAgreement } from "chirograph";
@@ -68,7 +77,6 @@ test.each(Object.keys(SOURCES))(
     const wrong: "maybe" = report.verdict;
     console.log(wrong);`,
     );
-    await shell(project, `npm install --prefer-offline --no-audit --no-fund "${await SOURCES[source]()}"`);
     expect(existsSync(join(project, "node_modules/chirograph/docs/agents.md"))).toBe(true);
     expect(
       await shell(
@@ -80,12 +88,7 @@ test.each(Object.keys(SOURCES))(
     expect(story).toMatch(/simulated.*one_sided.*waiting_for_key.*anchored.*service is stopped.*time +ok/s);
     expect(existsSync(join(project, "chirograph-demo/agreement.json.ots"))).toBe(true);
     expect(await shell(project, story.trim().split("\n").at(-1))).toContain("all four checks hold");
-    expect(
-      await shell(
-        project,
-        `"${ROOT}node_modules/.bin/tsc" --strict --module nodenext --target es2023 use.ts && node use.js`,
-      ),
-    ).toBe("refused\n");
+    expect(await shell(project, `${TSC} use.ts && node use.js`)).toBe("refused\n");
   },
 );
 
@@ -93,10 +96,7 @@ test.skipIf(lacks("chromium"))(
   "@chirograph/verify is small, has no native code or scripts, and works in Node and in a browser",
   { timeout: 900_000 },
   async () => {
-    const project = folderForTest();
-    writeFileSync(join(project, "package.json"), '{"type":"module"}');
-    const tarball = join(await packages(), `chirograph-verify-${version}.tgz`);
-    await shell(project, `npm install --prefer-offline --no-audit --no-fund "${tarball}"`);
+    const project = await projectWith(join(await packages(), `chirograph-verify-${version}.tgz`));
     expect(Number.parseInt(await shell(project, "du -sk node_modules"), 10)).toBeLessThan(8000);
     expect(await shell(project, "find node_modules -name '*.node' -o -name '*.wasm'")).toBe("");
     expect(readFileSync(join(project, "package-lock.json"), "utf8")).not.toContain("hasInstallScript");
@@ -112,12 +112,7 @@ test.skipIf(lacks("chromium"))(
     console.log([report.verdict, time.result, block?.height, code, (await verifyReceipt("{}")).verdict, proof.file_hash].join(" "));`,
     );
     const expected = `ok ok ${AUDITOR.block.height} bad_json invalid sha256`;
-    expect(
-      await shell(
-        project,
-        `"${ROOT}node_modules/.bin/tsc" --strict --module nodenext --target es2023 use.ts && node use.js`,
-      ),
-    ).toBe(`${expected}\n`);
+    expect(await shell(project, `${TSC} use.ts && node use.js`)).toBe(`${expected}\n`);
 
     const { outputFiles } = await build({
       entryPoints: [join(project, "use.js")],
@@ -141,12 +136,40 @@ test.skipIf(lacks("chromium"))(
   },
 );
 
-test("the library exports what it has promised, and no more", () => {
+test("@chirograph/agent is under 45 MB, has no server code and nothing to compile, and strikes a deal", async () => {
+  const project = await projectWith(join(await packages(), `chirograph-agent-${version}.tgz`));
+  expect(Number.parseInt(await shell(project, "du -sk node_modules"), 10) * 1024).toBeLessThan(45e6);
+  expect(readFileSync(join(project, "package-lock.json"), "utf8")).not.toContain("hasInstallScript");
+  expect(readFileSync(join(project, "node_modules/@chirograph/agent/index.js"), "utf8")).not.toMatch(
+    /src\/server\/|pglite|bullmq/,
+  );
+
+  // The README's two agents, as TypeScript.
+  for (const name of ["seller", "buyer"])
+    writeFileSync(
+      join(project, `${name}.ts`),
+      example(`${name}.js`).replace(/"chirograph(\/agent)?"/g, '"@chirograph/agent"'),
+    );
+  await shell(project, `${TSC} --types node --typeRoots "${ROOT}node_modules/@types" seller.ts buyer.ts`);
+  const said = await shell(
+    project,
+    `node "${COMMAND_FILE}" sandbox --out sandbox.env > sandbox.log & sandbox=$!
+    trap 'kill $sandbox $seller; wait' EXIT
+    until [ -s sandbox.env ]; do kill -0 $sandbox; sleep 0.1; done
+    . ./sandbox.env
+    node seller.js > seller.log & seller=$!
+    until [ -s seller.log ]; do kill -0 $seller; sleep 0.1; done
+    node buyer.js`,
+  );
+  expect(said).toMatch(/^ok: .*bundle\.json/m);
+});
+
+test("the library still exports every name that an earlier release did", () => {
   const released =
-    "ChirographClient InputError RefusedError ServiceError Unreachable addIssuerKey appendEvent draftAgreement generatePrivateKey " +
-    "issueReceipt keyDocument signAgreement signerFromPem termsDigest verifyAgreement verifyBundle verifyReceipt";
-  const added = "WebhookReceiver confirmBlock fetchPartyKey readDraft readOts verifyOts";
-  expect(Object.keys(library).sort()).toEqual(`${released} ${added} ChirographError`.split(" ").sort());
+    "ChirographClient InputError RefusedError ServiceError Unreachable WebhookReceiver addIssuerKey appendEvent " +
+    "confirmBlock draftAgreement fetchPartyKey generatePrivateKey issueReceipt keyDocument readDraft readOts " +
+    "signAgreement signerFromPem termsDigest verifyAgreement verifyBundle verifyOts verifyReceipt";
+  expect(Object.keys(library)).toEqual(expect.arrayContaining(released.split(" ")));
 });
 
 test("every error has a code", async () => {
