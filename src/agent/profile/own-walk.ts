@@ -102,12 +102,12 @@ export class OwnWalk {
   }
 
   async #renewIfDue(): Promise<void> {
-    const { domain, server, recorder, measurer: measurerUrl } = this.identity;
+    const { domain, server, recorder, walkable, measurer: measurerUrl } = this.identity;
     const { public_key_ed25519_b64: publicKey } = await this.key.served();
     const { now, closed, report } = this.surroundings;
     const { walk: held, measurer: named } = await this.#stored();
-    // A hash, since a URL may hold a password.
-    const from = measurerUrl && sha256Hex(measurerUrl);
+    // A new measurer or declaration calls for a new walk. This is a hash, since a URL may hold a password.
+    const from = measurerUrl || walkable ? sha256Hex(JSON.stringify([measurerUrl, walkable])) : undefined;
     const isFresh = held?.key === publicKey && now().getTime() < held.renew_at;
     if (isFresh && (!from || held.from === from)) return;
 
