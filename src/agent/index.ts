@@ -19,6 +19,7 @@ export { type CurrencyLimit, LimitError, type Limits } from "./ledger/limits.js"
 export type { PartyOptions } from "./options.js";
 export { createParty, type Party, type SyncResult } from "./party.js";
 export type { OwnCard, SignCard } from "./profile/card.js";
-export type { Conduct } from "./profile/conduct.js";
+export type { Conduct, PresentedWalk } from "./profile/conduct.js";
 export type { CounterpartyHeaders } from "./profile/counterparties.js";
+export type { RotateOptions, ServedKey } from "./profile/own-key.js";
 export { type FetchHandler, partyMiddleware } from "./profile/web.js";

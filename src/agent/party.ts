@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { ChirographClient } from "../client/client.js";
 import { confirmBlock } from "../client/look-ups.js";
 import { printable } from "../core/base/display.js";
+import type { Signer } from "../core/base/ed25519.js";
 import { readDomain } from "../core/records/look-up.js";
 import { type DiallerOptions, guardedDialler } from "../net/dialler.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
@@ -31,6 +32,7 @@ import { takeInOldFolder } from "./ledger/old-folder.js";
 import { type PartyOptions, readOptions } from "./options.js";
 import type { Conduct } from "./profile/conduct.js";
 import { Counterparties } from "./profile/counterparties.js";
+import type { RotateOptions, ServedKey } from "./profile/own-key.js";
 import { OwnProfile } from "./profile/own-profile.js";
 import { type FetchHandler, partyFetch } from "./profile/web.js";
 
@@ -80,6 +82,8 @@ export interface Party {
   draft(request: ProposalRequest): Promise<string>;
   /** Signs a record within the limits. It asks no `decide`, and sends and files nothing. */
   sign(record: string): Promise<SignedRecord>;
+  /** Hands over to a new key, and gives the new key document. This party then signs nothing: open one with `next`. */
+  rotateKey(next: Signer, options?: RotateOptions): Promise<ServedKey>;
   /** Reads the feed, and takes the next step for each bundle that is due. A running party does this by itself. */
   catchUp(): Promise<void>;
   /** Stops serving and calling. Unfinished bundles are completed when a party next opens the ledger. */
@@ -149,6 +153,14 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
     reply: (record, disclosure) => receiver.reply(record, disclosure),
     draft: (request) => proposer.draft(request, closed),
     sign: (record) => signRecord(party, record),
+    rotateKey(next, { signal, ...rotation } = {}) {
+      const unfinished = async () => {
+        await feed.read();
+        await followUp.runDue();
+        return ledger.unfinished();
+      };
+      return own.rotateKey([party.signer, next], unfinished, { ...rotation, signal: orClosed(signal) });
+    },
     async catchUp() {
       await feed.tryRead();
       await followUp.runDue();

@@ -17,6 +17,8 @@ const COMMANDS: Record<string, [name: string, summary: string, load: () => Promi
     ["agent", "serve a party, and answer proposals until stopped", () => import("./commands/agent.js")],
     ["propose", "strike an agreement with another party, and save its bundle", () => import("./commands/propose.js")],
     ["mcp", "offer tools to a model, as an MCP server on standard input and output", () => import("./commands/mcp.js")],
+    ["conduct", "save a measurer's walk of a domain, for a party on a static host", () => import("./commands/conduct.js")],
+    ["key", "replace a party's key", () => import("./commands/key.js")],
     ["sandbox", "run a service, a simulated chain and *.example domains on this machine", () => import("./commands/sandbox.js")],
     ["demo", "show the whole story on this machine, with a simulated chain", () => import("./commands/demo.js")],
   ],

@@ -1,14 +1,19 @@
 // The flags that `agent`, `propose` and `mcp` share.
 
 import { type Command, Option } from "commander";
+import type * as v from "valibot";
+import { CompensationShape } from "../agent/a2a/conduct-extension.js";
 import { LimitsShape } from "../agent/ledger/limits.js";
 import type { PartyOptions } from "../agent/options.js";
 import { openParty, type Party } from "../agent/party.js";
+import { HeadersByDomain } from "../agent/profile/identity.js";
+import type { Signer } from "../core/base/ed25519.js";
 import { InputError } from "../core/base/errors.js";
 import { signerFromPem } from "../core/base/private-key.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
 import { folderArgument, portArgument, repeated, serverFlag } from "./flags.js";
 import { fromFile, readInput } from "./input.js";
+import { successionBeside } from "./key-document.js";
 
 export interface PartyFlags {
   domain: string;
@@ -16,6 +21,10 @@ export interface PartyFlags {
   out: string;
   server: string;
   recorder?: string;
+  measurer?: string;
+  compensation?: string;
+  witnessIntake?: string;
+  headers?: string;
   conduct?: string;
   conductUrl?: string;
   limits?: string;
@@ -42,11 +51,12 @@ export function withPartyFlags(command: Command, { required = true } = {}): Comm
       "--recorder <domain>",
       "the domain by which records name the service (default: the server's host)",
     )
-    .option(
-      "--conduct <file>",
-      "the conduct record about this party (default: one that says it has no history)",
-    )
+    .option("--measurer <url>", "the service whose walk this party presents (default: --server)")
+    .option("--conduct <file>", "a conduct record about this party, to present in place of that walk")
     .option("--conduct-url <url>", "where its measurer publishes that record")
+    .option("--compensation <file>", "who pays this agent, so that anyone can walk it under conduct-v1")
+    .option("--witness-intake <url>", "where such walks may be posted")
+    .option("--headers <file>", "credentials for other parties' endpoints, as { DOMAIN: { HEADER: VALUE } }")
     .option("--limits <file>", "what may be signed; whatever it does not list is refused")
     .option("--log-key <key>", "a log key that you trust; repeatable (default: the service's word)", repeated)
     .option("--host <address>", "the address to serve at, with --port", "127.0.0.1");
@@ -63,6 +73,11 @@ const FLAG_OF_OPTION: Record<string, string> = {
   folder: "--out",
   recorder: "--recorder",
   logKey: "--log-key",
+  measurer: "--measurer",
+  compensation: "--compensation",
+  witnessIntake: "--witness-intake",
+  headers: "--headers",
+  succession: "the key document beside --key",
   "conduct.record": "--conduct",
   "conduct.url": "--conduct-url",
 };
@@ -70,11 +85,14 @@ const FLAG_OF_OPTION: Record<string, string> = {
 /** Runs `work` with the party that the flags describe, which serves on `port` if there is one, and closes it. */
 export async function withParty<T>(
   flags: PartyFlags,
-  { background, ...options }: Pick<PartyOptions, "decide" | "onEvent"> & { background?: boolean },
+  {
+    background,
+    ...options
+  }: Partial<Pick<PartyOptions, "decide" | "onEvent" | "signer">> & { background?: boolean },
   work: (party: Party, port: number | undefined) => Promise<T>,
 ): Promise<T> {
   const party = await openParty(
-    { ...(await optionsIn(flags)), ...options },
+    { ...(await optionsIn(flags, options.signer)), ...options },
     { environment: process.env, background },
   ).catch((error) => {
     if (error instanceof InputError)
@@ -91,21 +109,30 @@ export async function withParty<T>(
   }
 }
 
-async function optionsIn({ conduct, conductUrl, limits, ...flags }: PartyFlags): Promise<PartyOptions> {
+async function optionsIn(
+  { conduct, conductUrl, limits, ...flags }: PartyFlags,
+  given?: Signer,
+): Promise<PartyOptions> {
   if ((conduct === undefined) !== (conductUrl === undefined))
     throw new InputError("bad_option", "Give both --conduct and --conduct-url, or neither.");
+  const signer = given ?? (await fromFile(flags.key, signerFromPem));
   return {
     domain: flags.domain,
-    signer: await fromFile(flags.key, signerFromPem),
+    signer,
+    succession: given ? undefined : await successionBeside(flags.key, signer.publicKey),
+    measurer: flags.measurer,
+    compensation: await shapedFile(flags.compensation, CompensationShape),
+    witnessIntake: flags.witnessIntake,
+    headers: await shapedFile(flags.headers, HeadersByDomain),
     folder: flags.out,
     server: flags.server,
     recorder: flags.recorder,
     logKey: flags.logKey,
     conduct: conduct === undefined ? undefined : { record: await readInput(conduct), url: conductUrl ?? "" },
-    // Not a test of truth: an empty name, as from a variable that is not set, must not mean "no limits".
-    limits:
-      limits === undefined
-        ? undefined
-        : await fromFile(limits, (bytes) => valueOrThrow(readShape(LimitsShape, bytes))),
+    limits: await shapedFile(limits, LimitsShape),
   };
 }
+
+/** An empty name, as from a variable that is not set, is an error: it must not mean that there are no limits. */
+const shapedFile = async <S extends v.GenericSchema>(path: string | undefined, shape: S) =>
+  path === undefined ? undefined : fromFile(path, (bytes) => valueOrThrow(readShape(shape, bytes)));

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import type { Signer } from "../../core/base/ed25519.js";
 import { toUtf8 } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
-import { AnyString, fitShape, readShape } from "../../core/base/shape.js";
+import { AnyString, fitShape, matching, readShape } from "../../core/base/shape.js";
 import { domainOf, hostOf } from "../../core/records/agreement/definitions.js";
 import { wrappedTextOf } from "../../core/records/pins.js";
 import { parseEndpoint, requireEndpoint } from "../../net/urls.js";
@@ -78,9 +78,17 @@ const HttpsUrl = v.pipe(
   ),
 );
 
-const HeadersShape = v.union(
-  [v.function(), v.record(v.string(), v.record(v.string(), v.string()))],
-  'must be a function, or an object such as { "seller.example": { authorization: "Bearer …" } }',
+const HEADERS_EXAMPLE = 'must be an object such as { "authorization": "Bearer …" }';
+
+/** The messages never quote a value, since it is a secret. */
+export const HeadersByDomain = v.record(
+  DomainName,
+  v.record(
+    matching(/^[\w!#$%&'*+.^`|~-]+$/, "a header's name"),
+    matching(/^[\t\x20-\x7e]*$/, "one line of ASCII text"),
+    HEADERS_EXAMPLE,
+  ),
+  "must be an object with a member for each domain",
 );
 
 export function readIdentity(options: IdentityOptions): Identity {
@@ -99,8 +107,8 @@ export function readIdentity(options: IdentityOptions): Identity {
       "A party presents either a measurer's walk or a conduct record that it is given.",
     );
   checkedOption("signCard", v.optional(v.function("must be a function")), signCard);
-  checkedOption("headers", v.optional(HeadersShape), options.headers);
-  for (const name of Object.keys(options.headers ?? {})) checkedOption("headers", DomainName, name);
+  if (typeof options.headers !== "function")
+    checkedOption("headers", v.optional(HeadersByDomain), options.headers);
   return {
     domain,
     publicKey: signer.publicKey,

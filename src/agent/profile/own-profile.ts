@@ -9,14 +9,12 @@ import { sha256Hex } from "../../core/base/platform.js";
 import type { ConductDeclaration } from "../a2a/conduct-extension.js";
 import { agentCard, endpointAmong, type OwnCard } from "./card.js";
 import { Counterparties } from "./counterparties.js";
-import { badOption, type Identity as OwnIdentity } from "./identity.js";
+import { badOption, type Identity } from "./identity.js";
 import { OwnKey, type RotateOptions, type Unfinished } from "./own-key.js";
 import { OwnWalk } from "./own-walk.js";
 import { PATHS, type Profile, type ProfileSurroundings, pinnedFile } from "./profile.js";
 import { unlessAborted } from "./shared-get.js";
 import { type FetchHandler, publishInSandbox, serve } from "./web.js";
-
-export type { ProfileSurroundings, SharedValues } from "./profile.js";
 
 const DAY_MS = 86_400_000;
 /** An offer stays open for at most 30 days, and a card's last use is written down only once a day. */
@@ -55,9 +53,10 @@ export class OwnProfile {
   readonly #key: OwnKey;
   readonly #walk: OwnWalk;
   readonly #noHistory: Profile["conduct"];
+  #renewalTimer: NodeJS.Timeout | undefined;
 
   private constructor(
-    private readonly identity: OwnIdentity,
+    private readonly identity: Identity,
     private readonly surroundings: ProfileSurroundings,
   ) {
     const { domain, publicKey, recorder, card } = identity;
@@ -73,7 +72,7 @@ export class OwnProfile {
     this.#noHistory = noHistoryOf(domain);
   }
 
-  static async open(identity: OwnIdentity, surroundings: ProfileSurroundings): Promise<OwnProfile> {
+  static async open(identity: Identity, surroundings: ProfileSurroundings): Promise<OwnProfile> {
     const own = new OwnProfile(identity, surroundings);
     if (!identity.signCard && [identity.card?.signatures ?? []].flat().length > 0)
       surroundings.report(
@@ -111,7 +110,6 @@ export class OwnProfile {
       if (!this.surroundings.closed.aborted) void this.#walk.renew();
     }, WALKER_SECONDS * 1000).unref();
   }
-  #renewalTimer: NodeJS.Timeout | undefined;
 
   /** What a new record must pin: whatever the domain really serves, which may be a static copy or another machine's. */
   async current(signal: AbortSignal): Promise<Profile> {
@@ -270,28 +268,3 @@ function noHistoryOf(domain: string): Profile["conduct"] {
 }
 
 const jsonBytes = (value: object) => toUtf8(`${JSON.stringify(value, null, 2)}\n`);
-
-export type { OwnCard };
-
-export interface Identity {
-  domain: string;
-  publicKey: string;
-  recorder: string;
-  conduct?: { record: Uint8Array; url: string };
-  card?: OwnCard;
-}
-
-export function ownProfile({ domain, publicKey, recorder, conduct: given, card }: Identity): Profile {
-  const origin = `https://${domain}`;
-  const note = jsonBytes({
-    schema: "chirograph-no-history-v1",
-    subject_domain: domain,
-    statement:
-      "This party has no history: nobody else has measured its conduct. It wrote this record itself.",
-  });
-  const file = given ? pinnedFile(given.url, given.record) : pinnedFile(origin + PATHS.conduct, note);
-  const conduct = { ...file, measuredBy: new URL(file.url).hostname };
-  const declared = { domain, keyUrl: origin + PATHS.key, conduct, recorders: [recorder] };
-  const bytes = jsonBytes(agentCard({ ...declared, measurer: undefined, declaration: undefined }, card));
-  return { ...declared, publicKey, card: pinnedFile(origin + PATHS.card, bytes) };
-}

@@ -86,5 +86,5 @@ export const filesOf = (...profiles: Profile[]): PinnedFile[] =>
 /** Checked before signing, since an agreement whose files cannot be attached never gets a whole bundle. */
 export function requireAttachable(files: PinnedFile[]): void {
   if (files.reduce((sum, { bytes }) => sum + bytes.length, 0) > MAX_BYTES_IN_ALL)
-    throw new InputError("too_large", "The two agent cards and two conduct records are over 2 MiB together.");
+    throw new InputError("too_large", "The files that the record pins are over 2 MiB together.");
 }

@@ -5,27 +5,20 @@ import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { HEX_32_BYTES, toUtf8 } from "../../core/base/encoding.js";
-import { keyDocument } from "../../core/records/agreement/key-set.js";
+import { HEX_32_BYTES } from "../../core/base/encoding.js";
 import { download } from "../../net/download.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { answerCall, extensionsIn } from "../a2a/endpoint.js";
 import { type Answerer, MAX_MESSAGE_BYTES } from "../a2a/reply.js";
 import type { OwnProfile } from "./own-profile.js";
-import { EARLIER_CARD, EXTENSION_URI, PATHS, type Profile } from "./profile.js";
+import { EARLIER_CARD, EXTENSION_URI, PATHS } from "./profile.js";
 
 export type FetchHandler = (request: Request) => Promise<Response>;
 
 /** Anyone can send a proposal with a disclosure file, and each stays in memory until it is answered. */
 const MAX_BYTES_IN_HAND = 64 * 1024 * 1024;
 
-export function partyFetch(
-  own: Pick<
-    OwnProfile,
-    "served" | "earlier" | "keyDocument" | "endpoint" | "declaration" | "noteCardRequest"
-  >,
-  party: Answerer,
-): FetchHandler {
+export function partyFetch(own: OwnProfile, party: Answerer): FetchHandler {
   const app = new Hono();
   app.get(PATHS.key, async () => documentResponse(await own.keyDocument(), "application/json"));
   const pinned = (file: "card" | "conduct", type: string) => async (c: Context) => {
@@ -125,16 +118,3 @@ export async function publishInSandbox(
   if (port !== undefined) await put("", String(port));
   await Promise.all(Object.entries(documents).map(([path, bytes]) => put(path, bytes)));
 }
-
-export const partyHandler = (profile: Profile, reply: Answerer["reply"]): FetchHandler =>
-  partyFetch(
-    {
-      served: async () => profile,
-      earlier: async () => undefined,
-      keyDocument: async () => toUtf8(JSON.stringify(keyDocument(profile.publicKey))),
-      endpoint: "",
-      declaration: async () => undefined,
-      noteCardRequest: async () => {},
-    },
-    { reply, answered: async () => undefined },
-  );

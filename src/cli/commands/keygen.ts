@@ -3,11 +3,11 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { InputError } from "../../core/base/errors.js";
 import { generatePrivateKey, signerFromPem } from "../../core/base/private-key.js";
-import { readShape } from "../../core/base/shape.js";
-import { KeyDocumentShape, keyDocument } from "../../core/records/agreement/key-set.js";
+import { keyDocument } from "../../core/records/agreement/key-set.js";
 import { checkOutput, writeOutput } from "../../disk/output.js";
 import { exitsWith, withJson } from "../flags.js";
 import { fromFile } from "../input.js";
+import { documentBeside, earlierDocumentOf } from "../key-document.js";
 import { EXIT, type Exit, type JsonOption, report } from "../output.js";
 
 export function define(command: Command): void {
@@ -22,25 +22,19 @@ async function keygen(
   options: JsonOption & { out: string; from?: string; document?: string },
 ): Promise<Exit> {
   const keyFile = options.from ?? options.out;
-  const documentFile =
-    options.document ?? `${keyFile === "-" ? "agreement-key" : keyFile.replace(/\.(pem|key)$/, "")}.json`;
+  const documentFile = options.document ?? documentBeside(keyFile);
   if (resolve(documentFile) === resolve(keyFile))
     throw new InputError("bad_option", "The key and its document must be two files.");
 
   const pem = generatePrivateKey();
   const { publicKey } = options.from ? await fromFile(options.from, signerFromPem) : signerFromPem(pem);
   if (!options.from) await checkOutput(keyFile);
-  const replaces = {
-    what: "this key's document",
-    recognises: (content: Buffer) =>
-      readShape(KeyDocumentShape, content).value?.public_key_ed25519_b64 === publicKey,
-  };
+  const output = earlierDocumentOf(publicKey);
   // An earlier document of the same key stays as it is, since it may hold the key's history.
-  const isPublished = (await checkOutput(documentFile, { replaces })) && statSync(documentFile).size > 0;
+  const isPublished = (await checkOutput(documentFile, output)) && statSync(documentFile).size > 0;
 
   if (!options.from) await writeOutput(keyFile, pem, { mode: 0o600 });
-  if (!isPublished)
-    await writeOutput(documentFile, `${JSON.stringify(keyDocument(publicKey))}\n`, { replaces });
+  if (!isPublished) await writeOutput(documentFile, `${JSON.stringify(keyDocument(publicKey))}\n`, output);
   report(
     options,
     { ...keyDocument(publicKey), key_file: keyFile, document_file: documentFile },
