@@ -100,8 +100,8 @@ export function fileVerifier({ options, lookUps, wantsPinnedFiles }: Assignment,
     } catch (error) {
       return { file, ...unopened(`It could not be opened: ${messageOf(error)}`) };
     }
-    const { description: _, pinnedFiles, ...verification } = await examine(evidence, trust);
-    return { file, ...verification, pinnedFiles: wantsPinnedFiles ? pinnedFiles : undefined };
+    const { report, used, questions, claims, pinnedFiles } = await examine(evidence, trust);
+    return { file, report, used, questions, claims, pinnedFiles: wantsPinnedFiles ? pinnedFiles : undefined };
   };
 }
 

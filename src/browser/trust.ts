@@ -79,6 +79,7 @@ export async function trustIn(form: FormContent): Promise<Trust> {
       policy: fields.policy?.trim() ? fields.policy : undefined,
       logKey: linesOf(fields["log-key"]),
       block: [...blockIn(fields), { name: field("blocks"), content: fields.blocks ?? "" }],
+      measurerKey: linesOf(fields["measurer-key"]),
       header: linesOf(fields["block-header"]),
       keys: await keysIn(form),
       conduct: await held("conduct"),
@@ -90,6 +91,7 @@ export async function trustIn(form: FormContent): Promise<Trust> {
       policy: field("policy"),
       logKey: field("log-key"),
       block: field("block-hash"),
+      measurerKey: field("measurer-key"),
       header: field("block-header"),
     },
   );

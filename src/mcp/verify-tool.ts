@@ -1,9 +1,11 @@
 import * as v from "valibot";
 import { InputError } from "../core/base/errors.js";
-import { closedObject } from "../core/base/shape.js";
+import { closedObject, Sha256Hex } from "../core/base/shape.js";
 import { sentencesOf } from "../core/records/format.js";
 import { readAddress } from "../core/records/look-up.js";
-import { checksOf, headlineOf } from "../render/wording.js";
+import { excerpt } from "../render/html/text.js";
+import { stepsInWords } from "../render/timeline.js";
+import { checksOf, headlineOf, walksIn } from "../render/wording.js";
 import { type Hints, type Report, withHints } from "../verify/report.js";
 import { requireTrust } from "../verify/trust.js";
 import { examine } from "../verify/verify.js";
@@ -19,6 +21,8 @@ const Input = closedObject({
   keys_origin: text("For a key document: the https origin that it came from, such as https://shop.example."),
   log_key: text("For a bundle: the log's public key, from a source that you trust."),
   policy: text("For a bundle: the text of your witness policy."),
+  measurer_key: text("The Base64 key of a measurer whose walks you trust to tie keys to domains."),
+  file_sha256: v.optional(described(Sha256Hex, "For a deal file: a file's hash, to learn whether it is the one that was delivered.")),
   block: v.optional(
     described(
       v.union([Block, v.array(Block)]),
@@ -43,6 +47,8 @@ const Output = v.object({
   also_signed: sentences(
     "The names of signed members beyond the usual terms. They may change the deal: read them.",
   ),
+  timeline: v.optional(sentences("Of a deal file: who said what, in order.")),
+  walks: v.optional(sentences("What each pinned walk says, once you give `measurer_key`.")),
   findings: sentences("Worth knowing, but no part of the result."),
   unused: sentences("Your inputs that played no part."),
   does_not_establish: v.array(v.string()),
@@ -56,7 +62,7 @@ const ARGUMENT_HINTS: Hints = {
   upgrade: "Try again in a few hours.",
 };
 
-const LABELS = { logKey: "log_key" };
+const LABELS = { logKey: "log_key", measurerKey: "measurer_key" };
 const MAX_NAMES = 24;
 
 function alsoSigned({ content }: Report): string[] {
@@ -66,6 +72,12 @@ function alsoSigned({ content }: Report): string[] {
     ? [...names.slice(0, MAX_NAMES), `and ${names.length - MAX_NAMES} more`]
     : names;
 }
+
+const timelineOf = (report: Report): string[] =>
+  stepsInWords(report).map(({ step, title, standing, rows }) => {
+    const said = rows.map(([label, value]) => `${label}: ${JSON.stringify(excerpt(value))}`);
+    return `${step}. ${title}. ${standing} ${said.join("; ")}`;
+  });
 
 export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => Promise<string>): void {
   toolbox.add({
@@ -82,7 +94,7 @@ export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => P
       idempotentHint: true,
       openWorldHint: true,
     },
-    async run({ record, address, keys, keys_origin, log_key, policy, block }) {
+    async run({ record, address, keys, keys_origin, log_key, policy, block, measurer_key, file_sha256 }) {
       if (Boolean(record) === Boolean(address))
         throw new InputError(
           "bad_option",
@@ -90,7 +102,7 @@ export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => P
         );
       const keyFile = keys ? { name: "keys", document: keys, origin: keys_origin || undefined } : undefined;
       const trust = requireTrust(
-        { keys: keyFile, logKey: log_key || undefined, policy: policy || undefined, block },
+        { keys: keyFile, logKey: log_key || undefined, policy: policy || undefined, block, measurerKey: measurer_key || undefined, file: file_sha256 ? { name: "Your file", content: "", sha256: file_sha256 } : undefined },
         LABELS,
       );
       const verification = await examine(record || (await bundleAt(address ?? "")), trust);
@@ -101,13 +113,15 @@ export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => P
           "The service sent a bundle that is not this record's. Nothing was verified.",
         );
       return {
-        ...untrusted("checks", "also_signed", "findings"),
+        ...untrusted("checks", "also_signed", "timeline", "walks", "findings"),
         result: report.result,
         verdict: report.verdict,
         headline: headlineOf(report),
         checks: checksOf(report).map(({ name, result, why }) => ({ name, result, why })),
         canonical_sha256: report.canonical_sha256,
         also_signed: alsoSigned(report),
+        ...(report.deal && { timeline: timelineOf(report) }),
+        ...(measurer_key && { walks: walksIn(report).map(([title, words]) => `${title}: ${words.join(" ")}`) }),
         findings: [...report.notes, ...sentencesOf([...report.refusals, ...report.findings])],
         unused: report.unused,
         does_not_establish: report.does_not_establish,

@@ -43,6 +43,7 @@ function rowOf(report: FileReport): Record<string, string> {
     reason: `${reasonOf(report)} ${simulation}`,
     ...Object.fromEntries(DETAILS.map((name) => [name, content?.details[name] ?? ""])),
     other_terms: content?.particulars.map(([label, value]) => `${label}: ${value}`).join(" | ") ?? "",
+    domains_basis: report.domains_basis ?? "",
     state: report.state ?? "",
     address: report.canonical_sha256 ?? "",
     notes: notes.join(" "),

@@ -5,11 +5,12 @@ import type { Row } from "../core/records/description.js";
 import { PIN_NAMES } from "../core/records/pins.js";
 import type { AuditReport, FileReport } from "../verify/audit.js";
 import { type Report, reasonOf } from "../verify/report.js";
+import { stepsInWords } from "./timeline.js";
 import {
   checksOf,
   headlineOf,
   isClaimed,
-  particularsOf,
+  contentRows,
   remarksOn,
   subjectRowsOf,
   type TitledList,
@@ -51,8 +52,17 @@ const resultLine = (result: Result, text: string, indent = ""): Line => ({
   rest: `  ${text}`,
 });
 
+/** A deal's steps, in order. Empty for any other evidence. */
+export const timelineLines = (report: Report): string[] =>
+  stepsInWords(report).flatMap(({ step, title, standing, rows }) => [
+    `${String(step).padStart(3)}. ${title}. ${standing}`,
+    ...aligned(rows, " ".repeat(7)),
+  ]);
+
 /** `names` says which files the report is about. */
 export function reportLines(report: Report, names: Row[] = []): Line[] {
+  const headline = { result: report.result, head: headlineOf(report) };
+  if (report.nothing_checked) return [headline, ...aligned(names), "", `  ${report.nothing_checked}`];
   const checks = checksOf(report);
   const width = Math.max(...checks.map(({ name }) => name.length));
   const pins = report.pinned.map(
@@ -60,11 +70,12 @@ export function reportLines(report: Report, names: Row[] = []): Line[] {
       `The ${PIN_NAMES[what]} pinned by ${by} is ${held ? "held in the bundle, and matches" : "not held in the bundle"}: ${sha256}`,
   );
   return [
-    { result: report.result, head: headlineOf(report) },
+    headline,
     ...aligned([...names, ...subjectRowsOf(report)]),
     "",
     ...checks.map(({ name, result, why }) => resultLine(result, `${name.padEnd(width)}  ${why}`, "  ")),
-    ...section(isClaimed(report) ? "The file also claims" : "Also signed", aligned(particularsOf(report))),
+    ...section(isClaimed(report) ? "The file also claims" : "Also signed", aligned(contentRows(report.content))),
+    ...section("Timeline", timelineLines(report)),
     ...listed(["Pinned files", pins]),
     ...remarksOn(report).flatMap(listed),
   ];

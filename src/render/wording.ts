@@ -1,6 +1,7 @@
 // A report in words. The terminal, the spreadsheet, the pages and the MCP tool all take theirs from here.
 import type { Check } from "../core/base/checks.js";
-import { priceInWords, type Row } from "../core/records/description.js";
+import { walkInWords } from "../core/conduct/walk.js";
+import { type Details, priceInWords, type RecordContent, type Row } from "../core/records/description.js";
 import { sentencesOf } from "../core/records/format.js";
 import { formatOf } from "../core/records/kinds.js";
 import { PIN_NAMES } from "../core/records/pins.js";
@@ -13,7 +14,7 @@ const capitalised = (word: string) => word.charAt(0).toUpperCase() + word.slice(
 export function headlineOf(report: Report): string {
   const { result, verdict, evidence, kind, state, simulated } = report;
   if (report.nothing_checked)
-    return `Nothing was checked: this file ${result === "failed" ? "failed to read as a record or a bundle" : "could not be opened"}`;
+    return `Nothing was checked: this file ${result === "failed" ? "cannot be read as a record or a bundle" : "could not be opened"}`;
   const subject = capitalised(evidence === "record" ? (kind ?? evidence) : evidence);
   if (result === "unchecked") return `${subject} not fully checked`;
   if (evidence === "record") return `${subject} ${verdict}${state ? `: ${state}` : ""}`;
@@ -32,27 +33,35 @@ export const partiesOf = ({ parties }: Report): string =>
 /** Until the signatures are seen to hold, a record's content is only what the file claims. */
 export const isClaimed = ({ checks }: Report): boolean => checks.signatures?.result !== "ok";
 
+/** A row for each value that there is. */
+export const presentRows = (values: Record<string, string | false | null | undefined>): Row[] =>
+  Object.entries(values).flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
+
+const DETAILS = ["upstream", "agreement_id", "agreed_at", "file_by", "recorder", "disclosure_url", "publication"] as const;
+
 /** All that was signed beside the parties, the subject and the price, but for the format's own keys and hashes. */
-export function particularsOf({ content }: Report): Row[] {
-  const { payer: _payer, payee: _payee, ...details } = content?.details ?? {};
-  const rows = Object.entries(details).flatMap(([name, value]): Row[] =>
-    value ? [[name.replaceAll("_", " "), value]] : [],
-  );
-  return [...(content?.particulars ?? []), ...rows];
-}
+export const contentRows = (content: RecordContent | null | undefined, details: readonly (keyof Details)[] = DETAILS): Row[] => [
+  ...(content?.particulars ?? []),
+  ...presentRows(Object.fromEntries(details.map((name) => [name.replaceAll("_", " "), content?.details[name]]))),
+];
 
 /** What the verdict is about, so that a true answer on the wrong record is noticed. */
 export function subjectRowsOf(report: Report): Row[] {
   const { content, canonical_sha256, state } = report;
-  const rows = {
+  return presentRows({
     address: content && canonical_sha256,
     parties: partiesOf(report),
     subject: content?.subject,
     amount: content?.price && priceInWords(content.price),
     state,
-  };
-  return Object.entries(rows).flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
+  });
 }
+
+export const walksIn = ({ walks }: Report): TitledList[] =>
+  walks.map((walk) => [
+    `The walk that ${walk.party} presented`,
+    walkInWords(walk, { isMeasurersKey: walk.trusted || undefined }),
+  ]);
 
 export const limitsOf = ({
   kind,
@@ -64,6 +73,7 @@ export const limitsOf = ({
 
 export const remarksOn = (report: Report): TitledList[] => [
   ["What the format's rules say", report.nothing_checked ? [] : sentencesOf(report.refusals)],
+  ...walksIn(report),
   ["Worth knowing", [...report.notes, ...sentencesOf(report.findings)]],
   ["Given, but not used", report.unused],
   limitsOf(report),

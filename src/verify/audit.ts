@@ -72,7 +72,7 @@ export function auditOf(
   const counts = { ok: 0, failed: 0, unchecked: 0 };
   for (const { result } of files) counts[result]++;
   const wanted = verified.flatMap(({ report }) =>
-    [report].flatMap(({ checks }) => checks.time?.needs?.height ?? []),
+    [report, ...(report.deal?.bundles ?? [])].flatMap(({ checks }) => checks.time?.needs?.height ?? []),
   );
   const lookedUp = trust.lookUps ? ["Blocks and keys that were looked up online"] : [];
   return {
@@ -128,11 +128,11 @@ function repeatedRecords(verified: readonly VerifiedFile[]): SetFinding[] {
   );
   return [...byIdentity.values()].flatMap((same) => {
     const bundled = new Set(
-      same.flatMap(({ report }) => (report.evidence === "bundle" ? report.canonical_sha256 : [])),
+      same.flatMap(({ report }) => (report.evidence === "record" ? [] : report.canonical_sha256)),
     );
     // `fetch` saves a record beside its bundle, which is no news.
     const copies = same.filter(
-      ({ report }) => report.evidence === "bundle" || !bundled.has(report.canonical_sha256),
+      ({ report }) => report.evidence !== "record" || !bundled.has(report.canonical_sha256),
     );
     const files = copies.length > 1 ? copies.map(({ file }) => file) : [];
     return finding("same_record", files, "are the same record; count it once");
@@ -161,7 +161,7 @@ function rivalVersions(verified: readonly VerifiedFile[]): SetFinding[] {
   });
 }
 
-function forkedLogs(verified: readonly VerifiedFile[]): SetFinding[] {
+export function forkedLogs(verified: readonly VerifiedFile[]): SetFinding[] {
   const byLog = groupsOf(
     verified.flatMap(({ file, claims = [] }) =>
       claims.flatMap(({ log }) => (log ? [[log.name, { file, nodes: log.nodes }] as const] : [])),

@@ -4,8 +4,8 @@ import { InputError } from "../core/base/errors.js";
 import type { JsonReading } from "../core/base/json.js";
 import { checkDomains } from "./domains.js";
 import { checkLog, logClaimsOf } from "./log.js";
-import { readParts } from "./parts.js";
-import { conclude, missingKeys } from "./record.js";
+import { type FiledRecord, readParts } from "./parts.js";
+import { conclude, missingKeys, walksOf } from "./record.js";
 import type { Questions, Verification } from "./report.js";
 import { checkSignatures } from "./signatures.js";
 import { checkTime } from "./time.js";
@@ -21,19 +21,26 @@ async function attempt<T extends Check>(check: () => T | Promise<T>): Promise<Ch
   }
 }
 
-export async function verifyBundleFile(reading: JsonReading, trust: Trust): Promise<Verification> {
+/** `heldElsewhere` are pinned files from other bundles of the same deal. */
+export async function verifyBundleFile(
+  reading: JsonReading,
+  trust: Trust,
+  heldElsewhere?: ReadonlyMap<string, Uint8Array>,
+): Promise<Verification & { filed?: FiledRecord; index: number }> {
   const parts = readParts(reading, trust);
   const signatures = await attempt(() => checkSignatures(parts, trust));
   const time = await attempt(() => checkTime(parts, trust));
   const log = await attempt(() => checkLog(parts, trust, time));
-  const domains = await attempt(() => checkDomains(parts, trust, { signatures, log, time }));
-
   const record = parts.filed.value;
   const facts = record?.facts;
+  const { pinnedFiles } = signatures;
+  const fileOf = (sha256: string) => pinnedFiles?.get(sha256) ?? heldElsewhere?.get(sha256);
+  const walks = pinnedFiles && facts ? await walksOf(facts, trust, fileOf) : [];
+  const domains = await attempt(() => checkDomains(parts, trust, { signatures, log, time, walks }));
+
   const entry = parts.log.value?.log;
   const bitcoin = parts.anchor.value?.bitcoin;
   const anchor = bitcoin && parts.header ? [{ height: bitcoin.height, hash: parts.header.hash }] : [];
-  const { pinnedFiles } = signatures;
   const verification = conclude(
     record,
     domains.judgement ?? signatures.judgement,
@@ -42,17 +49,21 @@ export async function verifyBundleFile(reading: JsonReading, trust: Trust): Prom
       evidence: "bundle",
       checks: { signatures, log, domains, time },
       canonical_sha256: record?.sha256 ?? null,
+      domains_basis: domains.basis,
+      walks,
+      notes: domains.caution ? [domains.caution] : [],
       block: time.block,
       simulated: bitcoin?.network === "regtest",
       witnesses: log.witnesses ?? [],
       quorum_met: log.isQuorumMet,
       pinned:
-        (pinnedFiles && facts?.pins.map((pin) => ({ ...pin, held: pinnedFiles.has(pin.sha256) }))) ?? [],
+        (pinnedFiles && facts?.pins.map((pin) => ({ ...pin, held: fileOf(pin.sha256) !== undefined }))) ?? [],
       versions: facts && trust.lookUps?.versions.get(facts.address)?.value,
     },
     {
       logKeys: trust.logKeys.filter(({ key }) => key.text === entry?.key),
       policy: trust.policy,
+      measurerKeys: walks.flatMap(({ trusted, signed_by }) => (trusted && signed_by) || []),
       blocks: anchor.flatMap((block) => blocksLike(trust, block)),
     },
   );
@@ -68,5 +79,5 @@ export async function verifyBundleFile(reading: JsonReading, trust: Trust): Prom
     versions: facts?.version && isInLog ? [facts.address] : [],
   };
   const claims = [...(verification.claims ?? []), { log: isInLog ? logClaimsOf(parts, log) : undefined }];
-  return { ...verification, pinnedFiles, claims, questions: [questions] };
+  return { ...verification, pinnedFiles, claims, questions: [questions], filed: record, index: entry?.index ?? 0 };
 }

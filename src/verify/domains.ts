@@ -2,9 +2,10 @@ import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { quoted } from "../core/base/display.js";
 import { valueOrThrow } from "../core/base/shape.js";
 import { keyringOfNote } from "../core/records/filing-note.js";
-import type { Judgement, JudgeOptions, Keyring } from "../core/records/format.js";
+import type { Judgement, JudgeOptions, Keyring, Publisher } from "../core/records/format.js";
 import type { BundleParts, FiledRecord } from "./parts.js";
-import { keysOf, missingKeys, RETIRED_KEY, signersOf, wantingKeys } from "./record.js";
+import { keysOf, RETIRED_KEY, signersOf, wantingKeys } from "./record.js";
+import type { PinnedWalk, Report } from "./report.js";
 import { explainRefusal, judgeOptionsFor } from "./signatures.js";
 import type { TimeCheck } from "./time.js";
 import type { Trust } from "./trust.js";
@@ -12,13 +13,15 @@ import type { Trust } from "./trust.js";
 interface DomainsCheck extends Check {
   /** The record, judged with the auditor's own keys. */
   judgement?: Judgement;
+  basis?: Report["domains_basis"];
+  caution?: string;
 }
 
-/** The signing keys belong to the parties' domains, by the auditor's own keys or on the word of a trusted log. */
+/** The signing keys belong to the parties' domains, by the auditor's own keys or on the word of someone they trust. */
 export async function checkDomains(
   parts: BundleParts,
   trust: Trust,
-  { signatures, log, time }: { signatures: Check; log: Check; time: TimeCheck },
+  { signatures, log, time, walks }: { signatures: Check; log: Check; time: TimeCheck; walks: PinnedWalk[] },
 ): Promise<DomainsCheck> {
   const filed = valueOrThrow(parts.filed);
   const publishers = filed.facts?.publishers ?? [];
@@ -43,21 +46,41 @@ export async function checkDomains(
     );
   if (judgement?.verdict === "incomplete") return { ...unchecked(RETIRED_KEY), judgement };
 
+  const untied = publishers.filter(({ keyUrl }) => !own?.has(keyUrl));
+  return { ...checkWord(filed, untied, walks.filter(({ trusted }) => trusted), log, trust), judgement };
+}
+
+/** On whose word the keys rest that the auditor does not hold: a measurer's before the log's. */
+function checkWord(filed: FiledRecord, untied: Publisher[], walks: PinnedWalk[], log: Check, trust: Trust): DomainsCheck {
   const names = signersOf(filed);
-  if (missingKeys(filed, trust).length === 0)
-    return {
-      ...ok(`The keys that you gave or fetched for ${names} account for every signature.`),
-      judgement,
-    };
+  const doubting = walks.find(({ same_key }) => same_key === false);
+  if (doubting)
+    return unchecked(
+      `Your measurer saw another key on ${doubting.party} than the one that signed. Ask that party whether it had replaced its key.`,
+    );
+  if (untied.length === 0)
+    return { ...ok(`The keys that you gave or fetched for ${names} account for every signature.`), basis: "keys" };
+
+  const unwalked = untied.filter(({ domain }) => !walks.some(({ party, same_key }) => party === domain && same_key));
+  if (unwalked.length === 0) {
+    const measurers = [...new Set(walks.map(({ measurer }) => measurer.domain ?? "that you named"))];
+    const recorder = filed.format.describe(filed.reading)?.details?.recorder;
+    const independence = measurers.includes(recorder ?? "")
+      ? "That measurer is also the recorder, so it adds no independence."
+      : "If that measurer is also the recorder, it adds no independence.";
+    const why = `On the word of the measurer ${measurers.join(" and ")}, whose signed walks the record pins, these keys were served by ${names}.`;
+    return { ...ok(`${why} ${independence}`), basis: "measurer" };
+  }
+  const caution =
+    trust.measurerKeys.length > 0 && filed.facts?.pins.length
+      ? `No pinned walk that your measurer signed shows the key of ${unwalked.map(({ domain }) => domain).join(" or ")}.`
+      : undefined;
   if (log.result === "ok") {
     const why = `On the word of the log's operator, these keys were served by ${names} when the record was filed.`;
-    return { ...ok(why), judgement };
+    return { ...ok(why), basis: "log", caution };
   }
-  return wantingKeys(
-    `No log that you trust vouches for these keys, and nothing else ties them to ${names}.`,
-    filed,
-    trust,
-  );
+  const why = `No log that you trust vouches for these keys, and nothing else ties them to ${names}.`;
+  return { ...wantingKeys(why, filed, trust), caution };
 }
 
 /**

@@ -2,10 +2,11 @@
 import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { toHex } from "../core/base/encoding.js";
 import type { JsonReading } from "../core/base/json.js";
+import { pinnedWalks } from "../core/conduct/walk.js";
 import { contentOf } from "../core/records/description.js";
-import type { Judgement, Keyring, Pin, ReadRecord, RecordFormat } from "../core/records/format.js";
+import type { Judgement, Keyring, Pin, ReadRecord, RecordFacts, RecordFormat } from "../core/records/format.js";
 import { PIN_NAMES } from "../core/records/pins.js";
-import { type Checks, type FileCheck, type Report, reportOn, type Verification } from "./report.js";
+import { type Checks, type FileCheck, type PinnedWalk, type Report, reportOn, type Verification } from "./report.js";
 import { explainRefusal } from "./signatures.js";
 import { checkLowerBound } from "./time.js";
 import { blocksLike, type HeldFile, type Inputs, namesOf, type Trust } from "./trust.js";
@@ -40,13 +41,15 @@ export async function verifyRecord(
   if (lowerBound && (signatures.result === "ok" || lowerBound.result === "failed"))
     checks.lower_bound = lowerBound;
 
+  // The walks are shown, but only a bundle can rest on them.
+  const walks = signatures.result === "ok" && record.facts ? await walksOf(record.facts, { ...trust, measurerKeys: [] }) : [];
   const notes =
     signatures.result === "failed" ? [] : ["Without its bundle, nothing shows when it was signed."];
   const verification = conclude(
     record,
     judgement,
     trust,
-    { evidence: "record", checks, notes },
+    { evidence: "record", checks, notes, walks, domains_basis: domains.result === "ok" ? "keys" : undefined },
     { anchoredBlock },
   );
   const { facts } = record;
@@ -130,7 +133,7 @@ const isPinOf = ({ what, sha256 }: Pin, file: HeldFile) =>
 
 /** A file of a sort that nothing pins is unused. So is one that may be meant for another file of the audit. */
 export function checkHeldFiles(pins: readonly Pin[], trust: Trust, signaturesHold: boolean): FileCheck[] {
-  const checks = trust.files.flatMap((file) => {
+  return trust.files.flatMap((file) => {
     const { name, what, sha256 } = file;
     const matching = pins.filter((pin) => isPinOf(pin, file));
     const [pin] = matching;
@@ -146,7 +149,17 @@ export function checkHeldFiles(pins: readonly Pin[], trust: Trust, signaturesHol
         : unchecked(`${name} has a hash that the record names, but its signatures are not known to hold.`);
     return { file: name, what, sha256, pinned_by, ...check };
   });
-  return checks.sort((a, b) => a.file.localeCompare(b.file, "en", { numeric: true }));
+}
+
+/** The walks among the pinned files, whether the evidence or the auditor holds them. */
+export async function walksOf(
+  facts: RecordFacts,
+  { files, measurerKeys }: Trust,
+  fileOf?: (sha256: string) => Uint8Array | undefined,
+): Promise<PinnedWalk[]> {
+  const ownCopy = (sha256: string) => files.find((file) => [file.sha256, file.wrappedSha256].includes(sha256))?.bytes;
+  const walks = await pinnedWalks(facts, (sha256) => fileOf?.(sha256) ?? ownCopy(sha256));
+  return walks.map(({ party, walk }) => ({ party, ...walk, trusted: measurerKeys.includes(walk.signed_by ?? "") }));
 }
 
 export const comparedFiles = (checks: readonly FileCheck[]): HeldFile[] =>

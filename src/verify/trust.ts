@@ -11,7 +11,7 @@ import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
 import { type TrustedKey, trustedKeys } from "../core/log/trusted-key.js";
 import { type BlockHeader, HEADER_HEX, hasProofOfWork, parseHeader } from "../core/ots/block-header.js";
 import type { Keyring, Pin, PublishedKey } from "../core/records/format.js";
-import { type AuditorKeys, keyringOf } from "../core/records/key-files.js";
+import { type AuditorKeys, keyringOf, readKey } from "../core/records/key-files.js";
 import { PIN_NAMES, wrappedTextOf } from "../core/records/pins.js";
 
 export type Content = string | Uint8Array;
@@ -40,6 +40,8 @@ export interface VerifyOptions {
   keys?: OneOrMany<AuditorKeys>;
   /** Each block that you looked up in a source that you trust, or a list of them with one HEIGHT:HASH a line. */
   block?: OneOrMany<ConfirmedBlock | Content | NamedContent>;
+  /** The Base64 key of each measurer whose walks you trust to tie keys to domains. */
+  measurerKey?: OneOrMany<string>;
   /** For a timestamp proof: the header of each of those blocks, in hex. */
   header?: OneOrMany<string>;
   /** The file that a timestamp proof stamps, or one that a deal's statements name. */
@@ -91,6 +93,7 @@ export interface Trust {
   /** The policy's own among them. */
   logKeys: readonly TrustedKey[];
   policy?: WitnessPolicy;
+  measurerKeys: readonly string[];
   /** Each block under both its height and its hash. */
   blocks: ReadonlyMap<number | string, ConfirmedBlock>;
   headers: readonly BlockHeader[];
@@ -112,6 +115,7 @@ export const CHECK_NEEDING = {
   logKey: "log",
   policy: "log",
   keys: "domains",
+  measurerKey: "domains",
   block: "time",
   header: "time",
 } as const;
@@ -167,10 +171,12 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
     // Without its policy, a log key must not vouch for anything.
     logKeys: mistakes.length > 0 ? [] : (logKeys ?? trustedKeys([], policy)),
     keys: read("keys", (label) => readKeys(listOf(options.keys), label)),
+    measurerKeys:
+      read("measurerKey", (label) => reading(label, () => listOf(options.measurerKey).map((key) => readKey(String(key).trim(), "A measurer's key")))) ?? [],
     blocks: read("block", (label) => readBlocks(listOf(options.block), label)) ?? new Map(),
     headers: read("header", (label) => reading(label, () => listOf(options.header).map(readHeader))) ?? [],
     files: HELD_FILE_OPTIONS.flatMap(([option, what]) =>
-      listOf(options[option]).map((given, i) => heldFile(withName(given, `${option}[${i}]`), what)),
+      listOf(options[option]).map((given, i) => heldFile(withName(given, `${option}[${i}]`), what)).sort(byName),
     ),
     now: read("now", (label) => reading(label, () => readTime(String(options.now)))),
     recorderDomain: options.recorderDomain ?? undefined,
@@ -277,6 +283,8 @@ function readTime(text: string): string {
   throw new InputError("bad_option", "Write an RFC 3339 time with a zone, such as 2026-10-01T09:30:00Z.");
 }
 
+const byName = (a: HeldFile, b: HeldFile) => a.name.length - b.name.length || (a.name < b.name ? -1 : 1);
+
 export function heldFile({ name, content, sha256 }: NamedContent, what: HeldFile["what"]): HeldFile {
   const wrapped = what === "file" ? undefined : wrappedTextOf(content);
   const bytes = typeof content === "string" ? toUtf8(content) : content;
@@ -301,6 +309,7 @@ export interface Inputs {
   keyUrls?: Iterable<string>;
   logKeys?: readonly TrustedKey[];
   policy?: WitnessPolicy;
+  measurerKeys?: readonly string[];
   blocks?: Iterable<ConfirmedBlock>;
   headers?: readonly BlockHeader[];
   anchoredBlock?: number;
@@ -309,12 +318,13 @@ export interface Inputs {
 
 /** One name for each input, in an order that does not depend on the order in which they were given. */
 export function namesOf(inputs: Inputs): string[] {
-  const { keyUrls = [], logKeys = [], policy, blocks = [], headers = [], anchoredBlock, files = [] } = inputs;
+  const { keyUrls = [], logKeys = [], measurerKeys = [], policy, blocks = [], headers = [], anchoredBlock, files = [] } = inputs;
   const witnesses = policy?.witnesses.map(({ name }) => name).join(", ") || "no witness";
   const upTo = (height: number | undefined) => (height === undefined ? "" : `, up to block ${height}`);
   const names = [
     [...keyUrls].map((url) => `The key for ${url}`).sort(),
     logKeys.map(({ key, lastBlock }) => `The log key ${key.text}${upTo(lastBlock)}`).sort(),
+    measurerKeys.map((key) => `The measurer key ${key}`).sort(),
     policy ? `The witness policy, of ${witnesses}` : [],
     [...blocks].sort((a, b) => a.height - b.height).map(({ height, hash }) => `Block ${height} (${hash})`),
     headers.map(({ hash }) => `The header of block ${hash}`).sort(),

@@ -8,6 +8,7 @@ import { formatOf, formatOfFile, recognisedFormat, startOfText } from "../core/r
 import type { ReceiptReport as SymbolonReport } from "../core/records/receipt/report.js";
 import { originOf } from "../core/records/receipt/shapes.js";
 import { verifyBundleFile } from "./bundle.js";
+import { isDealFile, verifyDeal } from "./deal.js";
 import { verifyRecord } from "./record.js";
 import {
   type BundleReport,
@@ -23,15 +24,18 @@ import { type Content, readTrust, type Trust, unusedInputs, type VerifyOptions }
 
 type Verifier = (reading: JsonReading, trust: Trust) => Promise<Verification>;
 
-/** Whether a file is a record or a bundle, however damaged. */
+/** Whether a file is a record, a bundle or a deal file, however damaged. */
 export const isSignedEvidence = (reading: JsonReading): boolean =>
-  isBundle(reading) || recognisedFormat(reading) !== undefined;
+  isDealFile(reading) || isBundle(reading) || recognisedFormat(reading) !== undefined;
+
+function verifierOf(reading: JsonReading): Verifier {
+  if (isDealFile(reading)) return verifyDeal;
+  return isBundle(reading) ? verifyBundleFile : asRecordOf(formatOfFile(reading).kind);
+}
 
 const verifyAnyKind: Verifier = async (reading, trust) => {
   if (looksLikeProof(reading.bytes)) return verifyTimestamp(reading.bytes, trust);
-  const verification = await (isBundle(reading)
-    ? verifyBundleFile(reading, trust)
-    : verifyRecord(reading, formatOfFile(reading), trust));
+  const verification = await verifierOf(reading)(reading, trust);
   const cause = whyUnreadable(reading);
   if (!cause) return verification;
   const { evidence, report, refusals } = verification.report;

@@ -7,6 +7,7 @@ import type { OnlineOptions } from "../../auditor/online.js";
 import { counted, messageOf } from "../../core/base/display.js";
 import { toHex } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
+import { MAX_JSON_BYTES } from "../../core/base/json.js";
 import { isKeyDocument, type LabelledKeys } from "../../core/records/key-files.js";
 import { checkOutput, sameContent, writeOutput } from "../../disk/output.js";
 import { conclusionLines, fileLines, reportLines } from "../../render/terminal.js";
@@ -55,6 +56,8 @@ interface Flags extends JsonOption {
   conduct?: string[];
   card?: string[];
   terms?: string[];
+  file?: string[];
+  measurerKey?: string[];
   now?: string;
   online?: boolean;
   logUrl?: string;
@@ -75,6 +78,7 @@ export function define(command: Command): void {
       "where a key document came from; one for each, in the same order",
       repeated,
     )
+    .option("--measurer-key <key>", "a measurer whose pinned walks you trust to tie keys to domains; repeatable", repeated)
     .addOption(logKeyFlag())
     .addOption(policyFlag())
     .addOption(blockFlag())
@@ -86,6 +90,7 @@ export function define(command: Command): void {
       "a receipt's terms or an agreement's disclosure, to compare with its hash; repeatable",
       repeated,
     )
+    .option("--file <file>", "a file to compare with those that a deal file says were delivered; repeatable", repeated)
     .option("--now <time>", "the time to judge expiry and agreed_at by", timeArgument)
     .option("--online", "fetch a record's keys, and confirm the blocks that a file names")
     .option(
@@ -110,7 +115,7 @@ export function define(command: Command): void {
     .action(exitsWith(verify));
 }
 
-const LABELS = { logKey: "--log-key", block: "--block" };
+const LABELS = { logKey: "--log-key", block: "--block", measurerKey: "--measurer-key" };
 
 function hintsFor({ online }: Flags): Hints {
   const orOnline = online ? "" : ", or use --online";
@@ -118,6 +123,7 @@ function hintsFor({ online }: Flags): Hints {
     logKey: "Give the log key that you had from the operator as --log-key.",
     keys: `Give them as --keys (a key document with its --keys-origin)${orOnline}.`,
     block: `Give it as --block {height}:HASH${orOnline}.`,
+    header: "Use `chirograph ots verify` for a timestamp proof.",
     file: "Use `chirograph ots verify` for a timestamp proof.",
     bundle: "Verify its bundle instead; `chirograph fetch` gets it.",
     upgrade: "Run `chirograph ots upgrade` on it, or fetch it again.",
@@ -126,8 +132,8 @@ function hintsFor({ online }: Flags): Hints {
 
 async function verify(paths: string[], flags: Flags): Promise<Exit> {
   if (flags.logUrl && !flags.online) throw new InputError("bad_option", "--log-url needs --online.");
-  const { keys, blocks, conduct, card, terms, policy } = flags;
-  const ownFiles = [keys, blocks, conduct, card, terms, policy].flat().filter((path) => path !== undefined);
+  const { keys, blocks, conduct, card, terms, file, policy } = flags;
+  const ownFiles = [keys, blocks, conduct, card, terms, file, policy].flat().filter((path) => path !== undefined);
   const saveReports = await reportSaver([...paths, ...ownFiles], flags);
   // The auditor's own files are read first, so that a mistake in one is never blamed on a record.
   const options = await optionsFrom(flags);
@@ -205,7 +211,7 @@ const hashed = (paths: string[] = []): Promise<NamedContent[]> =>
   Promise.all(
     paths.map(async (name) => {
       const { start, sha256 } = await readAndHash(name);
-      return { name, content: start, sha256: toHex(sha256) };
+      return { name, content: start, sha256: start.length > MAX_JSON_BYTES ? toHex(sha256) : undefined };
     }),
   );
 
@@ -223,6 +229,8 @@ async function optionsFrom(flags: Flags): Promise<VerifyOptions> {
     conduct: await hashed(flags.conduct),
     card: await hashed(flags.card),
     terms: await hashed(flags.terms),
+    file: await hashed(flags.file),
+    measurerKey: flags.measurerKey,
     now,
     recorderDomain,
     anchoredBlock,

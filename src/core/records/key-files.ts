@@ -74,9 +74,7 @@ function issuerKeys(document: string | Uint8Array, origin: string): Keyring {
 function keySet(set: KeySet): Keyring {
   const listed = Object.keys(set).map((url): [string, PublishedKey[]] => {
     const { publicKey = "", succession } = lookUp(set, url) ?? {};
-    const fault = spellingFault(publicKey);
-    if (fault) throw new InputError("bad_key", `The key for ${quoted(url)} ${fault}.`);
-    return [url, [{ publicKey, succession }]];
+    return [url, [{ publicKey: readKey(publicKey, `The key for ${quoted(url)}`), succession }]];
   });
   return new Map(listed);
 }
@@ -89,8 +87,12 @@ const OTHER_SPELLINGS: [RegExp, string][] = [
   [/^[\w+/-]{43}=?$/, "is in base64url, or lacks its padding"],
 ];
 
-function spellingFault(key: string): string | undefined {
-  if (BASE64_32_BYTES.test(key)) return undefined;
+/** Throws if the key is spelt in any other way than the formats spell keys. `whose` starts the error's sentence. */
+export function readKey(key: string, whose: string): string {
+  if (BASE64_32_BYTES.test(key)) return key;
   const found = OTHER_SPELLINGS.find(([pattern]) => pattern.test(key))?.[1] ?? "cannot be read";
-  return `${found}. Write its 32 bytes in standard, padded Base64: 44 characters that end in "="`;
+  throw new InputError(
+    "bad_key",
+    `${whose} ${found}. Write its 32 bytes in standard, padded Base64: 44 characters that end in "=".`,
+  );
 }

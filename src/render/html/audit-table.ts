@@ -4,7 +4,7 @@ import { counted, thousands } from "../../core/base/display.js";
 import { priceInWords, type Row } from "../../core/records/description.js";
 import type { AuditReport, FileReport } from "../../verify/audit.js";
 import { CHECK_NAMES, type CheckName, reasonOf } from "../../verify/report.js";
-import { isClaimed, limitsOf, particularsOf, partiesOf } from "../wording.js";
+import { contentRows, isClaimed, limitsOf, partiesOf, presentRows } from "../wording.js";
 import { badge, date, definitions, RESULT_WORDS, SIMULATED_NOTICE, titledList } from "./parts.js";
 import { asName, asProse, excerpt, type Html } from "./text.js";
 
@@ -38,16 +38,21 @@ function checkCell({ checks }: FileReport, name: CheckName): Html {
 }
 
 /** What a reader needs to find the record again, and to know who vouched for it. */
-function evidenceRows({ content, canonical_sha256, state, witnesses, quorum_met }: FileReport): Row[] {
+function evidenceRows({ content, canonical_sha256, state, witnesses, quorum_met, domains_basis }: FileReport): Row[] {
   const cosigners = witnesses.map(({ name }) => name).join(", ") || "none of the auditor's witnesses";
-  const rows = {
+  return presentRows({
     state,
     "record's hash": content && canonical_sha256,
-    "cosigned by":
-      quorum_met !== undefined && `${cosigners}; the quorum is ${quorum_met ? "met" : "not met"}`,
-  };
-  return Object.entries(rows).flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
+    "keys rest on": domains_basis && BASIS_WORDS[domains_basis],
+    "cosigned by": quorum_met !== undefined && `${cosigners}; the quorum is ${quorum_met ? "met" : "not met"}`,
+  });
 }
+
+const BASIS_WORDS = {
+  keys: "the auditor's own copies",
+  measurer: "a measurer's word, which adds no independence if it is also the recorder",
+  log: "the word of the log's operator",
+};
 
 /** How a row names its file. */
 type FileCell = (file: string) => Html;
@@ -57,7 +62,7 @@ function rowPart(report: FileReport, fileCell: FileCell): Html {
   const { name, tone } = standingOf(report);
   const parties = partiesOf(report);
   const remarks = [reasonOf(report), ...(result === "failed" ? [] : notes)].join(" ").trim();
-  const rows = [...particularsOf(report), ...evidenceRows(report)];
+  const rows = [...contentRows(content), ...evidenceRows(report)];
   return html`<tr class="is-${tone}">
     <td>${badge(tone, name)}</td>
     <td><div>

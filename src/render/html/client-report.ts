@@ -1,18 +1,20 @@
 // The report that an auditor prints for a client: one HTML file that needs nothing else and runs no script.
 import { html } from "hono/html";
 import { counted } from "../../core/base/display.js";
-import type { AuditReport } from "../../verify/audit.js";
+import type { AuditReport, FileReport } from "../../verify/audit.js";
 import { CHECK_NAMES, type CheckName } from "../../verify/report.js";
+import { walksIn } from "../wording.js";
 import { auditBasis, auditHeadline, auditTable } from "./audit-table.js";
 import { render } from "./layout.js";
-import { definitions, time, titledList } from "./parts.js";
-import type { Html } from "./text.js";
+import { bullets, definitions, time, titledList } from "./parts.js";
+import { timelinePart } from "./record-content.js";
+import { asName, type Html } from "./text.js";
 
 const MEANINGS: Record<CheckName, string> = {
   signatures: "The record follows its format's rules, and has not changed since it was signed.",
   log: "The record is an entry in a public log whose key the auditor trusts.",
   domains:
-    "The signing keys are those of the parties' domains, by the auditor's own copies or by the log operator's word.",
+    "The signing keys are those of the parties' domains, by the auditor's own copies, or on the word of a measurer or the log's operator.",
   time: "The record existed by the time of a block that the auditor confirmed.",
 };
 
@@ -27,6 +29,17 @@ function whatWasNotChecked({ files, blocks_to_look_up: heights }: AuditReport): 
   return [...gaps, ...blocks, "Whether these files are all the records that there are."];
 }
 
+/** What does not fit in a file's row: a deal's timeline, the auditor's own files, and the walks. */
+function furtherPart(report: FileReport): Html {
+  const hasTimeline = Boolean(report.deal?.timeline.length);
+  if (!hasTimeline && report.files.length + report.walks.length === 0) return html``;
+  return html`<h2>${hasTimeline ? "Timeline of " : "More on "}${asName(report.file)}</h2>
+    ${timelinePart(report)}
+    ${hasTimeline && bullets(report.notes)}
+    ${titledList("The auditor's own files", report.files.map(({ why }) => why))}
+    ${walksIn(report).map(([title, sentences]) => titledList(title, sentences))}`;
+}
+
 export const isClientReport = (text: string): boolean =>
   /^<!doctype html>[^{]*<title>Verification report · Chirograph</.test(text);
 
@@ -39,6 +52,7 @@ export async function clientReport(audit: AuditReport, madeAt: string): Promise<
     ${auditHeadline(audit)}
     ${titledList("What was not checked", whatWasNotChecked(audit))}
     ${auditTable(audit)}
+    ${audit.files.map(furtherPart)}
     <h2>How to read this report</h2>
     <p>A file is <strong>verified</strong> only if all four of these checks passed. It <strong>failed</strong> if anything contradicts it, or if it is no record at all.
       It is <strong>not fully checked</strong> if an input was missing or the file could not be opened; that is no finding against a record.

@@ -3,6 +3,8 @@ import { html } from "hono/html";
 import { type Answer, priceInWords, type RecordDescription } from "../../core/records/description.js";
 import type { Pin } from "../../core/records/format.js";
 import { PIN_NAMES } from "../../core/records/pins.js";
+import type { Report } from "../../verify/report.js";
+import { stepsInWords } from "../timeline.js";
 import { badge, definitions, table, time } from "./parts.js";
 import { asName, asProse, asValue, type Html } from "./text.js";
 
@@ -41,6 +43,15 @@ export const contentPart = ({ events, sections }: RecordDescription, signaturesH
   ${events.length > 0 && lifecycle(events, signaturesHold)}
   <h2>${signaturesHold ? "What was signed" : "What the file says"}</h2>
   ${sections.map(({ title, rows }) => html`<h3>${asName(title)}</h3>${definitions(rows)}`)}`;
+
+/** Nothing, unless the report is of a deal file that has not failed. */
+export function timelinePart(report: Report): Html {
+  const steps = stepsInWords(report).map(
+    ({ step, title, standing, isConfirmed, rows }) =>
+      html`<li class="${isConfirmed ? "done" : ""}"><b>${step}. ${asName(title)}.</b> ${standing}${definitions(rows)}</li>`,
+  );
+  return html`${steps.length > 0 && html`<ol class="timeline">${steps}</ol>`}`;
+}
 
 /** `holder` is who would have the files, as in "this service". `linkTo` gives the download of one that it has. */
 export function pinnedFilesPart(

@@ -9,6 +9,7 @@ export const FIELD_LABELS = {
   "block-header": "Block headers",
   keys: "Keys",
   "keys-origin": "Where the keys came from",
+  "measurer-key": "Measurer keys",
 } as const;
 
 export type FieldId = keyof typeof FIELD_LABELS;

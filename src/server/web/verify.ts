@@ -19,7 +19,7 @@ const FORM = html`
     <fieldset>
       <legend>What to check</legend>
       <div class="drop">
-        <p>Drop bundles, agreements or receipts here, or a file and its .ots proof.</p>
+        <p>Drop bundles, deal files, agreements or receipts here, or a file and its .ots proof.</p>
         ${picker("files", "Choose files")}${picker("folder", "Choose a folder", "webkitdirectory")}
         ${chosenList("files")}
       </div>
@@ -45,6 +45,7 @@ const FORM = html`
       ${lines("keys", "A key set, a party's own key document, or an issuer's symbolon.json.")}
       ${line("keys-origin", "A key document's origin, such as https://shop.example.")}
       ${picker("key-files", "Load keys from files")}${chosenList("key-files")}
+      ${lines("measurer-key", "Optional. The key of a measurer whose walks you trust, one a line.")}
     </fieldset>
     <fieldset>
       <legend>Files named by their hashes</legend>
