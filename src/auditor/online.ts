@@ -19,6 +19,8 @@ export interface OnlineOptions {
   logUrl?: string;
   /** Hears of each block that is as a file says, and is old enough to keep for later audits. */
   onConfirmed?(block: ConfirmedBlock): void;
+  /** Hears that the Bitcoin source has asked for a pause. */
+  onRetry?(why: string, seconds: number): void;
   /** The settings of the network and of the Bitcoin source. Those of the process by default. */
   environment?: NodeJS.ProcessEnv;
 }
@@ -28,7 +30,7 @@ const SIMULTANEOUS_CALLS = 4;
 const SETTLED_AFTER_MS = 6 * 60 * 60 * 1000;
 
 export async function lookUp(questions: Questions[], trust: Trust, options: OnlineOptions): Promise<LookUps> {
-  const { logUrl, onConfirmed, environment = process.env } = options;
+  const { logUrl, onConfirmed, onRetry, environment = process.env } = options;
   const settings = readNetworkSettings(environment);
   const limit = pLimit(SIMULTANEOUS_CALLS);
   async function answers<Key, Question, Value>(
@@ -43,7 +45,7 @@ export async function lookUp(questions: Questions[], trust: Trust, options: Onli
     return found;
   }
 
-  const headerAt = headerSource(settings.bitcoin);
+  const headerAt = headerSource(settings.bitcoin, undefined, { onRetry });
   const named = questions.flatMap(({ blocks }) => blocks);
   const namedHashes = new Set(named.map(({ hash }) => hash));
   async function hashAt(height: number): Promise<Answer<string>> {

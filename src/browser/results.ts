@@ -12,9 +12,9 @@ import {
   time,
   titledList,
 } from "../render/html/parts.js";
-import { contentPart, overview, pinnedFilesPart } from "../render/html/record-content.js";
+import { contentPart, overview, pinnedFilesPart, timelinePart } from "../render/html/record-content.js";
 import { asName, asProse, type Html } from "../render/html/text.js";
-import { checksOf, headlineOf, isClaimed, remarksOn } from "../render/wording.js";
+import { checksOf, headlineOf, isClaimed, remarksOn, subjectRowsOf } from "../render/wording.js";
 import type { AuditReport } from "../verify/audit.js";
 import { type Report, withHints } from "../verify/report.js";
 import type { CheckedFile } from "./check.js";
@@ -55,8 +55,10 @@ export function fileResult(report: Report, checked: CheckedFile): Html {
     ${simulated && SIMULATED_NOTICE}
     ${checkList(checksOf(withHints(report, FIELD_HINTS)))}
     ${description && (isClaimed(report) ? UNSIGNED_NOTICE : overview(description))}
+    ${report.deal?.timeline[0] && html`<h2>Timeline</h2>${definitions(subjectRowsOf(report))}${timelinePart(report)}`}
     ${remarks.map(([title, items]) => titledList(title, items))}
-    ${description && html`${contentPart(description, !isClaimed(report))}${evidenceIn(report, checked)}`}`;
+    ${description && contentPart(description, !isClaimed(report))}
+    ${result !== "failed" && evidenceIn(report, checked)}`;
 }
 
 const UNSIGNED_NOTICE = html`<p class="notice"><strong>The signatures were not checked.</strong> What follows is only what the file claims. Anyone could have written it.</p>`;

@@ -22,7 +22,12 @@ const Input = closedObject({
   log_key: text("For a bundle: the log's public key, from a source that you trust."),
   policy: text("For a bundle: the text of your witness policy."),
   measurer_key: text("The Base64 key of a measurer whose walks you trust to tie keys to domains."),
-  file_sha256: v.optional(described(Sha256Hex, "For a deal file: a file's hash, to learn whether it is the one that was delivered.")),
+  file_sha256: v.optional(
+    described(
+      Sha256Hex,
+      "For a deal file: a file's hash, to learn whether it is the one that was delivered.",
+    ),
+  ),
   block: v.optional(
     described(
       v.union([Block, v.array(Block)]),
@@ -102,7 +107,14 @@ export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => P
         );
       const keyFile = keys ? { name: "keys", document: keys, origin: keys_origin || undefined } : undefined;
       const trust = requireTrust(
-        { keys: keyFile, logKey: log_key || undefined, policy: policy || undefined, block, measurerKey: measurer_key || undefined, file: file_sha256 ? { name: "Your file", content: "", sha256: file_sha256 } : undefined },
+        {
+          keys: keyFile,
+          logKey: log_key || undefined,
+          policy: policy || undefined,
+          block,
+          measurerKey: measurer_key || undefined,
+          file: file_sha256 ? { name: "Your file", content: "", sha256: file_sha256 } : undefined,
+        },
         LABELS,
       );
       const verification = await examine(record || (await bundleAt(address ?? "")), trust);
@@ -121,7 +133,9 @@ export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => P
         canonical_sha256: report.canonical_sha256,
         also_signed: alsoSigned(report),
         ...(report.deal && { timeline: timelineOf(report) }),
-        ...(measurer_key && { walks: walksIn(report).map(([title, words]) => `${title}: ${words.join(" ")}`) }),
+        ...(measurer_key && {
+          walks: walksIn(report).map(([title, words]) => `${title}: ${words.join(" ")}`),
+        }),
         findings: [...report.notes, ...sentencesOf([...report.refusals, ...report.findings])],
         unused: report.unused,
         does_not_establish: report.does_not_establish,

@@ -8,9 +8,9 @@ import { type Report, reasonOf } from "../verify/report.js";
 import { stepsInWords } from "./timeline.js";
 import {
   checksOf,
+  contentRows,
   headlineOf,
   isClaimed,
-  contentRows,
   remarksOn,
   subjectRowsOf,
   type TitledList,
@@ -74,7 +74,10 @@ export function reportLines(report: Report, names: Row[] = []): Line[] {
     ...aligned([...names, ...subjectRowsOf(report)]),
     "",
     ...checks.map(({ name, result, why }) => resultLine(result, `${name.padEnd(width)}  ${why}`, "  ")),
-    ...section(isClaimed(report) ? "The file also claims" : "Also signed", aligned(contentRows(report.content))),
+    ...section(
+      isClaimed(report) ? "The file also claims" : "Also signed",
+      aligned(contentRows(report.content)),
+    ),
     ...section("Timeline", timelineLines(report)),
     ...listed(["Pinned files", pins]),
     ...remarksOn(report).flatMap(listed),

@@ -44,12 +44,14 @@ function rowsOfStep({ content, text, files = [], payment, stated_at, block }: De
     ...contentRows(content, ["upstream"]).filter(([label]) => label !== "amends" && label !== "ends"),
     ...presentRows({
       "claimed time": stated_at && timeInWords(stated_at),
-      "existed by": block ? `${chain} ${block.height}, about ${timeInWords(block.time)}` : "no block that you confirmed",
+      "existed by": block
+        ? `${chain} ${block.height}, about ${timeInWords(block.time)}`
+        : "no block that you confirmed",
     }),
   ];
 }
 
-/** Empty for anything but a deal file that has not failed. */
+/** Empty for anything but a deal file whose checks did not fail. */
 export const stepsInWords = ({ deal, result }: Report): StepInWords[] =>
   (deal?.timeline ?? []).map((step) => ({
     step: step.step,

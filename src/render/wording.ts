@@ -37,12 +37,25 @@ export const isClaimed = ({ checks }: Report): boolean => checks.signatures?.res
 export const presentRows = (values: Record<string, string | false | null | undefined>): Row[] =>
   Object.entries(values).flatMap(([label, value]): Row[] => (value ? [[label, value]] : []));
 
-const DETAILS = ["upstream", "agreement_id", "agreed_at", "file_by", "recorder", "disclosure_url", "publication"] as const;
+const DETAILS = [
+  "upstream",
+  "agreement_id",
+  "agreed_at",
+  "file_by",
+  "recorder",
+  "disclosure_url",
+  "publication",
+] as const;
 
 /** All that was signed beside the parties, the subject and the price, but for the format's own keys and hashes. */
-export const contentRows = (content: RecordContent | null | undefined, details: readonly (keyof Details)[] = DETAILS): Row[] => [
+export const contentRows = (
+  content: RecordContent | null | undefined,
+  details: readonly (keyof Details)[] = DETAILS,
+): Row[] => [
   ...(content?.particulars ?? []),
-  ...presentRows(Object.fromEntries(details.map((name) => [name.replaceAll("_", " "), content?.details[name]]))),
+  ...presentRows(
+    Object.fromEntries(details.map((name) => [name.replaceAll("_", " "), content?.details[name]])),
+  ),
 ];
 
 /** What the verdict is about, so that a true answer on the wrong record is noticed. */

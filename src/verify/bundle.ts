@@ -79,5 +79,12 @@ export async function verifyBundleFile(
     versions: facts?.version && isInLog ? [facts.address] : [],
   };
   const claims = [...(verification.claims ?? []), { log: isInLog ? logClaimsOf(parts, log) : undefined }];
-  return { ...verification, pinnedFiles, claims, questions: [questions], filed: record, index: entry?.index ?? 0 };
+  return {
+    ...verification,
+    pinnedFiles,
+    claims,
+    questions: [questions],
+    filed: record,
+    index: entry?.index ?? 0,
+  };
 }

@@ -9,7 +9,14 @@ import { startOfText } from "../core/records/kinds.js";
 import { forkedLogs } from "./audit.js";
 import { verifyBundleFile } from "./bundle.js";
 import { checkHeldFiles, comparedFiles } from "./record.js";
-import { CHECK_NAMES, type CheckName, type FileCheck, type Report, reportOn, type Verification } from "./report.js";
+import {
+  CHECK_NAMES,
+  type CheckName,
+  type FileCheck,
+  type Report,
+  reportOn,
+  type Verification,
+} from "./report.js";
 import { type DealStep, type FiledStep, timelineOf } from "./timeline.js";
 import { namesOf, type Trust } from "./trust.js";
 
@@ -48,12 +55,18 @@ export async function verifyDeal(reading: JsonReading, trust: Trust): Promise<Ve
         ? failed(`In this file, ${fork.why}`)
         : checkOneDeal(steps.map(({ facts }) => facts));
 
-  const checks = { ...Object.fromEntries(CHECK_NAMES.map((name) => [name, checkOfAll(name, reports)])), deal };
+  const checks = {
+    ...Object.fromEntries(CHECK_NAMES.map((name) => [name, checkOfAll(name, reports)])),
+    deal,
+  };
   const isSound = worstOf(Object.values(checks)) !== "failed";
   const timeline = isSound ? timelineOf(steps) : [];
   const signaturesHold = reports.every((report) => report.checks.signatures?.result === "ok");
   const pins = steps.flatMap(({ facts }) => facts.pins);
-  const files = [...checkHeldFiles(pins, trust, signaturesHold), ...(isSound ? checkDeliveries(timeline, trust) : [])];
+  const files = [
+    ...checkHeldFiles(pins, trust, signaturesHold),
+    ...(isSound ? checkDeliveries(timeline, trust) : []),
+  ];
 
   const [first] = bundles;
   const lastTerms = timeline.findLast(({ type }) => type === "amendment")?.address;
@@ -72,7 +85,10 @@ export async function verifyDeal(reading: JsonReading, trust: Trust): Promise<Ve
       refusals: reports.flatMap(({ refusals }) => refusals),
       report: null,
       notes: [...whatMayBeMissing(timeline), ...(inForce?.notes ?? [])],
-      does_not_establish: [...(inForce?.does_not_establish ?? []), "that any statement is true: each is one party's word"],
+      does_not_establish: [
+        ...(inForce?.does_not_establish ?? []),
+        "that any statement is true: each is one party's word",
+      ],
       deal: { timeline, bundles: reports },
     },
     trust,
@@ -102,12 +118,18 @@ function checkOfAll(name: CheckName, reports: Report[]): Check {
   const index = checks.findIndex((check) => check.result === result);
   const { why = "", needs } = checks[index] ?? {};
   if (result === "ok") {
-    const others = reports.filter(({ domains_basis }) => domains_basis === "log" && reports[0]?.domains_basis !== "log");
-    const rest = others.length > 0 ? ` For ${counted(others.length, "later bundle")}, it is on the word of the log's operator.` : "";
+    const others = reports.filter(
+      ({ domains_basis }) => domains_basis === "log" && reports[0]?.domains_basis !== "log",
+    );
+    const rest =
+      others.length > 0
+        ? ` For ${counted(others.length, "later bundle")}, it is on the word of the log's operator.`
+        : "";
     return ok(name === "domains" ? `${IN_EVERY_BUNDLE[name]} ${why}${rest}` : IN_EVERY_BUNDLE[name]);
   }
   const heights = new Set(checks.flatMap((check) => check.needs?.height ?? []));
-  const blocks = heights.size > 1 && needs?.height ? `This file needs the blocks ${[...heights].join(", ")}. ` : "";
+  const blocks =
+    heights.size > 1 && needs?.height ? `This file needs the blocks ${[...heights].join(", ")}. ` : "";
   return { result, why: `${blocks}Bundle ${index + 1} of ${reports.length}: ${why}`, needs };
 }
 
@@ -118,10 +140,13 @@ function checkOneDeal([agreement, ...later]: RecordFacts[]): Check {
   if (agreement?.kind !== "agreement" || agreement.replaces)
     return failed("The first bundle is not the deal's first agreement.");
   const parties = partiesOf(agreement);
-  const agreements = new Map([agreement, ...later].filter(({ kind }) => kind === "agreement").map((each) => [each.identity, each]));
+  const agreements = new Map(
+    [agreement, ...later].filter(({ kind }) => kind === "agreement").map((each) => [each.identity, each]),
+  );
   const statements = new Map(later.filter(({ about }) => about).map((each) => [each.address, each]));
   const taken = new Set<string>();
-  const isFirstAt = (...place: (string | null | undefined)[]) => !taken.has(place.join()) && Boolean(taken.add(place.join()));
+  const isFirstAt = (...place: (string | null | undefined)[]) =>
+    !taken.has(place.join()) && Boolean(taken.add(place.join()));
 
   function faultOf(facts: RecordFacts): string | undefined {
     const { replaces, about } = facts;
@@ -129,22 +154,30 @@ function checkOneDeal([agreement, ...later]: RecordFacts[]): Check {
       const replaced = agreements.get(replaces.identity);
       if (!replaced) return "replaces an agreement that is not in this file";
       if (partiesOf(facts).join() !== parties.join()) return "is between other parties";
-      if (facts.visibility !== replaced.visibility) return "has another publication than the agreement that it replaces";
+      if (facts.visibility !== replaced.visibility)
+        return "has another publication than the agreement that it replaces";
       if (replaced.replaces?.ends) return "replaces an agreement that had ended the deal";
-      return isFirstAt(replaces.identity) ? undefined : "replaces an agreement that another bundle replaces too";
+      return isFirstAt(replaces.identity)
+        ? undefined
+        : "replaces an agreement that another bundle replaces too";
     }
     if (!about) return "is neither an amendment of this deal nor a statement about it";
     const [by = ""] = partiesOf(facts);
     if (!parties.includes(by)) return "is a statement by someone who is not a party";
     if (!agreements.has(about.agreement)) return "is a statement about an agreement that is not in this file";
-    for (const [address, isOwn] of [[about.previous, true], [about.seen, false]] as const) {
+    for (const [address, isOwn] of [
+      [about.previous, true],
+      [about.seen, false],
+    ] as const) {
       if (address === null) continue;
       const named = statements.get(address);
       if (!named) return `names an earlier statement, ${address}, that is not in this file`;
       if (named.about?.agreement !== about.agreement || partiesOf(named).includes(by) !== isOwn)
         return `names a statement, ${address}, that is not ${isOwn ? "its own" : "the other"} party's on the same agreement`;
     }
-    return isFirstAt(about.agreement, by, about.previous) ? undefined : `takes the same place as another in the statements of ${by}`;
+    return isFirstAt(about.agreement, by, about.previous)
+      ? undefined
+      : `takes the same place as another in the statements of ${by}`;
   }
 
   for (const [index, facts] of later.entries()) {
@@ -164,11 +197,19 @@ function checkDeliveries(timeline: DealStep[], trust: Trust): FileCheck[] {
     const about = { file: name, what, sha256, pinned_by: [...new Set(naming.flatMap(({ by }) => by))] };
     if (!delivery) {
       const elsewhere = naming.length > 0 ? ` Step ${naming[0]?.step} names it, but not as a delivery.` : "";
-      return { ...about, ...failed(`${name} is not a file that was stated as delivered: its SHA-256 is ${sha256}.${elsewhere}`) };
+      return {
+        ...about,
+        ...failed(
+          `${name} is not a file that was stated as delivered: its SHA-256 is ${sha256}.${elsewhere}`,
+        ),
+      };
     }
     const newer = timeline.find(({ type, step }) => type === "delivered" && step > delivery.step);
     const why = `${name} is the file that ${delivery.by} stated it delivered, in step ${delivery.step}.${newer ? ` Step ${newer.step} is a later delivery.` : ""}`;
-    return { ...about, ...(delivery.signed ? ok(why) : unchecked(`${why} That statement's signature was not checked.`)) };
+    return {
+      ...about,
+      ...(delivery.signed ? ok(why) : unchecked(`${why} That statement's signature was not checked.`)),
+    };
   });
 }
 

@@ -47,11 +47,26 @@ export async function checkDomains(
   if (judgement?.verdict === "incomplete") return { ...unchecked(RETIRED_KEY), judgement };
 
   const untied = publishers.filter(({ keyUrl }) => !own?.has(keyUrl));
-  return { ...checkWord(filed, untied, walks.filter(({ trusted }) => trusted), log, trust), judgement };
+  return {
+    ...checkWord(
+      filed,
+      untied,
+      walks.filter(({ trusted }) => trusted),
+      log,
+      trust,
+    ),
+    judgement,
+  };
 }
 
 /** On whose word the keys rest that the auditor does not hold: a measurer's before the log's. */
-function checkWord(filed: FiledRecord, untied: Publisher[], walks: PinnedWalk[], log: Check, trust: Trust): DomainsCheck {
+function checkWord(
+  filed: FiledRecord,
+  untied: Publisher[],
+  walks: PinnedWalk[],
+  log: Check,
+  trust: Trust,
+): DomainsCheck {
   const names = signersOf(filed);
   const doubting = walks.find(({ same_key }) => same_key === false);
   if (doubting)
@@ -59,9 +74,14 @@ function checkWord(filed: FiledRecord, untied: Publisher[], walks: PinnedWalk[],
       `Your measurer saw another key on ${doubting.party} than the one that signed. Ask that party whether it had replaced its key.`,
     );
   if (untied.length === 0)
-    return { ...ok(`The keys that you gave or fetched for ${names} account for every signature.`), basis: "keys" };
+    return {
+      ...ok(`The keys that you gave or fetched for ${names} account for every signature.`),
+      basis: "keys",
+    };
 
-  const unwalked = untied.filter(({ domain }) => !walks.some(({ party, same_key }) => party === domain && same_key));
+  const unwalked = untied.filter(
+    ({ domain }) => !walks.some(({ party, same_key }) => party === domain && same_key),
+  );
   if (unwalked.length === 0) {
     const measurers = [...new Set(walks.map(({ measurer }) => measurer.domain ?? "that you named"))];
     const recorder = filed.format.describe(filed.reading)?.details?.recorder;

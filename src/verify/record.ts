@@ -4,9 +4,23 @@ import { toHex } from "../core/base/encoding.js";
 import type { JsonReading } from "../core/base/json.js";
 import { pinnedWalks } from "../core/conduct/walk.js";
 import { contentOf } from "../core/records/description.js";
-import type { Judgement, Keyring, Pin, ReadRecord, RecordFacts, RecordFormat } from "../core/records/format.js";
+import type {
+  Judgement,
+  Keyring,
+  Pin,
+  ReadRecord,
+  RecordFacts,
+  RecordFormat,
+} from "../core/records/format.js";
 import { PIN_NAMES } from "../core/records/pins.js";
-import { type Checks, type FileCheck, type PinnedWalk, type Report, reportOn, type Verification } from "./report.js";
+import {
+  type Checks,
+  type FileCheck,
+  type PinnedWalk,
+  type Report,
+  reportOn,
+  type Verification,
+} from "./report.js";
 import { explainRefusal } from "./signatures.js";
 import { checkLowerBound } from "./time.js";
 import { blocksLike, type HeldFile, type Inputs, namesOf, type Trust } from "./trust.js";
@@ -42,14 +56,17 @@ export async function verifyRecord(
     checks.lower_bound = lowerBound;
 
   // The walks are shown, but only a bundle can rest on them.
-  const walks = signatures.result === "ok" && record.facts ? await walksOf(record.facts, { ...trust, measurerKeys: [] }) : [];
+  const walks =
+    signatures.result === "ok" && record.facts
+      ? await walksOf(record.facts, { ...trust, measurerKeys: [] })
+      : [];
   const notes =
     signatures.result === "failed" ? [] : ["Without its bundle, nothing shows when it was signed."];
   const verification = conclude(
     record,
     judgement,
     trust,
-    { evidence: "record", checks, notes, walks, domains_basis: domains.result === "ok" ? "keys" : undefined },
+    { evidence: "record", checks, notes, walks, domains_basis: "keys" },
     { anchoredBlock },
   );
   const { facts } = record;
@@ -157,9 +174,14 @@ export async function walksOf(
   { files, measurerKeys }: Trust,
   fileOf?: (sha256: string) => Uint8Array | undefined,
 ): Promise<PinnedWalk[]> {
-  const ownCopy = (sha256: string) => files.find((file) => [file.sha256, file.wrappedSha256].includes(sha256))?.bytes;
+  const ownCopy = (sha256: string) =>
+    files.find((file) => [file.sha256, file.wrappedSha256].includes(sha256))?.bytes;
   const walks = await pinnedWalks(facts, (sha256) => fileOf?.(sha256) ?? ownCopy(sha256));
-  return walks.map(({ party, walk }) => ({ party, ...walk, trusted: measurerKeys.includes(walk.signed_by ?? "") }));
+  return walks.map(({ party, walk }) => ({
+    party,
+    ...walk,
+    trusted: measurerKeys.includes(walk.signed_by ?? ""),
+  }));
 }
 
 export const comparedFiles = (checks: readonly FileCheck[]): HeldFile[] =>

@@ -1,8 +1,10 @@
 // The one report that every kind of evidence gets, and that every front end shows.
 import { type Check, type Need, type Result, unchecked, worstOf } from "../core/base/checks.js";
+import type { Walk } from "../core/conduct/walk.js";
 import type { Block } from "../core/ots/block-header.js";
 import type { RecordContent, RecordDescription } from "../core/records/description.js";
 import type { Kind, Pin, Reason, RecordReport } from "../core/records/format.js";
+import type { DealStep } from "./timeline.js";
 import { CHECK_NEEDING, type ConfirmedBlock, type HeldFile, type Trust, type Versions } from "./trust.js";
 
 /** The four checks of docs/proofs.md. */
@@ -24,6 +26,9 @@ export interface Cosignature {
   /** By the witness's own clock, in RFC 3339. Null if an ML-DSA-44 witness stated none. */
   time: string | null;
 }
+
+/** A walk that the record pins, and the party that presented it. `trusted` if a measurer key of yours signed it. */
+export type PinnedWalk = Walk & { party: string; trusted: boolean };
 
 export interface Report {
   schema: string;
@@ -60,7 +65,12 @@ export interface Report {
   quorum_met?: boolean;
   /** Each file that the record pins, and whether the bundle holds it. Empty unless `signatures` is ok. */
   pinned: (Pin & { held: boolean })[];
+  /** If `domains` is ok, whose word that rests on: yours, a measurer's or the log operator's. */
+  domains_basis?: "keys" | "measurer" | "log";
+  walks: PinnedWalk[];
   versions?: Versions;
+  /** Of a deal file. Its timeline is empty if a check failed. */
+  deal?: { timeline: DealStep[]; bundles: Report[] };
   /** Your inputs that played no part. */
   unused: string[];
   does_not_establish: string[];
@@ -127,7 +137,16 @@ export function reportOn(
     content: null,
     simulated: false,
   };
-  const lists = { files: [], refusals: [], findings: [], notes: [], witnesses: [], pinned: [], unused: [] };
+  const lists = {
+    files: [],
+    refusals: [],
+    findings: [],
+    notes: [],
+    witnesses: [],
+    walks: [],
+    pinned: [],
+    unused: [],
+  };
   return Object.assign({ schema: "chirograph-report-v1" }, outcome, {
     ...blank,
     ...lists,
@@ -135,6 +154,7 @@ export function reportOn(
     ...found,
     ...outcome,
     report,
+    domains_basis: checks.domains?.result === "ok" ? found.domains_basis : undefined,
     state: failure ? undefined : found.state,
     block: failure ? null : (found.block ?? null),
   });

@@ -81,18 +81,26 @@ const CONFIRMATIONS = [
 function compare(a: DealStep, b: DealStep): "same" | "different" | undefined {
   const [one, other] = [a.payment, b.payment];
   if (one && other) {
-    const agree = (name: string) => one[name] === undefined || other[name] === undefined || one[name] === other[name];
+    const agree = (name: string) =>
+      one[name] === undefined || other[name] === undefined || one[name] === other[name];
     return ["reference", "amount", "currency"].every(agree) ? "same" : "different";
   }
   if (a.type !== "delivered" || !a.files?.length || !b.files?.length) return undefined;
-  return a.files.every(({ sha256 }) => b.files?.some((file) => file.sha256 === sha256)) ? "same" : "different";
+  return a.files.every(({ sha256 }) => b.files?.some((file) => file.sha256 === sha256))
+    ? "same"
+    : "different";
 }
 
 /**
  * A statement confirms at most one of the other party's: one that names the same thing, or else the newest that it had
  * read. Otherwise a party could pass off a later delivery as the one that was accepted.
  */
-function pairUp(steps: DealStep[], filed: FiledStep[], claimed: StatementType, confirming: StatementType): void {
+function pairUp(
+  steps: DealStep[],
+  filed: FiledStep[],
+  claimed: StatementType,
+  confirming: StatementType,
+): void {
   const aboutOf = ({ step }: DealStep) => filed[step - 1]?.facts.about;
   for (const confirmation of steps.filter(({ type }) => type === confirming)) {
     if (confirmation.confirmed_with) continue;
@@ -102,8 +110,11 @@ function pairUp(steps: DealStep[], filed: FiledStep[], claimed: StatementType, c
       (seen && seen.step >= claim.step) ||
       // With only one such claim, there is no other that could have been meant.
       (claims.length === 1 && (claim.step < confirmation.step || !(claim.files ?? claim.payment)));
-    const newest = claims.findLast((claim) => wasKnown(claim) && !claim.confirmed_with && !compare(claim, confirmation));
-    const claim = claims.find((each) => !each.confirmed_with && compare(each, confirmation) === "same") ?? newest;
+    const newest = claims.findLast(
+      (claim) => wasKnown(claim) && !claim.confirmed_with && !compare(claim, confirmation),
+    );
+    const claim =
+      claims.find((each) => !each.confirmed_with && compare(each, confirmation) === "same") ?? newest;
     if (!claim) continue;
     Object.assign(claim, { standing: "both", confirmed_with: confirmation.step });
     Object.assign(confirmation, { standing: "both", confirmed_with: claim.step });

@@ -172,11 +172,17 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
     logKeys: mistakes.length > 0 ? [] : (logKeys ?? trustedKeys([], policy)),
     keys: read("keys", (label) => readKeys(listOf(options.keys), label)),
     measurerKeys:
-      read("measurerKey", (label) => reading(label, () => listOf(options.measurerKey).map((key) => readKey(String(key).trim(), "A measurer's key")))) ?? [],
+      read("measurerKey", (label) =>
+        reading(label, () =>
+          listOf(options.measurerKey).map((key) => readKey(String(key).trim(), "A measurer's key")),
+        ),
+      ) ?? [],
     blocks: read("block", (label) => readBlocks(listOf(options.block), label)) ?? new Map(),
     headers: read("header", (label) => reading(label, () => listOf(options.header).map(readHeader))) ?? [],
     files: HELD_FILE_OPTIONS.flatMap(([option, what]) =>
-      listOf(options[option]).map((given, i) => heldFile(withName(given, `${option}[${i}]`), what)).sort(byName),
+      listOf(options[option])
+        .map((given, i) => heldFile(withName(given, `${option}[${i}]`), what))
+        .sort(byName),
     ),
     now: read("now", (label) => reading(label, () => readTime(String(options.now)))),
     recorderDomain: options.recorderDomain ?? undefined,
@@ -318,7 +324,16 @@ export interface Inputs {
 
 /** One name for each input, in an order that does not depend on the order in which they were given. */
 export function namesOf(inputs: Inputs): string[] {
-  const { keyUrls = [], logKeys = [], measurerKeys = [], policy, blocks = [], headers = [], anchoredBlock, files = [] } = inputs;
+  const {
+    keyUrls = [],
+    logKeys = [],
+    measurerKeys = [],
+    policy,
+    blocks = [],
+    headers = [],
+    anchoredBlock,
+    files = [],
+  } = inputs;
   const witnesses = policy?.witnesses.map(({ name }) => name).join(", ") || "no witness";
   const upTo = (height: number | undefined) => (height === undefined ? "" : `, up to block ${height}`);
   const names = [

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { fromHex, toBase64 } from "../../src/core/base/encoding.js";
 import { readJson } from "../../src/core/base/json.js";
-import { sha256 } from "../../src/core/base/platform.js";
+import { sha256, sha256Hex } from "../../src/core/base/platform.js";
 import { logKeyOf, parseCheckpoint, signCheckpoint, stampedDigest } from "../../src/core/log/checkpoint.js";
 import { cosign } from "../../src/core/log/cosignature.js";
 import { Frontier } from "../../src/core/log/frontier.js";
@@ -12,11 +12,16 @@ import { verifierKeyOf } from "../../src/core/log/signed-note.js";
 import { leafHash, proveInclusion } from "../../src/core/log/tree.js";
 import { encodeTimestamp } from "../../src/core/ots/codec.js";
 import { bitcoinClaimsOf } from "../../src/core/ots/timestamp.js";
+import { readDraft } from "../../src/core/records/agreement/read-draft.js";
 import { entryOf, writeFilingNote } from "../../src/core/records/filing-note.js";
 import { formatOfFile } from "../../src/core/records/kinds.js";
 import { VERIFIER_VERSION } from "../../src/core/records/rules-version.js";
+import { signStatement } from "../../src/core/records/statement/statement.js";
 import { SimulatedChain } from "../../src/sandbox/chain.js";
-import { newAgent } from "../../src/sandbox/samples.js";
+import { newAgent, sampleAgreement } from "../../src/sandbox/samples.js";
+import { auditOf } from "../../src/verify/audit.js";
+import { requireTrust } from "../../src/verify/trust.js";
+import { examine } from "../../src/verify/verify.js";
 
 const newSigner = () => newAgent("any.example").signer;
 
@@ -36,7 +41,7 @@ export async function cosigned(checkpoint, witnesses, time = new Date("2026-10-0
 /** `publishers` are the agents and merchants whose keys the log says that it saw. */
 export function testLog(
   publishers,
-  { signer = newSigner(), chain = new SimulatedChain(), rules = VERIFIER_VERSION } = {},
+  { signer = newSigner(), chain = new SimulatedChain(), rules = VERIFIER_VERSION, now = () => new Date() } = {},
 ) {
   const key = logKeyOf("records.example/log", signer.publicKey);
   const tree = new Frontier();
@@ -48,7 +53,7 @@ export function testLog(
   function append(text) {
     const reading = readJson(text);
     const { facts } = formatOfFile(reading).read(reading, {});
-    const filedAt = new Date().toISOString();
+    const filedAt = now().toISOString();
     const keys = facts.publishers.map(({ keyUrl }) => {
       const publisher = publishers.find((each) => each.keyUrl === keyUrl);
       return {
@@ -78,6 +83,8 @@ export function testLog(
     chain,
     logKey: key.text,
     blockOf: ({ bitcoin: { height } }) => ({ height, hash: chain.headers.get(height).hash }),
+    /** What an auditor brings: this log's key, and every block so far. */
+    trust: () => ({ logKey: key.text, block: [...chain.headers].map(([height, { hash }]) => ({ height, hash })) }),
 
     /** Files the records as one batch, in a block of its own, and gives their bundles as objects. */
     async anchor(...texts) {
@@ -110,4 +117,43 @@ export function testLog(
       },
     }),
   };
+}
+
+export const offerBy = ({ domain }, file_by = "2099-01-01T00:00:00Z") => ({ file_by, opened_by: domain });
+
+/** An agreement, to which amendments and statements can be added, each in a block of its own. */
+export async function testDeal(log, payer, payee) {
+  const bundles = [];
+  let agreement;
+  let last;
+  const file = async (text) => void bundles.push(...(await log.anchor(text)));
+  async function agree(changes) {
+    const text = await sampleAgreement(payer, payee, { offer: offerBy(payer), ...changes });
+    agreement = readDraft(text).signing_sha256;
+    last = new Map([payer, payee].map((party) => [party, { stated: null, read: null }]));
+    await file(text);
+  }
+  await agree();
+  return {
+    bundles,
+    amend: (changes) => agree({ amends: agreement, ...changes }),
+    async state(party, type, { isUnread, ...said } = {}) {
+      const [own, other] = [last.get(party), last.get(party === payer ? payee : payer)];
+      const place = { agreement, previous: own.stated, seen: other.read };
+      const text = await signStatement({ ...place, by: { domain: party.domain }, type, ...said }, party.signer);
+      own.stated = sha256Hex(text);
+      if (!isUnread) own.read = own.stated;
+      await file(text);
+    },
+  };
+}
+
+/** An audit with no disk. A file that is an object is written as JSON. */
+export async function auditedBy(options, files) {
+  const trust = { ...requireTrust(options), isShared: true };
+  const verified = Object.entries(files).map(async ([file, content]) => ({
+    file,
+    ...(await examine(typeof content === "string" ? content : JSON.stringify(content), trust)),
+  }));
+  return auditOf(await Promise.all(verified), [], trust);
 }

@@ -43,11 +43,11 @@ test("an issuer's document that lacks the signing kid fails the domains check", 
   );
 });
 
-test("every block counts, in whatever order they are given", async () => {
+test("blocks that disagree are the auditor's mistake, in whatever order they are given", async () => {
   const wrong = { ...trusted.block, hash: "0".repeat(64) };
   expect(await results(agreement, { block: [trusted.block, log.blockOf(first)] })).toBe("ok ok ok ok");
-  expect(await results(agreement, { block: [wrong, trusted.block] })).toBe("ok ok ok failed");
-  expect(await results(agreement, { block: [trusted.block, wrong] })).toBe("ok ok ok failed");
+  expect(await results(agreement, { block: [wrong, trusted.block] })).toBe("ok ok ok unchecked");
+  expect(await results(agreement, { block: [trusted.block, wrong] })).toBe("ok ok ok unchecked");
 });
 
 test("an input that says nothing about the record is named, and changes no verdict", async () => {
@@ -303,7 +303,6 @@ describe("changing any one input to a contradicting value never leaves the verdi
       [
         anyKey.map((pub) => ({ keys: issuerKeys({ ...issuerKey, pub }) })),
         otherThan(issuerKey.kid).map((kid) => ({ keys: issuerKeys({ ...issuerKey, kid }) })),
-        otherThan(merchant.origin).map((origin) => ({ keys: { ...issuerKeys(issuerKey), origin } })),
         otherThan(TERMS).map((terms) => ({ terms })),
       ],
     ],

@@ -1,60 +1,38 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { decodeProof, encodeProof } from "../../src/core/ots/codec.js";
 import { append, SHA256 } from "../../src/core/ots/operations.js";
 import { graft, pathOf, prune } from "../../src/core/ots/timestamp.js";
 import { canonicalForms, canonicalJson, V1 } from "../../src/core/records/agreement/canonical.js";
-import { issueReceipt, verifyBundle } from "../../src/index.js";
+import { issueReceipt, verify, verifyBundle } from "../../src/index.js";
 import { newAgent, newMerchant, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
-import { startWorld, worldForTest } from "../support/world.js";
+import { offerBy, testLog } from "../support/bundles.js";
 
-let world;
-let older;
-let bundle;
-let auditor;
-let keys;
+const parties = ["buyer.example", "seller.example"].map(newAgent);
+const [buyer, seller] = parties;
+const merchant = newMerchant("shop.example");
+const log = testLog([...parties, merchant]);
+const [older] = await log.anchor(await sampleAgreement(...parties));
+const [bundle] = await log.anchor(
+  ...(await Promise.all([1, 2, 3, 4].map(() => sampleAgreement(...parties, { schema: V1 })))),
+);
+const auditor = { logKey: log.logKey, block: log.blockOf(bundle) };
+const keys = Object.fromEntries(parties.map(({ keyUrl, signer }) => [keyUrl, signer.publicKey]));
 
-async function anchoredBundles(where, texts, kind = "agreement") {
-  const addresses = await Promise.all(
-    texts.map(async (text) => (await where.post(text, `/${kind}`)).json.canonical_sha256),
-  );
-  await where.anchorAll();
-  return Promise.all(
-    addresses.map(async (address) => (await where.get(`/${kind}/${address}.bundle.json`)).json),
-  );
-}
-const blockOf = (where, { bitcoin: { height } }) => ({
-  height,
-  hash: where.sandbox.chain.headers.get(height).hash,
-});
 const results = async (input, options) =>
   Object.values((await verifyBundle(JSON.stringify(input), options)).checks)
     .map(({ result }) => result)
     .join(" ");
-
-beforeAll(async () => {
-  world = await startWorld({ workers: false });
-  [older] = await anchoredBundles(world, [await world.agreement()]);
-  [bundle] = await anchoredBundles(
-    world,
-    await Promise.all([1, 2, 3, 4].map(() => world.agreement({ schema: V1 }))),
-  );
-  auditor = { logKey: world.logKey, block: blockOf(world, bundle) };
-  keys = Object.fromEntries(
-    [world.buyer, world.seller].map(({ keyUrl, signer }) => [keyUrl, signer.publicKey]),
-  );
-});
-afterAll(() => world.close());
 
 // Results are in the order signatures, log, domains, time.
 test("a bundle is believed only as far as the auditor's inputs reach", async () => {
   expect(await results(bundle, {})).toBe("ok unchecked unchecked unchecked");
   expect(await results(bundle, { logKey: auditor.logKey })).toBe("ok ok ok unchecked");
   expect(await results(bundle, { keys })).toBe("ok unchecked ok unchecked");
-  expect(await results(bundle, { keys: { [world.buyer.keyUrl]: keys[world.buyer.keyUrl] } })).toBe(
+  expect(await results(bundle, { keys: { [buyer.keyUrl]: keys[buyer.keyUrl] } })).toBe(
     "ok unchecked unchecked unchecked",
   );
-  expect(await results(bundle, { block: blockOf(world, older) })).toBe("ok unchecked unchecked unchecked");
+  expect(await results(bundle, { block: log.blockOf(older) })).toBe("ok unchecked unchecked unchecked");
   expect(await results(bundle, auditor)).toBe("ok ok ok ok");
 });
 
@@ -69,7 +47,7 @@ test("each unchecked answer says what to supply", async () => {
 });
 
 test("inputs that contradict the bundle fail it", async () => {
-  const otherKey = { [world.buyer.keyUrl]: newAgent("x.example").signer.publicKey };
+  const otherKey = { [buyer.keyUrl]: newAgent("x.example").signer.publicKey };
   expect(await results(bundle, { ...auditor, keys: otherKey })).toBe("ok ok failed ok");
   expect(await results(bundle, { ...auditor, block: { ...auditor.block, hash: "0".repeat(64) } })).toBe(
     "ok ok ok failed",
@@ -92,7 +70,7 @@ test.each([
   ],
   [
     "note's key",
-    (b) => ({ note: b.note.replace(keys[world.buyer.keyUrl], keys[world.seller.keyUrl]) }),
+    (b) => ({ note: b.note.replace(keys[buyer.keyUrl], keys[seller.keyUrl]) }),
     "failed failed unchecked ok",
   ],
   [
@@ -141,7 +119,7 @@ test.each([
 });
 
 test("an older batch's proof cannot be borrowed, whole or spliced", async () => {
-  const earlier = { ...auditor, block: blockOf(world, older) };
+  const earlier = { ...auditor, block: log.blockOf(older) };
   expect(await results({ ...bundle, ots: older.ots, bitcoin: older.bitcoin }, earlier)).toBe(
     "ok ok ok failed",
   );
@@ -160,7 +138,7 @@ test("an older batch's proof cannot be borrowed, whole or spliced", async () => 
 
 test("a true block of that height, which the proof does not reach, dates nothing", async () => {
   const bitcoin = { ...older.bitcoin, height: bundle.bitcoin.height };
-  const block = { ...blockOf(world, older), height: bitcoin.height };
+  const block = { ...log.blockOf(older), height: bitcoin.height };
   expect(await results({ ...bundle, bitcoin }, { ...auditor, block })).toBe("ok ok ok failed");
 });
 
@@ -181,9 +159,9 @@ test("a note made to fit cannot pass what the intake would not file", async () =
   const twice = (note) => ({ ...note, keys: [{ ...note.keys[0], ...secondKey }, ...note.keys] });
   expect((await checksOf(older.record, twice)).signatures).toEqual(failing("two keys under one name"));
 
-  const moved = (text) => text.replace(world.buyer.keyUrl, "https://other.example/key.json");
+  const moved = (text) => text.replace(buyer.keyUrl, "https://other.example/key.json");
   const record = JSON.parse(moved(older.record));
-  record.signatures = [world.buyer, world.seller].map(({ domain, signer }) => ({
+  record.signatures = [buyer, seller].map(({ domain, signer }) => ({
     domain,
     alg: "ed25519",
     signature: signer.sign(Buffer.from(canonicalForms(record).signed)).toString("base64"),
@@ -201,9 +179,9 @@ test("a block that dates the record but not its checkpoint does not count", asyn
   const aside = pathOf(
     timestamp.message,
     [append(Buffer.of(1)), SHA256],
-    (message) => world.sandbox.chain.mine([message])[0],
+    (message) => log.chain.mine([message])[0],
   );
-  const height = Math.max(...world.sandbox.chain.headers.keys());
+  const height = Math.max(...log.chain.headers.keys());
   const ots = Buffer.from(
     encodeProof({
       hash: "sha256",
@@ -216,39 +194,50 @@ test("a block that dates the record but not its checkpoint does not count", asyn
   const changed = {
     ...bundle,
     ots,
-    bitcoin: { network: "regtest", height, header: world.sandbox.chain.headers.get(height).hex },
+    bitcoin: { network: "regtest", height, header: log.chain.headers.get(height).hex },
   };
-  expect(await results(changed, { ...auditor, block: blockOf(world, changed) })).toBe("ok ok ok failed");
+  expect(await results(changed, { ...auditor, block: log.blockOf(changed) })).toBe("ok ok ok failed");
 });
 
 test("a self-made bundle for someone else's domains is never all ok", async () => {
-  // The forger's own service, with the forger's keys under the same two domains.
-  const forger = await worldForTest({ workers: false, env: { LOG_ORIGIN: world.logKey.split("+")[0] } });
-  const [fake] = await anchoredBundles(forger, [await sampleAgreement(forger.buyer, forger.seller)]);
-  const block = blockOf(forger, fake);
+  // The forger's own log, with the forger's keys under the same two domains.
+  const impostors = parties.map(({ domain }) => newAgent(domain));
+  const forger = testLog(impostors);
+  const [fake] = await forger.anchor(await sampleAgreement(...impostors));
+  const block = forger.blockOf(fake);
   expect(await results(fake, { block })).toBe("ok unchecked unchecked ok");
-  expect(await results(fake, { block, logKey: world.logKey })).toBe("ok failed unchecked ok");
+  expect(await results(fake, { block, logKey: log.logKey })).toBe("ok failed unchecked ok");
   expect(await results(fake, { block, keys })).toBe("ok unchecked failed ok");
   expect(
-    await results({ ...fake, log: { ...fake.log, key: world.logKey } }, { block, logKey: world.logKey }),
+    await results({ ...fake, log: { ...fake.log, key: log.logKey } }, { block, logKey: log.logKey }),
   ).toBe("ok failed unchecked ok");
 });
 
 test("a receipt's bundle is checked the same way", async () => {
-  const merchant = world.sandbox.merchant("shop.example");
-  const [filed] = await anchoredBundles(
-    world,
-    [await issueReceipt(sampleReceipt(merchant), merchant)],
-    "receipt",
-  );
+  const [filed] = await log.anchor(await issueReceipt(sampleReceipt(merchant), merchant));
   const given = (keysOf, origin = merchant.origin) => ({
     keys: { origin, document: JSON.stringify(keysOf.keys) },
   });
-  expect(await results(filed, { logKey: world.logKey, block: blockOf(world, filed) })).toBe("ok ok ok ok");
+  expect(await results(filed, { logKey: log.logKey, block: log.blockOf(filed) })).toBe("ok ok ok ok");
   expect(await results(filed, given(merchant))).toBe("ok unchecked ok unchecked");
   expect(await results(filed, given(newMerchant("shop.example")))).toBe("ok unchecked failed unchecked");
-  expect(await results(filed, given(merchant, "https://bank.example"))).toBe("ok unchecked failed unchecked");
+  expect(await results(filed, given(merchant, "https://bank.example"))).toBe("ok unchecked unchecked unchecked");
   expect(await results({ ...filed, record: filed.record.replace("150.00", "950.00") }, {})).toBe(
     "failed failed unchecked failed",
   );
+});
+
+test("an offer stands only in a bundle that was filed by its time", async () => {
+  const record = await sampleAgreement(...parties, { offer: offerBy(buyer, "2027-01-04T10:10:00Z") });
+  async function filedAt(time) {
+    const recorder = testLog(parties, { now: () => new Date(time) });
+    const [filed] = await recorder.anchor(record);
+    return results(filed, recorder.trust());
+  }
+  expect(await filedAt("2027-01-04T10:10:00.000Z")).toBe("ok ok ok ok");
+  expect(await filedAt("2027-01-04T10:10:00.001Z")).toBe("ok failed unchecked ok");
+  expect(await verify(record, { keys })).toMatchObject({
+    result: "unchecked",
+    checks: { domains: { result: "ok" }, log: { needs: { input: "bundle" } } },
+  });
 });

@@ -78,7 +78,11 @@ export function define(command: Command): void {
       "where a key document came from; one for each, in the same order",
       repeated,
     )
-    .option("--measurer-key <key>", "a measurer whose pinned walks you trust to tie keys to domains; repeatable", repeated)
+    .option(
+      "--measurer-key <key>",
+      "a measurer whose pinned walks you trust to tie keys to domains; repeatable",
+      repeated,
+    )
     .addOption(logKeyFlag())
     .addOption(policyFlag())
     .addOption(blockFlag())
@@ -90,7 +94,11 @@ export function define(command: Command): void {
       "a receipt's terms or an agreement's disclosure, to compare with its hash; repeatable",
       repeated,
     )
-    .option("--file <file>", "a file to compare with those that a deal file says were delivered; repeatable", repeated)
+    .option(
+      "--file <file>",
+      "a file to compare with those that a deal file says were delivered; repeatable",
+      repeated,
+    )
     .option("--now <time>", "the time to judge expiry and agreed_at by", timeArgument)
     .option("--online", "fetch a record's keys, and confirm the blocks that a file names")
     .option(
@@ -133,12 +141,18 @@ function hintsFor({ online }: Flags): Hints {
 async function verify(paths: string[], flags: Flags): Promise<Exit> {
   if (flags.logUrl && !flags.online) throw new InputError("bad_option", "--log-url needs --online.");
   const { keys, blocks, conduct, card, terms, file, policy } = flags;
-  const ownFiles = [keys, blocks, conduct, card, terms, file, policy].flat().filter((path) => path !== undefined);
+  const ownFiles = [keys, blocks, conduct, card, terms, file, policy]
+    .flat()
+    .filter((path) => path !== undefined);
   const saveReports = await reportSaver([...paths, ...ownFiles], flags);
   // The auditor's own files are read first, so that a mistake in one is never blamed on a record.
   const options = await optionsFrom(flags);
   const trust = requireTrust(options, LABELS);
-  const online = flags.online ? { logUrl: flags.logUrl, onConfirmed: await blockKeeper(flags) } : undefined;
+  const onRetry = (why: string, seconds: number) =>
+    flags.quiet || mention(`${why}. Waiting ${Math.ceil(seconds)} s.`);
+  const online = flags.online
+    ? { logUrl: flags.logUrl, onConfirmed: await blockKeeper(flags), onRetry }
+    : undefined;
 
   const [path = ""] = paths;
   const isOne = paths.length === 1 && !statSync(path, { throwIfNoEntry: false })?.isDirectory();

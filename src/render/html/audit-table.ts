@@ -38,13 +38,21 @@ function checkCell({ checks }: FileReport, name: CheckName): Html {
 }
 
 /** What a reader needs to find the record again, and to know who vouched for it. */
-function evidenceRows({ content, canonical_sha256, state, witnesses, quorum_met, domains_basis }: FileReport): Row[] {
+function evidenceRows({
+  content,
+  canonical_sha256,
+  state,
+  witnesses,
+  quorum_met,
+  domains_basis,
+}: FileReport): Row[] {
   const cosigners = witnesses.map(({ name }) => name).join(", ") || "none of the auditor's witnesses";
   return presentRows({
     state,
     "record's hash": content && canonical_sha256,
     "keys rest on": domains_basis && BASIS_WORDS[domains_basis],
-    "cosigned by": quorum_met !== undefined && `${cosigners}; the quorum is ${quorum_met ? "met" : "not met"}`,
+    "cosigned by":
+      quorum_met !== undefined && `${cosigners}; the quorum is ${quorum_met ? "met" : "not met"}`,
   });
 }
 

@@ -36,7 +36,10 @@ function furtherPart(report: FileReport): Html {
   return html`<h2>${hasTimeline ? "Timeline of " : "More on "}${asName(report.file)}</h2>
     ${timelinePart(report)}
     ${hasTimeline && bullets(report.notes)}
-    ${titledList("The auditor's own files", report.files.map(({ why }) => why))}
+    ${titledList(
+      "The auditor's own files",
+      report.files.map(({ why }) => why),
+    )}
     ${walksIn(report).map(([title, sentences]) => titledList(title, sentences))}`;
 }
 
