@@ -89,7 +89,10 @@ export async function verifyDeal(reading: JsonReading, trust: Trust): Promise<Ve
         ...(inForce?.does_not_establish ?? []),
         "that any statement is true: each is one party's word",
       ],
-      deal: { timeline, bundles: reports },
+      deal: {
+        timeline,
+        bundles: reports.map(({ kind, canonical_sha256, checks }) => ({ kind, canonical_sha256, checks })),
+      },
     },
     trust,
   );

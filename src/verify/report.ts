@@ -70,7 +70,7 @@ export interface Report {
   walks: PinnedWalk[];
   versions?: Versions;
   /** Of a deal file. Its timeline is empty if a check failed. */
-  deal?: { timeline: DealStep[]; bundles: Report[] };
+  deal?: { timeline: DealStep[]; bundles: Pick<Report, "kind" | "canonical_sha256" | "checks">[] };
   /** Your inputs that played no part. */
   unused: string[];
   does_not_establish: string[];

@@ -166,11 +166,12 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
   const logKeys = read("logKey", (label) =>
     reading(label, () => trustedKeys(listOf(options.logKey).map(String), policy)),
   );
+  const hasKeys = listOf(options.keys).length > 0;
   return {
     policy,
     // Without its policy, a log key must not vouch for anything.
     logKeys: mistakes.length > 0 ? [] : (logKeys ?? trustedKeys([], policy)),
-    keys: read("keys", (label) => readKeys(listOf(options.keys), label)),
+    keys: hasKeys ? (read("keys", (label) => readKeys(listOf(options.keys), label)) ?? new Map()) : undefined,
     measurerKeys:
       read("measurerKey", (label) =>
         reading(label, () =>
@@ -184,7 +185,9 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
         .map((given, i) => heldFile(withName(given, `${option}[${i}]`), what))
         .sort(byName),
     ),
-    now: read("now", (label) => reading(label, () => readTime(String(options.now)))),
+    // A format gives no state for a time that it cannot read, so it gets the text even then.
+    now:
+      read("now", (label) => reading(label, () => readTime(String(options.now)))) ?? options.now ?? undefined,
     recorderDomain: options.recorderDomain ?? undefined,
     anchoredBlock: options.anchoredBlock ?? undefined,
     mistakes,
@@ -210,8 +213,7 @@ function disagreement(sources: [string, string], about: string): InputError {
 const spellingOf = (keys: readonly PublishedKey[]) =>
   JSON.stringify(keys.map(({ kid, publicKey }) => [kid, publicKey]).sort());
 
-function readKeys(given: readonly AuditorKeys[], label: string): Keyring | undefined {
-  if (given.length === 0) return undefined;
+function readKeys(given: readonly AuditorKeys[], label: string): Keyring {
   const found = new Map<string, { source: string; keys: readonly PublishedKey[] }>();
   for (const [index, each] of given.entries()) {
     const source = typeof each.name === "string" ? each.name : `${label}[${index}]`;

@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { draftAgreement } from "../../src/core/records/agreement/draft.js";
+import { writeDealFile } from "../../src/core/records/bundle.js";
 import { appendEvent, issueReceipt, termsDigest } from "../../src/core/records/receipt/issue.js";
 import {
   newAgent,
@@ -13,7 +14,7 @@ import {
   signedByBoth,
 } from "../../src/sandbox/samples.js";
 import { accessibilityFaults, BROWSERS } from "../support/browser.js";
-import { newWitness, testLog } from "../support/bundles.js";
+import { newWitness, testDeal, testLog } from "../support/bundles.js";
 import { ROOT } from "../support/examples.js";
 import { serveFolder } from "../support/file-server.js";
 import { recordMaker } from "../support/records.js";
@@ -70,7 +71,7 @@ describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }
   const trusted = () => ({ "log-key": log.logKey, blocks: lineFor(pinning) });
 
   test("shows a folder of 200 bundles as a table, with the three that were altered in red", async () => {
-    const { page, fill, choose, press, verify } = await openVerifier();
+    const { page, fill, choose, press, verify, resultOf } = await openVerifier();
     await fill({ "log-key": log.logKey });
     // Firefox cannot be told to pick a folder, so there its files are picked.
     const undated = await (browser === "Chromium" ? choose(folder, "#folder") : choose(paths));
@@ -91,6 +92,38 @@ describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }
 
     expect((await press(red[0])).headline).toBe("Bundle failed");
     expect((await press("← All files")).headline).toContain("200 files");
+    await press(red[1]);
+    expect((await resultOf(() => page.evaluate("history.back()"))).headline).toContain("200 files");
+    expect(await page.evaluate("document.activeElement.innerText")).toBe(red[1]);
+  });
+
+  test("keeps its progress on a phone's screen", async () => {
+    const { page, choose } = await openVerifier({ viewport: { width: 340, height: 600 } });
+    await page.evaluate(`window.places = []; new MutationObserver(() => {
+      const { top, bottom, height } = progress.getBoundingClientRect();
+      if (height > 0) places.push(top >= 0 && bottom <= innerHeight + 1);
+    }).observe(document.querySelector("#progress"), { childList: true })`);
+    await choose(paths.slice(0, 5));
+    expect(await page.evaluate("[...new Set(places)]")).toEqual([true]);
+  });
+
+  test("shows a deal file's timeline, and tells whether a file is the one delivered", async () => {
+    const { page, fill, choose } = await openVerifier();
+    const { bundles, state } = await testDeal(log, buyer, seller);
+    await state(seller, "delivered", { files: [{ name: "manual.pdf", sha256: sha256Hex("manual") }] });
+    await fill({ "log-key": log.logKey, blocks: bundles.map(lineFor).join("\n") });
+    const { headline, text } = await choose(file("a.deal.json", writeDealFile(bundles)));
+    expect([headline, text]).toEqual([
+      "Deal verified, on a simulated chain",
+      expect.stringMatching(
+        /2\. seller\.example states that it has delivered\. This is one side's word.*may be missing/s,
+      ),
+    ]);
+    expect(await accessibilityFaults(page)).toEqual([]);
+    expect((await choose(file("mine.pdf", "manual"), "#file")).text).toContain(
+      "mine.pdf is the file that seller",
+    );
+    expect((await choose(file("other.pdf", "other"), "#file")).tone).toBe("failed");
   });
 
   // Only Chromium can be told to drag a real folder.
@@ -117,13 +150,13 @@ describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }
       file("bare.json", pinning.record),
       file("empty.json", ""),
     ]);
-    expect(headline).toBe("5 files: 2 failed, 1 not checked, 1 passed in part, 1 verified");
-    expect(text).toMatch(/contradict each other.*a\.json and bare\.json are the same record/s);
+    expect(headline).toBe("5 files: 3 failed, 1 passed without a bundle, 1 verified");
+    expect(text).toMatch(/contradict each other.*checked through its bundle, a\.json/s);
     expect(await page.evaluate("document.documentElement.scrollWidth")).toBeLessThanOrEqual(340);
     expect(await accessibilityFaults(page)).toEqual([]);
     expect(await press("receipt-0.json")).toMatchObject({
       tone: "failed",
-      headline: "Another file contradicts this one",
+      text: expect.stringContaining("contradict each other"),
     });
   });
 

@@ -32,12 +32,12 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
     expect((await press("A tampered bundle")).checks).toBe("failed,failed,not checked,failed");
     expect(await press("An agreement")).toMatchObject({
       tone: "unchecked",
-      checks: "passed,passed,passed,not checked",
+      checks: "passed,not checked",
     });
     expect((await press("A tampered receipt")).headline).toBe("Receipt invalid");
     expect((await press("A receipt")).headline).toContain("Receipt valid: redeemed");
 
-    expect((await choose(AGREEMENT)).headline).toContain("Agreement accepted");
+    expect((await choose(AGREEMENT)).headline).toBe("Agreement not fully checked");
     await press("Try a bundle");
     expect((await choose(BUNDLE)).checks).toBe("passed,not checked,not checked,not checked");
     expect([requests.filter((url) => !url.startsWith("file:")), errors]).toEqual([[], []]);
@@ -81,12 +81,18 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
     });
     expect(paired.text).toMatch(/agreement\.json\.ots\s+File\s+agreement\.json\s.*No signature was checked/s);
 
-    const wrong = file("other.json", example("receipts/redeemed.json"));
-    expect(await choose(wrong)).toMatchObject({ tone: "failed", checks: "failed,not checked" });
-    expect((await press("Remove agreement.json.ots")).headline).toContain("Receipt");
+    expect(await choose(file("notes.txt", "other"))).toMatchObject({
+      tone: "failed",
+      checks: "failed,not checked",
+    });
+    expect(await choose(file("agreement.json", example("receipts/redeemed.json")))).toMatchObject({
+      headline: "Receipt not fully checked",
+      text: expect.stringMatching(/not used\s+agreement\.json\.ots/),
+    });
+    await press("Remove agreement.json.ots");
     await choose(AGREEMENT);
     expect((await choose(PROOF)).tone).toBe("ok");
-    expect((await choose(BUNDLE)).headline).toBe("2 files: 1 not checked, 1 not fully checked");
+    expect((await choose(BUNDLE)).headline).toBe("Bundle not fully checked");
   });
 
   test("checks a file anew when it has changed on disk", async () => {
@@ -112,7 +118,7 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
 
   test("says which input is at fault, and never blames the record", async () => {
     const { page, choose, verify } = await openVerifier();
-    const slips = [
+    const otherFiles = [
       [
         file(
           "photo.png",
@@ -129,7 +135,6 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
         ),
         "It holds keys",
       ],
-      [file("text.ots", readFileSync(PROOF, "base64")), "Base64"],
     ];
     const mistakes = [
       [{ keys: keySetOf((key) => Buffer.from(key, "base64").toString("hex")) }, "“Keys”: The key for"],
@@ -140,15 +145,15 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
       [{ "block-height": "7" }, "or neither"],
       [{ blocks: "\n7:abc" }, "“More blocks”: Line 2"],
     ];
-    const expectSlip = ({ headline, tone, text }, cause) => {
-      expect([headline.slice(0, 19), tone]).toEqual(["Nothing was checked", "unchecked"]);
+    const expectUnchecked = ({ headline, tone, text }, cause, result) => {
+      expect([headline.slice(0, 19), tone]).toEqual(["Nothing was checked", result]);
       expect(text).toContain(cause);
     };
-    for (const [wrong, cause] of slips) expectSlip(await choose(wrong), cause);
+    for (const [wrong, cause] of otherFiles) expectUnchecked(await choose(wrong), cause, "failed");
     await page.click("button[type=reset]");
     await choose(BUNDLE);
     for (const [fields, cause] of mistakes) {
-      expectSlip(await verify(fields), cause);
+      expectUnchecked(await verify(fields), cause, "unchecked");
       await page.fill(`#${Object.keys(fields)[0]}`, "");
     }
   });
@@ -161,7 +166,9 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
     const list = `\ufeff7:${"7".repeat(64)}\r\n\r\n${height}:${hash.toUpperCase()}\r\n`;
     const { checks, text } = await choose(file("blocks.txt", list), "#blocks-file");
     expect(checks).toBe(ALL_PASSED);
-    expect(text).toMatch(/byuer\.example\S* was unused.*Block 7 \S+ was unused.*“Block headers” was unused/s);
+    expect(text).toMatch(
+      /byuer\.example\S* was unused.*Block 7 \S+ was unused.*header of block \S+ was unused/s,
+    );
     expect((await verify({ "block-height": height, "block-hash": "0".repeat(64) })).tone).not.toBe("ok");
   });
 
@@ -176,7 +183,7 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
       expect(text).toContain("Enter it below the file's name");
       await page.locator("#key-files-chosen input").last().fill(`https://${domain}`);
     }
-    expect(await verify()).toMatchObject({ tone: "ok", checks: ALL_PASSED });
+    expect(await verify()).toMatchObject({ tone: "ok", checks: "passed,passed" });
   });
 
   test("trusts a log key only up to the block given with it", async () => {

@@ -14,7 +14,7 @@ const TRUSTED = `--log-key ${AUDITOR.logKey} --block ${AUDITOR.block.height}:${A
 const ISSUER = "--keys receipts/symbolon.json --keys-origin https://kitchens.example";
 
 test.each([
-  ["verify agreement/agreement.json", 0, "whose keys they are was not checked"],
+  ["verify agreement/agreement.json", 2, "Give them as --keys"],
   [`verify agreement/agreement.bundle.json ${TRUSTED}`, 0, "all four checks hold, on a simulated chain"],
   ["verify agreement/agreement.bundle.json", 2, "Bundle not fully checked"],
   [`verify agreement/tampered.bundle.json ${TRUSTED}`, 1, "Bundle failed"],
@@ -54,7 +54,7 @@ test("standard input, --json and --quiet", async () => {
   );
   expect(
     (await inExamples("verify agreement/agreement.json --conduct - --json", "conduct of seller.example")).json
-      .conduct,
+      .files,
   ).toMatchObject([{ result: "ok", pinned_by: ["buyer.example"] }]);
 });
 

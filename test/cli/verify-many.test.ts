@@ -1,17 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { appendEvent, issueReceipt } from "../../src/index.js";
 import { SimulatedChain } from "../../src/sandbox/chain.js";
-import { newAgent, newMerchant, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
+import { newAgent, sampleAgreement } from "../../src/sandbox/samples.js";
 import { testLog } from "../support/bundles.js";
-import { run } from "../support/command.js";
+import { chirograph, run } from "../support/command.js";
 import { inFolder } from "../support/in-folder.js";
-import { recordMaker, withSignaturesSwapped } from "../support/records.js";
+import { recordMaker } from "../support/records.js";
 
 const parties = ["buyer.example", "seller.example"].map(newAgent);
-const merchant = newMerchant("shop.example");
-const publishers = [...parties, merchant];
 const nextRecord = recordMaker(...parties);
 const records = (count) => Array.from({ length: count }, nextRecord);
 const nameOf = (index) => `evidence/${String(index).padStart(3, "0")}.bundle.json`;
@@ -32,7 +29,7 @@ async function csvRows({ cwd }) {
 }
 
 test("200 bundles, three of them altered, become a client's report with one command", async () => {
-  const log = testLog(publishers);
+  const log = testLog(parties);
   const bundles = [...(await log.anchor(...records(120))), ...(await log.anchor(...records(80)))];
   const altered = [7, 119, 199];
   for (const index of altered) bundles[index].record = bundles[index].record.replace(":48000,", ":4800,");
@@ -51,7 +48,7 @@ test("200 bundles, three of them altered, become a client's report with one comm
   const rows = await csvRows(result);
   expect(rows.map(({ file }) => file)).toEqual(bundles.map((_, index) => nameOf(index)));
   expect(rows.filter(({ verdict }) => verdict !== "ok").map(({ file }) => file)).toEqual(altered.map(nameOf));
-  expect(rows[0]).toEqual({
+  expect(rows[0]).toMatchObject({
     file: nameOf(0),
     ...Object.fromEntries(["verdict", "signatures", "log", "domains", "time"].map((name) => [name, "ok"])),
     parties: "buyer.example (payer) and seller.example (payee)",
@@ -59,6 +56,10 @@ test("200 bundles, three of them altered, become a client's report with one comm
     amount: "480.00",
     currency: "EUR",
     block: "101",
+    payer: "buyer.example",
+    payee: "seller.example",
+    agreement_id: JSON.parse(bundles[0].record).agreement_id,
+    agreed_at: JSON.parse(bundles[0].record).agreed_at,
     date: log.chain.headers.get(101).time,
     reason: expect.stringContaining("simulated chain"),
   });
@@ -91,7 +92,7 @@ test("a record's text never becomes a formula, or a second row", async () => {
 });
 
 test("one bad file never stops the rest, and the exit status is the worst", async () => {
-  const log = testLog(publishers);
+  const log = testLog(parties);
   const files = { ...asFiles(await log.anchor(...records(2))), "empty.json": "", blocks: blockList(log) };
   const verify = (paths) => inFolder(files, `verify ${paths} --log-key ${log.logKey} --blocks blocks --json`);
   const [whole, absent, both] = [
@@ -109,8 +110,8 @@ test("one bad file never stops the rest, and the exit status is the worst", asyn
     terms: { amount_minor_units: 48_000 },
   };
   expect(linesOf(both)).toMatchObject([
-    { file: "absent.json", error: "could_not_check" },
-    { file: "empty.json", nothing_checked: "It is empty." },
+    { file: "absent.json", result: "unchecked" },
+    { file: "empty.json", result: "failed", nothing_checked: "It is empty." },
     { file: nameOf(0), ...about },
     { file: nameOf(1), ...about },
   ]);
@@ -121,89 +122,40 @@ test("one bad file never stops the rest, and the exit status is the worst", asyn
   });
 });
 
-test("blocks are listed to look up, or asked for once each", async () => {
+test("blocks are listed to look up", async () => {
+  const log = testLog(parties);
+  const files = asFiles([...(await log.anchor(...records(2))), ...(await log.anchor(...records(2)))]);
+  expect(await inFolder(files, `verify evidence --log-key ${log.logKey}`)).toMatchObject({
+    status: 2,
+    stdout: expect.stringMatching(/Blocks to look up.*\n {2}101\n {2}102\n/),
+  });
+});
+
+test("--online adds the blocks that it confirms to --blocks, newest first, and asks for none of them again", async () => {
   const chain = await SimulatedChain.start();
   onTestFinished(chain.close);
-  const log = testLog(publishers, { chain });
-  const files = asFiles([...(await log.anchor(...records(60))), ...(await log.anchor(...records(60)))]);
-  const offline = await inFolder(files, `verify evidence --log-key ${log.logKey}`);
-  expect([offline.status, offline.stdout]).toEqual([
-    2,
-    expect.stringMatching(/Blocks to look up.*\n {2}101\n {2}102\n/),
-  ]);
+  const log = testLog(parties, { chain });
+  const bundles = [];
+  for (let i = 0; i < 7; i++) bundles.push(...(await log.anchor(nextRecord())));
+  const [known, ...others] = blockList(log).split("\n");
   const env = { BITCOIN_ESPLORA_URL: chain.url, BITCOIN_NETWORK: "regtest" };
-  const online = await inFolder(files, `verify evidence --log-key ${log.logKey} --online --quiet`, { env });
+  const line = `verify evidence --log-key ${log.logKey} --online --blocks blocks`;
+
+  const { status, cwd } = await inFolder({ ...asFiles(bundles), blocks: `# mine\r\n${known}` }, line, {
+    env,
+  });
+  const [comment, first, ...added] = readFileSync(join(cwd, "blocks"), "utf8").trim().split(/\r?\n/);
   // A hash and a header for each block.
-  expect([online.status, online.stdout, chain.requests]).toEqual([0, "", 4]);
-});
-
-test("an input counts for the files that it is about, and is unused only if there is none", async () => {
-  const log = testLog(publishers);
-  const other = newMerchant("other.example");
-  const bundles = await log.anchor(nextRecord(), await issueReceipt(sampleReceipt(merchant), merchant));
-  const files = {
-    ...asFiles(bundles),
-    blocks: blockList(log),
-    issuer: other.keys,
-    conduct: "conduct of seller.example",
-    stray: "another",
-  };
-  const flags = `--log-key ${log.logKey} --blocks blocks --keys issuer --keys-origin ${other.origin} --conduct conduct --conduct stray`;
-  const { status, stdout } = await inFolder(files, `verify evidence ${flags}`);
-  expect([status, stdout.match(/^.*was unused/gm)]).toEqual([
+  expect([status, comment, first, added.toSorted(), chain.requests]).toEqual([
     0,
-    ["other.example", "stray"].map((name) => expect.stringContaining(name)),
+    "# mine",
+    known,
+    others,
+    12,
   ]);
-});
+  expect(others.slice(2)).toContain(added[0]);
+  expect([(await chirograph(line.split(" "), { cwd, env })).status, chain.requests]).toEqual([0, 12]);
 
-async function findingsAcross(log, bundles) {
-  const result = await inFolder(
-    { ...asFiles(bundles), blocks: blockList(log) },
-    `verify evidence --log-key ${log.logKey} --blocks blocks --json --csv audit.csv`,
-  );
-  const findings = linesOf(result).flatMap(({ set_findings = [] }) => set_findings);
-  return [
-    result.status,
-    findings.map(({ code }) => code),
-    (await csvRows(result)).map(({ verdict }) => verdict).join(" "),
-  ];
-}
-
-test("the same agreement twice is reported, whatever the order of its signatures", async () => {
-  const log = testLog(publishers);
-  const record = nextRecord();
-  expect(await findingsAcross(log, await log.anchor(record, withSignaturesSwapped(record)))).toEqual([
-    0,
-    ["same_record"],
-    "ok ok",
-  ]);
-});
-
-test("receipts that contradict each other both fail, and one that they both extend does not", async () => {
-  const log = testLog(publishers);
-  const start = await issueReceipt(sampleReceipt(merchant), merchant);
-  const charged = (by) => appendEvent(start, { type: "commitment.charged", detail: { by } }, merchant);
-  const bundles = await log.anchor(start, await charged("card"), await charged("transfer"));
-  expect(await findingsAcross(log, bundles)).toEqual([1, ["versions_conflict"], "ok failed failed"]);
-});
-
-test("two checkpoints that cannot both be true are found, even of different sizes", async () => {
-  const log = testLog(publishers);
-  const fork = testLog(publishers, log);
-  const honest = await log.anchor(...records(5));
-  const forked = await fork.anchor(...records(7));
-  expect(await findingsAcross(log, [honest[0], forked[6]])).toEqual([
-    1,
-    ["checkpoints_conflict"],
-    "failed failed",
-  ]);
-
-  const [impostor] = await testLog(publishers, { chain: log.chain }).anchor(nextRecord());
-  const grown = [];
-  for (const count of [1, 2, 3, 1, 4]) grown.push(...(await log.anchor(...records(count))));
-  expect(await findingsAcross(log, [impostor, ...honest, ...grown])).toEqual([
-    1,
-    [],
-    `failed${" ok".repeat(16)}`,
-  ]);
+  const anew = await inFolder({ "b.json": bundles[0] }, line.replace("evidence", "b.json"), { env });
+  expect([anew.status, readFileSync(join(anew.cwd, "blocks"), "utf8")]).toEqual([0, `${known}\n`]);
 });

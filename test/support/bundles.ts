@@ -41,7 +41,12 @@ export async function cosigned(checkpoint, witnesses, time = new Date("2026-10-0
 /** `publishers` are the agents and merchants whose keys the log says that it saw. */
 export function testLog(
   publishers,
-  { signer = newSigner(), chain = new SimulatedChain(), rules = VERIFIER_VERSION, now = () => new Date() } = {},
+  {
+    signer = newSigner(),
+    chain = new SimulatedChain(),
+    rules = VERIFIER_VERSION,
+    now = () => new Date(),
+  } = {},
 ) {
   const key = logKeyOf("records.example/log", signer.publicKey);
   const tree = new Frontier();
@@ -84,7 +89,10 @@ export function testLog(
     logKey: key.text,
     blockOf: ({ bitcoin: { height } }) => ({ height, hash: chain.headers.get(height).hash }),
     /** What an auditor brings: this log's key, and every block so far. */
-    trust: () => ({ logKey: key.text, block: [...chain.headers].map(([height, { hash }]) => ({ height, hash })) }),
+    trust: () => ({
+      logKey: key.text,
+      block: [...chain.headers].map(([height, { hash }]) => ({ height, hash })),
+    }),
 
     /** Files the records as one batch, in a block of its own, and gives their bundles as objects. */
     async anchor(...texts) {
@@ -140,7 +148,10 @@ export async function testDeal(log, payer, payee) {
     async state(party, type, { isUnread, ...said } = {}) {
       const [own, other] = [last.get(party), last.get(party === payer ? payee : payer)];
       const place = { agreement, previous: own.stated, seen: other.read };
-      const text = await signStatement({ ...place, by: { domain: party.domain }, type, ...said }, party.signer);
+      const text = await signStatement(
+        { ...place, by: { domain: party.domain }, type, ...said },
+        party.signer,
+      );
       own.stated = sha256Hex(text);
       if (!isUnread) own.read = own.stated;
       await file(text);

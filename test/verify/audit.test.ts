@@ -20,18 +20,29 @@ async function outcomeOf(log, files, trust = log.trust()) {
     ),
   );
   expect({ ...reversed, files: reversed.files.toReversed() }).toEqual(audit);
-  return [audit.result, audit.findings.map(({ code }) => code), audit.files.map(({ result }) => result).join(" ")];
+  return [
+    audit.result,
+    audit.findings.map(({ code }) => code),
+    audit.files.map(({ result }) => result).join(" "),
+  ];
 }
 
 test("the same agreement twice is reported, whatever the order of its signatures", async () => {
   const log = testLog(publishers);
   const record = nextRecord();
-  expect(await outcomeOf(log, await log.anchor(record, withSignaturesSwapped(record)))).toEqual(["ok", ["same_record"], "ok ok"]);
+  expect(await outcomeOf(log, await log.anchor(record, withSignaturesSwapped(record)))).toEqual([
+    "ok",
+    ["same_record"],
+    "ok ok",
+  ]);
 });
 
 test("a record passes through its bundle, and only through one that is in the trusted log", async () => {
   const log = testLog(publishers);
-  const texts = [await sampleAgreement(...parties, { schema: V1 }), await sampleAgreement(...parties, { offer: offerBy(parties[0]) })];
+  const texts = [
+    await sampleAgreement(...parties, { schema: V1 }),
+    await sampleAgreement(...parties, { offer: offerBy(parties[0]) }),
+  ];
   const bundles = await log.anchor(...texts);
   expect(await outcomeOf(log, [...texts, ...bundles])).toEqual(["ok", [], "ok ok ok ok"]);
   expect(await outcomeOf(log, [...texts, bundles[0]])).toEqual(["unchecked", [], "ok unchecked ok"]);
@@ -45,7 +56,12 @@ test("every receipt that another contradicts fails, and one that they all extend
   const start = await issueReceipt(sampleReceipt(merchant), merchant);
   const add = (text, type, by) => appendEvent(text, { type: `commitment.${type}`, detail: { by } }, merchant);
   const byCard = await add(start, "charged", "card");
-  const bundles = await log.anchor(start, byCard, await add(byCard, "reserved", "card"), await add(start, "charged", "transfer"));
+  const bundles = await log.anchor(
+    start,
+    byCard,
+    await add(byCard, "reserved", "card"),
+    await add(start, "charged", "transfer"),
+  );
   expect(await outcomeOf(log, bundles)).toEqual(["failed", ["versions_conflict"], "ok failed failed failed"]);
 });
 
@@ -53,12 +69,20 @@ test("two checkpoints that cannot both be true are found, even of different size
   const log = testLog(publishers);
   const honest = await log.anchor(...records(5));
   const forked = await testLog(publishers, log).anchor(...records(7));
-  expect(await outcomeOf(log, [honest[0], honest[1], forked[6]])).toEqual(["failed", ["checkpoints_conflict"], "failed failed failed"]);
+  expect(await outcomeOf(log, [honest[0], honest[1], forked[6]])).toEqual([
+    "failed",
+    ["checkpoints_conflict"],
+    "failed failed failed",
+  ]);
 
   const [impostor] = await testLog(publishers, { chain: log.chain }).anchor(nextRecord());
   const grown = [];
   for (const count of [1, 2, 3, 1, 4]) grown.push(...(await log.anchor(...records(count))));
-  expect(await outcomeOf(log, [impostor, ...honest, ...grown])).toEqual(["failed", [], `failed${" ok".repeat(16)}`]);
+  expect(await outcomeOf(log, [impostor, ...honest, ...grown])).toEqual([
+    "failed",
+    [],
+    `failed${" ok".repeat(16)}`,
+  ]);
 });
 
 test("an input counts for the files that it is about, and is unused only if there is none", async () => {
@@ -73,5 +97,8 @@ test("an input counts for the files that it is about, and is unused only if ther
     },
     bundles,
   );
-  expect([result, unused]).toEqual(["ok", ["other.example", "stray"].map((name) => expect.stringContaining(name))]);
+  expect([result, unused]).toEqual([
+    "ok",
+    ["other.example", "stray"].map((name) => expect.stringContaining(name)),
+  ]);
 });

@@ -3,7 +3,13 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { canonicalForms, canonicalJson, V1 } from "../../src/core/records/agreement/canonical.js";
-import { issueReceipt, verifyAgreement, verifyBundle, verifyReceipt } from "../../src/index.js";
+import {
+  issueReceipt,
+  verifyAgreement,
+  verify as verifyAnything,
+  verifyBundle,
+  verifyReceipt,
+} from "../../src/index.js";
 import { newAgent, newMerchant, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
 import { newWitness, testLog } from "../support/bundles.js";
 import { handedOver } from "../support/succession.js";
@@ -318,4 +324,40 @@ describe("changing any one input to a contradicting value never leaves the verdi
       numRuns: 250,
     });
   });
+});
+
+test.each([
+  ["a picture", Uint8Array.of(0x89, ...Buffer.from("PNG")), "It is a picture"],
+  ["an empty file", "", "It is empty"],
+  ["a record that is cut short", agreement.record.slice(0, 900), "cut short"],
+  ["a bundle that is cut short", JSON.stringify(agreement).slice(0, -20), "cut short"],
+  ["a key set", JSON.stringify(keys), "It holds keys"],
+  ["an issuer's key document", JSON.stringify(merchant.keys), "It holds keys"],
+  ["a web page", "<!doctype html><title>Sign in</title>", "It is a web page"],
+  ["UTF-16", Buffer.from(`\uFEFF${agreement.record}`, "utf16le"), "UTF-8"],
+])("%s fails, with nothing said of any record", async (_, content, cause) => {
+  const { result, nothing_checked, checks } = await verifyAnything(content, trusted);
+  expect([result, nothing_checked, Object.keys(checks)]).toEqual([
+    "failed",
+    expect.stringContaining(cause),
+    ["file"],
+  ]);
+});
+
+test.each([
+  ["base64url", (key) => key.toString("base64url")],
+  ["SPKI", (key) => Buffer.concat([Buffer.from("302a300506032b6570032100", "hex"), key]).toString("base64")],
+  ["line feed", (key) => `${key.toString("base64")}\n`],
+])("a key's misspelling is named (%s), and passes under no verdict", async (cause, spell) => {
+  const misspelt = { [buyer.keyUrl]: spell(Buffer.from(buyer.signer.publicKey, "base64")) };
+  const { verdict, checks } = await verifyAgreement(agreement.record, { keys: misspelt });
+  expect([verdict, checks.domains.why]).toEqual(["incomplete", expect.stringContaining(cause)]);
+});
+
+test("a receipt gets no state for a time that cannot be read", async () => {
+  const { verdict, state } = await verifyReceipt(receipt.record, {
+    keys: issuerKeys(issuerKey),
+    now: "soon",
+  });
+  expect([verdict, state]).toEqual(["incomplete", undefined]);
 });

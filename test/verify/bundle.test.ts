@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { decodeProof, encodeProof } from "../../src/core/ots/codec.js";
 import { append, SHA256 } from "../../src/core/ots/operations.js";
-import { graft, pathOf, prune } from "../../src/core/ots/timestamp.js";
+import { graft, pathOf } from "../../src/core/ots/timestamp.js";
 import { canonicalForms, canonicalJson, V1 } from "../../src/core/records/agreement/canonical.js";
 import { issueReceipt, verify, verifyBundle } from "../../src/index.js";
 import { newAgent, newMerchant, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
@@ -185,10 +185,7 @@ test("a block that dates the record but not its checkpoint does not count", asyn
   const ots = Buffer.from(
     encodeProof({
       hash: "sha256",
-      timestamp: graft(
-        prune(timestamp, ({ kind }) => kind === "pending"),
-        aside,
-      ),
+      timestamp: graft(timestamp, aside),
     }),
   ).toString("base64");
   const changed = {
@@ -221,7 +218,9 @@ test("a receipt's bundle is checked the same way", async () => {
   expect(await results(filed, { logKey: log.logKey, block: log.blockOf(filed) })).toBe("ok ok ok ok");
   expect(await results(filed, given(merchant))).toBe("ok unchecked ok unchecked");
   expect(await results(filed, given(newMerchant("shop.example")))).toBe("ok unchecked failed unchecked");
-  expect(await results(filed, given(merchant, "https://bank.example"))).toBe("ok unchecked unchecked unchecked");
+  expect(await results(filed, given(merchant, "https://bank.example"))).toBe(
+    "ok unchecked unchecked unchecked",
+  );
   expect(await results({ ...filed, record: filed.record.replace("150.00", "950.00") }, {})).toBe(
     "failed failed unchecked failed",
   );

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readDraft } from "../../src/core/records/agreement/read-draft.js";
 import { sha256Hex } from "../../src/core/base/platform.js";
+import { readDraft } from "../../src/core/records/agreement/read-draft.js";
 import { writeDealFile } from "../../src/core/records/bundle.js";
 import { signStatement } from "../../src/core/records/statement/statement.js";
 import { clientReport } from "../../src/render/html/client-report.js";
@@ -44,23 +44,37 @@ test("a deal file verifies, and its timeline says who said what, by which block,
     ]),
   );
 
-  const page = await clientReport(await auditedBy(log.trust(), { "d.json": writeDealFile(deal.bundles) }), "2027-01-01T00:00:00Z");
+  const page = await clientReport(
+    await auditedBy(log.trust(), { "d.json": writeDealFile(deal.bundles) }),
+    "2027-01-01T00:00:00Z",
+  );
   expect(page).not.toMatch(/<b>12|\u202e/);
   for (const text of [textOf(reportLines(report)), textOfPage(page)]) {
     expect(text).toMatch(/2\. buyer.example and seller.example amend.*EUR 520\.00.*EUR 10 a day/s);
     expect(text).toMatch(/3\. buyer.example states that it has paid ?\. Both sides confirm this: see step 4/);
     expect(text).toContain("x402 0xabc (declared, not verified)");
-    expect(text).toMatch(/6\. buyer.example states that it disputes the deal ?\. This is one side's word.*<b>12/s);
+    expect(text).toMatch(
+      /6\. buyer.example states that it disputes the deal ?\. This is one side's word.*<b>12/s,
+    );
     expect(text).toContain("Statements by seller.example after its last one shown, step 5, may be missing");
     expect(text).toContain("Statements by buyer.example after its last one shown, step 6, may be missing");
   }
 });
 
 test("its result is the worst of its bundles', and it lists every block that it needs", async () => {
-  const { result, checks, deal: undated } = await check(deal.bundles, { block: log.blockOf(deal.bundles[0]) });
+  const {
+    result,
+    checks,
+    deal: undated,
+  } = await check(deal.bundles, { block: log.blockOf(deal.bundles[0]) });
   expect([result, checks.time.why, undated.timeline[1].block]).toEqual([
     "unchecked",
-    expect.stringContaining(deal.bundles.slice(1).map(({ bitcoin }) => bitcoin.height).join(", ")),
+    expect.stringContaining(
+      deal.bundles
+        .slice(1)
+        .map(({ bitcoin }) => bitcoin.height)
+        .join(", "),
+    ),
     null,
   ]);
   expect((await verify(writeDealFile(deal.bundles))).result).toBe("unchecked");
@@ -93,12 +107,17 @@ test("changing a bundle, swapping in another deal's, repeating one or dropping o
       .tuple(place, fc.constantFrom(...changes), fc.nat(5000))
       .map(([i, change, at]) => bundles.with(i, { ...bundles[i], ...change(bundles[i], at) })),
     fc.tuple(place, place).map(([i, j]) => bundles.with(i, other.bundles[j])),
-    fc.tuple(place, fc.constantFrom(...bundles, ...other.bundles)).map(([i, extra]) => bundles.toSpliced(i + 1, 0, extra)),
+    fc
+      .tuple(place, fc.constantFrom(...bundles, ...other.bundles))
+      .map(([i, extra]) => bundles.toSpliced(i + 1, 0, extra)),
     // The last statement has read all the others, so every bundle but that one is named.
     fc.nat(bundles.length - 2).map((i) => bundles.toSpliced(i, 1)),
   );
   const isNeverOk = async (changed) => expect((await check(changed)).result).not.toBe("ok");
-  await fc.assert(fc.asyncProperty(tampered, async (changed) => void (await isNeverOk(changed))), { seed: 25, numRuns: 150 });
+  await fc.assert(
+    fc.asyncProperty(tampered, async (changed) => void (await isNeverOk(changed))),
+    { seed: 25, numRuns: 150 },
+  );
   expect((await check(bundles.slice(0, -1))).result).toBe("ok");
 });
 
@@ -106,8 +125,12 @@ describe("records that a dishonest recorder filed do not make one deal", () => {
   const [agreement, amendment, paid] = deal.bundles.map(({ record }) => record);
   const [first, amended] = [agreement, amendment].map((text) => readDraft(text).signing_sha256);
   const statement = ({ domain, signer }, changes) =>
-    signStatement({ agreement: amended, by: { domain }, type: "note", previous: null, seen: null, ...changes }, signer);
-  const successor = (payee, changes) => sampleAgreement(buyer, payee, { offer: offerBy(buyer), amends: amended, ...changes });
+    signStatement(
+      { agreement: amended, by: { domain }, type: "note", previous: null, seen: null, ...changes },
+      signer,
+    );
+  const successor = (payee, changes) =>
+    sampleAgreement(buyer, payee, { offer: offerBy(buyer), amends: amended, ...changes });
 
   test.each([
     ["not a party", () => statement(stranger)],
@@ -119,17 +142,60 @@ describe("records that a dishonest recorder filed do not make one deal", () => {
     ["another publication", () => successor(seller, { publication: "public" })],
     ["another bundle replaces too", () => successor(seller, { amends: first })],
   ])("%s", async (words, record) => {
-    const report = await check([...deal.bundles.slice(0, 3), ...(await log.anchor(await record()))], log.trust());
-    expect([report.checks.deal, report.deal.timeline]).toEqual([{ result: "failed", why: expect.stringContaining(words) }, []]);
+    const report = await check(
+      [...deal.bundles.slice(0, 3), ...(await log.anchor(await record()))],
+      log.trust(),
+    );
+    expect([report.checks.deal, report.deal.timeline]).toEqual([
+      { result: "failed", why: expect.stringContaining(words) },
+      [],
+    ]);
   });
 });
 
 test.each([
-  ["a payment under another reference", [[buyer, "paid", { payment }], [seller, "payment_received", { payment: { ...payment, reference: "0xdef" } }]], [undefined, undefined]],
-  ["a party's own acceptance", [[seller, "delivered"], [seller, "accepted"]], [undefined, undefined]],
-  ["one receipt for two payments", [[buyer, "paid"], [buyer, "paid"], [seller, "payment_received"]], [undefined, 4, 3]],
-  ["a delivery that the acceptance had not read", [[seller, "delivered", { files: fileOf("one") }], [seller, "delivered", { files: fileOf("two"), isUnread: true }], [buyer, "accepted"]], [4, undefined, 2]],
-  ["a file named after the acceptance", [[buyer, "accepted"], [seller, "delivered", { files: fileOf("late") }]], [undefined, undefined]],
+  [
+    "a payment under another reference",
+    [
+      [buyer, "paid", { payment }],
+      [seller, "payment_received", { payment: { ...payment, reference: "0xdef" } }],
+    ],
+    [undefined, undefined],
+  ],
+  [
+    "a party's own acceptance",
+    [
+      [seller, "delivered"],
+      [seller, "accepted"],
+    ],
+    [undefined, undefined],
+  ],
+  [
+    "one receipt for two payments",
+    [
+      [buyer, "paid"],
+      [buyer, "paid"],
+      [seller, "payment_received"],
+    ],
+    [undefined, 4, 3],
+  ],
+  [
+    "a delivery that the acceptance had not read",
+    [
+      [seller, "delivered", { files: fileOf("one") }],
+      [seller, "delivered", { files: fileOf("two"), isUnread: true }],
+      [buyer, "accepted"],
+    ],
+    [4, undefined, 2],
+  ],
+  [
+    "a file named after the acceptance",
+    [
+      [buyer, "accepted"],
+      [seller, "delivered", { files: fileOf("late") }],
+    ],
+    [undefined, undefined],
+  ],
 ])("both sides do not confirm %s", async (_, statements, confirmations) => {
   const { bundles, state } = await testDeal(log, buyer, seller);
   for (const each of statements) await state(...each);
@@ -137,6 +203,9 @@ test.each([
   expect(timeline.slice(1).map(({ confirmed_with }) => confirmed_with)).toEqual(confirmations);
 });
 
-test.each([[[]], [[1]], [{}], [Array(2001).fill({})]])("a file with no usable bundles fails (%#)", async (bundles) => {
-  expect((await verify(JSON.stringify({ schema: "chirograph-deal-v1", bundles }))).result).toBe("failed");
-});
+test.each([[[]], [[1]], [{}], [Array(2001).fill({})]])(
+  "a file with no usable bundles fails (%#)",
+  async (bundles) => {
+    expect((await verify(JSON.stringify({ schema: "chirograph-deal-v1", bundles }))).result).toBe("failed");
+  },
+);

@@ -21,7 +21,11 @@ function presented(party, { by = measurer, saw = party, signer = by.signer } = {
     base: `https://${saw.domain}`,
     witness: { name: "A measurer", key_url: `https://${by.domain}/key` },
     assertions: [{ claim: "card_bytes_stable: same", result: true }],
-    agreement_key: { url: saw.keyUrl, public_key_ed25519_b64: saw.signer.publicKey, first_seen: "2026-09-01T00:00:00Z" },
+    agreement_key: {
+      url: saw.keyUrl,
+      public_key_ed25519_b64: saw.signer.publicKey,
+      first_seen: "2026-09-01T00:00:00Z",
+    },
   });
   const conduct_record = {
     sha256: sha256Hex(walk),
@@ -39,13 +43,20 @@ async function bundleWith(...documents) {
   }
   const [bundle] = await log.anchor(await signedByBoth(draftAgreement(description), buyer, seller));
   const files = documents.flatMap(Object.values);
-  return JSON.stringify({ ...bundle, pinned: Object.fromEntries(files.map((file) => [sha256Hex(file), btoa(file)])) });
+  return JSON.stringify({
+    ...bundle,
+    pinned: Object.fromEntries(files.map((file) => [sha256Hex(file), btoa(file)])),
+  });
 }
 
 test("domains rests on the walks that the measurer signed, and the report shows them", async () => {
   const bundle = await bundleWith(presented(buyer), presented(seller));
   const report = await verifyBundle(bundle, { measurerKey });
-  expect(report).toMatchObject({ domains_basis: "measurer", unused: [], checks: { domains: { result: "ok" } } });
+  expect(report).toMatchObject({
+    domains_basis: "measurer",
+    unused: [],
+    checks: { domains: { result: "ok" } },
+  });
   expect(textOf(reportLines(report))).toMatch(
     /word of the measurer measurer\.example.*walk that buyer\.example presented.*1 of its 1 assertions held.*measurer's own key.*since 1 September 2026/s,
   );
@@ -63,7 +74,10 @@ test("walks and cards that the auditor holds count as those in the bundle do", a
 
 test("a measurer who is also the recorder is said to add no independence", async () => {
   const by = { ...measurer, domain: "records.example" };
-  const { checks } = await verifyBundle(await bundleWith(presented(buyer, { by }), presented(seller, { by })), { measurerKey });
+  const { checks } = await verifyBundle(
+    await bundleWith(presented(buyer, { by }), presented(seller, { by })),
+    { measurerKey },
+  );
   expect(checks.domains.why).toContain("That measurer is also the recorder, so it adds no independence");
 });
 

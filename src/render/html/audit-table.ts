@@ -12,7 +12,7 @@ import { asName, asProse, excerpt, type Html } from "./text.js";
 const STANDINGS = [
   { name: "failed", tone: "failed" },
   { name: "not fully checked", tone: "unchecked" },
-  { name: "passed, without a bundle", tone: "ok" },
+  { name: "passed without a bundle", tone: "ok" },
   { name: "verified", tone: "ok" },
 ] as const;
 const [FAILED, UNCHECKED, PASSED, VERIFIED] = STANDINGS;
