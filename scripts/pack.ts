@@ -13,7 +13,7 @@ const LIGHT_PACKAGES = [
     description: "Checks agreements, Symbolon receipts, Chirograph bundles and OpenTimestamps proofs offline",
     readme: "docs/verify-package.md",
     entries: ["./verify/index.js"],
-    native: [],
+    drivers: [],
     runsInBrowsers: true,
   },
   {
@@ -21,7 +21,7 @@ const LIGHT_PACKAGES = [
     description: "A party that strikes agreements within spending limits, with the client and the verifier",
     readme: "docs/agents.md",
     entries: ["./agent/index.js", "./client/index.js", "./verify/index.js"],
-    native: ["libsql"],
+    drivers: ["libsql", "postgres"],
     runsInBrowsers: false,
   },
 ];
@@ -40,13 +40,13 @@ function declarationsOf(entries: string[]) {
 
 /**
  * The code is bundled, unminified, because most of what its dependencies install is never loaded. A dependency stays
- * one if it is native, or if the types name it.
+ * one if it is a database driver, or if the types name it.
  */
 async function layOut(light: (typeof LIGHT_PACKAGES)[number], folder: string): Promise<void> {
-  const { name, description, readme, entries, native, runsInBrowsers } = light;
+  const { name, description, readme, entries, drivers, runsInBrowsers } = light;
   const { version, license, type, engines, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
   const { files, packages } = declarationsOf(entries);
-  const external = [...packages, ...native].filter((each) => each in dependencies).sort();
+  const external = [...packages, ...drivers].filter((each) => each in dependencies).sort();
   const exportsOf = (modules: string[]) =>
     modules.map((module) => `export * from ${JSON.stringify(module)};\n`).join("");
 
