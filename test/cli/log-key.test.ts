@@ -108,7 +108,6 @@ test("the runbook's planned change, lost key and leaked key, on a witnessed log"
   expect(await type(`${verify.trim()} || echo "exit $?"`, { ...trust, HEIGHT: trust.HEIGHT - 1 })).toContain(
     "exit 1",
   );
-  expect(await type(stepsUnder("If sealing is halted")[0])).toContain("not halted");
 
   for (const [i, { fetch, bundle }] of records.entries()) {
     expect([await fetch(), bundle.log.key]).toEqual([bundle, keys[i]]);
@@ -139,9 +138,10 @@ test.skipIf(NO_SERVERS)(
     async function sharedNames() {
       const settings = readSettings(world.environment);
       const { redisPrefix, clientSecret } = await startLog(
+        { sql: world.sql },
         storeOn({ sql: world.sql }),
         settings,
-        pino({ level: "silent" }),
+        { isWorker: false, logger: pino({ level: "silent" }) },
       );
       return [redisPrefix, clientSecret];
     }
@@ -169,7 +169,7 @@ test.skipIf(NO_SERVERS)(
     const waiting = await fileAndSeal();
     expect([(await waiting()).error, (await world.get("/readyz")).json.why]).toEqual([
       "not_sealed_yet",
-      expect.stringContaining("The log key was replaced"),
+      expect.stringContaining("holds a key that the log has replaced"),
     ]);
     // A record that had only a quick bundle is stamped under the key that signed that.
     expect(await quick()).toMatchObject({ log: { key: world.logKey }, ots: expect.any(String) });

@@ -1,18 +1,14 @@
-import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { describe, expect, inject, test } from "vitest";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
 import { issueReceipt } from "../../src/index.js";
 import { sampleReceipt } from "../../src/sandbox/samples.js";
-import { chirograph, run } from "../support/command.js";
+import { chirograph } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { serveFolder } from "../support/file-server.js";
-import { callsTo } from "../support/http.js";
-import { requireProgram } from "../support/programs.js";
 import { recordMaker } from "../support/records.js";
-import { newDatabase } from "../support/servers.js";
-import { until } from "../support/waiting.js";
 import { witnessesForTest } from "../support/witnesses.js";
-import { BACKENDS, folderForTest, NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
+import { BACKENDS, folderForTest, NO_SERVERS, worldForTest } from "../support/world.js";
 
 const HISTORY = {
   filings: "kind",
@@ -106,6 +102,9 @@ describe.each(BACKENDS)("on %s", (backend) => {
 test("before the first checkpoint, export still writes every record", async () => {
   const world = await worldForTest({ workers: false });
   const address = await world.file(await world.agreement());
+  expect((await world.command(["export", ".", "--all-records", "held"])).stderr).toContain(
+    "must lie outside",
+  );
   const { status, json } = await world.command(["export", "out", "--all-records", "held", "--json"]);
   expect([status, json.log_size, json.all_records]).toEqual([0, 0, 1]);
   expect(readdirSync(join(world.folder, "held"))).toEqual([`agreement-${address}.json`]);
@@ -174,109 +173,6 @@ test("check names each damaged row", async () => {
   });
   expect((await chirograph(["check"], { env: { DATA_DIR: folderForTest() } })).status).toBe(2);
 });
-
-const BACKUPS = {
-  async embedded({ environment: { DATA_DIR }, folder }) {
-    const [live, copy] = [join(DATA_DIR, "database"), join(folder, "backup")];
-    cpSync(live, copy, { recursive: true });
-    return async () => {
-      rmSync(live, { recursive: true });
-      cpSync(copy, live, { recursive: true });
-    };
-  },
-  async postgresql({ environment, folder }) {
-    const [bin, dump] = [dirname(realpathSync(requireProgram("initdb"))), join(folder, "backup.dump")];
-    expect(
-      await run(join(bin, "pg_dump"), ["--format=custom", "--file", dump, environment.DATABASE_URL]),
-    ).toMatchObject({ status: 0 });
-    return async () => {
-      environment.DATABASE_URL = await newDatabase(inject("postgresUrl"));
-      expect(
-        await run(join(bin, "pg_restore"), ["--exit-on-error", "--dbname", environment.DATABASE_URL, dump]),
-      ).toMatchObject({ status: 0 });
-    };
-  },
-};
-
-test.each(BACKENDS)(
-  "on %s a current backup restores, and an old one stops the sealer rather than fork the log",
-  async (backend) => {
-    const site = await siteForTest({ backend });
-    const audit = (url) => chirograph(["audit", url, "--state", join(site.folder, "state.json"), "--json"]);
-    async function fileOneAndStop() {
-      const service = site.spawn();
-      const url = await service.ready;
-      const { links } = (await callsTo(url).post(await site.agreement())).json;
-      await until(async () => (await fetch(links.bundle)).ok);
-      const { size } = (await audit(url)).json;
-      await service.stop();
-      return size;
-    }
-    await fileOneAndStop();
-    const restoreOld = await BACKUPS[backend](site);
-    await fileOneAndStop();
-    await (await BACKUPS[backend]({ ...site, folder: folderForTest() }))();
-    expect(await fileOneAndStop()).toBe(3);
-
-    await restoreOld();
-    const service = site.spawn();
-    const url = await service.ready;
-    const { get, post } = callsTo(url);
-    for (let i = 0; i < 3; i++) expect((await post(await site.agreement())).status).toBe(201);
-    await until(() => service.output.some((line) => line.includes("sealing is halted")));
-    expect((await get("/readyz")).json).toMatchObject({
-      error: "sealing_halted",
-      why: expect.stringContaining("old backup"),
-    });
-    expect((await get("/metrics")).text).toContain("chirograph_sealing_halted 1");
-    expect(await audit(url)).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining("shrank from 3 entries to 1"),
-    });
-    await service.stop();
-    expect((await chirograph(["check", "--json"], { env: site.environment })).json).toMatchObject({
-      filings: 4,
-      entries: 1,
-      fault_count: 1,
-    });
-
-    // The way out: a new log, into which every record of the old database is sent.
-    const held = join(site.folder, "held");
-    expect(
-      await chirograph(["export", site.folder, "--all-records", held], { env: site.environment }),
-    ).toMatchObject({ status: 2, stderr: expect.stringContaining("must lie outside") });
-    await chirograph(["export", join(site.folder, "old-log"), "--all-records", held], {
-      env: site.environment,
-    });
-    const successor = await siteForTest({ backend, env: site.sandbox.environment });
-    const next = callsTo(await successor.spawn().ready);
-    const statuses = await Promise.all(
-      readdirSync(held).map(async (name) => (await next.post(readFileSync(join(held, name)))).status),
-    );
-    expect(statuses).toEqual([201, 201, 201, 201]);
-  },
-);
-
-test.skipIf(NO_SERVERS)(
-  "a job that is already queued does not seal a log that went back in time",
-  async () => {
-    const world = await worldForTest({ workers: false });
-    const other = await worldForTest({ workers: false });
-    for (const each of [world, other]) {
-      await each.file(await each.agreement());
-      await each.work("seal");
-    }
-    cpSync(
-      join(other.environment.DATA_DIR, "last-checkpoint"),
-      join(world.environment.DATA_DIR, "last-checkpoint"),
-    );
-    await world.file(await world.agreement());
-    await expect(world.jobs.seal.run("next")).rejects.toThrow(
-      "are not those that a checkpoint was signed for",
-    );
-    expect(await world.sql`select from log_entries`).toHaveLength(1);
-  },
-);
 
 test("the alert rules use only metrics that exist, and the metrics tell outcomes and backlog", async () => {
   const world = await worldForTest({ workers: false, env: (await witnessesForTest()).env });

@@ -1,173 +1,535 @@
-// The accidents that could make a log sign two histories.
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+// The accidents that could make a log sign two histories, one by one. operator-model.test.ts mixes them.
+import { cpSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
-import { parseCheckpoint } from "../../src/core/log/checkpoint.js";
-import { generatePrivateKey } from "../../src/index.js";
-import { passTime } from "../support/clock.js";
-import { chirograph } from "../support/command.js";
-import { callsTo } from "../support/http.js";
-import { newDatabase } from "../support/servers.js";
+import { auditLog } from "../../src/auditor/log-audit.js";
+import { sha256Hex } from "../../src/core/base/platform.js";
+import { parseCheckpoint, signCheckpoint } from "../../src/core/log/checkpoint.js";
+import { ChirographClient, generatePrivateKey, verifyBundle } from "../../src/index.js";
+import { loadKey } from "../../src/server/custody/log-key.js";
+import { withSnapshot } from "../../src/server/operator/access.js";
+import { backUp, moveOut } from "../../src/server/operator/backup.js";
+import { checkStore } from "../../src/server/operator/check.js";
+import { exportLog } from "../../src/server/operator/export.js";
+import { continueLog, initLog, planRotation, resumeLog, rotateKey } from "../../src/server/operator/log.js";
+import { restore } from "../../src/server/operator/restore.js";
+import { eraseRecord, revokeToken } from "../../src/server/operator/take-back.js";
+import { logHistoryOn } from "../../src/server/store/log-store.js";
+import { Tokens } from "../../src/server/store/tokens.js";
+import {
+  copyFiles,
+  dumpAndRestore,
+  JOURNAL,
+  KEY,
+  LAST_CHECKPOINT,
+  machinesForTest,
+} from "../support/machines.js";
+import { withSignaturesSwapped } from "../support/records.js";
+import { newDatabase, query, startPostgres } from "../support/servers.js";
 import { until } from "../support/waiting.js";
 import { witnessesForTest } from "../support/witnesses.js";
-import { folderForTest, NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
+import { forTest, NO_SERVERS } from "../support/world.js";
 
-const sizeAt = async ({ get }) => parseCheckpoint((await get("/log/checkpoint")).text).size;
+const headAt = async ({ get }) => parseCheckpoint((await get("/log/checkpoint")).text);
+const keyAt = async ({ get }) => (await get("/log/key")).text.trim();
+const resume = ({ settings }) => resumeLog(settings, { lifts: true });
+const rotate = async ({ settings }) => rotateKey(settings, await planRotation(settings));
+const check = ({ settings }) => checkStore((read) => withSnapshot(settings, read), settings.dataDir);
 
-function stopStopwatch() {
-  const now = performance.now();
-  const stopwatch = vi.spyOn(performance, "now").mockReturnValue(now);
+/** Moves the stopwatch on, so that no test waits. */
+function skipSeconds(seconds) {
+  const now = performance.now.bind(performance);
+  const stopwatch = vi.spyOn(performance, "now").mockImplementation(() => now() + seconds * 1000);
   onTestFinished(() => stopwatch.mockRestore());
-  return stopwatch;
 }
 
-async function expectHalted({ get }, why) {
+async function expectHalted(site, { get, post }, why) {
   const { status, json } = await get("/readyz");
-  expect([status, json.error, json.why]).toEqual([503, "sealing_halted", expect.stringContaining(why)]);
-  expect((await get("/metrics")).text).toContain("chirograph_sealing_halted 1");
+  expect([status, json.error, json.why]).toEqual([503, "sealing_halted", expect.stringMatching(why)]);
+  const refusal = await post(site.newRecord());
+  expect([refusal.status, refusal.json.error, refusal.headers.get("retry-after")]).toEqual([
+    503,
+    "sealing_halted",
+    "60",
+  ]);
 }
 
-describe.skipIf(NO_SERVERS)("after an older backup is restored", () => {
-  /** A log that reached 2 entries, and a database that holds only the first. Each process is a world of its own. */
-  async function rolledBack(env = {}) {
-    const LOG_KEY_FILE = join(folderForTest(), "key.pem");
-    const original = await worldForTest({ workers: false, env: { ...env, LOG_KEY_FILE } });
-    const work = (world) =>
-      world.work(...Object.keys(world.jobs).filter((name) => /witness|seal/.test(name)));
-    async function grow(world) {
-      await world.file(await world.agreement());
-      await work(world);
-      await work(world);
-    }
-    const backup = join(original.folder, "backup");
-    await grow(original);
-    await chirograph(["backup", backup], { env: original.environment });
-    await grow(original);
-    expect(await sizeAt(original)).toBe(2);
-    await original.stop();
-
-    const restored = { ...env, LOG_KEY_FILE, DATABASE_URL: await newDatabase(inject("postgresUrl")) };
-    expect(
-      (await chirograph(["restore", backup], { env: { ...restored, DATA_DIR: folderForTest() } })).status,
-    ).toBe(0);
-    const startProcess = (more) => worldForTest({ workers: false, env: { ...restored, ...more } });
-    return { oldFolder: original.environment.DATA_DIR, startProcess, grow, work };
+/** A log of two entries, and a backup that has only the first. */
+async function outgrownBackup(env) {
+  const site = await machinesForTest(env);
+  const original = await site.machine("postgresql");
+  const service = await original.start();
+  const [first, backup] = [await service.grow(), site.newPath()];
+  await backUp(original.settings, backup);
+  const second = await service.grow();
+  async function restored(files) {
+    const machine = await site.machine("postgresql", original, files);
+    return { ...machine, result: await restore(machine.settings, backup) };
   }
+  return { site, original, service, first, second, backup, restored };
+}
 
-  test("the halt that one worker finds is obeyed and shown by every process, until it is lifted", async () => {
-    const { oldFolder, startProcess, grow } = await rolledBack();
-    const other = await startProcess();
-    const finder = await startProcess({ DATA_DIR: oldFolder });
-    await finder.stop();
-    await grow(other);
-    await expect(other.jobs.seal.run("next")).rejects.toThrow("old backup");
-    await expectHalted(other, "a checkpoint was signed for 2");
-    expect([await sizeAt(other), (await other.check()).faults]).toMatchObject([1, [{ row: "halts" }]]);
+describe.skipIf(NO_SERVERS)("after the machine is lost", () => {
+  test("the restored store serves reads and takes nothing, until it goes on under a new origin", async () => {
+    const {
+      site,
+      service: old,
+      first,
+      second,
+      restored,
+    } = await outgrownBackup({ LOG_ORIGIN: "records.example/log" });
+    const [oldKey, issued] = [await keyAt(old), (await old.get(`/agreement/${first}.bundle.json`)).json];
+    const [stateOfTwo, stateOfOne] = [site.newPath(), site.newPath()];
+    await auditLog(old.url, { stateFile: stateOfTwo });
 
-    const resume = (...flags) => chirograph(["log", "resume", ...flags], { env: finder.environment });
-    expect(await resume("--yes")).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining("still there"),
+    const machine = await restored();
+    expect(machine.result).toMatchObject({
+      faults: [],
+      unknown_since: machine.result.made_at,
+      halt: expect.stringContaining("log continue"),
     });
-    const saved = readFileSync(join(oldFolder, "last-checkpoint"), "utf8");
-    rmSync(join(oldFolder, "last-checkpoint"));
-    expect(await resume()).toMatchObject({
-      status: 2,
-      stderr: expect.stringContaining(saved.split("\n")[2]),
+    const service = await machine.start();
+    await expectHalted(site, service, /restored from a backup.*log continue --yes.*log resume --yes/);
+    expect((await service.get("/metrics")).text).toContain("chirograph_sealing_halted 1");
+    expect((await service.post(issued.record)).status).toBe(503);
+    const client = new ChirographClient(service.url, { patienceSeconds: 0 });
+    await expect(client.feed(site.buyer)).rejects.toThrow("halted");
+    await expect(rotate(machine)).rejects.toThrow("log continue");
+    await auditLog(service.url, { stateFile: stateOfOne });
+
+    const { status, json } = await machine.command("log", "continue", "--yes", "--json");
+    expect([status, json.origin, json.notice]).toEqual([
+      0,
+      expect.stringMatching(/^records\.example\/log\/[0-9a-f]{16}$/),
+      expect.stringContaining(json.log_key),
+    ]);
+    await service.grow();
+    await service.grow();
+    expect(await headAt(service)).toMatchObject({ origin: json.origin, size: 3 });
+    expect((await service.get(`/agreement/${first}.bundle.json`)).json).toEqual(issued);
+    expect((await service.get(`/agreement/${second}`)).status).toBe(404);
+    expect((await client.feed(site.buyer)).filings).toHaveLength(3);
+    expect(await check(machine)).toMatchObject({ halt: null, faults: [] });
+    await machine.grow();
+
+    const logKey = [oldKey, json.log_key];
+    await expect(auditLog(service.url, { stateFile: stateOfOne })).rejects.toMatchObject({
+      code: "wrong_key",
+      message: expect.stringMatching(/under a new origin.*give both keys/s),
     });
-    await expectHalted(other, "old backup");
-    expect((await resume("--yes")).status).toBe(0);
-    await other.work("seal");
-    expect([await sizeAt(other), (await other.get("/readyz")).status]).toEqual([2, 200]);
+    expect(await auditLog(service.url, { stateFile: stateOfOne, logKey })).toMatchObject({
+      result: "ok",
+      extends: 1,
+      earlier_key: oldKey,
+    });
+    await expect(auditLog(service.url, { stateFile: stateOfTwo, logKey })).rejects.toMatchObject({
+      code: "log_fault",
+      message: expect.stringContaining("kept the first 1, so it lost 1 entry"),
+    });
   });
 
-  test("with no last checkpoint file, the first seal waits for the witnesses, and a quorum halts it", async () => {
-    const { witnesses, env } = await witnessesForTest();
-    const { startProcess, work } = await rolledBack(env);
-    stopStopwatch();
-    const world = await startProcess();
-    await world.file(await world.agreement());
-    await world.jobs.seal.run("next");
-    expect([await world.jobs.seal.due(), await sizeAt(world)]).toEqual([[], 1]);
+  test("evidence that one process finds keeps every machine from resuming", async () => {
+    const { site, original, restored } = await outgrownBackup();
+    const machine = await restored();
+    await (await machine.with({ DATA_DIR: original.dataDir }).start()).stop();
+    expect(await machine.command("log", "resume", "--yes")).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("a checkpoint was signed for 2"),
+    });
+    await expectHalted(site, await machine.start(), "a checkpoint was signed for 2");
+    expect((await check(machine)).faults).toMatchObject([{ row: "halts" }]);
+    expect(await continueLog(machine.settings)).toMatchObject({ size: 1, largestKnown: 2 });
+  });
 
-    // A failed request is no answer.
+  test("the only and newest copy resumes under its origin, and an exact copy of that is halted again", async () => {
+    const site = await machinesForTest();
+    const original = await site.machine("postgresql");
+    await original.grow();
+    // Each is the first database of a new server, which hands out the same OIDs.
+    const servers = await Promise.all([forTest(startPostgres()), forTest(startPostgres())]);
+    const first = original.with({ DATABASE_URL: await dumpAndRestore(original.url, servers[0].url) });
+    await expectHalted(site, await first.start(), "is a copy");
+    expect((await first.command("log", "resume")).stderr).toContain("Nothing was changed");
+    expect(await resume(first)).toMatchObject({ objection: undefined });
+    await first.grow();
+    const second = original.with({ DATABASE_URL: await dumpAndRestore(first.url, servers[1].url) });
+    await expectHalted(site, await second.start(), "is a copy");
+  });
+
+  test("a supplied key starts an empty store under a fixed origin only after log init", async () => {
+    const site = await machinesForTest({ LOG_ORIGIN: "records.example/log" });
+    const original = await site.machine("postgresql");
+    await Promise.all([original.grow(), original.start()]);
+    const backup = site.newPath();
+    await backUp(original.settings, backup);
+
+    const rebuilt = await site.machine("postgresql", original);
+    await expect(rebuilt.start()).rejects.toThrow(/a backup is still to be restored.*log init --yes/);
+    expect((await restore(rebuilt.settings, backup)).filings).toBe(1);
+    await expect(initLog(rebuilt.settings)).rejects.toThrow("already holds a log");
+
+    const wrongDatabase = original.with({ DATABASE_URL: await newDatabase(inject("postgresUrl")) });
+    for (const attempt of [wrongDatabase.start, () => initLog(wrongDatabase.settings)])
+      await expect(attempt()).rejects.toThrow("names the wrong database");
+
+    const another = (await site.machine("postgresql", original)).with({ LOG_ORIGIN: "records.example/2" });
+    expect((await another.command("log", "init", "--yes")).stdout).toContain("records.example/2+");
+    await another.grow();
+    await expect(another.with({ DATA_DIR: original.dataDir }).start()).rejects.toThrow("belongs to the log");
+  });
+});
+
+describe.skipIf(NO_SERVERS)("what was taken back stays taken back", () => {
+  test.each(["restore", "pg_restore"])("after %s", async (tool) => {
+    const site = await machinesForTest();
+    const original = await site.machine("postgresql");
+    const before = await original.start();
+    const [older, newer] = [site.newRecord(), site.newRecord()];
+    await before.grow(older);
+    const authorization = `Bearer ${await new Tokens(before.sql).add("acme", null)}`;
+    const [backup, leaked] = [site.newPath(), await site.machine("postgresql", original)];
+    const machine =
+      tool === "restore" ? leaked : leaked.with({ DATABASE_URL: await dumpAndRestore(original.url) });
+    await backUp(original.settings, backup);
+
+    await rotate(original);
+    await before.post(newer);
+    for (const text of [older, newer]) await eraseRecord(original.settings, sha256Hex(text), "Order 7");
+    await revokeToken(original.settings, "acme");
+    const currentKey = await keyAt(before);
+
+    copyFiles(original.dataDir, machine.dataDir, [JOURNAL]);
+    if (tool === "restore")
+      expect(await restore(machine.settings, backup)).toMatchObject({
+        erased_again: 2,
+        revoked_again: 1,
+        keys_changed_again: 1,
+        unknown_since: null,
+        faults: [],
+      });
+    expect((await exportLog(machine.settings, site.newPath())).records).toBe(0);
+    await resume(machine);
+    await expect(machine.start()).rejects.toThrow("holds a key that the log has replaced");
+
+    copyFiles(original.dataDir, machine.dataDir, [KEY]);
+    const service = await machine.start();
+    await service.seal();
+    expect((await auditLog(service.url, { logKey: currentKey })).size).toBe(1);
+    for (const text of [older, newer, withSignaturesSwapped(newer)])
+      expect((await service.post(text)).status).toBe(410);
+    expect((await service.post(site.newRecord(), "/agreement", { authorization })).status).toBe(401);
+    await service.grow();
+    expect((await check(machine)).faults).toEqual([]);
+  });
+
+  test("log continue never signs with a key that was replaced, and a store from before it cannot resume", async () => {
+    const { site, original, backup, restored } = await outgrownBackup();
+    const machine = await site.machine("postgresql", original);
+    await rotate(original);
+    copyFiles(original.dataDir, machine.dataDir, [JOURNAL]);
+    await restore(machine.settings, backup);
+    expect(await continueLog(machine.settings)).toMatchObject({
+      isGenerated: true,
+      retiredFile: expect.any(String),
+    });
+    await machine.grow();
+
+    const again = await restored();
+    copyFiles(machine.dataDir, again.dataDir, [JOURNAL]);
+    expect((await resume(again)).objection).toContain("The journal shows");
+  });
+
+  test("the erasures.jsonl of release 0.2.0 is taken in, also as an editor saves it", async () => {
+    const site = await machinesForTest();
+    const machine = await site.machine("postgresql");
+    const address = await machine.grow();
+    const line = { canonical_sha256: address, erased_at: "2026-10-01T09:30:00.000Z", reason: "Order 7" };
+    writeFileSync(join(machine.dataDir, "erasures.jsonl"), `\uFEFF${JSON.stringify(line)}\r\n\r\n`);
+    const { json } = await (await machine.start()).get(`/agreement/${address}.json`);
+    expect(json).toMatchObject({ error: "erased", erased_at: line.erased_at });
+    expect(readFileSync(join(machine.dataDir, JOURNAL), "utf8")).toContain(address);
+  });
+});
+
+describe.skipIf(NO_SERVERS)("a hand-over", () => {
+  test("by backup --move keeps every 201, and retires its source", async () => {
+    const site = await machinesForTest();
+    const source = await site.machine("postgresql");
+    const service = await source.start({ workers: true });
+    await expect(moveOut(source.settings, join(site.newPath(), "no-such-folder"))).rejects.toThrow("ENOENT");
+
+    const accepted = [];
+    const senders = Array.from({ length: 8 }, async () => {
+      for (let text = site.newRecord(); (await service.post(text)).status === 201; text = site.newRecord())
+        accepted.push(text);
+    });
+    await until(() => accepted.length > 20);
+    const backup = site.newPath();
+    await moveOut(source.settings, backup);
+    await Promise.all(senders);
+
+    const where = `moved to the backup ${backup}`;
+    await expectHalted(site, service, where);
+    const { settings } = source;
+    for (const command of [
+      () => backUp(settings, site.newPath()),
+      () => moveOut(settings, site.newPath()),
+      () => exportLog(settings, site.newPath()),
+      () => revokeToken(settings, "acme"),
+      () => rotate(source),
+    ])
+      await expect(command()).rejects.toThrow(where);
+    expect((await resume(source)).objection).toContain(where);
+
+    const target = await site.machine("postgresql", source);
+    expect(await restore(target.settings, backup)).toMatchObject({
+      filings: accepted.length,
+      halt: null,
+      faults: [],
+    });
+    await target.grow();
+  });
+
+  test("from the embedded database of the same folder needs it stopped, and all of it in the backup", async () => {
+    const site = await machinesForTest();
+    const source = await site.machine("embedded");
+    const target = source.with({ DATABASE_URL: await newDatabase(inject("postgresUrl")) });
+    const [lacksFiling, lacksCheckpoint, whole, foreign] = Array.from({ length: 4 }, site.newPath);
+    const service = await source.start();
+    await backUp(source.settings, lacksFiling);
+    await service.post(site.newRecord());
+    await backUp(source.settings, lacksCheckpoint);
+    await service.seal();
+    await backUp(source.settings, whole);
+    await expect(restore(target.settings, whole)).rejects.toThrow("is in use");
+    await service.stop();
+
+    const other = await site.machine("postgresql");
+    await other.grow();
+    await backUp(other.settings, foreign);
+    for (const [backup, why] of [
+      [foreign, "holds another log"],
+      [lacksFiling, "holds 1 filing that the backup lacks"],
+      [lacksCheckpoint, "has signed a checkpoint since"],
+    ])
+      await expect(restore(target.settings, backup)).rejects.toThrow(why);
+
+    expect(await restore(target.settings, whole)).toMatchObject({
+      halt: null,
+      retired: join(source.dataDir, "database"),
+    });
+    await target.grow();
+    await expectHalted(site, await source.start(), "moved to the PostgreSQL database");
+  });
+
+  test("a backup never replaces that of a larger or another log, nor does an export", async () => {
+    const { site, original, restored } = await outgrownBackup();
+    const [good, published] = [site.newPath(), site.newPath()];
+    await backUp(original.settings, good);
+    await exportLog(original.settings, published);
+    const [stale, other] = [await restored(), await site.machine("postgresql")];
+    await other.grow();
+    await expect(backUp(stale.settings, good)).rejects.toThrow(
+      "It holds 2 filings, and this database only 1",
+    );
+    await expect(backUp(other.settings, good)).rejects.toThrow("of another log");
+    await continueLog(stale.settings);
+    await stale.grow();
+    await expect(backUp(stale.settings, good)).rejects.toThrow("not those that a checkpoint was signed for");
+    for (const { settings } of [stale, other])
+      await expect(exportLog(settings, published)).rejects.toThrow("left alone");
+  });
+});
+
+describe("an embedded database", () => {
+  test("is halted as a copy, even in its old place, and not after its folder is renamed", async () => {
+    const site = await machinesForTest();
+    const original = await site.machine("embedded");
+    await original.grow();
+    const renamed = original.with({ DATA_DIR: site.newPath() });
+    renameSync(original.dataDir, renamed.dataDir);
+    await renamed.grow();
+
+    const [folder, copy] = [join(renamed.dataDir, "database"), site.newPath()];
+    cpSync(folder, copy, { recursive: true });
+    rmSync(folder, { recursive: true });
+    cpSync(copy, folder, { recursive: true, preserveTimestamps: true });
+    await expectHalted(site, await renamed.start(), "is a copy");
+  });
+
+  test("that is moved away stops its service, which writes nothing in its place", async () => {
+    const site = await machinesForTest();
+    const machine = await site.machine("embedded");
+    const service = await machine.start();
+    const [address, DATA_DIR] = [await service.grow(), site.newPath()];
+    renameSync(machine.dataDir, DATA_DIR);
+    expect((await service.post(site.newRecord())).status).toBe(503);
+    expect(await service.failed).toContain("was moved");
+    await service.stop();
+    expect(existsSync(machine.dataDir)).toBe(false);
+    const again = await machine.with({ DATA_DIR }).start();
+    expect((await again.get(`/agreement/${address}.json`)).status).toBe(200);
+    await again.grow();
+  });
+});
+
+describe.skipIf(NO_SERVERS)("a new timeline", () => {
+  test("halts the log, unless a worker saw that nothing was lost, or failovers are synchronous", async () => {
+    const site = await machinesForTest();
+    const server = await forTest(startPostgres());
+    const machine = (await site.machine("postgresql")).with({ DATABASE_URL: server.url });
+    await machine.grow();
+    await server.crash();
+    await server.start();
+    await machine.grow();
+
+    await server.recover();
+    const unaware = await machine.start();
+    skipSeconds(60);
+    await expectHalted(site, unaware, "failed over or recovered");
+    await unaware.stop();
+    await machine.with({ DATABASE_FAILOVER: "synchronous" }).grow();
+
+    const worker = await machine.start({ workers: true });
+    await server.recover();
+    await until(async () => (await worker.post(site.newRecord())).status === 201);
+
+    await until(async () => (await headAt(worker)).size === 4);
+    const goBack = await server.baseBackup();
+    await until(async () => (await worker.post(site.newRecord())).status === 201);
+    await until(async () => (await headAt(worker)).size === 5);
+    await until(() => readFileSync(join(machine.dataDir, LAST_CHECKPOINT), "utf8").includes("\n5\n"));
+    rmSync(join(machine.dataDir, LAST_CHECKPOINT));
+    await server.recover(goBack);
+    await until(async () => (await worker.get("/readyz")).json.error === "sealing_halted");
+    await expectHalted(site, worker, "a checkpoint was signed for 5");
+  });
+});
+
+describe.skipIf(NO_SERVERS)("witnesses", () => {
+  /** A volume's snapshot at one entry, of a log that has two. Its last checkpoint file is as old as it is. */
+  async function snapshot() {
+    const { witnesses, policy, env } = await witnessesForTest();
+    const { site, service, restored } = await outgrownBackup(env);
+    await service.stop();
+    const machine = (await restored()).with({ WITNESS_POLICY_FILE: "" });
+    await query(
+      machine.url,
+      "update halts set lifted_at = now(); update witnesses set reported_size = 1; select take_custody()",
+    );
+    await (await machine.start()).work("seal");
+    return { site, witnesses, policy, unwitnessed: machine, machine: machine.with(env) };
+  }
+
+  test("are heard before a process first signs, and a quorum that is ahead halts the log", async () => {
+    const { site, witnesses, policy, machine } = await snapshot();
+    const service = await machine.start();
+    await service.post(site.newRecord());
     for (const witness of witnesses) witness.fault = "fail";
-    await world.work("witness");
-    expect([await world.jobs.seal.due(), await sizeAt(world)]).toEqual([[], 1]);
+    await service.seal();
+    expect((await headAt(service)).size).toBe(1);
 
     for (const witness of witnesses.slice(1)) witness.fault = undefined;
-    await passTime(world, 10);
-    await work(world);
-    await work(world);
-    await expectHalted(world, "simulated-witness-3.example has seen 2");
-    expect([await sizeAt(world), existsSync(join(world.environment.DATA_DIR, "last-checkpoint"))]).toEqual([
-      1,
-      false,
-    ]);
-    expect((await chirograph(["log", "resume", "--yes"], { env: world.environment })).status).toBe(1);
+    await service.sql`update witnesses set next_try_at = now()`;
+    await service.seal();
+    await expectHalted(site, service, "simulated-witness-3.example has seen 2");
+    expect(await resume(machine)).toMatchObject({
+      objection: expect.stringContaining("has seen 2"),
+      unheard: ["simulated-witness-1.example"],
+    });
+
+    // To them a new origin is a new log. The size that both origins signed has cosignatures under each.
+    witnesses[0].fault = undefined;
+    const { newKey } = await continueLog(machine.settings);
+    await service.get("/readyz");
+    await service.sql`update witnesses set next_try_at = now()`;
+    await service.work("witness");
+    expect((await auditLog(service.url, { logKey: newKey.text, policy })).witnessed).toMatchObject({
+      size: 1,
+      quorum_met: true,
+    });
+    await service.seal();
+    for (const { address } of await service.sql`select encode(address, 'hex') as address from filings`) {
+      const { text, json } = await service.get(`/agreement/${address}.bundle.json`);
+      expect((await verifyBundle(text, { logKey: json.log.key, policy })).checks.log.result).toBe("ok");
+    }
+    expect((await check(machine)).faults).toEqual([]);
   });
 
-  test("one witness's word only raises an alert, and witnesses that are down do not stop the log", async () => {
+  test("that answer 422 halt the log as a quorum, and never as one among several", async () => {
+    const { site, witnesses, unwitnessed, machine } = await snapshot();
+    await unwitnessed.grow();
+    for (const witness of witnesses.slice(1)) witness.fault = "fail";
+    const service = await machine.start();
+    await service.seal();
+    skipSeconds(11);
+    await service.grow();
+
+    witnesses[1].fault = undefined;
+    await service.sql`update witnesses set next_try_at = now()`;
+    await service.seal();
+    await expectHalted(site, service, "simulated-witness-2.example has cosigned another history");
+  });
+
+  test("are asked by restore, and their agreement clears nothing", async () => {
     const { witnesses, env } = await witnessesForTest();
-    const { startProcess, grow } = await rolledBack(env);
-    witnesses[0].fault = "fail";
-    await witnesses[1].close();
-    const stopwatch = stopStopwatch();
-    const world = await startProcess();
-    await world.work("witness");
-    expect((await world.get("/metrics")).text).toContain(
-      'witness_ahead{witness="simulated-witness-3.example"} 1',
-    );
-    stopwatch.mockReturnValue(performance.now() + 11_000);
-    await grow(world);
-    expect([await sizeAt(world), (await world.get("/readyz")).status]).toEqual([2, 200]);
+    const { restored } = await outgrownBackup(env);
+    expect((await restored()).result).toMatchObject({
+      fault_count: 1,
+      halt: expect.stringContaining("has seen 2"),
+    });
+    for (const witness of witnesses) witness.seen.clear();
+    expect((await restored()).result).toMatchObject({
+      fault_count: 0,
+      halt: expect.stringContaining("restored"),
+    });
   });
 });
 
-test("a last checkpoint file that is damaged, or another log's, stops only the process that has it", async () => {
-  const world = await worldForTest({ workers: false });
-  await world.file(await world.agreement());
-  await world.work("seal");
-  const file = join(world.environment.DATA_DIR, "last-checkpoint");
-  const saved = readFileSync(file, "utf8");
-  for (const [text, why] of [
-    [saved.slice(0, 20), "is damaged"],
-    [saved.replace(/^.*\n1\n/, "other.example/log\n7\n"), "belongs to another log"],
-  ]) {
-    writeFileSync(file, text);
-    await expectHalted(world, why);
-  }
-  writeFileSync(file, saved);
-  expect((await world.get("/readyz")).status).toBe(200);
-});
+describe.skipIf(NO_SERVERS)("a sound store", () => {
+  test("is joined by a worker with an empty folder, and a bad last checkpoint file stops only its own process", async () => {
+    const site = await machinesForTest();
+    const original = await site.machine("postgresql");
+    await original.grow();
+    const spare = original.with({ DATA_DIR: site.newPath(), LOG_KEY_FILE: join(original.dataDir, KEY) });
+    const service = await spare.start();
+    await service.grow();
 
-test.skipIf(NO_SERVERS)("a key that has served one database refuses to start a second log", async () => {
-  const LOG_KEY_FILE = join(folderForTest(), "key.pem");
-  writeFileSync(LOG_KEY_FILE, generatePrivateKey());
-  const site = await siteForTest({ env: { LOG_KEY_FILE, LOG_ORIGIN: "records.example/log" } });
-  await Promise.all([site.spawn().ready, site.spawn(["worker"]).ready]);
+    const file = join(spare.dataDir, LAST_CHECKPOINT);
+    const saved = readFileSync(file, "utf8");
+    for (const [text, why] of [
+      [saved.slice(0, 20), "is damaged"],
+      [saved.replace("\n2\n", "\n7\n"), "is damaged"],
+      [saved.replace(/^.*\n2\n/, "other.example/log\n7\n"), "belongs to another log"],
+    ]) {
+      writeFileSync(file, text);
+      expect((await service.get("/readyz")).json.why).toContain(why);
+    }
+    await original.grow();
+    writeFileSync(file, saved);
+    expect((await service.get("/readyz")).status).toBe(200);
+  });
 
-  const DATA_DIR = join(site.folder, "forgetful");
-  cpSync(inject("template"), DATA_DIR, { recursive: true });
-  const forgetful = site.spawn(["serve"], { DATA_DIR, DATABASE_URL: "", REDIS_URL: "" });
-  await expect(forgetful.ready).rejects.toThrow("DATABASE_URL was probably forgotten");
-  const DATABASE_URL = await newDatabase(inject("postgresUrl"));
-  // As when a new key has been copied in after a rotation on another machine.
-  writeFileSync(LOG_KEY_FILE, generatePrivateKey());
-  await expect(site.spawn(["serve"], { DATABASE_URL }).ready).rejects.toThrow("names the wrong database");
-  const another = callsTo(
-    await site.spawn(["serve"], { DATABASE_URL, LOG_ORIGIN: "records.example/2" }).ready,
-  );
-  expect((await another.get("/log/key")).text).toMatch(/^records\.example\/2\+/);
-});
+  test("refuses what an older release would file or sign, and check finds a checkpoint by a replaced key", async () => {
+    const site = await machinesForTest();
+    const machine = await site.machine("postgresql");
+    const service = await machine.start();
+    await service.grow();
+    for (const statement of [
+      "insert into unsealed select 9, sha256('')",
+      "insert into checkpoints (size, key_number, signed_at, checkpoint) values (9, 1, now(), '')",
+      "insert into batches (size, first_index, checkpoint) values (9, 1, '')",
+    ])
+      await expect(service.sql.unsafe(statement)).rejects.toThrow("A newer release has migrated");
 
-test("where the key cannot be marked as used, the service warns and starts", async () => {
-  const site = await siteForTest();
-  await site.spawn().ready;
-  const mark = join(site.environment.DATA_DIR, "log-key.pem.used");
-  rmSync(mark);
-  mkdirSync(mark);
-  const service = site.spawn();
-  await service.ready;
-  await until(() => service.output.some((line) => line.includes("could not be marked as used")));
+    const { keys, checkpoints } = logHistoryOn(service.sql);
+    const { key, signer } = await loadKey(join(machine.dataDir, KEY), await keys.all());
+    writeFileSync(join(machine.dataDir, KEY), generatePrivateKey());
+    await rotate(machine);
+    await service.grow();
+    await checkpoints.add(2, key, await signCheckpoint(await checkpoints.latest(), key, signer));
+    expect((await check(machine)).faults).toEqual([
+      { row: "checkpoints size 2", why: "It was signed by a key that had been replaced." },
+    ]);
+  });
 });

@@ -71,7 +71,7 @@ describe.runIf(CAN_MOUNT)("a full disk", () => {
       script,
       `import { writeFileSync } from "node:fs";
       import { startEngine } from ${JSON.stringify(`${ROOT}dist/src/server/store/embedded/engine.js`)};
-      const engine = await startEngine(process.argv[2] + "/database", { fsync: true });
+      const engine = await startEngine(process.argv[2] + "/database");
       try { writeFileSync(process.argv[2] + "/filler", Buffer.alloc(2 ** 27)); } catch {}
       await engine.exec("checkpoint");`,
     );

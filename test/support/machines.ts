@@ -37,9 +37,8 @@ export function copyFiles(from, to, names) {
 export async function startMachines(shared = {}) {
   const folder = newFolder();
   const sandbox = await startSandbox(folder);
-  const newRecord = recordMaker(sandbox.agent("buyer.example"), sandbox.agent("seller.example"), {
-    publication: "public",
-  });
+  const buyer = sandbox.agent("buyer.example");
+  const newRecord = recordMaker(buyer, sandbox.agent("seller.example"), { publication: "public" });
   const running = new Set();
   let paths = 0;
   const newPath = () => join(folder, `path-${++paths}`);
@@ -101,6 +100,7 @@ export async function startMachines(shared = {}) {
   return {
     folder,
     sandbox,
+    buyer,
     newRecord,
     newPath,
     /** With an empty store. `files` of the machine `from` are brought along. */

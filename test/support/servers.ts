@@ -2,7 +2,16 @@
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+import {
+  chownSync,
+  mkdirSync,
+  mkdtempSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+  writeFileSync,
+} from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -128,6 +137,27 @@ export async function startPostgres({ disk } = {}) {
     revive: () => server.revive(),
     /** Every process quits at once, and the next start recovers from the WAL. */
     crash: () => server.stop("SIGQUIT"),
+    /** Gives the folder of a copy, made by pg_basebackup. */
+    async baseBackup() {
+      const copy = join(folder, "base-backup");
+      await promisify(execFile)(
+        join(bin, "pg_basebackup"),
+        ["-D", copy, "-d", url, "-c", "fast", "--no-sync"],
+        options,
+      );
+      return copy;
+    },
+    /** Ends on a new timeline, as a failover does. Without a base backup, nothing is lost. */
+    async recover(baseBackup) {
+      await server.stop("SIGQUIT");
+      if (baseBackup) {
+        removeFolder(data);
+        renameSync(baseBackup, data);
+      }
+      writeFileSync(join(data, "standby.signal"), "");
+      await server.start();
+      await query(url, "select pg_promote()");
+    },
     async close() {
       await server.stop("SIGQUIT");
       removeFolder(folder);

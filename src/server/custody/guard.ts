@@ -44,10 +44,8 @@ export class Guard {
   async check(): Promise<Halt | undefined> {
     await this.journal.keepInStep(this.pool, this.options.onUnwrittenJournal ?? (() => {}));
     const history = logHistoryOn(this.pool);
-    const { custody, checkpoints } = history;
-    // Before the halt is read, so that a checkpoint from after a failover is never taken for one from before it.
-    const latest = await checkpoints.latest();
-    const halt = await this.findHalt(history);
+    const { custody } = history;
+    const { halt, latest } = await this.#weigh(history);
     if (halt?.cause === "new_timeline") {
       if (await this.#isHarmlessFailover(history)) await custody.followTimeline();
       return custody.halt();
@@ -64,21 +62,34 @@ export class Guard {
 
   /** The part of `check` that can run inside the sealer's transaction. */
   async findHalt(history: LogHistory): Promise<Halt | undefined> {
-    const [seen, saved] = [this.#seen?.checkpoint, await this.file.read()];
-    const [keys, current] = [await history.keys.all(), await history.keys.current()];
-    this.fileProblem = saved && (await problemWith(saved, keys))?.replace(/^/, `${this.file.path} `);
-    const known =
-      saved && saved !== "damaged" && !this.fileProblem && saved.text !== seen?.text ? [saved, seen] : [seen];
-    for (const checkpoint of known) {
-      const why = checkpoint?.origin === current.origin && (await conflictWith(checkpoint, history.log));
-      if (why) await history.custody.record({ cause: "behind", why }, current.originNumber, checkpoint.text);
-    }
-    return history.custody.halt();
+    return (await this.#weigh(history)).halt;
   }
 
   /** Call it before the commit, whose answer a failover may swallow after another process has served the checkpoint. */
   noteSigned(checkpoint: Checkpoint): void {
     this.#signed = checkpoint;
+  }
+
+  /** Keeps a committed checkpoint as evidence, in memory if this process signed it, and in the file. */
+  async keep(checkpoint: Checkpoint, keys: NumberedKey[]): Promise<void> {
+    if (this.#seen && checkpoint.text === this.#signed?.text) this.#seen = { ...this.#seen, checkpoint };
+    await this.file.advanceTo(checkpoint, keys);
+  }
+
+  async #weigh({ checkpoints, keys, log, custody }: LogHistory) {
+    // The evidence is read first, so that it is never ahead by chance. The halt is read last, so that a checkpoint
+    // from after a failover is never taken for one from before it.
+    const [seen, saved] = [this.#seen?.checkpoint, await this.file.read()];
+    const [latest, allKeys] = await Promise.all([checkpoints.latest(), keys.all()]);
+    const problem = saved && (await problemWith(saved, allKeys));
+    this.fileProblem = problem && `${this.file.path} ${problem}`;
+    const current = allKeys.at(-1);
+    for (const checkpoint of [problem || saved === "damaged" ? undefined : saved, seen]) {
+      if (!checkpoint || checkpoint.origin !== current?.origin || checkpoint.text === latest?.text) continue;
+      const why = await conflictWith(checkpoint, log);
+      if (why) await custody.record({ cause: "behind", why }, current.originNumber, checkpoint.text);
+    }
+    return { latest, halt: await custody.halt() };
   }
 
   async #isHarmlessFailover({ checkpoints, custody, keys }: LogHistory): Promise<boolean> {

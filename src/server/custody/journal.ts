@@ -77,9 +77,13 @@ export class Journal {
 
   /** Gives the file what only the database has. */
   async update(sql: Sql): Promise<void> {
+    await mkdir(dirname(this.path), { recursive: true, mode: 0o700 });
+    await this.#write(sql);
+  }
+
+  async #write(sql: Sql): Promise<void> {
     const stored = await entriesIn(sql);
     if (without(stored, await readLines(this.path, EntryShape)).length === 0) return;
-    await mkdir(dirname(this.path), { recursive: true, mode: 0o700 });
     await withLock(`${this.path}.lock`, async () => {
       const listed = await readLines(this.path, EntryShape);
       this.#requireSameLog(listed, stored);
@@ -88,7 +92,7 @@ export class Journal {
     });
   }
 
-  /** Both ways, and cheap while neither side changes. A file that cannot be written is tried again next time. */
+  /** Both ways, and cheap while neither side changes. A file that cannot be written is tried again next time, and its folder is never made. */
   async keepInStep(pool: Database["sql"], onUnwritten: (error: unknown) => void): Promise<void> {
     const files = [this.path, this.#earlierPath].map((path) =>
       stat(path).then(({ ino, size, mtimeMs }) => [ino, size, mtimeMs], String),
@@ -96,7 +100,7 @@ export class Journal {
     const state = JSON.stringify(await Promise.all([...files, logHistoryOn(pool).custody.countTakenBack()]));
     if (state === this.#inStepAt) return;
     await this.apply(pool);
-    this.#inStepAt = await this.update(pool).then(
+    this.#inStepAt = await this.#write(pool).then(
       () => state,
       (error) => void onUnwritten(error),
     );

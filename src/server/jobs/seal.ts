@@ -51,7 +51,7 @@ export function sealJob(
 
   async function saveLatestCheckpoint(): Promise<void> {
     const latest = await store.checkpoints.latest();
-    if (latest) await sealer.guard.file.advanceTo(latest, await store.keys.all());
+    if (latest) await sealer.guard.keep(latest, await store.keys.all());
     savedSize = latest?.size ?? 0;
   }
 

@@ -76,8 +76,10 @@ export function witnessJob(
       const state = (await panel.states(history)).find((each) => each.id === id && each.isDue);
       if (!state || !(await witnesses.claimTurn(state.witness.key.text, witnessSeconds))) return;
       const { witness, originNumber, failures } = state;
-      const reply = await takeTurn(state, stopping);
-      if (stopping?.aborted) return;
+      const reply = await takeTurn(state, stopping).catch((error) => {
+        if (!stopping?.aborted) throw error;
+      });
+      if (!reply || stopping?.aborted) return;
       const { problem, retryAfterSeconds } = reply;
       if (problem && problem !== state.problem)
         logger.warn({ witness: witness.name, why: problem }, "witnessing failed");

@@ -1,12 +1,17 @@
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { issueReceipt } from "../../../src/index.js";
 import { sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
-import { verifyBackup } from "../../../src/server/operator/backup.js";
-import { callsTo } from "../../support/http.js";
+import { COMMAND_FILE } from "../../../src/sandbox/service-process.js";
+import { backUp } from "../../../src/server/operator/backup.js";
+import { restore, verifyBackup } from "../../../src/server/operator/restore.js";
+import { eraseRecord } from "../../../src/server/operator/take-back.js";
+import { readSettings } from "../../../src/server/settings.js";
+import { run } from "../../support/command.js";
+
 import { recordMaker } from "../../support/records.js";
 import { contentOf } from "../../support/tables.js";
 import { BACKENDS, siteForTest, startWorld } from "../../support/world.js";
@@ -23,56 +28,49 @@ beforeAll(async () => {
   const [erased] = await Promise.all(Array.from({ length: 70 }, () => world.file(make())));
   await world.post(await issueReceipt(sampleReceipt(merchant), merchant), "/receipt");
   await world.anchorAll();
-  await world.command(["erase", erased, "--reason", 'Order "7" \\ of the court', "--yes"]);
+  await eraseRecord(readSettings(world.environment), erased, 'Order "7" \\ of the court');
   await world.file(make());
   sandbox.keyHost.down.add(away.domain);
   await world.post(await sampleAgreement(world.buyer, away));
   file = join(world.folder, "backup");
-  expect((await world.command(["backup", file, "--json"])).json).toMatchObject({ filings: 72 });
+  expect(await backUp(readSettings(world.environment), file)).toMatchObject({ filings: 72 });
 });
 afterAll(() => world.close());
 
-test.each(BACKENDS)("a backup restores on %s row for row, and the log goes on there", async (backend) => {
-  const LOG_KEY_FILE = join(world.environment.DATA_DIR, "log-key.pem");
-  const site = await siteForTest({ backend, env: { ...world.sandbox.environment, LOG_KEY_FILE } });
-  expect(await site.command(["restore", file, "--json"])).toMatchObject({
-    status: 0,
-    json: { filings: 72, erasures: 1, entries: 71, faults: [] },
-  });
-  expect(await contentOf(site.environment)).toEqual(await contentOf(world.environment));
-
-  const { post } = callsTo(await site.spawn(["serve", "--no-workers"]).ready);
-  expect((await post(await world.agreement())).status).toBe(201);
-  expect(await site.command(["restore", file])).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining("not empty"),
-  });
-  expect((await site.command(["check", "--json"])).json).toMatchObject({ filings: 73, faults: [] });
+test.each(BACKENDS)("a backup restores on %s row for row, and only into an empty store", async (backend) => {
+  const site = await siteForTest({ backend });
+  const settings = readSettings(site.environment);
+  expect(await restore(settings, file)).toMatchObject({ filings: 72, erasures: 1, entries: 71, faults: [] });
+  const { custody, custody_mark, ...content } = await contentOf(world.environment);
+  expect(await contentOf(site.environment)).toEqual({ ...content, custody: [] });
+  await expect(restore(settings, file)).rejects.toThrow("not empty");
 });
 
-test("restoring a backup that the log has outgrown halts even a worker that has no last checkpoint", async () => {
-  const site = await siteForTest({ env: { LOG_KEY_FILE: join(world.environment.DATA_DIR, "log-key.pem") } });
-  await world.work("seal");
-  cpSync(
-    join(world.environment.DATA_DIR, "last-checkpoint"),
-    join(site.environment.DATA_DIR, "last-checkpoint"),
+test("a backup can go to standard output, and restore says what is unknown and what to do", async () => {
+  const [site, piped] = [await siteForTest(), join(world.folder, "piped")];
+  const script = ['"$0" "$1" backup - > "$2"', process.execPath, COMMAND_FILE, piped];
+  expect(await run("/bin/sh", ["-c", ...script], { env: world.environment, cwd: site.folder })).toMatchObject(
+    {
+      status: 0,
+      stderr: expect.stringContaining("72 filings to standard output"),
+    },
   );
-  expect(await site.command(["restore", file])).toMatchObject({
-    status: 1,
-    stdout: expect.stringContaining("last-checkpoint"),
+  expect(existsSync(join(site.folder, "-"))).toBe(false);
+  expect(await site.command(["restore", piped])).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(
+      /no journal.* since 20\d\d.* are unknown.*0 faults.*log continue --yes.*Put the log key/s,
+    ),
   });
-  rmSync(join(site.environment.DATA_DIR, "last-checkpoint"));
-  expect((await callsTo(await site.spawn().ready).get("/readyz")).json.error).toBe("sealing_halted");
 });
 
 test("a backup is private, replaces an earlier one, and replaces nothing else", async () => {
   const key = join(world.environment.DATA_DIR, "log-key.pem");
-  expect(await world.command(["backup", key])).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining("left alone"),
-  });
+  const settings = readSettings(world.environment);
+  await expect(backUp(settings, key)).rejects.toThrow("left alone");
   expect(readFileSync(key, "utf8")).toContain("PRIVATE KEY");
-  expect([(await world.command(["backup", file])).status, statSync(file).mode & 0o777]).toEqual([0, 0o600]);
+  await backUp(settings, file);
+  expect(statSync(file).mode & 0o777).toBe(0o600);
   expect(readdirSync(world.folder).filter((name) => name.startsWith("backup"))).toEqual(["backup"]);
 });
 
@@ -100,9 +98,7 @@ test("every kind of damage is refused, with its cause", async () => {
     await expect(verifyBackup(damaged, () => {})).rejects.toThrow(why);
   }
   const DATA_DIR = join(world.folder, "new");
-  expect(
-    (await world.command(["restore", damaged], { DATA_DIR, DATABASE_URL: "", REDIS_URL: "" })).status,
-  ).toBe(2);
+  await expect(restore(readSettings({ DATA_DIR }), damaged)).rejects.toThrow("not one of Chirograph's");
   expect(existsSync(DATA_DIR)).toBe(false);
 });
 
@@ -117,14 +113,30 @@ test("a load that fails halfway leaves the store empty, and the check after a lo
   const lines = gunzipSync(readFileSync(file))
     .toString()
     .split(/(?<=\n)/);
-  const restore = (edit) => {
+  const restoreEdited = (edit) => {
     writeFileSync(join(site.folder, "edited"), resealed(lines, edit));
-    return site.command(["restore", "edited"]);
+    return restore(readSettings(site.environment), join(site.folder, "edited"));
   };
-  expect((await restore((text) => text.replace('"index": 70', '"index": 69'))).status).toBe(2);
-  expect((await site.command(["check"])).stderr).toContain("There is no log");
-  expect(await restore((text) => text.replace('"party_a": "', '"party_a": "x'))).toMatchObject({
-    status: 1,
-    stdout: expect.stringContaining("parties does not follow"),
-  });
+  await expect(restoreEdited((text) => text.replace('"index": 70', '"index": 69'))).rejects.toThrow(
+    "duplicate key",
+  );
+  await expect(contentOf(site.environment)).rejects.toThrow("There is no log");
+  expect((await restoreEdited((text) => text.replace('"party_a": "', '"party_a": "x'))).faults).toMatchObject(
+    [{ why: expect.stringContaining("parties does not follow") }],
+  );
+});
+
+test("a backup of release 0.2.0, whose header does not name its log, is kept from another log too", async () => {
+  const lines = gunzipSync(readFileSync(file))
+    .toString()
+    .split(/(?<=\n)/);
+  const [earlier, settings] = [join(world.folder, "earlier"), readSettings(world.environment)];
+  const asReleased = (text) => text.replace(/,"log":.*/, "}");
+  writeFileSync(
+    earlier,
+    resealed(lines, (text) => asReleased(text).replace('"log_key": "', '"log_key": "other')),
+  );
+  await expect(backUp(settings, earlier)).rejects.toThrow("of another log");
+  writeFileSync(earlier, resealed(lines, asReleased));
+  expect((await backUp(settings, earlier)).filings).toBe(72);
 });

@@ -1,18 +1,17 @@
-import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { sampleAgreement } from "../../../src/sandbox/samples.js";
-import { withDatabase } from "../../../src/server/operator/access.js";
-import { eraseRecord } from "../../../src/server/operator/erase.js";
+import { exportLog } from "../../../src/server/operator/export.js";
+import { eraseRecord, readReason } from "../../../src/server/operator/take-back.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { call } from "../../support/http.js";
-import { withSignaturesSwapped } from "../../support/records.js";
 import { contentOf } from "../../support/tables.js";
 import { until } from "../../support/waiting.js";
-import { BACKENDS, folderForTest, siteForTest, worldForTest } from "../../support/world.js";
+import { BACKENDS, folderForTest, worldForTest } from "../../support/world.js";
 
-const erase = (site, address, ...flags) => site.command(["erase", address, "--reason", "Order 7", ...flags]);
+const erase = ({ environment }, address) => eraseRecord(readSettings(environment), address, "Order 7");
 
 async function attach(world, address, content) {
   const url = `${world.url}/agreement/${address}/pinned/${sha256Hex(content)}`;
@@ -36,10 +35,11 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect((await world.post(hook, `/agreement/${doomed}/subscriptions`)).status).toBe(201);
     await world.anchorAll();
 
-    const exportAll = () => world.command(["export", "out", "--all-records", "held", "--json"]);
+    const exportAll = () =>
+      exportLog(readSettings(world.environment), join(world.folder, "out"), join(world.folder, "held"));
     const exported = (address) =>
       join(world.folder, "out/agreement", address, "pinned", sha256Hex(sharedFile));
-    expect((await exportAll()).json).toMatchObject({ records: 2, pinned_files: 3 });
+    expect(await exportAll()).toMatchObject({ records: 2, pinned_files: 3 });
     const proofs = async () =>
       Promise.all(
         [`${doomed}.json.ots`, `${kept}.bundle.json?pinned=1`].map(
@@ -48,16 +48,14 @@ describe.each(BACKENDS)("on %s", (backend) => {
       );
     const before = await proofs();
 
-    expect((await erase(world, doomed.toUpperCase(), "--yes", "--json")).json).toMatchObject({
-      already_erased: false,
-    });
+    expect(await erase(world, doomed)).toMatchObject({ isNew: true });
     const stored = JSON.stringify(await contentOf(world.environment));
     for (const trace of ["plaintiff", Buffer.from("plaintiff").toString("hex")])
       expect(stored).not.toContain(trace);
     expect(await proofs()).toEqual(before);
     expect(await world.check()).toMatchObject({ filings: 2, erasures: 1, faults: [] });
 
-    expect((await exportAll()).json).toMatchObject({ records: 1, pinned_files: 1, all_records: 1 });
+    expect(await exportAll()).toMatchObject({ records: 1, pinned_files: 1, all_records: 1 });
     expect(readFileSync(exported(kept), "utf8")).toBe(sharedFile);
     expect(JSON.parse(readFileSync(join(world.folder, "out/log/erasures"), "utf8"))).toEqual(
       (await world.get("/log/erasures")).json,
@@ -86,19 +84,15 @@ test("erase asks for what it needs, and keeps the first tombstone", async () => 
   const unreachable = world.sandbox.agent("away.example");
   world.sandbox.keyHost.down.add(unreachable.domain);
   const parked = (await world.post(await sampleAgreement(world.buyer, unreachable))).json.canonical_sha256;
-  const slips = [
-    [erase(world, parked, "--yes"), "is parked"],
-    [erase(world, address), "--yes"],
-    [erase(world, address.slice(1), "--yes"), "63 hex digits"],
-    [erase(world, sha256Hex("other"), "--yes"), "No record"],
-    [erase(world, address, "--yes", "--reason", " "), "one line"],
-  ];
-  for (const [result, why] of slips)
-    expect(await result).toMatchObject({ status: 2, stderr: expect.stringContaining(why) });
+  const command = (hash, ...flags) => world.command(["erase", hash, "--reason", "Another", ...flags]);
+  await expect(erase(world, parked)).rejects.toThrow("is parked");
+  await expect(erase(world, sha256Hex("other"))).rejects.toThrow("No record");
+  expect(() => readReason(" ")).toThrow("one line");
+  expect(await command(address)).toMatchObject({ status: 2, stderr: expect.stringContaining("--yes") });
   expect((await world.check()).erasures).toBe(0);
 
-  await erase(world, address, "--yes");
-  expect((await erase(world, address, "--yes", "--json", "--reason", "Another")).json).toMatchObject({
+  await erase(world, address);
+  expect((await command(address.toUpperCase(), "--yes", "--json")).json).toMatchObject({
     already_erased: true,
     reason: "Order 7",
   });
@@ -107,48 +101,13 @@ test("erase asks for what it needs, and keeps the first tombstone", async () => 
   expect(await world.check()).toMatchObject({ entries: 1, faults: [] });
 });
 
-test("an erasure outlasts a restore from before it, whichever tool restores", async () => {
+test("a running service adds an erasure that was made on another machine to its own journal", async () => {
   const world = await worldForTest({ workers: false });
   const address = await world.file(await world.agreement());
-  await world.command(["backup", "before"]);
-  await erase(world, address, "--yes");
-  const { DATA_DIR } = world.environment;
-  const restore = (site, env) => site.command(["restore", join(world.folder, "before"), "--json"], env);
-  const { erasures, filings } = await contentOf(world.environment);
-
-  const [first, second] = [await siteForTest(), await siteForTest()];
-  for (const { environment } of [first, second]) environment.LOG_KEY_FILE = join(DATA_DIR, "log-key.pem");
-  const keepList = ({ environment }) =>
-    cpSync(join(DATA_DIR, "erasures.jsonl"), join(environment.DATA_DIR, "erasures.jsonl"));
-  keepList(first);
-  expect((await restore(first)).json).toMatchObject({ erased_again: 1, faults: [] });
-
-  // As after pg_restore: only the start of the service sees the list.
-  expect((await restore(second)).json).toMatchObject({ erasures: 0 });
-  keepList(second);
-  await second.spawn(["serve", "--no-workers"]).ready;
-  for (const { environment } of [first, second])
-    expect(await contentOf(environment)).toMatchObject({ erasures, filings });
-});
-
-test("a running service lists an erasure made elsewhere, and erases a listed record that is filed again", async () => {
-  const world = await worldForTest({ workers: false });
-  const text = await world.agreement();
-  const address = await world.file(text);
-  await withDatabase(readSettings(world.environment), (database) =>
-    eraseRecord(database, folderForTest(), address, "Order 7"),
+  await erase({ environment: { ...world.environment, DATA_DIR: folderForTest() } }, address);
+  await until(() =>
+    readFileSync(join(world.environment.DATA_DIR, "journal.jsonl"), "utf8").includes(address),
   );
-  const list = await until(() => readFileSync(join(world.environment.DATA_DIR, "erasures.jsonl")));
-
-  const successor = await worldForTest({
-    workers: false,
-    env: world.sandbox.environment,
-    ca: world.sandbox.keyHost.certificate,
-  });
-  writeFileSync(join(successor.environment.DATA_DIR, "erasures.jsonl"), list);
-  const { status, json } = await successor.post(withSignaturesSwapped(text));
-  expect([status, json.canonical_sha256 === address]).toEqual([201, false]);
-  await until(async () => (await successor.get(`/agreement/${json.canonical_sha256}.json`)).status === 410);
 });
 
 test("check names a pinned file that is damaged, stray or not the record's", async () => {
