@@ -17,6 +17,8 @@ x-chirograph: &chirograph
     REDIS_URL: redis://redis
     PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8080}
     LOG_ORIGIN: ${LOG_ORIGIN:-}
+    RECORDER_DOMAIN: ${RECORDER_DOMAIN:-}
+    MEASURER_DOMAIN: ${MEASURER_DOMAIN:-}
     LOG_LEVEL: ${LOG_LEVEL:-}
     TRUST_PROXY: ${TRUST_PROXY:-}
     RATE_LIMIT: ${RATE_LIMIT:-}
@@ -29,6 +31,7 @@ x-chirograph: &chirograph
     BITCOIN_NETWORK: ${BITCOIN_NETWORK:-}
     REQUIRE_TOKEN: ${REQUIRE_TOKEN:-}
     INTAKE_THREADS: ${INTAKE_THREADS:-}
+    WITNESS_SECONDS: ${WITNESS_SECONDS:-}
     # A path inside the container, such as /data/witnesses.policy.
     WITNESS_POLICY_FILE: ${WITNESS_POLICY_FILE:-}
   volumes:
@@ -77,5 +80,5 @@ services:
 
 volumes:
   database:
-  # The log's private key, the last checkpoint that it signed, and the list of erasures.
+  # The log's private key, the last checkpoint that it signed, and the journal.
   log-key:

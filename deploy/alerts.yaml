@@ -21,7 +21,7 @@ groups:
         expr: max(chirograph_sealing_halted) == 1
         labels: { severity: page }
         annotations:
-          summary: Signing another checkpoint could fork the log, so nothing is being sealed.
+          summary: The log is halted, because signing could fork it. /readyz says why, and what to run.
 
       - alert: ChirographDatabaseDown
         expr: min(chirograph_database_up) == 0

@@ -20,7 +20,7 @@ const MAY_IMPORT = {
   issuer: [...PLUMBING, "client"],
   mcp: KEYLESS,
   agent: KEYLESS,
-  server: [...KEYLESS, "workers"],
+  server: KEYLESS,
   workers: [...KEYLESS, "server"],
   browser: PURE,
   sandbox: EVERYTHING,

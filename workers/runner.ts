@@ -94,3 +94,10 @@ export class JobLoop implements Runner {
     return work.finally(() => this.#inFlight.delete(work));
   }
 }
+
+/** Runs the jobs in this process, with no Redis. */
+export function runOnTimers(jobs: Job[], logger: Logger): Runner {
+  const loop = new JobLoop(logger);
+  for (const job of jobs) loop.poll(job, loop.localDispatcher(job));
+  return loop;
+}

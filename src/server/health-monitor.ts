@@ -1,8 +1,11 @@
 // What is wrong with this process, if anything. /readyz, the metrics and the log all get it from here.
+
 import type { Logger } from "pino";
+import { type BitcoinSource, tryBitcoinSource } from "../net/bitcoin.js";
 import { causeOf } from "../net/unreachable.js";
 import { withoutPasswords } from "../net/urls.js";
 import { isUnavailable, isUnwritable } from "./store/database.js";
+import { BITCOIN_SOURCE, type Health } from "./store/health.js";
 
 /** A problem with one of these takes the process out of service. /readyz gives the first. */
 const REQUIRED = ["database", "disk", "halt", "signatures", "seal_job"] as const;
@@ -104,3 +107,46 @@ export class HealthMonitor {
 }
 
 const unwritable = (error: unknown) => `The database cannot store anything: ${causeOf(error)}.`;
+
+/** Checkpoints are signed about once a second, and a dead worker's job moves on within 15. */
+const STALLED_SECONDS = 60;
+
+/** Lets a process with no jobs of its own notice that no worker is sealing. It trusts no stored time. */
+export function sealingProgress(health: Health, now = () => performance.now()): Probe {
+  let waiting: { size: number; since: number } | undefined;
+  return async () => {
+    const { size, isWaiting } = await health.sealing();
+    if (!isWaiting) waiting = undefined;
+    else if (waiting?.size !== size) waiting = { size, since: now() };
+    return waiting && now() - waiting.since > STALLED_SECONDS * 1000
+      ? "Filings have waited over a minute, and no checkpoint has been signed. Is a worker running?"
+      : undefined;
+  };
+}
+
+const RETRY_MS = 60_000;
+
+/**
+ * The jobs first need the Bitcoin source hours after the start, so it is tried at once. A source that fails
+ * is tried again until it answers, and never holds up the caller.
+ */
+export function bitcoinAtStart(
+  source: BitcoinSource,
+  health: Health,
+  signal: AbortSignal,
+  logger: Logger,
+): Probe {
+  let problem: string | undefined;
+  const attempt = async () => {
+    const why = await tryBitcoinSource(source, signal).then(() => undefined, causeOf);
+    if (signal.aborted) return;
+    if (why && !problem)
+      logger.warn({ why }, "the Bitcoin source cannot be used, so no record can be anchored");
+    problem = why && `The Bitcoin source cannot be used: ${why}`;
+    if (why) setTimeout(attempt, RETRY_MS).unref();
+    // The monitor has its own probe for a database that is down.
+    await health.noteAnswer(BITCOIN_SOURCE, { isUp: !why }).catch(() => {});
+  };
+  void attempt();
+  return () => problem;
+}

@@ -1,6 +1,5 @@
 // The metrics that are read afresh for each scrape, so that an outage leaves a gap rather than a stale figure.
 import { Counter, Gauge, Registry } from "prom-client";
-import type { Runner } from "../../workers/runner.js";
 import { type HealthMonitor, reasonNotReady } from "./health-monitor.js";
 import type { Job } from "./jobs/job.js";
 import type { RunningLog } from "./jobs/start.js";
@@ -15,8 +14,8 @@ export interface Measured {
   calendars: string[];
   witnessStates: RunningLog["witnessStates"];
   jobs: Job[];
-  /** Undefined if this process runs no jobs. */
-  runner: Runner | undefined;
+  /** Why a job last failed here. Undefined if this process runs no jobs. */
+  failureOf: ((name: Job["name"]) => string | undefined) | undefined;
 }
 
 class Scrape {
@@ -39,7 +38,7 @@ export async function stateMetrics(measured: Measured): Promise<string> {
   return scrape.registry.metrics();
 }
 
-async function addProcess({ gauge, counter }: Scrape, { health, output, jobs, runner }: Measured) {
+async function addProcess({ gauge, counter }: Scrape, { health, output, jobs, failureOf }: Measured) {
   const findings = await health.check();
   gauge("ready", "1 if /readyz answers 200.").set(reasonNotReady(findings) ? 0 : 1);
   const problem = gauge("problem", "1 if this part does not work. /readyz and the log say why.", "part");
@@ -53,9 +52,9 @@ async function addProcess({ gauge, counter }: Scrape, { health, output, jobs, ru
   if (findings.has("redis"))
     gauge("redis_up", "Whether this process can write to Redis.").set(findings.get("redis") ? 0 : 1);
   counter("log_lines_dropped_total", "Lines that standard output did not take.").inc(output.droppedLines);
-  if (!runner) return;
+  if (!failureOf) return;
   const failing = gauge("job_failing", "1 if the job failed when this process last tried it.", "name");
-  for (const { name } of jobs) failing.set({ name }, runner.failureOf(name) ? 1 : 0);
+  for (const { name } of jobs) failing.set({ name }, failureOf(name) ? 1 : 0);
 }
 
 async function addLog({ gauge, counter }: Scrape, { store, calendars }: Measured) {

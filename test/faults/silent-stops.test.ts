@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
-import { sealingProgress } from "../../src/server/probes.js";
+import { sealingProgress } from "../../src/server/health-monitor.js";
 import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { callsTo } from "../support/http.js";

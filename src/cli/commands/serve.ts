@@ -1,7 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
+import { type ServiceOptions, startService } from "../../../workers/service.js";
 import { InputError } from "../../core/base/errors.js";
-import { type ServiceOptions, startService } from "../../server/service.js";
 import { readSettings } from "../../server/settings.js";
 import { exitsWith } from "../flags.js";
 import { EXIT, type Exit, mention } from "../output.js";

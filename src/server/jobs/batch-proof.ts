@@ -1,8 +1,8 @@
-import { fromUtf8 } from "../../core/base/encoding.js";
+import { fromUtf8, sameBytes } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
 import { parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
 import { depthLeftForCalendars } from "../../core/log/record-proof.js";
-import { parseHeader } from "../../core/ots/block-header.js";
+import { type BlockHeader, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp, encodeTimestamp, MAX_OPERATIONS, MAX_PROOF_BYTES } from "../../core/ots/codec.js";
 import {
   depthOf,
@@ -13,8 +13,9 @@ import {
   type Timestamp,
   timestampOf,
 } from "../../core/ots/timestamp.js";
-import type { ProofChange } from "../store/anchoring.js";
+import type { BlockPlace, ProofChange } from "../store/anchoring.js";
 import type { Anchor, Batch } from "../store/batches.js";
+import type { Store } from "../store/store.js";
 
 export const digestOf = ({ checkpoint }: Batch): Uint8Array =>
   stampedDigest(parseCheckpoint(fromUtf8(checkpoint)));
@@ -37,7 +38,7 @@ export function merging(batch: Batch, branch: Timestamp, step: keyof typeof SHAR
 }
 
 /** Takes one block's attestation out of a batch's proof. Each branch keeps its pending attestation. */
-export function withdrawing(batch: Batch, { height, header }: Anchor): ProofChange {
+function withdrawing(batch: Batch, { height, header }: Anchor): ProofChange {
   const withdrawn = { kind: "bitcoin", height, message: parseHeader(header).merkleRoot } as const;
   return (stored) => {
     const rest =
@@ -46,4 +47,22 @@ export function withdrawing(batch: Batch, { height, header }: Anchor): ProofChan
       throw new InputError("malformed", `The proof of batch ${batch.size} is damaged; run chirograph check.`);
     return encodeTimestamp(rest);
   };
+}
+
+/** Brings the anchors at a height into line with the block that is there now. Returns the batches that had another. */
+export async function followBlock(
+  { anchoring, batches }: Pick<Store, "anchoring" | "batches">,
+  place: BlockPlace,
+  header: BlockHeader,
+): Promise<{ size: number; isWithdrawn: boolean }[]> {
+  const changed = [];
+  for (const { size, ...anchor } of await anchoring.anchorsOtherThan({ ...place, header: header.hex })) {
+    const batch = await batches.bySize(size);
+    if (!batch) continue;
+    const isWithdrawn = !sameBytes(parseHeader(anchor.header).merkleRoot, header.merkleRoot);
+    if (isWithdrawn) await anchoring.withdrawAnchor(size, anchor, withdrawing(batch, anchor));
+    else await anchoring.replaceHeader(size, anchor, header.hex);
+    changed.push({ size, isWithdrawn });
+  }
+  return changed;
 }

@@ -12,9 +12,8 @@ import type { DueBranch } from "../store/anchoring.js";
 import type { Batch } from "../store/batches.js";
 import { BITCOIN_SOURCE } from "../store/health.js";
 import type { Store } from "../store/store.js";
-import { digestOf, merging } from "./batch-proof.js";
+import { digestOf, followBlock, merging } from "./batch-proof.js";
 import { DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
-import { followBlock } from "./replaced-blocks.js";
 import { sharedHeaders } from "./shared-headers.js";
 import { GIVE_UP_SECONDS, LOST_AFTER_SECONDS } from "./stamp.js";
 

@@ -1,7 +1,7 @@
 // `check --online`: looks at every anchor's block again, however old, and withdraws those that were replaced.
 import type { BitcoinSource } from "../../net/bitcoin.js";
 import { Unreachable } from "../../net/unreachable.js";
-import { followBlock } from "../jobs/replaced-blocks.js";
+import { followBlock } from "../jobs/batch-proof.js";
 import { sharedHeaders } from "../jobs/shared-headers.js";
 import type { Database } from "../store/database.js";
 import { storeOn } from "../store/store.js";

@@ -1,14 +1,18 @@
 // The log and the public records as static files, at the paths where the service serves them.
+
 import { link, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { LRUCache } from "lru-cache";
 import { InputError } from "../../core/base/errors.js";
 import { parseCheckpoint } from "../../core/log/checkpoint.js";
+import { encodeTile, TILE_WIDTH, tilePath, tilesOf } from "../../core/log/tiles.js";
+import { assembleProof } from "../../core/ots/codec.js";
 import { writeBundle } from "../../core/records/bundle.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { readIfPresent, replaceFile } from "../../disk/durable.js";
 import { conflictWith } from "../custody/last-checkpoint.js";
 import { erasureList } from "../intake/catalogue.js";
+import { digestOf } from "../jobs/batch-proof.js";
 import type { Sql } from "../store/database.js";
 import { Erasures } from "../store/erasures.js";
 import { bundleFor, proofFor } from "../store/evidence.js";
@@ -16,7 +20,6 @@ import type { DatabaseSettings } from "../store/open.js";
 import { countBatches, scanFilings } from "../store/scan.js";
 import { type History, historyOn } from "../store/store.js";
 import { type OnProgress, withSnapshot } from "./access.js";
-import { logFiles } from "./export-log.js";
 
 export interface ExportResult {
   log_size: number;
@@ -150,4 +153,35 @@ function pinWriter({ pins }: History, mode?: number) {
       firstCopies.set(sha256, path);
     }
   };
+}
+
+interface LogFile {
+  path: string;
+  content: string | Uint8Array;
+}
+
+/** `log/checkpoint` comes last, so that an export cut short never promises tiles that it lacks. */
+export async function* logFiles(history: History): AsyncGenerator<LogFile> {
+  const { log, batches, keys, cosignatures } = history;
+  for (const tile of tilesOf((await log.progress()).sealed)) {
+    const hashes = await log.tile(tile);
+    // Until a tile is full, tlog-tiles requires it at the width of every earlier checkpoint too.
+    for (let width = tile.width === TILE_WIDTH ? TILE_WIDTH : 1; width <= tile.width; width++) {
+      const part = { ...tile, width };
+      yield { path: `log/${tilePath(part)}`, content: encodeTile(part, hashes.slice(0, width)) };
+    }
+  }
+
+  // These reveal no record, and let the holder of an unlisted one complete its proof.
+  for await (const batch of batches.all()) {
+    yield { path: `log/batch/${batch.size}.checkpoint`, content: batch.checkpoint };
+    if (batch.proof)
+      yield { path: `log/batch/${batch.size}.ots`, content: assembleProof(digestOf(batch), [], batch.proof) };
+  }
+
+  yield { path: "log/keys", content: `${JSON.stringify(await keys.document(), null, 2)}\n` };
+  yield { path: "log/key", content: `${(await keys.current()).text}\n` };
+  const [witnessed, newest] = [await cosignatures.newestWithQuorum(), await cosignatures.newest()];
+  if (witnessed) yield { path: "log/witnessed", content: witnessed };
+  if (newest) yield { path: "log/checkpoint", content: newest };
 }

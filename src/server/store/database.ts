@@ -28,22 +28,19 @@ export const PLANNER_SETTINGS = { enable_seqscan: "off", enable_bitmapscan: "off
 
 /** Cancelling may take another second, so a request hears of a dead database within ten. */
 const TIMEOUT_SECONDS = 7;
-
-/**
- * The driver takes a prepared statement that it cancelled in a wait for a lock to be stale, and sends it again with
- * no limit. So the server has a limit too. It is the shorter one, so that the driver's usually ends the second try.
- */
-const SERVER_TIMEOUT = { statement_timeout: (TIMEOUT_SECONDS - 1) * 1000 };
+const SERVER_SHARE = 6 / 7;
 
 export interface ConnectOptions {
-  /** For migrations and the operator's commands, whose statements may rightly take long. */
-  withoutTimeout?: boolean;
+  /** For each statement. Migrations and the operator's commands may rightly take long, and give 0 for no limit. */
+  timeoutSeconds?: number;
   /** No pooler is in between, so a connection keeps its settings and its prepared statements. */
   isDirect?: boolean;
 }
 
-export function connectPostgres(url: string, { withoutTimeout, isDirect }: ConnectOptions = {}): Database {
-  const timeout = withoutTimeout ? 0 : TIMEOUT_SECONDS;
+export function connectPostgres(
+  url: string,
+  { timeoutSeconds: timeout = TIMEOUT_SECONDS, isDirect }: ConnectOptions = {},
+): Database {
   const sql = postgres(url, {
     ...DRIVER_OPTIONS,
     max: 8,
@@ -57,7 +54,9 @@ export function connectPostgres(url: string, { withoutTimeout, isDirect }: Conne
     connection: {
       application_name: "chirograph",
       ...(isDirect && PLANNER_SETTINGS),
-      ...(isDirect && !withoutTimeout && SERVER_TIMEOUT),
+      // The driver takes a prepared statement that it cancelled in a wait for a lock to be stale, and sends it again
+      // with no limit. So the server has a limit too. It is the shorter, so that the driver's usually ends the second try.
+      ...(isDirect && timeout > 0 && { statement_timeout: Math.round(timeout * SERVER_SHARE * 1000) }),
     },
   });
   return { sql, close: () => sql.end({ timeout: 5 }) };

@@ -5,11 +5,11 @@ import { mkdir, mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import postgres from "postgres";
 import { hasCode, InputError } from "../../core/base/errors.js";
 import { createFile } from "../../disk/durable.js";
 import { tryLock, type Unlock } from "../../disk/lock.js";
+import { retrying } from "../../net/retry.js";
 import { watchFolder } from "../custody/folder-id.js";
 import { type Database, DRIVER_OPTIONS } from "./database.js";
 import { checkpointLockOf, copyFolder } from "./embedded/copy.js";
@@ -24,7 +24,7 @@ const RESERVE_MIB = 32;
 const NEW_FOLDER_MIB = 40;
 const UPKEEP_MS = 30_000;
 /** Long enough for the process that holds the lock to start. */
-const GUEST_PATIENCE_MS = 20_000;
+const GUEST_PATIENCE_SECONDS = 20;
 
 /** For the service: opens the folder, or refuses if another process has it. */
 export async function openEmbedded(folder: string): Promise<Database> {
@@ -34,12 +34,8 @@ export async function openEmbedded(folder: string): Promise<Database> {
 }
 
 /** For a command that writes: opens the folder, or joins the process that has it. */
-export async function openOrJoinEmbedded(folder: string): Promise<Database> {
-  for (
-    const deadline = performance.now() + GUEST_PATIENCE_MS;
-    performance.now() < deadline;
-    await sleep(200)
-  ) {
+export function openOrJoinEmbedded(folder: string): Promise<Database> {
+  const attempt = async () => {
     const unlock = await tryLockFolder(folder);
     if (unlock) return openLocked(folder, unlock);
     requireSpace(folder);
@@ -47,8 +43,10 @@ export async function openOrJoinEmbedded(folder: string): Promise<Database> {
     const sql = driverOn(() => connectAsGuest(folder), { prepare: false });
     const close = () => sql.end({ timeout: 5 });
     if (await sql`select`.catch(close)) return { sql, close };
-  }
-  throw inUse(folder);
+    throw inUse(folder);
+  };
+  const shouldRetry = (error: Error) => hasCode(error, "locked");
+  return retrying(attempt, { patienceSeconds: GUEST_PATIENCE_SECONDS, maxSeconds: 0.5, shouldRetry });
 }
 
 /** For a command that only reads: opens a private copy, so that it neither writes nor holds up a service. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../core/base/errors.js";
+import { retrying } from "../../net/retry.js";
 import { causeOf } from "../../net/unreachable.js";
 import { connectPostgres, type Database, isDirectConnection, isUnavailable } from "./database.js";
 import { migrate } from "./migrate.js";
@@ -15,7 +15,7 @@ export const embeddedFolder = (dataDir: string): string => join(dataDir, "databa
 /** Loaded only when it is used, since the engine is large. */
 export const embedded = () => import("./embedded.js");
 
-const START_WAIT_MS = 30_000;
+const START_WAIT_SECONDS = 30;
 
 /** Runs `work` and closes the database, whatever happens. */
 export const using = <T>(database: Database, work: (database: Database) => Promise<T>): Promise<T> =>
@@ -26,7 +26,7 @@ export async function openDatabase({ databaseUrl, dataDir }: DatabaseSettings): 
   if (databaseUrl)
     return waitingForServer(async () => {
       const isDirect = await isDirectUrl(databaseUrl);
-      await using(connectPostgres(databaseUrl, { withoutTimeout: true }), migrate);
+      await using(connectPostgres(databaseUrl, { timeoutSeconds: 0 }), migrate);
       return connectPostgres(databaseUrl, { isDirect });
     });
   const database = await (await embedded()).openEmbedded(embeddedFolder(dataDir));
@@ -39,21 +39,16 @@ export async function openDatabase({ databaseUrl, dataDir }: DatabaseSettings): 
 
 /** Connects for one of the operator's commands, and changes nothing. */
 export const connectForCommand = (url: string): Promise<Database> =>
-  waitingForServer(async () =>
-    connectPostgres(url, { withoutTimeout: true, isDirect: await isDirectUrl(url) }),
-  );
+  waitingForServer(async () => connectPostgres(url, { timeoutSeconds: 0, isDirect: await isDirectUrl(url) }));
 
 const isDirectUrl = (url: string) => using(connectPostgres(url), ({ sql }) => isDirectConnection(sql));
 
 /** The server may still be starting. */
-async function waitingForServer(connect: () => Promise<Database>): Promise<Database> {
-  for (const deadline = performance.now() + START_WAIT_MS; ; await sleep(500)) {
-    try {
-      return await connect();
-    } catch (error) {
-      if (error instanceof InputError) throw error;
-      if (!isUnavailable(error) || performance.now() > deadline)
-        throw new InputError("bad_setting", `DATABASE_URL cannot be used: ${causeOf(error)}`);
-    }
-  }
-}
+const waitingForServer = (connect: () => Promise<Database>): Promise<Database> =>
+  retrying(connect, { patienceSeconds: START_WAIT_SECONDS, maxSeconds: 1, shouldRetry: isUnavailable }).catch(
+    (error) => {
+      throw error instanceof InputError
+        ? error
+        : new InputError("bad_setting", `DATABASE_URL cannot be used: ${causeOf(error)}`);
+    },
+  );

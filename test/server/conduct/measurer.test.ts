@@ -6,8 +6,8 @@ import { CONDUCT_URI, CONDUCT_URIS, EXTENSION_URI, readWalk } from "../../../src
 import { canonicalJson } from "../../../src/core/records/agreement/canonical.js";
 import { ChirographClient } from "../../../src/index.js";
 import { WALKS } from "../../../src/server/conduct/measurer.js";
-import { startService } from "../../../src/server/service.js";
 import { readSettings } from "../../../src/server/settings.js";
+import { startService } from "../../../workers/service.js";
 import { BACKENDS, forTest, startWorld, worldForTest } from "../../support/world.js";
 
 const MEASURER = { RECORDER_DOMAIN: "records.example" };

@@ -5,7 +5,7 @@ import { judgeCosignatures } from "../../../src/core/log/cosignature.js";
 import { parsePolicy } from "../../../src/core/log/policy.js";
 import { verifyBundle } from "../../../src/index.js";
 import { WitnessPanel } from "../../../src/server/jobs/witness-panel.js";
-import { logFiles } from "../../../src/server/operator/export-log.js";
+import { logFiles } from "../../../src/server/operator/export.js";
 import { logHistoryOn } from "../../../src/server/store/log-store.js";
 import { passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";

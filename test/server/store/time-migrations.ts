@@ -47,7 +47,7 @@ async function measure(name, database) {
 
 const [server, folder] = [await startPostgres(), newFolder()];
 try {
-  await using(connectPostgres(server.url, { withoutTimeout: true }), (database) =>
+  await using(connectPostgres(server.url, { timeoutSeconds: 0 }), (database) =>
     measure("PostgreSQL", database),
   );
   await using(await openEmbedded(embeddedFolder(folder)), (database) => measure("embedded", database));

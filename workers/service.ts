@@ -1,24 +1,23 @@
+// One process of the service: its store, its routes and its jobs, put together.
 import { mkdir } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Runner } from "../../workers/runner.js";
-import { runOnTimers } from "../../workers/timers.js";
-import type { KeyFetcherOptions } from "../net/key-fetcher.js";
-import { watchFolder } from "./custody/folder-id.js";
-import { HealthMonitor } from "./health-monitor.js";
-import { healthApp, serviceApp } from "./http/app.js";
-import type { Context } from "./http/context.js";
-import { type Listener, listen } from "./http/server.js";
-import { startIntake } from "./intake/start.js";
-import type { Job } from "./jobs/job.js";
-import type { Sealer } from "./jobs/sealer.js";
-import { startLog } from "./jobs/start.js";
-import { createLogger, LogOutput } from "./logger.js";
-import { bitcoinAtStart, sealingProgress } from "./probes.js";
-import type { Settings } from "./settings.js";
-import { stateMetrics } from "./state-metrics.js";
-import type { Database } from "./store/database.js";
-import { openDatabase } from "./store/open.js";
-import { storeOn } from "./store/store.js";
+import type { KeyFetcherOptions } from "../src/net/key-fetcher.js";
+import { watchFolder } from "../src/server/custody/folder-id.js";
+import { bitcoinAtStart, HealthMonitor, sealingProgress } from "../src/server/health-monitor.js";
+import { healthApp, serviceApp } from "../src/server/http/app.js";
+import type { Context } from "../src/server/http/context.js";
+import { type Listener, listen } from "../src/server/http/server.js";
+import { startIntake } from "../src/server/intake/start.js";
+import type { Job } from "../src/server/jobs/job.js";
+import type { Sealer } from "../src/server/jobs/sealer.js";
+import { startLog } from "../src/server/jobs/start.js";
+import { createLogger, LogOutput } from "../src/server/logger.js";
+import type { Settings } from "../src/server/settings.js";
+import { stateMetrics } from "../src/server/state-metrics.js";
+import type { Database } from "../src/server/store/database.js";
+import { openDatabase } from "../src/server/store/open.js";
+import { storeOn } from "../src/server/store/store.js";
+import { type Runner, runOnTimers } from "./runner.js";
 
 export interface ServiceOptions extends Pick<KeyFetcherOptions, "ca" | "resolve"> {
   intake: boolean;
@@ -39,8 +38,8 @@ export interface Service {
 }
 
 // Loaded only by a process that uses them, since they are a third of the time that a start takes.
-const redisClient = () => import("../../workers/redis.js");
-const queues = () => import("../../workers/queues.js");
+const redisClient = () => import("./redis.js");
+const queues = () => import("./queues.js");
 
 /** Registers how to undo a step of the start. The steps are undone in reverse order. */
 type OnStop = (undo: () => unknown) => void;
@@ -115,7 +114,7 @@ async function start(settings: Settings, options: ServiceOptions, onStop: OnStop
         health,
         output,
         jobs,
-        runner,
+        failureOf: runner && ((name) => runner?.failureOf(name)),
         calendars: settings.calendars,
         witnessStates: log.witnessStates,
       }));
