@@ -1,8 +1,10 @@
 // The whole check of a record: reading, rules, canonical form and signatures. It runs on any thread.
+
 import { LRUCache } from "lru-cache";
 import * as v from "valibot";
 import { EnvelopeShape } from "../../core/api/documents.js";
 import type { SignatureCheck } from "../../core/base/ed25519.js";
+import { fromHex, toHex } from "../../core/base/encoding.js";
 import { type JsonReading, readJson } from "../../core/base/json.js";
 import type { Judgement, Kind, PublishedKey, ReadContext, RecordFacts } from "../../core/records/format.js";
 import { formatOf, formatOfFile, recognisedFormat } from "../../core/records/kinds.js";
@@ -41,9 +43,7 @@ export interface CheckResult {
 const afterTheOthers = () => Promise.resolve();
 
 /** Gives "bad_envelope" for an envelope that does not hold a record's text. */
-export function recordChecker(
-  check: SignatureCheck,
-): (task: CheckTask) => Promise<CheckResult | "bad_envelope"> {
+function recordChecker(check: SignatureCheck): (task: CheckTask) => Promise<CheckResult | "bad_envelope"> {
   const remembered = new LRUCache<string, KeysAt>({
     maxSize: 8 * 1024 * 1024,
     sizeCalculation: ({ keys }, name) => name.length + 256 * (1 + keys.length),
@@ -77,3 +77,49 @@ function outOfEnvelope(reading: JsonReading): JsonReading | undefined {
   if (!value || !("record_canonical" in value) || recognisedFormat(reading)) return reading;
   return v.is(EnvelopeShape, value) ? readJson(value.record_canonical) : undefined;
 }
+
+// Tasks and results pass between threads as strings. As objects and byte arrays, they cost the main thread and the
+// garbage collector about a tenth of a filing's processor time.
+
+/** The body, with one character for each byte, and the JSON of the rest. */
+export type PackedTask = [body: string, rest: string];
+
+export const packTask = ({ body, keys, ...rest }: CheckTask): PackedTask => [
+  bufferOn(body).toString("latin1"),
+  JSON.stringify({ ...rest, keys: keys === "remembered" ? keys : [...keys] }),
+];
+
+/** A checker that takes a packed task, and gives the JSON that `unpackResult` reads. */
+export function packedChecker(check: SignatureCheck): (task: PackedTask) => Promise<string> {
+  const checkRecord = recordChecker(check);
+  return async ([characters, rest]) => {
+    const body = Buffer.from(characters, "latin1");
+    const { keys, kind, context } = JSON.parse(rest);
+    const result = await checkRecord({
+      body,
+      kind,
+      context,
+      keys: keys === "remembered" ? keys : new Map(keys),
+    });
+    if (result === "bad_envelope" || !result.facts) return JSON.stringify(result);
+    const { record, text, version, ...facts } = result.facts;
+    const hex = version && { series: toHex(version.series), history: toHex(version.history) };
+    // Most senders send the canonical form, which the main thread then already has.
+    return JSON.stringify({
+      ...result,
+      facts: { ...facts, version: hex, text: body.equals(record) ? undefined : text },
+    });
+  };
+}
+
+export function unpackResult(json: string, body: Uint8Array): CheckResult | "bad_envelope" {
+  const result = JSON.parse(json);
+  const { facts } = result;
+  if (!facts) return result;
+  facts.record = facts.text === undefined ? body : Buffer.from(facts.text);
+  facts.text ??= bufferOn(body).toString();
+  facts.version &&= { series: fromHex(facts.version.series), history: fromHex(facts.version.history) };
+  return result;
+}
+
+const bufferOn = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

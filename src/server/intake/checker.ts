@@ -3,7 +3,14 @@ import { type FilingNote, keyringOfNote } from "../../core/records/filing-note.j
 import type { Kind, ReadContext } from "../../core/records/format.js";
 import { packageFile } from "../../disk/package-files.js";
 import { ThreadPool } from "../../disk/threads.js";
-import { type CheckResult, type CheckTask, recordChecker } from "./check.js";
+import {
+  type CheckResult,
+  type CheckTask,
+  type PackedTask,
+  packedChecker,
+  packTask,
+  unpackResult,
+} from "./check.js";
 import { badEnvelope } from "./failure.js";
 
 /** A record as it was sent. */
@@ -15,14 +22,14 @@ export interface Submitted {
 
 /** Checks records on the intake's threads. With none, it checks them on the calling thread. */
 export class Checker {
-  readonly threads: ThreadPool<CheckTask, CheckResult | "bad_envelope">;
+  readonly threads: ThreadPool<PackedTask, string>;
 
   constructor(threadCount: number, onFailure?: (why: string) => void) {
     this.threads = new ThreadPool({
       file: packageFile("dist/workers/check-thread.js"),
       size: threadCount,
       // Without libsodium, since that may be what keeps the threads from loading.
-      runHere: recordChecker(checkSignature),
+      runHere: packedChecker(checkSignature),
       onFailure,
     });
   }
@@ -53,8 +60,7 @@ export class Checker {
   }
 
   async #run(task: CheckTask): Promise<CheckResult> {
-    // A copy, since a view would take its whole buffer to the thread: 8 MiB for each line of a bulk request.
-    const result = await this.threads.run({ ...task, body: new Uint8Array(task.body) });
+    const result = unpackResult(await this.threads.run(packTask(task)), task.body);
     if (result === "bad_envelope") throw badEnvelope();
     return result;
   }

@@ -2,9 +2,11 @@ import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { CallCounter } from "../../../src/server/intake/call-counter.js";
 import { NO_SERVERS, startRedis } from "../../support/servers.js";
+import { stoppedClock } from "../../support/stopped-clock.js";
 
 let server;
 let shared;
+const clock = stoppedClock();
 
 describe.skipIf(NO_SERVERS)("with Redis", () => {
   beforeAll(async () => {
@@ -29,7 +31,7 @@ describe.skipIf(NO_SERVERS)("with Redis", () => {
     return allowed;
   }
 
-  test.each([5, 999])(
+  test.each([5, 999, 10_007])(
     "a client with a limit of %i gets exactly that many calls, from one process or two",
     async (limit) => {
       expect(await allowedOf(new CallCounter(), "alone", limit)).toBe(limit);
@@ -39,4 +41,15 @@ describe.skipIf(NO_SERVERS)("with Redis", () => {
       expect(first + second).toBe(limit);
     },
   );
+
+  test("a thousandth of a high limit is counted ahead, and lapses with the minute", async () => {
+    const counter = new CallCounter(shared);
+    const countedAfter = async (calls) => {
+      await counter.count({ name: "platform", calls, limit: 10_000 });
+      return Number(await shared.redis.get("test:rate:platform"));
+    };
+    expect([await countedAfter(1), await countedAfter(10), await countedAfter(1)]).toEqual([11, 11, 22]);
+    clock.advance(60_001);
+    expect(await countedAfter(1)).toBe(33);
+  });
 });
