@@ -7,7 +7,7 @@ import { readShape } from "../../core/base/shape.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { verifyAgreement } from "../../verify/verify.js";
 import type { PartyContext } from "../context.js";
-import { filesOf, MAX_FILE_BYTES, type Profile, pinnedFile, requireAttachable } from "../profile/profile.js";
+import { MAX_FILE_BYTES, type Profile } from "../profile/profile.js";
 import type { OwnRecord } from "./record.js";
 
 export const FILE_WITHIN_SECONDS = { least: 5, usual: 600, most: 30 * 86_400 };
@@ -93,9 +93,10 @@ export async function checkOffer(
 export function filesToPin(profiles: Profile[], disclosure: Uint8Array | undefined): Uint8Array[] {
   if (disclosure && (disclosure.length === 0 || disclosure.length > MAX_FILE_BYTES))
     throw new InputError("too_large", "A disclosure file must not be empty, or over 1 MiB.");
-  const files = [...filesOf(...profiles), ...(disclosure ? [pinnedFile("", disclosure)] : [])];
-  requireAttachable(files);
-  return files.map(({ bytes }) => bytes);
+  return [
+    ...profiles.flatMap(({ card, conduct }) => [card.bytes, conduct.bytes]),
+    ...(disclosure ? [disclosure] : []),
+  ];
 }
 
 /**

@@ -1,6 +1,5 @@
 // The three documents that a party serves: its key, its agent card and the conduct record about itself.
 import * as v from "valibot";
-import { InputError } from "../../core/base/errors.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { matching } from "../../core/base/shape.js";
 import type { WalkSignature } from "../../core/conduct/walk.js";
@@ -20,9 +19,8 @@ export const PATHS = {
 /** On the path of the card or the conduct record, this query parameter asks for the version with an earlier card. */
 export const EARLIER_CARD = "card";
 
-/** What a service keeps of one record's pinned files (docs/http-api.md). */
+/** What a service keeps of each pinned file (docs/http-api.md). */
 export const MAX_FILE_BYTES = 1024 * 1024;
-const MAX_BYTES_IN_ALL = 2 * MAX_FILE_BYTES;
 
 /** A file that a record pins by its hash. */
 export interface PinnedFile {
@@ -79,12 +77,3 @@ export const pinnedFile = (url: string, bytes: Uint8Array): PinnedFile => ({
   bytes,
   sha256: sha256Hex(bytes),
 });
-
-export const filesOf = (...profiles: Profile[]): PinnedFile[] =>
-  profiles.flatMap(({ card, conduct }) => [card, conduct]);
-
-/** Checked before signing, since an agreement whose files cannot be attached never gets a whole bundle. */
-export function requireAttachable(files: PinnedFile[]): void {
-  if (files.reduce((sum, { bytes }) => sum + bytes.length, 0) > MAX_BYTES_IN_ALL)
-    throw new InputError("too_large", "The files that the record pins are over 2 MiB together.");
-}

@@ -1,0 +1,152 @@
+// Replacing a party's key.
+import { copyFileSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { randomHex } from "../../../src/core/base/encoding.js";
+import { generatePrivateKey, signerFromPem } from "../../../src/core/base/private-key.js";
+import { verify } from "../../../src/verify/verify.js";
+import { chirograph } from "../../support/command.js";
+import { bundlesIn, partyForTest, termsFor } from "../../support/parties.js";
+import { until } from "../../support/waiting.js";
+import { folderForTest } from "../../support/world.js";
+import { startMeasuringWorld } from "./measuring-world.js";
+
+let world;
+beforeAll(async () => {
+  world = await startMeasuringWorld();
+});
+afterAll(() => world.close());
+
+const newKey = () => signerFromPem(generatePrivateKey());
+const keyUrlOf = ({ domain }) => `https://${domain}/.well-known/agreement-key.json`;
+const servedBy = async (party) => (await party.fetch(new Request(keyUrlOf(party)))).json();
+const limits = {
+  counterparties: "any",
+  roles: ["payer"],
+  currencies: { EUR: { each: "500", per_day: "5000" } },
+};
+
+/** Mines blocks until the work is done. */
+async function mining(work) {
+  const timer = setInterval(() => world.sandbox.mine(), 100);
+  return work.finally(() => clearInterval(timer));
+}
+
+/** The verdict on a saved bundle against the keys that the two parties serve now. */
+async function verdictOn(file, parties) {
+  const bundle = readFileSync(file, "utf8");
+  const { height } = JSON.parse(bundle).bitcoin;
+  const keys = Object.fromEntries(
+    await Promise.all(parties.map(async (party) => [keyUrlOf(party), await servedBy(party)])),
+  );
+  const block = { height, hash: world.sandbox.chain.headers.get(height).hash };
+  return verify(bundle, { keys, block, logKey: world.logKey });
+}
+
+test("a party loses its folder, rotates its key, and gets every deal back", async () => {
+  const [first, seller] = [await partyForTest(world, { limits }), await partyForTest(world)];
+  const deals = await Promise.all([
+    first.propose({ ...first.order(seller), publication: "private" }),
+    first.propose(first.order(seller, termsFor(20))),
+  ]);
+  await first.state(deals[0].address, { type: "note", text: "Thanks." });
+  const bundles = bundlesIn(first.folder);
+  await first.close();
+  rmSync(first.folder, { recursive: true });
+
+  const [emptied, next, waits] = [await first.restart(), newKey(), []];
+  const document = await mining(emptied.rotateKey(next, { onWait: (what) => waits.push(what) }));
+  expect(waits[0]).toBe("Waiting for 3 filings to be anchored in a block.");
+  expect(document).toMatchObject({
+    public_key_ed25519_b64: next.publicKey,
+    succession: [{ reason: "rotation" }],
+  });
+  expect([await servedBy(emptied), await emptied.rotateKey(next)]).toEqual([document, document]);
+  await expect(emptied.propose(emptied.order(seller))).rejects.toThrow(/another key|replaced/);
+  await expect(emptied.rotateKey(newKey())).rejects.toThrow("already been replaced");
+
+  const rotated = await emptied.restart({ signer: next });
+  for (const { file } of deals) expect((await verdictOn(file, [rotated, seller])).result).toBe("ok");
+  const later = await rotated.propose(rotated.order(seller, termsFor(100)));
+  expect(seller.asked.at(-1).conduct.walk).toMatchObject({ same_key: true });
+  expect((await rotated.budget()).currencies.EUR.spent_today).toBe("600.00");
+  await expect(rotated.rotateKey(first.signer)).rejects.toThrow("has retired");
+
+  // A second loss, after the rotation.
+  const folder = join(world.folder, randomHex(4));
+  const rebuilt = await rotated.restart({ folder, succession: document.succession });
+  expect(await rebuilt.sync()).toMatchObject({ filings: 4, unknown_filings: [] });
+  expect(bundlesIn(folder).toSorted()).toEqual([...bundles, `${later.address}.bundle.json`].toSorted());
+  expect((await rebuilt.budget()).currencies.EUR.spent_today).toBe("600.00");
+});
+
+test("a planned change waits for an open offer, and changes nothing if it is given up", async () => {
+  const [buyer, seller] = [await partyForTest(world), await partyForTest(world, { decide: () => "No." })];
+  const { offer } = await buyer.propose(buyer.order(seller)).catch((error) => error);
+  const [waits, giveUp] = [[], new AbortController()];
+  const rotation = buyer.rotateKey(newKey(), { signal: giveUp.signal, onWait: (what) => waits.push(what) });
+  await until(() => waits.length > 0);
+  giveUp.abort();
+  await expect(rotation).rejects.toThrow();
+  expect(waits).toEqual([`Waiting for 1 open offer to end, at ${offer.file_by} at the latest.`]);
+  expect(await servedBy(buyer)).toEqual({ public_key_ed25519_b64: buyer.signer.publicKey });
+  await expect(buyer.propose(buyer.order(seller))).rejects.toThrow("declined");
+});
+
+test.each([
+  ["stolen", false, ["old", "new"], 1],
+  ["lost", true, ["new"], 0],
+])("a %s key is replaced at once", async (_, lost, signers, recovered) => {
+  const [buyer, seller] = [await partyForTest(world), await partyForTest(world)];
+  await buyer.propose({ ...buyer.order(seller), publication: "private" });
+  const next = newKey();
+  const { succession } = await buyer.rotateKey(next, { compromised: true, lost });
+  expect(succession).toMatchObject([
+    {
+      reason: "compromise",
+      effective_block: world.sandbox.chain.tip + 1,
+      signatures: signers.map((by) => ({ by })),
+    },
+  ]);
+  // The process that holds the old key goes on serving, and signs nothing.
+  await expect(seller.propose(seller.order(buyer))).rejects.toThrow();
+  expect(bundlesIn(buyer.folder)).toHaveLength(1);
+
+  const rebuilt = await buyer.restart({ signer: next, succession, folder: join(world.folder, randomHex(4)) });
+  await rebuilt.sync();
+  expect(bundlesIn(rebuilt.folder)).toHaveLength(recovered);
+  await expect(buyer.restart({ succession })).rejects.toThrow("does not end at the served key");
+});
+
+test("the commands save a walk, rotate twice, and verify an earlier agreement online", async () => {
+  const cwd = folderForTest();
+  writeFileSync(join(cwd, "a.pem"), generatePrivateKey());
+  const signer = signerFromPem(readFileSync(join(cwd, "a.pem")));
+  const [buyer, seller] = [await partyForTest(world, { signer }), await partyForTest(world)];
+  const { file } = await buyer.propose(buyer.order(seller));
+  const env = { ...world.sandbox.environment, CHIROGRAPH_URL: world.url };
+  const run = (line) => chirograph(line.split(" "), { env, cwd });
+  const rotate = (flags) =>
+    run(`key rotate --domain ${buyer.domain} --recorder records.example --json ${flags}`);
+
+  const saved = await run(`conduct get ${buyer.domain} --out walk.json --json`);
+  const conduct = { record: readFileSync(join(cwd, "walk.json")), url: saved.json.url };
+  const given = await buyer.restart({ conduct });
+  expect([saved.status, (await seller.conductOf(buyer.domain)).walk.signed_by_measurer]).toEqual([0, true]);
+
+  const planned = await mining(rotate(`--out ${buyer.folder} --key a.pem --new-key b.pem`));
+  expect([planned.status, statSync(join(cwd, "b.pem")).mode & 0o777], planned.stderr).toEqual([0, 0o600]);
+  expect(await servedBy(given)).toEqual(JSON.parse(readFileSync(join(cwd, "b.json"), "utf8")));
+  copyFileSync(file, join(cwd, "earlier.bundle.json"));
+
+  // With the ledger gone and the domain down, the first handover comes from b.json.
+  await given.close();
+  const stolen = await rotate("--out empty --key b.pem --new-key c.pem --compromised");
+  expect(stolen.json.succession.map(({ reason }) => reason)).toEqual(["rotation", "compromise"]);
+  world.sandbox.keyHost.publish(keyUrlOf(buyer), readFileSync(join(cwd, "c.json"), "utf8"));
+  const audit = await run(`verify earlier.bundle.json --online --log-key ${world.logKey}`);
+  expect([audit.status, audit.stdout], audit.stdout).toEqual([
+    0,
+    expect.stringContaining("retired this key"),
+  ]);
+});
