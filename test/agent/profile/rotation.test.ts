@@ -144,9 +144,8 @@ test("the commands save a walk, rotate twice, and verify an earlier agreement on
   const stolen = await rotate("--out empty --key b.pem --new-key c.pem --compromised");
   expect(stolen.json.succession.map(({ reason }) => reason)).toEqual(["rotation", "compromise"]);
   world.sandbox.keyHost.publish(keyUrlOf(buyer), readFileSync(join(cwd, "c.json"), "utf8"));
-  const audit = await run(`verify earlier.bundle.json --online --log-key ${world.logKey}`);
-  expect([audit.status, audit.stdout], audit.stdout).toEqual([
-    0,
-    expect.stringContaining("retired this key"),
-  ]);
+  // With no log key, nothing but the served key and its handovers can tie the bundle to the domain.
+  const { json } = await run("verify earlier.bundle.json --online --json");
+  expect(json).toMatchObject({ checks: { domains: { result: "ok" } } });
+  expect(JSON.stringify(json)).toContain("key_rotated_attributable");
 });

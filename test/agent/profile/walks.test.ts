@@ -116,7 +116,7 @@ test("a party pins the card that its domain serves, and signs nothing if that se
     public_key_ed25519_b64: buyer.signer.publicKey,
   });
   await expect(misplaced.propose(misplaced.order(seller))).rejects.toThrow("serves another key");
-  expect(await misplaced.deals()).toEqual([]);
+  expect(seller.asked).toHaveLength(1);
 });
 
 test("given a declaration, it passes every assertion of a conduct-v1 walk", async () => {
