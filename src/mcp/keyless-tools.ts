@@ -1,11 +1,13 @@
 // The four tools that need no key. `chirograph mcp` offers them over a client, and the service over its own intake.
 import * as v from "valibot";
+import { identify } from "../client/records.js";
+import type { StatusDocument } from "../core/api/documents.js";
 import type { Recorder } from "../core/api/recorder.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { closedObject } from "../core/base/shape.js";
 import { isBundle } from "../core/records/bundle.js";
-import { formatOfFile } from "../core/records/kinds.js";
+import type { RecordFacts } from "../core/records/format.js";
 import { readAddress } from "../core/records/look-up.js";
 import { described, Notice, Toolbox, type ToolboxOptions, untrusted, valueIn } from "./toolbox.js";
 import { addVerifyTool } from "./verify-tool.js";
@@ -35,9 +37,15 @@ const READS_THE_SERVICE = {
   openWorldHint: true,
 };
 
-// Open, because a later service may add members to its status document.
+const FULL = {
+  full: v.optional(
+    described(v.boolean(), "Give the whole status, with the record's text and its report. This is long."),
+  ),
+};
+
+// Open, because the whole status has more members, and a later service may add others.
 const StatusOutput = v.looseObject({
-  notice: Notice,
+  notice: v.optional(Notice),
   canonical_sha256: described(v.string(), "The record's address."),
   kind: v.string(),
   url: v.string(),
@@ -45,21 +53,45 @@ const StatusOutput = v.looseObject({
     v.string(),
     "pending_anchor: filed, with no Bitcoin block yet. anchored: in a block. waiting_for_key: not filed yet, since a party's key could not be fetched. refused or expired: never filed.",
   ),
-  dedup: v.optional(described(v.boolean(), "True if the agreement was already on file.")),
-  record_canonical: v.optional(described(v.string(), "The record's text. Absent if it is private.")),
+  dedup: v.optional(described(v.boolean(), "True if the record was already on file.")),
+  record_canonical: v.optional(
+    described(v.string(), "With `full`, the record's text. Absent if it is private."),
+  ),
 });
 
-const UNTRUSTED_IN_STATUS = untrusted("record_canonical", "report");
+/** A receipt can have a hundred other versions of each sort. */
+const MAX_VERSIONS = 2;
+
+/** Every token of a result stays in the model's context, so the long members come only on request. */
+function statusResult(status: StatusDocument, full = false) {
+  if (full) return { ...untrusted("record_canonical", "report"), ...status };
+  const { canonical_sha256, kind, url, dedup, filed_at, log, bitcoin, state, codes, duplicate_of } = status;
+  return {
+    canonical_sha256,
+    kind,
+    url,
+    status: status.status,
+    dedup,
+    filed_at,
+    log,
+    bitcoin,
+    state,
+    superseded_by: status.superseded_by?.slice(0, MAX_VERSIONS),
+    conflicts_with: status.conflicts_with?.slice(0, MAX_VERSIONS),
+    codes,
+    duplicate_of,
+  };
+}
+
+/** A model may have indented a record, so its canonical text is what is sent. */
+function recordIn(text: string): RecordFacts {
+  if (isBundle(readJson(text)))
+    throw new InputError("wrong_kind", "This is a bundle. Give the text of its `record` member instead.");
+  return identify(text);
+}
 
 function addressOf({ address, record }: { address?: string; record?: string }): string {
-  if (address === undefined && record !== undefined) {
-    const reading = readJson(record);
-    if (isBundle(reading))
-      throw new InputError("wrong_kind", "This is a bundle. Give the text of its `record` member instead.");
-    const { facts, refusalToRead } = formatOfFile(reading).read(reading, {});
-    if (!facts) throw refusalToRead();
-    return facts.address;
-  }
+  if (address === undefined && record !== undefined) return recordIn(record).address;
   const hex = readAddress(address ?? "");
   if (hex) return hex;
   throw new InputError(
@@ -73,11 +105,11 @@ function addStatusTool(toolbox: Toolbox, recorder: ToolsRecorder): void {
     name: "get_status",
     description:
       "Ask the service where a record stands: filed, anchored in a Bitcoin block, or waiting for a party's key. " +
-      "This is the service's word. For evidence, call get_bundle and then verify.",
-    input: v.object(LOOK_UP),
+      "This is the service's word. For evidence, call verify with its address.",
+    input: v.object({ ...LOOK_UP, ...FULL }),
     output: StatusOutput,
     annotations: { title: "Get a record's status", ...READS_THE_SERVICE },
-    run: async (input) => ({ ...UNTRUSTED_IN_STATUS, ...valueIn(await recorder.status(addressOf(input))) }),
+    run: async (input) => statusResult(valueIn(await recorder.status(addressOf(input))), input.full),
   });
 }
 
@@ -109,9 +141,9 @@ function addSubmitTool(toolbox: Toolbox, recorder: ToolsRecorder): void {
   toolbox.add({
     name: "submit",
     description:
-      "File an agreement that both parties have signed, or a receipt, in the service's append-only log. " +
+      "File an agreement that both parties have signed, a statement or a receipt, in the service's append-only log. " +
       'This cannot be undone, and a record with "publication": "public" is listed for anyone to read. Sending one twice is harmless.',
-    input: closedObject({ record: described(v.string(), "The exact text of the signed record.") }),
+    input: closedObject({ record: described(v.string(), "The text of the signed record."), ...FULL }),
     output: StatusOutput,
     annotations: {
       title: "File a signed record",
@@ -120,6 +152,11 @@ function addSubmitTool(toolbox: Toolbox, recorder: ToolsRecorder): void {
       idempotentHint: true,
       openWorldHint: true,
     },
-    run: async ({ record }) => ({ ...UNTRUSTED_IN_STATUS, ...valueIn(await recorder.submit(record)) }),
+    async run({ record, full }) {
+      const { kind, text, address } = recordIn(record);
+      const status = valueIn(await recorder.submit(text, { kind }));
+      // The first filing had the signatures in the other order. Only its own text leads to its bundle.
+      return statusResult(status, full || status.canonical_sha256 !== address);
+    },
   });
 }

@@ -1,14 +1,16 @@
 import { Hono } from "hono";
+import type { HealthDocument } from "../../core/api/documents.js";
 import { jsonSchemas } from "../../core/api/json-schemas.js";
 import { openApi } from "../../core/api/openapi.js";
-import { type Failure, failureOf, notFound } from "../intake/failure.js";
+import { reasonNotReady } from "../health-monitor.js";
+import { Failure, failureOf, notFound, unavailable } from "../intake/failure.js";
 import { type App, answer, CACHE, type Env, json, type Request } from "./answers.js";
-import { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
-import { healthRoutes } from "./health-routes.js";
 import { mcpRoute } from "./mcp-route.js";
+import { METRICS_TYPE } from "./metrics.js";
 import { errorPageAnswer, pageRoutes } from "./page-routes.js";
 import { recordRoutes, wantsPage } from "./record-routes.js";
+import { Bodies } from "./requests.js";
 
 const PREFLIGHT = {
   "access-control-allow-origin": "*",
@@ -77,5 +79,26 @@ function logRoutes(app: App, { catalogue }: Context): void {
   app.get("/log/tile/*", async ({ req }) => {
     const tile = await catalogue.tile(req.path.slice("/log/".length));
     return answer(200, "application/octet-stream", tile, { "cache-control": CACHE.forever });
+  });
+}
+
+function healthRoutes(app: App, { health, scrapeMetrics }: Context): void {
+  app.get("/healthz", () => json(200, { status: "ok" } satisfies HealthDocument));
+
+  app.get("/readyz", async () => {
+    const findings = await health.check();
+    const reason = reasonNotReady(findings);
+    if (reason?.part === "halt") throw new Failure(503, "sealing_halted", reason.why, 60);
+    if (reason) throw unavailable(reason.why);
+    return json(200, {
+      status: "ok",
+      redis: findings.has("redis") ? (findings.get("redis") ? "down" : "up") : undefined,
+      degraded: [...findings.values()].filter(Boolean).join(" ") || undefined,
+    } satisfies HealthDocument);
+  });
+
+  app.get("/metrics", async () => {
+    if (!scrapeMetrics) throw notFound("The metrics are not served on this port.");
+    return answer(200, METRICS_TYPE, await scrapeMetrics());
   });
 }

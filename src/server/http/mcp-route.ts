@@ -7,8 +7,8 @@ import { Capacity } from "../intake/capacity.js";
 import { Failure, failureOf } from "../intake/failure.js";
 import { MCP } from "../intake/limits.js";
 import type { App, Request } from "./answers.js";
-import type { Bodies } from "./bodies.js";
 import type { Context } from "./context.js";
+import type { Bodies } from "./requests.js";
 
 export function mcpRoute(app: App, context: Context, bodies: Bodies): void {
   const inHand = new Capacity(MCP.bytesInHand);

@@ -63,7 +63,7 @@ export class Feed {
     const entries = await reads.admit(1, () =>
       Promise.all(rows.map((row) => this.#entryOf(row, asker, request))),
     );
-    // An unsealed offer was filed by its deadline, so no deadline before its filing time is still in doubt.
+    // An offer that is not listed yet was filed by its deadline, so that deadline is not before its filing time.
     const completeUntil = unsealed && unsealed.since < cutoff ? unsealed.since : cutoff;
     return {
       filings: entries.filter((entry) => entry !== undefined),

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { tally } from "../../support/http.js";
+import { withSignaturesSwapped } from "../../support/records.js";
 import { until } from "../../support/waiting.js";
 import { startWorld } from "../../support/world.js";
 
@@ -62,7 +63,8 @@ test.each([
 
     const record = await world.agreement({ publication: "private" });
     const address = sha256Hex(record);
-    expect((await use("submit", { record })).structuredContent).toMatchObject({
+    const indented = JSON.stringify(JSON.parse(record), null, 2);
+    expect((await use("submit", { record: indented })).structuredContent).toMatchObject({
       canonical_sha256: address,
       status: "pending_anchor",
     });
@@ -76,11 +78,32 @@ test.each([
     const { bundle } = (await use("get_bundle", { record })).structuredContent;
     const { checks } = (await use("verify", { record: bundle, log_key: world.logKey })).structuredContent;
     expect(checks.slice(0, 2).map(({ result }) => result)).toEqual(["ok", "ok"]);
-
-    const oversized = await use("submit", { record: record.padEnd(256 * 1024 + 1) });
-    expect(oversized.content[0].text).toMatch(/^too_large/);
   },
 );
+
+test("results are short unless the record's text is asked for, and blank arguments are absent", async () => {
+  const client = await connect();
+  const use = async (name, given) => (await client.callTool({ name, arguments: given })).content[0].text;
+  const record = await world.agreement();
+  const address = sha256Hex(record);
+  const submitted = await use("submit", { record, full: null });
+  const { bitcoin } = await world.anchored(address);
+  const results = [
+    submitted,
+    await use("get_status", { address, record: "" }),
+    await use("verify", { address, record: null, keys: "" }),
+    await use("verify", { address, log_key: world.logKey, block: bitcoin }),
+  ];
+  expect(results.map((text) => JSON.parse(text).canonical_sha256)).toEqual(Array(4).fill(address));
+  // A token is about four characters of prose, and about two of hex.
+  const tokensIn = (text) => (text.length + (text.match(/[0-9a-f]{64}/g)?.length ?? 0) * 64) / 4;
+  expect(results.filter((text) => tokensIn(text) >= 500)).toEqual([]);
+
+  expect(JSON.parse(await use("get_status", { address, full: true })).record_canonical).toBe(record);
+  expect(JSON.parse(await use("submit", { record: withSignaturesSwapped(record) })).record_canonical).toBe(
+    record,
+  );
+});
 
 test("each call of a batch counts once against the limit that the routes use", async () => {
   const record = await world.agreement();

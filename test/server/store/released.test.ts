@@ -67,6 +67,17 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
     }
     expect((await world.statusOf(manifest.parked)).status).toBe("waiting_for_key");
 
+    await world.work("seal");
+    const agreements = [
+      ...Object.keys(manifest.bundles).map((name) => JSON.parse(sample(name))),
+      JSON.parse(await client.fetchBundle(manifest.unsealed)),
+    ].filter(({ note }) => JSON.parse(note).kind === "agreement");
+    const readers = agreements.flatMap(({ log, note }) =>
+      JSON.parse(note).keys.map(({ url, public_key }) => [log.index, new URL(url).host, public_key]),
+    );
+    const feeds = await world.sql`select index, domain, public_key from feeds order by 1, 2`.values();
+    expect([feeds.length, [...feeds]]).toEqual([8, readers.sort()]);
+
     await world.file(await world.agreement());
     await world.work("seal", "stamp");
     expect((await world.get(`/agreement/${manifest.unsealed}.json.ots`)).status).toBe(200);
