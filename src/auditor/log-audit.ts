@@ -13,10 +13,9 @@ import {
   stampedText,
 } from "../core/log/checkpoint.js";
 import { judgeCosignatures } from "../core/log/cosignature.js";
-import { mayContinue } from "../core/log/key-list.js";
+import { mayContinue, type TrustedKey, trustedKeys } from "../core/log/key-list.js";
 import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
 import { LogFault } from "../core/log/tiles.js";
-import { type TrustedKey, trustedKeys } from "../core/log/trusted-key.js";
 import { replaceFile } from "../disk/durable.js";
 import { readToChange } from "../disk/output.js";
 import { Unreachable } from "../net/unreachable.js";

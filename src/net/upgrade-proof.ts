@@ -9,13 +9,13 @@ import {
   bitcoinClaimsOf,
   graft,
   isSameClaim,
+  judgeClaims,
   nodeAt,
   type PendingClaim,
   pendingClaimsOf,
   prune,
   type Timestamp,
 } from "../core/ots/timestamp.js";
-import { judgeClaims } from "../core/ots/verify.js";
 import { mayFollow } from "./calendars.js";
 import { type Upgrade, upgradeBranch } from "./upgrade.js";
 

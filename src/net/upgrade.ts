@@ -1,7 +1,6 @@
 import { messageOf } from "../core/base/display.js";
 import type { BlockHeader, HeaderSource } from "../core/ots/block-header.js";
-import { isSameClaim, type PendingClaim, prune, type Timestamp } from "../core/ots/timestamp.js";
-import { judgeClaims } from "../core/ots/verify.js";
+import { isSameClaim, judgeClaims, type PendingClaim, prune, type Timestamp } from "../core/ots/timestamp.js";
 import { collectBranch } from "./calendars.js";
 
 export type Upgrade =

@@ -10,7 +10,7 @@ export type { RecordContent } from "../core/records/description.js";
 export type { Kind, Pin } from "../core/records/format.js";
 export type { AuditorKeys, LabelledKeys } from "../core/records/key-files.js";
 export type { ReceiptState } from "../core/records/receipt/lifecycle.js";
-export type { Step, StepResult } from "../core/records/receipt/report.js";
+export type { Step, StepResult } from "../core/records/receipt/verify.js";
 export type { BundleReport, CheckName, Cosignature, FileCheck, PinnedWalk, Report } from "./report.js";
 export type { DealStep } from "./timeline.js";
 export { type OtsAttestation, type OtsContent, type ProofReport, readOts } from "./timestamp.js";

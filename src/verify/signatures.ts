@@ -5,7 +5,7 @@ import { sha256Hex } from "../core/base/platform.js";
 import { valueOrThrow } from "../core/base/shape.js";
 import { keyringOfNote } from "../core/records/filing-note.js";
 import type { Judgement, JudgeOptions } from "../core/records/format.js";
-import { knowsRules, VERIFIER_VERSION } from "../core/records/rules-version.js";
+import { knowsRules, VERIFIER_VERSION } from "../core/records/format.js";
 import type { BundleParts, FiledRecord } from "./parts.js";
 import { checkLowerBound } from "./time.js";
 import type { Trust } from "./trust.js";

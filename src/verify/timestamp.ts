@@ -17,10 +17,10 @@ import {
   bitcoinClaimsOf,
   type Claim,
   claimsOf,
+  judgeClaims,
   pendingClaimsOf,
   type Timestamp,
 } from "../core/ots/timestamp.js";
-import { judgeClaims } from "../core/ots/verify.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { recognisedFormat } from "../core/records/kinds.js";
 import { type Report, reportOn, type Verification } from "./report.js";

@@ -2,9 +2,8 @@
 import { equal, ok } from "node:assert/strict";
 import { sameBytes, toHex } from "../../src/core/base/encoding.js";
 import { parseCheckpoint } from "../../src/core/log/checkpoint.js";
-import { Frontier } from "../../src/core/log/frontier.js";
 import { decodeTile, tilePath, tilesOf } from "../../src/core/log/tiles.js";
-import { leafHash } from "../../src/core/log/tree.js";
+import { Frontier, leafHash } from "../../src/core/log/tree.js";
 import { decodeProof } from "../../src/core/ots/codec.js";
 import { bitcoinClaimsOf } from "../../src/core/ots/timestamp.js";
 import { call } from "../support/http.js";

@@ -1,8 +1,7 @@
 import { createHash } from "node:crypto";
 import { logKeyOf, signCheckpoint } from "../../src/core/log/checkpoint.js";
-import { Frontier } from "../../src/core/log/frontier.js";
 import { encodeTile, positionsIn, tilePath, tilesOf } from "../../src/core/log/tiles.js";
-import { leafHash } from "../../src/core/log/tree.js";
+import { Frontier, leafHash } from "../../src/core/log/tree.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 
 export function newLogKey(origin = "records.example/log") {

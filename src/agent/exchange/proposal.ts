@@ -1,6 +1,6 @@
 // What a party's `decide` is shown, and what it may answer.
 import { sha256Hex } from "../../core/base/platform.js";
-import { differencesBetween } from "../../core/records/agreement/differences.js";
+import { differencesBetween } from "../../core/records/agreement/canonical.js";
 import type { DraftV1_1, Role } from "../../core/records/agreement/read-draft.js";
 import { type Price, priceOf } from "../ledger/amounts.js";
 import { type DealEntry, idOf, offerIn } from "../ledger/entry.js";

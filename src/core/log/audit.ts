@@ -1,6 +1,5 @@
 import { thousands } from "../base/display.js";
 import { sameBytes } from "../base/encoding.js";
-import { Frontier } from "./frontier.js";
 import {
   LogFault,
   nodesFromTiles,
@@ -11,7 +10,15 @@ import {
   tileAt,
   tilePath,
 } from "./tiles.js";
-import { checkConsistency, EMPTY_ROOT, leafHash, proveConsistency, rootAt, type TreeHead } from "./tree.js";
+import {
+  checkConsistency,
+  EMPTY_ROOT,
+  Frontier,
+  leafHash,
+  proveConsistency,
+  rootAt,
+  type TreeHead,
+} from "./tree.js";
 
 /** Enough to hide a distant server's latency, in under a megabyte. */
 const TILES_AT_ONCE = 16;

@@ -3,8 +3,7 @@
 import { concatBytes, sameBytes } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { memoize } from "../base/memoize.js";
-import { Frontier } from "./frontier.js";
-import { HASH_BYTES, type NodePosition, type NodeSource } from "./tree.js";
+import { Frontier, HASH_BYTES, type NodePosition, type NodeSource } from "./tree.js";
 
 export const TILE_HEIGHT = 8;
 export const TILE_WIDTH = 2 ** TILE_HEIGHT;

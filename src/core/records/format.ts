@@ -1,5 +1,4 @@
 // All that the rest of the product knows about a kind of record. Code outside this folder never asks which kind it holds.
-
 import type { SignatureCheck } from "../base/ed25519.js";
 import type { InputError } from "../base/errors.js";
 import type { JsonReading } from "../base/json.js";
@@ -9,7 +8,7 @@ import type { Shaped } from "../base/shape.js";
 import type { RefusalCode } from "./agreement/remarks.js";
 import type { Report } from "./agreement/report.js";
 import type { RecordDescription } from "./description.js";
-import type { ReceiptReport } from "./receipt/report.js";
+import type { ReceiptReport } from "./receipt/verify.js";
 import type { StatementReport } from "./statement/format.js";
 
 export type Kind = "agreement" | "receipt" | "statement";
@@ -178,3 +177,15 @@ export const listedParties = ({
 
 export const sentencesOf = (reasons: readonly Reason[]): string[] =>
   reasons.map(({ code, why }) => `${code}: ${why}`);
+
+/**
+ * The version of the rules. Reports give it as `verifier_version`, and filing notes as `rules`.
+ * Raise it whenever a verdict could change. docs/record-format.md says which changes are allowed.
+ */
+export const VERIFIER_VERSION = "0.3.0";
+
+const EARLIER_VERSIONS = ["0.1.0", "0.2.0"];
+
+/** False for the rules of a later release, which may allow what ours refuse. */
+export const knowsRules = (version: string): boolean =>
+  [...EARLIER_VERSIONS, VERIFIER_VERSION].includes(version);

@@ -1,8 +1,17 @@
 // Finding a record's format, by its name or by its content.
 import { InputError } from "../base/errors.js";
 import type { JsonReading } from "../base/json.js";
+import { agreementFormat } from "./agreement/format.js";
 import type { RecordFormat } from "./format.js";
-import { FORMATS } from "./formats.js";
+import { receiptFormat } from "./receipt/format.js";
+import { statementFormat } from "./statement/format.js";
+
+/** Every kind of record. A file that no format recognises is judged, and refused, by the first. */
+export const FORMATS: readonly [RecordFormat, ...RecordFormat[]] = [
+  agreementFormat,
+  receiptFormat,
+  statementFormat,
+];
 
 export const KINDS = FORMATS.map(({ kind }) => kind);
 

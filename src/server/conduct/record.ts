@@ -13,7 +13,7 @@ import {
   WALK_SCHEMA,
 } from "../../core/conduct/walk.js";
 import { canonicalJson } from "../../core/records/agreement/canonical.js";
-import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
+import { VERIFIER_VERSION } from "../../core/records/format.js";
 import type { Download } from "../../net/request.js";
 import { type Assertion, type Card, conductAssertions, type Declaration } from "./conduct-v1.js";
 

@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import type { ServiceDocument } from "../../core/api/documents.js";
 import type { LogKey } from "../../core/log/checkpoint.js";
 import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
-import { VERIFIER_VERSION } from "../../core/records/rules-version.js";
+import { VERIFIER_VERSION } from "../../core/records/format.js";
 import { guardedDialler } from "../../net/dialler.js";
 import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
 import { Measurer } from "../conduct/measurer.js";

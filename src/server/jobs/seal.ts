@@ -1,9 +1,8 @@
 // Sealing moves filings into the tree and signs a checkpoint. Now and then it closes a batch, for one stamp to cover.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { Frontier } from "../../core/log/frontier.js";
 import { LogFault } from "../../core/log/tiles.js";
-import { HASH_BYTES, leafHash, rootAt } from "../../core/log/tree.js";
+import { Frontier, HASH_BYTES, leafHash, rootAt } from "../../core/log/tree.js";
 import type { Log, Progress } from "../store/log.js";
 import type { LogHistory } from "../store/log-store.js";
 import type { Store } from "../store/store.js";

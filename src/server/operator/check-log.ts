@@ -8,10 +8,9 @@ import {
   stampedDigest,
 } from "../../core/log/checkpoint.js";
 import { verifyCosignature } from "../../core/log/cosignature.js";
-import { Frontier } from "../../core/log/frontier.js";
 import { depthLeftForCalendars } from "../../core/log/record-proof.js";
 import { parseVerifierKey, readSignatureLine, signaturesBy } from "../../core/log/signed-note.js";
-import { leafHash, type TreeHead } from "../../core/log/tree.js";
+import { Frontier, leafHash, type TreeHead } from "../../core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { claimsOf, depthOf } from "../../core/ots/timestamp.js";

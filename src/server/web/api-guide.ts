@@ -2,7 +2,7 @@
 import { html } from "hono/html";
 import { sha256Hex } from "../../core/base/platform.js";
 import { draftAgreement } from "../../core/records/agreement/draft.js";
-import { STEPS, type Step } from "../../core/records/receipt/report.js";
+import { STEPS, type Step } from "../../core/records/receipt/verify.js";
 import { shellWord } from "../../render/commands.js";
 import type { Html } from "../../render/html/text.js";
 

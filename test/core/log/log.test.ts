@@ -9,11 +9,11 @@ import {
   signCheckpoint,
   stampedDigest,
 } from "../../../src/core/log/checkpoint.js";
-import { Frontier } from "../../../src/core/log/frontier.js";
 import { parseTilePath, positionsIn, tilePath } from "../../../src/core/log/tiles.js";
 import {
   checkConsistency,
   checkInclusion,
+  Frontier,
   leafHash,
   nodeHash,
   proveConsistency,

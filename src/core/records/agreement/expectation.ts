@@ -1,7 +1,6 @@
 import { printable, quoted } from "../../base/display.js";
 import { InputError, naming } from "../../base/errors.js";
-import { canonicalJson } from "./canonical.js";
-import { type Difference, differencesBetween } from "./differences.js";
+import { canonicalJson, type Difference, differencesBetween } from "./canonical.js";
 import { type AgreementDescription, draftAgreement } from "./draft.js";
 import { type ExaminedDraft, examineDraft } from "./examine-draft.js";
 

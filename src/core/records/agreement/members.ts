@@ -2,6 +2,13 @@ import * as v from "valibot";
 import type { JsonObject } from "../../base/json-value.js";
 import type { RefusalCode, Remarks } from "./remarks.js";
 
+/** What every rule is given. A record with an unknown schema is read under v1. */
+export interface Scope {
+  record: JsonObject;
+  isV1: boolean;
+  remarks: Remarks;
+}
+
 /** One member of an object: its shape, the code that refuses it, and what it must be, in words. */
 export interface Member<S extends v.GenericSchema = v.GenericSchema> {
   code: RefusalCode;

@@ -1,4 +1,4 @@
-import { VERIFIER_VERSION } from "../rules-version.js";
+import { VERIFIER_VERSION } from "../format.js";
 import { type AgreementSchema, V1, V1_1 } from "./canonical.js";
 import type { Examination } from "./examine.js";
 import type { Finding, Refusal, Remarks } from "./remarks.js";

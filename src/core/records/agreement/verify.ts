@@ -2,11 +2,12 @@ import { checkSignature, type SignatureCheck } from "../../base/ed25519.js";
 import { readJson } from "../../base/json.js";
 import type { JudgeOptions } from "../format.js";
 import { V1_1 } from "./canonical.js";
-import { type Examination, type ExamineOptions, examineAgreement } from "./examine.js";
-import { type KeySet, lookUp } from "./key-set.js";
+import { type Examination, type ExaminedRecord, type ExamineOptions, examineAgreement } from "./examine.js";
+import { type KeySet, type ListedKey, lookUp } from "./key-set.js";
+import type { Remarks } from "./remarks.js";
 import { type Report, writeReport } from "./report.js";
-import { checkServedKeys } from "./served-keys.js";
-import { checkSignatures } from "./signatures.js";
+import { checkSignatures, refuseUnlisted } from "./signatures.js";
+import { findRetirement } from "./succession.js";
 
 export interface VerifyAgreementOptions extends ExamineOptions {
   /** A parsed key-set file. v1 cannot be accepted without one; v1.1 cannot be tied to its domains. */
@@ -47,4 +48,90 @@ export async function judgeAgreement(
           ({ keyUrl, keyUrlOnDomain }) => keyUrl && keyUrlOnDomain && lookUp(keys, keyUrl),
         ));
   return writeReport(examination, remarks, signatures, keyUrlsChecked);
+}
+
+/** v1.1: compares each embedded key with the one its party serves. True if both are tied to their domains. */
+export async function checkServedKeys(
+  record: ExaminedRecord,
+  keys: KeySet,
+  anchoredBlock: number | undefined,
+  remarks: Remarks,
+): Promise<boolean> {
+  let attributed = 0;
+  for (const { pointer, domain, keyUrl, keyUrlOnDomain, publicKey } of record.parties) {
+    if (!keyUrl || !publicKey || !domain) continue;
+    const served = lookUp(keys, keyUrl);
+    if (!served) {
+      refuseUnlisted(pointer, remarks);
+      continue;
+    }
+    const signing = { pointer, domain, publicKey, notBefore: record.lowerBound?.height, anchoredBlock };
+    const wasTheirs = await checkServedKey(signing, served, remarks);
+    if (wasTheirs && keyUrlOnDomain) attributed++;
+  }
+  return attributed === 2;
+}
+
+interface Signing {
+  pointer: string;
+  domain: string;
+  publicKey: string;
+  notBefore?: number;
+  anchoredBlock: number | undefined;
+}
+
+/** True if the signing key is the served one, or if the record is proven older than that key's retirement. */
+export async function checkServedKey(
+  signing: Signing,
+  served: ListedKey,
+  remarks: Remarks,
+): Promise<boolean> {
+  if (served.publicKey === signing.publicKey) return true;
+  const { domain, notBefore, anchoredBlock } = signing;
+  const at = `${signing.pointer}/public_key_ed25519_b64`;
+  const retirement =
+    served.succession === undefined
+      ? undefined
+      : await findRetirement(served.succession, {
+          domain,
+          recordKey: signing.publicKey,
+          servedKey: served.publicKey,
+        });
+
+  if (!retirement || retirement.broken !== undefined) {
+    const why = `${domain} serves another key at its key_url; publish the signing key there, or sign with the served one.`;
+    remarks.refuse("key_url_mismatch", at, why);
+    if (retirement)
+      remarks.find(
+        "succession_broken",
+        at,
+        `The succession chain of ${domain} is broken: ${retirement.broken}.`,
+      );
+    return false;
+  }
+
+  const { block, reason } = retirement;
+  if (notBefore !== undefined && notBefore >= block) {
+    const why = `The record was written after block ${notBefore}, but ${domain} gave up this key at block ${block}; sign with its current key.`;
+    remarks.refuse(reason === "compromise" ? "signed_after_compromise" : "signed_after_retirement", at, why);
+    return false;
+  }
+  if (anchoredBlock === undefined || !(anchoredBlock < block)) {
+    const why = `${domain} retired this key at block ${block}, and no anchor shows that the record is older.`;
+    remarks.find("key_rotated_time_unproven", at, why);
+    return false;
+  }
+  remarks.find(
+    "key_rotated_attributable",
+    at,
+    `The record was anchored at block ${anchoredBlock}, before ${domain} retired this key at block ${block}.`,
+  );
+  if (reason === "compromise") {
+    remarks.find(
+      "key_later_compromised",
+      at,
+      `${domain} later declared this key compromised; the theft may be older than that.`,
+    );
+  }
+  return true;
 }

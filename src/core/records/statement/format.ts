@@ -4,10 +4,16 @@ import type { JsonReading } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
 import { AGREEMENT_KEYS, keysToJudgeBy } from "../agreement/format.js";
 import { type Finding, type Refusal, RefusedError, Remarks } from "../agreement/remarks.js";
-import { checkServedKey } from "../agreement/served-keys.js";
+import { checkServedKey } from "../agreement/verify.js";
 import { type RecordDescription, rowsOf, timeInWords } from "../description.js";
-import { type JudgeOptions, type Keyring, type RecordFacts, type RecordFormat, slotOf } from "../format.js";
-import { VERIFIER_VERSION } from "../rules-version.js";
+import {
+  type JudgeOptions,
+  type Keyring,
+  type RecordFacts,
+  type RecordFormat,
+  slotOf,
+  VERIFIER_VERSION,
+} from "../format.js";
 import { type ExaminedStatement, examineStatement, type StatementType } from "./statement.js";
 
 export interface StatementReport {

@@ -1,6 +1,6 @@
 import { quoted } from "../../../base/display.js";
 import { SPACE } from "../definitions.js";
-import type { Scope } from "./scope.js";
+import type { Scope } from "../members.js";
 
 // JavaScript's \b knows only ASCII letters.
 const WORD = "[\\p{L}\\p{N}_]";

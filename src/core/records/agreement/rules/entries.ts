@@ -1,9 +1,9 @@
 import { quoted } from "../../../base/display.js";
 import { isJsonObject, type Json, pointerTo } from "../../../base/json-value.js";
+import type { Scope } from "../members.js";
 import { readMembers } from "../members.js";
 import { SIGNATURE_ENTRY, SIGNATURE_ENTRY_V1, SIGNATURE_ENTRY_V1_1 } from "../shapes.js";
 import type { Parties, Party } from "./parties.js";
-import type { Scope } from "./scope.js";
 
 /** The well-formed members of one item of `signatures`. */
 export interface SignatureEntry {

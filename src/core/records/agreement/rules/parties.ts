@@ -1,8 +1,8 @@
 import { isJsonObject, type JsonObject } from "../../../base/json-value.js";
 import { areRelated, hostOf, isAbsent, isUnder } from "../definitions.js";
+import type { Scope } from "../members.js";
 import { readMembers } from "../members.js";
 import { CONDUCT_HASH, CONDUCT_RECORD, PARTY, PARTY_V1, PARTY_V1_1 } from "../shapes.js";
-import type { Scope } from "./scope.js";
 
 /** A party's well-formed members. Domains are in their comparable form. */
 export interface Party {

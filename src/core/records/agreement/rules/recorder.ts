@@ -1,10 +1,10 @@
 import { quoted } from "../../../base/display.js";
 import { type JsonObject, pointerTo } from "../../../base/json-value.js";
 import { areRelated, isAbsent, isEmpty } from "../definitions.js";
+import type { Scope } from "../members.js";
 import { readMembers } from "../members.js";
 import { FEE_AMOUNTS, FEE_BASES, OTHER_FEE_MEMBERS, PAYERS_OF_NO_DOMAIN, RECORDER } from "../shapes.js";
 import type { Parties } from "./parties.js";
-import type { Scope } from "./scope.js";
 
 /** v1.1: the record names its recorder, and must say whether that is one of the parties. Returns its domain. */
 export function checkRecorder(recorder: JsonObject, parties: Parties, scope: Scope): string | undefined {

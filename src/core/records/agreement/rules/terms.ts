@@ -1,10 +1,10 @@
 // Only the presence and shape of terms are checked. What they say is never judged.
 import type { JsonObject } from "../../../base/json-value.js";
 import { isAbsent, isEmpty } from "../definitions.js";
+import type { Scope } from "../members.js";
 import { readMembers } from "../members.js";
 import { AMOUNT, MONEY, TERMS_V1, TERMS_V1_1 } from "../shapes.js";
 import type { Parties } from "./parties.js";
-import type { Scope } from "./scope.js";
 
 export function checkTermsV1(terms: JsonObject, scope: Scope): void {
   const { who_pays_whom } = readMembers(TERMS_V1, terms, "/terms", scope.remarks);
