@@ -4,12 +4,11 @@ import { createParty } from "chirograph/agent";
 const buyer = await createParty({
   domain: "buyer.example",
   signer: signerFromPem(generatePrivateKey()),
-  server: process.env.CHIROGRAPH_URL,
+  server: process.env.CHIROGRAPH_URL ?? "http://127.0.0.1:8080",
   folder: "buyer-evidence",
 });
-const price = { currency: "EUR", amount_minor_units: 48000, minor_unit_scale: 2 };
+const price = { currency: "EUR", amount: "480.00" };
 const terms = { what: "Translate a manual", disclosure_url: "https://seller.example/terms", ...price };
-const order = { to: "seller.example", role: "payer", terms };
-const { file, report } = await buyer.propose(order, { until: "anchored" });
-console.log(`${report.verdict}: ${file}`);
+const agreed = await buyer.propose({ to: "seller.example", role: "payer", terms }, { until: "anchored" });
+console.log(`${agreed.report.result}: ${agreed.file}`);
 await buyer.close();

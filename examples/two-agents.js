@@ -5,19 +5,20 @@ import { readFileSync } from "node:fs";
 import { ChirographClient, draftAgreement, signAgreement, signerFromPem, verifyBundle } from "chirograph";
 
 const [buyer, seller] = process.argv.slice(2).map((file) => signerFromPem(readFileSync(file)));
-const sha256 = (text) => createHash("sha256").update(text).digest("hex");
-const party = (domain, role, signer, other) => ({
-  domain,
-  role,
-  public_key: signer.publicKey,
-  agent_card_sha256: sha256(`agent card of ${domain}`),
+if (!buyer || !seller) throw new Error("Name the buyer's key file and the seller's.");
+
+// These stand in for each party's own agent card, and for the conduct record that it read about the other.
+const sha256 = (text = "") => createHash("sha256").update(text).digest("hex");
+const pins = (own = "", other = "") => ({
+  agent_card_sha256: sha256(`agent card of ${own}`),
   conduct_record: { url: `https://ratings.example/${other}`, sha256: sha256(`conduct of ${other}`) },
 });
 
+const [payer, payee] = ["buyer.example", "seller.example"];
 let text = draftAgreement({
   parties: [
-    party("buyer.example", "payer", buyer, "seller.example"),
-    party("seller.example", "payee", seller, "buyer.example"),
+    { domain: payer, role: "payer", public_key: buyer.publicKey, ...pins(payer, payee) },
+    { domain: payee, role: "payee", public_key: seller.publicKey, ...pins(payee, payer) },
   ],
   terms: {
     what: "Proofreading",

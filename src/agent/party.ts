@@ -68,8 +68,8 @@ export interface Party {
   deals(filter?: DealFilter): Promise<Deal[]>;
   deal(deal: string): Promise<Deal>;
   budget(): Promise<Budget>;
-  /** Reads the feed, or throws, and fetches the bundles that the folder lacks. */
-  sync(options?: { acknowledge?: boolean }): Promise<SyncResult>;
+  /** Reads the feed, or throws, and unless `bundles` is false fetches those that the folder lacks. */
+  sync(options?: { acknowledge?: boolean; bundles?: boolean }): Promise<SyncResult>;
   /** Signs and files a statement about the deal's agreement in force. Repeating the call adds nothing. */
   state(deal: string, request: StatementRequest, options?: { signal?: AbortSignal }): Promise<Stated>;
   /** The text of the deal file, which holds the bundles of the agreement, its amendments and its statements. */
@@ -133,9 +133,9 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
     },
     deal: async (name) => dealOf(await withNews((books) => findDeal(books, domain, name)), folder),
     budget: () => withNews(async (books) => budgetIn(books, party.limits, await feed.dayIn(books))),
-    async sync({ acknowledge = false } = {}) {
+    async sync({ acknowledge = false, bundles = true } = {}) {
       const news = await feed.read();
-      await followUp.restoreMissing();
+      if (bundles) await followUp.restoreMissing();
       const statements = await ledger.transaction(async (books) => {
         const found: DealStatement[] = [];
         for (const address of news) {

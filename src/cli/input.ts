@@ -1,10 +1,13 @@
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { keccak_256 } from "@noble/hashes/sha3.js";
+import type { Signer } from "../core/base/ed25519.js";
+import { BASE64_32_BYTES } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import type { JsonObject } from "../core/base/json-value.js";
+import { signerFromPem } from "../core/base/private-key.js";
 import type { HashName } from "../core/ots/operations.js";
 import { systemCause } from "./errors.js";
 
@@ -38,6 +41,16 @@ export async function readInput(path: string): Promise<Uint8Array> {
 export async function fromFile<T>(path: string, read: (bytes: Uint8Array) => T | Promise<T>): Promise<T> {
   const bytes = await readInput(path);
   return naming(path, () => read(bytes));
+}
+
+/** The private key in a file. A key that was given in place of the file's name is never repeated in a message. */
+export async function readSigner(path: string): Promise<Signer> {
+  if (path.includes("-----BEGIN") || (BASE64_32_BYTES.test(path) && !existsSync(path)))
+    throw new InputError(
+      "bad_key",
+      "--key takes the name of a private key's file, and this is the text of a key. A public key cannot sign.",
+    );
+  return fromFile(path, signerFromPem);
 }
 
 export function jsonObjectIn(bytes: Uint8Array): JsonObject {

@@ -16,6 +16,7 @@ const COMMANDS: Record<string, [name: string, summary: string, load: () => Promi
   Agents: [
     ["agent", "serve a party, and answer proposals until stopped", () => import("./commands/agent.js")],
     ["propose", "strike an agreement with another party, and save its bundle", () => import("./commands/propose.js")],
+    ["deal", "list, answer, add to and export a party's deals, and show its budget", () => import("./commands/deal.js")],
     ["mcp", "offer tools to a model, as an MCP server on standard input and output", () => import("./commands/mcp.js")],
     ["conduct", "save a measurer's walk of a domain, for a party on a static host", () => import("./commands/conduct.js")],
     ["key", "replace a party's key", () => import("./commands/key.js")],

@@ -1,19 +1,20 @@
-// The flags that `agent`, `propose` and `mcp` share.
+// The flags that describe a party, and the party that they open.
 
 import { type Command, Option } from "commander";
 import type * as v from "valibot";
 import { CompensationShape } from "../agent/a2a/conduct-extension.js";
+import type { PartyEvent } from "../agent/context.js";
 import { LimitsShape } from "../agent/ledger/limits.js";
 import type { PartyOptions } from "../agent/options.js";
 import { openParty, type Party } from "../agent/party.js";
 import { HeadersByDomain } from "../agent/profile/identity.js";
 import type { Signer } from "../core/base/ed25519.js";
 import { InputError } from "../core/base/errors.js";
-import { signerFromPem } from "../core/base/private-key.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
-import { folderArgument, portArgument, repeated, serverFlag } from "./flags.js";
-import { fromFile, readInput } from "./input.js";
+import { countArgument, folderArgument, portArgument, repeated, serverFlag } from "./flags.js";
+import { fromFile, readInput, readSigner } from "./input.js";
 import { successionBeside } from "./key-document.js";
+import { mention } from "./output.js";
 
 export interface PartyFlags {
   domain: string;
@@ -28,6 +29,8 @@ export interface PartyFlags {
   conduct?: string;
   conductUrl?: string;
   limits?: string;
+  store?: string;
+  fileWithin?: number;
   logKey?: string[];
   host: string;
   port?: number;
@@ -58,6 +61,15 @@ export function withPartyFlags(command: Command, { required = true } = {}): Comm
     .option("--witness-intake <url>", "where such walks may be posted")
     .option("--headers <file>", "credentials for other parties' endpoints, as { DOMAIN: { HEADER: VALUE } }")
     .option("--limits <file>", "what may be signed; whatever it does not list is refused")
+    .option(
+      "--store <url>",
+      "keep the ledger in this PostgreSQL database, so that many machines share one budget",
+    )
+    .option(
+      "--file-within <seconds>",
+      "how long this party's offers can be filed, from 5 to 2592000 (default: 600)",
+      countArgument,
+    )
     .option("--log-key <key>", "a log key that you trust; repeatable (default: the service's word)", repeated)
     .option("--host <address>", "the address to serve at, with --port", "127.0.0.1");
 }
@@ -73,6 +85,8 @@ const FLAG_OF_OPTION: Record<string, string> = {
   folder: "--out",
   recorder: "--recorder",
   logKey: "--log-key",
+  store: "--store",
+  fileWithin: "--file-within",
   measurer: "--measurer",
   compensation: "--compensation",
   witnessIntake: "--witness-intake",
@@ -95,9 +109,8 @@ export async function withParty<T>(
     { ...(await optionsIn(flags, options.signer)), ...options },
     { environment: process.env, background },
   ).catch((error) => {
-    if (error instanceof InputError)
-      error.message = error.message.replace(/^[\w.]+(?=: )/, (option) => FLAG_OF_OPTION[option] ?? option);
-    throw error;
+    const flag = FLAG_OF_OPTION[error.option];
+    throw flag ? new InputError(error.code, `${flag}: ${error.why}`) : error;
   });
   try {
     return await work(
@@ -109,13 +122,22 @@ export async function withParty<T>(
   }
 }
 
+/** For a command that does one thing and exits. What it does itself it reports itself, so only warnings are shown. */
+export function withPartyOnce<T>(flags: PartyFlags, work: (party: Party) => Promise<T>): Promise<T> {
+  const onEvent = ({ type, message }: PartyEvent) => {
+    if (["problem", "refused", "unknown_filing"].includes(type))
+      mention(...`warning: ${message}`.split("\n"));
+  };
+  return withParty(flags, { onEvent, background: false }, work);
+}
+
 async function optionsIn(
   { conduct, conductUrl, limits, ...flags }: PartyFlags,
   given?: Signer,
 ): Promise<PartyOptions> {
   if ((conduct === undefined) !== (conductUrl === undefined))
     throw new InputError("bad_option", "Give both --conduct and --conduct-url, or neither.");
-  const signer = given ?? (await fromFile(flags.key, signerFromPem));
+  const signer = given ?? (await readSigner(flags.key));
   return {
     domain: flags.domain,
     signer,
@@ -125,6 +147,8 @@ async function optionsIn(
     witnessIntake: flags.witnessIntake,
     headers: await shapedFile(flags.headers, HeadersByDomain),
     folder: flags.out,
+    store: flags.store,
+    fileWithin: flags.fileWithin,
     server: flags.server,
     recorder: flags.recorder,
     logKey: flags.logKey,

@@ -3,124 +3,226 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DeclinedError } from "../agent/errors.js";
 import type { Decide } from "../agent/exchange/proposal.js";
-import type { ProposalRequest } from "../agent/exchange/request.js";
-import { openParty } from "../agent/party.js";
-import { type ChirographClient, ServiceError } from "../client/client.js";
-import { readShape } from "../core/base/shape.js";
+import { openParty, type Party } from "../agent/party.js";
+import { ChirographClient, ServiceError } from "../client/client.js";
+import { RemoteLog } from "../client/remote-log.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { parseLogKey } from "../core/log/checkpoint.js";
+import { V1 } from "../core/records/agreement/canonical.js";
 import { draftAgreement } from "../core/records/agreement/draft.js";
 import { signAgreement } from "../core/records/agreement/sign.js";
-import { BundleShape } from "../core/records/bundle.js";
+import { DealFileShape } from "../core/records/bundle.js";
+import { appendEvent, issueReceipt } from "../core/records/receipt/issue.js";
 import { refusalsIn } from "../core/records/reports.js";
 import type { Playground } from "./playground.js";
-import { newAgent, sampleDescription } from "./samples.js";
-import type { Sandbox } from "./sandbox.js";
+import { type Agent, newAgent, sampleAgreement, sampleDescription, sampleReceipt } from "./samples.js";
 
-type Step = (sentence: string) => void;
+export const SELLER = "seller.example";
+const ORDER = "order-1";
 
-export async function showRefusalAndParking(
-  client: ChirographClient,
-  sandbox: Sandbox,
-  step: Step,
-): Promise<void> {
-  const [payer, payee] = [sandbox.agent("alder.example"), sandbox.agent("birch.example")];
-  const half = await signAgreement(draftAgreement(sampleDescription(payer, payee)), payer.signer);
-  const refusal = await client.submit(half.text).catch((error) => error);
-  const report = refusal instanceof ServiceError ? refusal.document.report : undefined;
-  if (!report) throw new Error("A one-sided record was not refused.");
-  step(
-    `It takes both signatures or nothing. A record with one is refused: ${refusalsIn(report)
-      .map(({ code }) => code)
-      .join(", ")}.`,
-  );
-
-  sandbox.keyHost.down.add(payee.domain);
-  const { status, canonical_sha256 } = await client.submit(
-    (await signAgreement(half.text, payee.signer)).text,
-  );
-  sandbox.keyHost.down.clear();
-  await client.waitForProof(canonical_sha256);
-  step(
-    `While a party's key host is down, its record is parked (${status}). It is filed once the host is back.`,
-  );
-}
-
-const offerOf = (euros: number): ProposalRequest => ({
-  to: "seller.example",
-  role: "payer",
-  publication: "public",
-  terms: {
-    what: "Translate a 40-page manual from German into English",
-    disclosure_url: "https://seller.example/terms",
-    currency: "EUR",
-    amount_minor_units: euros * 100,
-    minor_unit_scale: 2,
-  },
+const termsFor = (pages: number, amount: string) => ({
+  what: `Translate a ${pages}-page manual from German into English`,
+  disclosure_url: `https://${SELLER}/terms`,
+  currency: "EUR",
+  amount,
 });
+const DISCLOSURE = "We deliver within ten working days of payment.\n";
 
-const sellersRule: Decide = ({ role, price }) =>
-  (role === "payee" && price?.currency === "EUR" && Number(price.amount) >= 400) ||
-  "Our price is EUR 400 or more.";
+const sellersRule: Decide = ({ role, price }) => {
+  if (role !== "payee" || price?.currency !== "EUR") return "We only sell, and only for euros.";
+  return Number(price.amount) >= 400 || { counter: { amount: "480.00" }, reason: "That is below our price." };
+};
 
-/** Returns the agreement's address, once it is anchored. */
-export async function showTwoAgents(
-  playground: Playground,
-  step: Step,
-  signal: AbortSignal,
-): Promise<string> {
-  const { sandbox, environment, url: server, logKey } = playground;
-  const open = (domain: string, decide?: Decide) =>
-    openParty(
-      {
-        domain,
-        signer: newAgent(domain).signer,
-        server,
-        logKey,
-        decide,
-        recorder: "records.example",
-        folder: join(playground.folder, domain),
-      },
-      { environment, ca: sandbox.keyHost.certificate },
+export class Story {
+  readonly #client: ChirographClient;
+
+  constructor(
+    private readonly playground: Playground,
+    private readonly step: (sentence: string) => void,
+    private readonly signal: AbortSignal,
+  ) {
+    this.#client = new ChirographClient(playground.url, { signal });
+  }
+
+  async showRefusalAndParking(): Promise<void> {
+    const { sandbox } = this.playground;
+    const [payer, payee] = [sandbox.agent("alder.example"), sandbox.agent("birch.example")];
+    const half = await signAgreement(draftAgreement(sampleDescription(payer, payee)), payer.signer);
+    this.step(
+      `It takes both signatures or nothing. A record with one is refused: ${await this.#refusalOf(half.text)}.`,
     );
-  const [buyer, seller] = [await open("buyer.example"), await open("seller.example", sellersRule)];
-  try {
-    await Promise.all([buyer.listen(0), seller.listen(0)]);
-    step("Two agents start. Each serves its key, its agent card and its conduct record on its own domain.");
 
-    const refusal = await buyer.propose(offerOf(300), { signal }).catch((error) => error);
-    if (!(refusal instanceof DeclinedError))
-      throw new Error("The low offer was not declined.", { cause: refusal });
-    step(`${buyer.domain} proposes EUR 300 for a translation, over A2A. ${refusal.message}`);
+    sandbox.keyHost.down.add(payee.domain);
+    const { status, canonical_sha256 } = await this.#client.submit(
+      (await signAgreement(half.text, payee.signer)).text,
+    );
+    sandbox.keyHost.down.clear();
+    await this.#client.waitForProof(canonical_sha256);
+    this.step(
+      `While a party's key host is down, its record is parked (${status}). It is filed once the host is back.`,
+    );
+  }
 
-    const order = { ...offerOf(480), id: "order-1" };
-    const { address, report } = await buyer.propose(order, { signal });
+  /** One deal from its first offer to a dispute. Gives the first agreement's bundle, and the deal file. */
+  async showDeal(measurer: { domain: string; url: string }) {
+    const sellerAgent = newAgent(SELLER);
+    const buyer = await this.#open(newAgent("buyer.example"), measurer.url);
+    const seller = await this.#open(sellerAgent, measurer.url, sellersRule);
+    try {
+      await Promise.all([buyer.listen(0), seller.listen(0)]);
+      const { measured_by_domain } = await buyer.conductOf(SELLER);
+      if (measured_by_domain !== measurer.domain)
+        throw new Error(`${measurer.domain} did not walk ${SELLER}.`);
+      this.step(
+        `Two agents start. A second service, ${measurer.domain}, walks each domain and signs what it saw. Each agent presents that as its conduct record.`,
+      );
+
+      const { address, bundle } = await this.#haggle(buyer, sellerAgent);
+      await this.#perform(buyer, seller, address);
+      return { address, bundle, dealFile: await this.#anchoredDealFile(buyer) };
+    } finally {
+      await Promise.all([buyer.close(), seller.close()]);
+    }
+  }
+
+  async #haggle(buyer: Party, seller: Agent) {
+    const { signal, step } = this;
+    const order = {
+      id: ORDER,
+      to: SELLER,
+      role: "payer",
+      publication: "public",
+      terms: termsFor(40, "300.00"),
+      disclosure: DISCLOSURE,
+    } as const;
+    const answer = await buyer.propose(order, { signal }).catch((error) => error);
+    const counter = answer instanceof DeclinedError ? answer.counter : undefined;
+    if (!counter?.price) throw new Error("The low offer got no counter-offer.", { cause: answer });
     step(
-      `It proposes EUR 480. ${seller.domain} checks the proposal, decides and signs. Both file it as ${address}.`,
-    );
-    step(
-      `The buyer now holds a signed bundle, with ${report.pinned.filter(({ held }) => held).length} pinned files in it.`,
+      `${buyer.domain} offers EUR ${order.terms.amount} for a translation, over A2A. ${SELLER} makes a counter-offer of EUR ${counter.price.amount}.`,
     );
 
-    const mining = setInterval(sandbox.mine, 200);
-    const evidence = await buyer
-      .propose(order, { until: "anchored", signal })
-      .finally(() => clearInterval(mining));
+    const { address, deal } = await buyer.accept(counter.signing_sha256, { signal });
+    step(`The buyer accepts, and the deal is filed as ${address}.`);
+
+    // The seller still holds the first offer, with the buyer's signature on it.
+    const late = await signAgreement(deal.offers[0]?.record ?? "", seller.signer);
+    step(
+      `The seller now signs the first offer too, and tries to file it. One order ends in one agreement, so that is refused: ${await this.#refusalOf(late.text)}.`,
+    );
+
+    await this.#untilCosigned();
+    step("The simulated witnesses cosign the log, so it cannot show another history to somebody else.");
+    const evidence = await this.#mining(() =>
+      buyer.accept(counter.signing_sha256, { until: "anchored", signal }),
+    );
     step(
       `Block ${evidence.report.block?.height} of the simulated chain is mined, and the bundle is anchored.`,
     );
-    return evidence.address;
-  } finally {
-    await Promise.all([buyer.close(), seller.close()]);
+    return evidence;
   }
-}
 
-/** The witnesses are asked in the background, so a bundle can be anchored a moment before it is cosigned. */
-export async function cosignedBundle(client: ChirographClient, address: string, step: Step): Promise<string> {
-  for (; ; await sleep(100)) {
-    const { bundle } = await client.fetchEvidence(address);
-    if (!readShape(BundleShape, bundle).value?.witnessed) continue;
-    step(
-      "The simulated witnesses have cosigned the log, so it cannot show another history to somebody else.",
+  /** The seller names the deal by its address, since only the buyer knows the order's id. */
+  async #perform(buyer: Party, seller: Party, address: string): Promise<void> {
+    const { signal, step } = this;
+    const { deal } = await buyer.propose(
+      { amends: ORDER, terms: termsFor(48, "540.00"), disclosure: DISCLOSURE },
+      { signal },
     );
-    return bundle;
+    step(`The manual has grown, so both sign an amendment to EUR ${deal.price?.amount}.`);
+
+    const payment = { protocol: "sepa", reference: "TRANSFER-0193" };
+    await buyer.state(ORDER, { type: "paid", payment }, { signal });
+    await seller.state(address, { type: "payment_received", payment }, { signal });
+    step(
+      "The buyer states that it has paid, and the seller that it has the money. Nobody verifies the payment.",
+    );
+
+    const files = [{ name: "manual-en.txt", content: "Chapter 1. Unpacking the machine\n" }];
+    await seller.state(address, { type: "delivered", files }, { signal });
+    await buyer.state(ORDER, { type: "disputed", text: "Chapter 7 is missing." }, { signal });
+    step("The seller states its delivery, naming the file by its hash. The buyer disputes it.");
+  }
+
+  async #anchoredDealFile(party: Party): Promise<string> {
+    await this.#untilCosigned();
+    const { text } = await this.#mining(async () => {
+      for (; ; await sleep(200, undefined, { signal: this.signal })) {
+        const exported = await party.exportDeal(ORDER);
+        if (valueOrThrow(readShape(DealFileShape, exported.text)).bundles.every(({ bitcoin }) => bitcoin))
+          return exported;
+      }
+    });
+    this.step("Once those are anchored too, the buyer exports the whole deal as one file.");
+    return text;
+  }
+
+  /** Files one record of each sort that has a page, and returns their URLs. */
+  async fileMoreRecords(): Promise<string[]> {
+    const { sandbox } = this.playground;
+    const [press, studio] = [sandbox.agent("press.example"), sandbox.agent("studio.example")];
+    const merchant = sandbox.merchant("kitchens.example");
+    const inquired = await issueReceipt(sampleReceipt(merchant), merchant);
+    const charged = await appendEvent(inquired, { type: "commitment.charged", actor: "principal" }, merchant);
+    const reserved = await appendEvent(
+      charged,
+      { type: "commitment.reserved", detail: { quote: "Q-118" } },
+      merchant,
+    );
+    const records = [
+      await sampleAgreement(press, studio, { publication: "public", schema: V1 }),
+      await sampleAgreement(press, studio, { publication: "private" }),
+      reserved,
+      await appendEvent(reserved, { type: "commitment.redeemed" }, merchant),
+    ];
+    const filed = await Promise.all(records.map((record) => this.#client.submit(record)));
+    for (const { canonical_sha256 } of filed)
+      await this.#client.waitForProof(canonical_sha256, { until: "anchored", onStatus: sandbox.mine });
+
+    const unanchored = await this.#client.submit(
+      await sampleAgreement(studio, press, { publication: "public" }),
+    );
+    await this.#client.waitForProof(unanchored.canonical_sha256);
+    const parked = await this.#client.submit(await sampleAgreement(press, newAgent("offline.example")));
+    return [...filed, unanchored, parked].map(({ url }) => url);
+  }
+
+  #open({ domain, signer }: Agent, measurer: string, decide?: Decide): Promise<Party> {
+    const { sandbox, environment, url: server, logKey, folder } = this.playground;
+    return openParty(
+      {
+        domain,
+        signer,
+        server,
+        logKey,
+        decide,
+        measurer,
+        recorder: "records.example",
+        folder: join(folder, domain),
+      },
+      { environment, ca: sandbox.keyHost.certificate, background: false },
+    );
+  }
+
+  /** The codes with which the service refuses a record. */
+  async #refusalOf(record: string): Promise<string> {
+    const answer = await this.#client.submit(record).catch((error) => error);
+    const report = answer instanceof ServiceError ? answer.document.report : undefined;
+    if (!report) throw new Error("A record that must be refused was not.", { cause: answer });
+    return refusalsIn(report)
+      .map(({ code }) => code)
+      .join(", ");
+  }
+
+  /** A real block takes hours, so the witnesses have always signed by then. Here the block must wait for them. */
+  async #untilCosigned(): Promise<void> {
+    const [log, key] = [new RemoteLog(this.playground.url, this.signal), parseLogKey(this.playground.logKey)];
+    const { size } = await log.checkpoint(key);
+    while (((await log.witnessed([key]))?.size ?? 0) < size) await sleep(100);
+  }
+
+  #mining<T>(work: () => Promise<T>): Promise<T> {
+    const miner = setInterval(this.playground.sandbox.mine, 200);
+    return work().finally(() => clearInterval(miner));
   }
 }

@@ -3,9 +3,12 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ChirographClient } from "../client/client.js";
+import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
+import { download } from "../net/download.js";
 import { forwardTo, serveDomainRegistry } from "./domains.js";
 import { startSandbox } from "./sandbox.js";
-import { spawnService } from "./service-process.js";
+import { type ServiceProcess, spawnService } from "./service-process.js";
 import { policyFor, startWitnesses } from "./witness.js";
 
 /** Seconds, where a real service takes a minute to stamp and half an hour to look for a block. */
@@ -22,24 +25,39 @@ export async function startPlayground(port = 0) {
   const registry = await serveDomainRegistry(sandbox.keyHost);
   const [servicePolicy, policyFile] = [join(folder, "service-policy.txt"), join(folder, "policy.txt")];
   await writeFile(servicePolicy, policyFor(witnesses));
-  const service = spawnService(["serve"], {
-    ...sandbox.environment,
-    ...QUICK,
-    PORT: String(port),
-    RATE_LIMIT: "0",
-    MEASURER_DOMAIN,
-    DATA_DIR: join(folder, "data"),
-    WITNESS_POLICY_FILE: servicePolicy,
-  });
+  const services: ServiceProcess[] = [];
+  const serve = (domain: string, settings: Record<string, string> = {}) => {
+    const started = spawnService(["serve"], {
+      ...sandbox.environment,
+      ...QUICK,
+      RATE_LIMIT: "0",
+      MEASURER_DOMAIN: domain,
+      DATA_DIR: join(folder, `data-${domain}`),
+      ...settings,
+    });
+    services.push(started);
+    return started;
+  };
+  const publish = (domain: string, url: string) =>
+    sandbox.keyHost.routes.set(domain, forwardTo(Number(new URL(url).port)));
+  const service = serve(MEASURER_DOMAIN, { PORT: String(port), WITNESS_POLICY_FILE: servicePolicy });
   const close = async () => {
-    await service.stop();
+    await Promise.all(services.map((each) => each.stop()));
     await Promise.all([sandbox, registry, ...witnesses].map((server) => server.close()));
     await rm(folder, { recursive: true, force: true });
   };
 
+  /** A second service, so that parties can present walks by somebody other than their recorder. */
+  async function startMeasurer(domain: string) {
+    const url = await serve(domain).ready;
+    publish(domain, url);
+    const { body } = await download(`${url}/conduct/key`, { limit: 1024, seconds: 30 });
+    return { domain, url, key: valueOrThrow(readShape(KeyDocumentShape, body)).public_key_ed25519_b64 };
+  }
+
   try {
     const url = await service.ready;
-    sandbox.keyHost.routes.set(MEASURER_DOMAIN, forwardTo(Number(new URL(url).port)));
+    publish(MEASURER_DOMAIN, url);
     const { log_key: logKey } = await new ChirographClient(url).describe();
     const policy = policyFor(witnesses, logKey);
     await writeFile(policyFile, policy);
@@ -49,7 +67,7 @@ export async function startPlayground(port = 0) {
       ...sandbox.environment,
       ...noProxy,
     };
-    return { sandbox, service, folder, url, logKey, policy, policyFile, environment, close };
+    return { sandbox, service, folder, url, logKey, policy, policyFile, environment, startMeasurer, close };
   } catch (error) {
     await close();
     throw error;

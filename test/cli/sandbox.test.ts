@@ -1,6 +1,6 @@
 // `chirograph sandbox`, used by other processes with nothing but the settings that it prints.
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
@@ -71,13 +71,35 @@ test("the README's two agents reach a verified bundle", async () => {
   expect(await verified("first/*.bundle.json")).toContain("simulated-witness-");
 });
 
-test.skipIf(lacks("curl"))("docs/agents.md", async () => {
+test("the examples pass a strict tsc as TypeScript", async () => {
+  const names = ["seller", "buyer", "two-agents"];
+  const project = join(cwd, "typescript");
+  mkdirSync(join(project, "node_modules"), { recursive: true });
+  symlinkSync(ROOT, join(project, "node_modules/chirograph"));
+  for (const name of names) copyFileSync(`${ROOT}examples/${name}.js`, join(project, `${name}.mts`));
+  const flags = `--noEmit --strict --noUncheckedIndexedAccess --skipLibCheck --module nodenext --types node --typeRoots ${ROOT}node_modules/@types`;
+  const files = names.map((name) => `${name}.mts`);
+  const { status, stdout } = await run(`${ROOT}node_modules/.bin/tsc`, [...flags.split(" "), ...files], {
+    cwd: project,
+  });
+  expect([status, stdout]).toEqual([0, ""]);
+});
+
+test.skipIf(lacks("curl"))("docs/agents.md, and then docs/deals.md", async () => {
   let output = "";
   for (const block of guide) {
     if (block.startsWith("chirograph agent")) await inAnotherTerminal(block);
     else output += await shell(block);
   }
-  for (const said of ["No complaints.", "Agreed with seller.example"]) expect(output).toContain(said);
+  output += await shell(blocksIn("docs/deals.md", "sh").join(""));
+  for (const said of [
+    "No complaints.",
+    "Agreed with seller.example",
+    "EUR 495.00",
+    "states that it has paid",
+    "Wrote 4 bundles",
+  ])
+    expect(output).toContain(said);
 });
 
 const python = ["python3", "/usr/bin/python3"].find(

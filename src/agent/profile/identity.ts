@@ -62,7 +62,9 @@ export interface Identity
 }
 
 /** The message starts with the option's name, so that a front end can put its own there. */
-export const badOption = (option: string, why: string) => new InputError("bad_option", `${option}: ${why}`);
+/** It keeps both parts, so that a command can name its flag in place of the option. */
+export const badOption = (option: string, why: string) =>
+  Object.assign(new InputError("bad_option", `${option}: ${why}`), { option, why });
 
 export function checkedOption<T>(option: string, shape: v.GenericSchema<unknown, T>, given: unknown): T {
   const result = fitShape(shape, given);

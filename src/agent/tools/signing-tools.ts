@@ -1,73 +1,227 @@
-// The MCP tools that use a party's key. The model sees only records: the key and the limits stay with the party.
+// The MCP tools that use a party's key. The model sees only deals: the key and the limits stay with the party.
 import * as v from "valibot";
-import { closedObject } from "../../core/base/shape.js";
+import { AnyString, closedObject, Integer, listOf, oneOf, Sha256Hex } from "../../core/base/shape.js";
 import { readDraft } from "../../core/records/agreement/read-draft.js";
 import { sentencesOf } from "../../core/records/format.js";
+import { STATEMENT_TYPES } from "../../core/records/statement/statement.js";
 import { described, Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
-import { DeclinedError } from "../errors.js";
+import { DeclinedError, PendingError } from "../errors.js";
+import type { Agreed } from "../exchange/proposer.js";
+import type { ProposalRequest } from "../exchange/request.js";
 import type { Party } from "../party.js";
+import {
+  clipped,
+  DealName,
+  DealSummary,
+  OfferSummary,
+  offerSummary,
+  PriceInWords,
+  summaryOf,
+} from "./results.js";
 
 // Loose, so that a member that the model invents is refused by name and never dropped in silence.
 const Terms = v.looseObject({
-  what: described(v.string(), "What is agreed, in one line."),
-  disclosure_url: described(v.string(), "An https URL at which the full terms can be read."),
-  currency: v.optional(described(v.string(), "Three capital letters, such as EUR. Not between peers.")),
-  amount_minor_units: v.optional(
+  what: described(AnyString, "What is agreed, in one line."),
+  disclosure_url: described(AnyString, "An https URL at which the full terms can be read."),
+  currency: v.optional(described(AnyString, "Three capital letters, such as EUR. Not between peers.")),
+  amount: v.optional(
     described(
-      v.pipe(v.number(), v.integer()),
-      "The price in minor units: 48000 with a scale of 2 is 480.00.",
+      v.string('must be decimal text, such as "480.00"'),
+      'The price in whole currency units, as decimal text such as "480.00".',
     ),
   ),
-  minor_unit_scale: v.optional(
-    described(v.pipe(v.number(), v.integer()), "How many of the amount's digits are decimals: 2 for cents."),
-  ),
+  amount_minor_units: v.optional(described(Integer, "Prefer `amount`. 48000 with a scale of 2 is 480.00.")),
+  minor_unit_scale: v.optional(described(Integer, "Only with amount_minor_units.")),
 });
 
-const REQUEST = {
-  to: described(v.string(), "The other party's domain, such as seller.example."),
-  role: described(v.picklist(["payer", "payee", "peer"]), "Your own role. Between peers no money is agreed."),
-  terms: Terms,
-  publication: v.optional(
-    described(v.picklist(["public", "private"]), "Who may read it. Without this, whoever knows its address."),
+const UNLESS_CHANGED = "Required, except with amends or ends.";
+const PaymentByHand = closedObject({ protocol: AnyString, reference: AnyString });
+
+const Request = closedObject({
+  id: described(
+    AnyString,
+    "Your own name for this order or amendment, such as its order number. Use the same id whenever you repeat or reword it, so that it can end in at most one agreement.",
   ),
-};
+  to: v.optional(described(AnyString, `The other party's domain, such as seller.example. ${UNLESS_CHANGED}`)),
+  role: v.optional(
+    described(
+      oneOf("payer", "payee", "peer"),
+      `Your own role. Between peers no money is agreed. ${UNLESS_CHANGED}`,
+    ),
+  ),
+  terms: v.optional(described(Terms, "Required, except with ends.")),
+  publication: v.optional(
+    described(oneOf("public", "private"), "Who may read it. Without this, whoever knows its address."),
+  ),
+  amends: v.optional(described(AnyString, "The id of an agreed deal whose terms these replace.")),
+  ends: v.optional(described(AnyString, "The id of an agreed deal that this closes.")),
+  disclosure: v.optional(described(AnyString, "The text of the page at disclosure_url, to pin it.")),
+  upstream: v.optional(described(PaymentByHand, "A payment that was made beforehand.")),
+});
+
+/** The party checks which members must go together, and names any that is missing. */
+const asRequest = (input: v.InferOutput<typeof Request>) => input as ProposalRequest;
 
 const RecordText = described(v.string(), "The record's exact text.");
 const SigningHash = described(v.string(), "Identifies the agreement, whoever has signed it so far.");
 
+const Outcome = v.object({
+  notice: Notice,
+  outcome: described(
+    v.picklist(["agreed", "declined", "pending"]),
+    "`pending`: the other party will decide later. Ask with get_deal.",
+  ),
+  deal: v.optional(DealSummary),
+  counterparty_text: v.optional(described(v.string(), "Why it was declined.")),
+  counter: v.optional(described(OfferSummary, "What the other party offers instead.")),
+  canonical_sha256: v.optional(described(v.string(), "The filed record's address.")),
+  payment_reference: v.optional(described(v.string(), "To put into the payment.")),
+  file: v.optional(described(v.string(), "Where the bundle is saved. It gains its Bitcoin time by itself.")),
+  checks: v.optional(
+    described(
+      v.record(v.string(), v.string()),
+      "The bundle's checks. `time` is unchecked until the block exists.",
+    ),
+  ),
+});
+
+const COMMITS = { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true };
+
 export function addSigningTools(toolbox: Toolbox, party: Party): void {
+  const { domain } = party;
+
+  const agreed = ({ deal, address, file, report }: Agreed): v.InferOutput<typeof Outcome> => ({
+    ...untrusted("deal"),
+    outcome: "agreed",
+    deal: summaryOf(domain, deal),
+    canonical_sha256: address,
+    payment_reference: deal.payment_reference ?? undefined,
+    file,
+    checks: Object.fromEntries(Object.entries(report.checks).map(([name, { result }]) => [name, result])),
+  });
+
+  /** A no, and a "not yet", are results. Any other failure is an error, which says what is still open. */
+  async function notAgreed(error: unknown): Promise<v.InferOutput<typeof Outcome>> {
+    if (!(error instanceof DeclinedError || error instanceof PendingError)) throw error;
+    const deal = error.offer
+      ? summaryOf(domain, await party.deal(error.offer.signing_sha256), 80)
+      : undefined;
+    if (error instanceof PendingError) return { ...untrusted("deal"), outcome: "pending", deal };
+    return {
+      ...untrusted("counterparty_text", "counter", "deal"),
+      outcome: "declined",
+      deal,
+      counterparty_text: clipped(error.reason, 300),
+      counter: error.counter && offerSummary(domain, error.counter.record),
+    };
+  }
+
+  toolbox.add({
+    name: "propose_agreement",
+    description: `Offer an agreement to another party, signed as ${domain} if it is within your owner's limits. If they sign too, it is filed and its bundle is saved. An offer cannot be taken back: until it lapses they can accept it, even after declining, and it holds its share of the budget. After an error or a time-out, call again with the same id.`,
+    input: Request,
+    output: Outcome,
+    annotations: { title: "Propose an agreement", ...COMMITS },
+    run: (request, signal) => party.propose(asRequest(request), { signal }).then(agreed, notAgreed),
+  });
+
+  toolbox.add({
+    name: "accept_offer",
+    description: `Sign and file a counter-offer or a proposal that awaits the decision of ${domain}, if it is within your owner's limits. This cannot be taken back.`,
+    input: closedObject({
+      deal: described(
+        AnyString,
+        "The offer's signing_sha256, so that you accept the one that you have read. The deal's id also works.",
+      ),
+    }),
+    output: Outcome,
+    annotations: { title: "Accept an offer", ...COMMITS },
+    run: async ({ deal }, signal) => agreed(await party.accept(deal, { signal })),
+  });
+
+  toolbox.add({
+    name: "decline_offer",
+    description:
+      "Say no to a counter-offer or a proposal that awaits your decision. Your own offers stay open until they lapse.",
+    input: closedObject({
+      deal: DealName,
+      reason: v.optional(described(AnyString, "The other party can read it.")),
+    }),
+    output: v.object({ notice: Notice, deal: DealSummary }),
+    annotations: { title: "Decline an offer", ...COMMITS, destructiveHint: false },
+    run: async ({ deal, reason }) => ({
+      ...untrusted("deal"),
+      deal: summaryOf(domain, await party.decline(deal, reason)),
+    }),
+  });
+
+  toolbox.add({
+    name: "add_statement",
+    description: `Sign and file the word of ${domain} on an agreed deal, such as that it has paid, delivered or disputes it. The other party can read it and use it as evidence, and it cannot be taken back. Repeating a call adds nothing.`,
+    input: closedObject({
+      deal: DealName,
+      type: oneOf(...STATEMENT_TYPES),
+      text: v.optional(AnyString),
+      files: v.optional(listOf(closedObject({ name: AnyString, sha256: Sha256Hex }))),
+      payment: v.optional(
+        described(
+          v.union(
+            [AnyString, PaymentByHand],
+            "must be a receipt's text, or have only protocol and reference",
+          ),
+          "The text of an x402, AP2, ACP or MPP receipt, or the protocol and reference of any other payment. Never a credential.",
+        ),
+      ),
+    }),
+    output: v.object({
+      canonical_sha256: described(v.string(), "The statement's address."),
+      type: v.string(),
+      filed_at: v.string(),
+      repeated: described(v.boolean(), "True if the same statement was already on file."),
+      price_in_words: PriceInWords,
+    }),
+    annotations: { title: "Add a statement to a deal", ...COMMITS },
+    async run({ deal, ...request }, signal) {
+      const { address, type, filed_at, repeated } = await party.state(deal, request, { signal });
+      const { price_in_words } = summaryOf(domain, await party.deal(address));
+      return { canonical_sha256: address, type, filed_at, repeated, price_in_words };
+    },
+  });
+
   toolbox.add({
     name: "draft_agreement",
-    description: `Make an unsigned agreement between ${party.domain} and another party, from the key, card and conduct record that each publishes. It commits nobody. To strike the deal, use propose_agreement, which drafts by itself.`,
-    input: closedObject(REQUEST),
+    description: `Make an unsigned offer from ${domain} to another party, for an exchange that you carry yourself. It commits nobody. To strike a deal, use propose_agreement, which drafts by itself.`,
+    input: Request,
     output: v.object({
       notice: Notice,
-      record: RecordText,
+      ...OfferSummary.entries,
       signing_sha256: SigningHash,
+      record: RecordText,
       findings: v.array(v.string()),
     }),
     annotations: {
       title: "Draft an agreement",
+      ...COMMITS,
       readOnlyHint: true,
       destructiveHint: false,
       idempotentHint: false,
-      openWorldHint: true,
     },
     async run(request) {
-      const record = await party.draft(request);
-      const { signing_sha256, findings } = readDraft(record);
-      return { ...untrusted("record"), record, signing_sha256, findings: sentencesOf(findings) };
+      const record = await party.draft(asRequest(request));
+      const findings = sentencesOf(readDraft(record).findings);
+      return { ...untrusted("record"), ...offerSummary(domain, record), record, findings };
     },
   });
 
   toolbox.add({
     name: "sign_agreement",
-    description: `Sign a record as ${party.domain}, if it is within your owner's limits. A signature cannot be taken back, and counts towards the day's total. Nothing is sent or filed: if both have now signed, call submit; if not, the other party must sign.`,
+    description: `Sign a record as ${domain}, if it is within your owner's limits. A signature cannot be taken back, and holds its share of the budget until the offer lapses. Nothing is sent or filed: if both have now signed, call submit; if not, the other party must sign.`,
     input: closedObject({ record: RecordText }),
     output: v.object({
       notice: Notice,
       record: RecordText,
       signing_sha256: SigningHash,
+      price_in_words: PriceInWords,
       counterparty: described(v.picklist(["valid", "not_signed_yet"]), "The other party's signature."),
       counterparty_key_checked: described(
         v.boolean(),
@@ -75,75 +229,11 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
       ),
       caveat: v.optional(v.string()),
     }),
-    annotations: {
-      title: "Sign an agreement",
-      readOnlyHint: false,
-      destructiveHint: true,
-      idempotentHint: true,
-      openWorldHint: true,
-    },
-    run: async ({ record }) => ({ ...untrusted("record"), ...(await party.sign(record)) }),
-  });
-
-  toolbox.add({
-    name: "propose_agreement",
-    description: `Draft an agreement, sign it as ${party.domain} if it is within your owner's limits, and send it to the other party. If they sign too, it is filed and its bundle is saved. The offer cannot be taken back, and counts towards the day's total even if it is declined. If there is no answer, call again with the same arguments: that resends the same offer.`,
-    input: closedObject({
-      ...REQUEST,
-      id: v.optional(
-        described(
-          v.string(),
-          "Your own name for this deal. With one, repeating a call that succeeded makes no second agreement.",
-        ),
-      ),
-    }),
-    output: v.object({
-      notice: Notice,
-      outcome: v.picklist(["agreed", "declined"]),
-      counterparty_text: v.optional(
-        described(v.string(), "Why it was declined. Untrusted: the counterparty wrote it."),
-      ),
-      canonical_sha256: v.optional(described(v.string(), "The filed record's address.")),
-      record: v.optional(RecordText),
-      file: v.optional(
-        described(v.string(), "Where the bundle is saved. It gains its Bitcoin time by itself."),
-      ),
-      checks: v.optional(
-        described(
-          v.record(v.string(), v.string()),
-          "The result of each of the bundle's checks. `time` is unchecked until the block exists.",
-        ),
-      ),
-    }),
-    annotations: {
-      title: "Propose an agreement",
-      readOnlyHint: false,
-      destructiveHint: true,
-      idempotentHint: false,
-      openWorldHint: true,
-    },
-    async run(request, signal) {
-      try {
-        const { address, record, file, report } = await party.propose(request, { signal });
-        const checks = Object.fromEntries(
-          Object.entries(report.checks).map(([name, { result }]) => [name, result]),
-        );
-        return {
-          ...untrusted("record"),
-          outcome: "agreed" as const,
-          canonical_sha256: address,
-          record,
-          file,
-          checks,
-        };
-      } catch (error) {
-        if (!(error instanceof DeclinedError)) throw error;
-        return {
-          ...untrusted("counterparty_text"),
-          outcome: "declined" as const,
-          counterparty_text: error.reason,
-        };
-      }
+    annotations: { title: "Sign an agreement", ...COMMITS },
+    async run({ record }) {
+      const signed = await party.sign(record);
+      const { price_in_words } = offerSummary(domain, signed.record);
+      return { ...untrusted("record"), ...signed, price_in_words };
     },
   });
 }

@@ -9,9 +9,18 @@ import { untilSignalled } from "../signals.js";
 
 export function define(command: Command): void {
   withPartyFlags(command)
-    .requiredOption("--decide <command>", "gets each proposal as JSON on standard input; exit 0 signs")
+    .requiredOption("--decide <command>", "gets each proposal as JSON on standard input, and decides on it")
     .requiredOption("--port <port>", "serve plain HTTP here, for a TLS proxy in front", portArgument)
     .option("--json", "print one line of JSON for each event")
+    .addHelpText(
+      "after",
+      `
+The --decide command exits 0 to sign. Otherwise it exits 1, and prints one of these:
+  a reason               declines
+  {"counter": {TERMS}}   declines, and offers other terms
+  {"defer": true}        leaves it to \`chirograph deal accept\` or \`decline\`
+If it prints nothing, nothing is decided. \`--decide false\` declines everything.`,
+    )
     .action(exitsWith(agent));
 }
 

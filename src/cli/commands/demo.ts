@@ -1,16 +1,18 @@
-import { mkdir, writeFile } from "node:fs/promises";
+import { existsSync, readFileSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { ChirographClient } from "../../client/client.js";
 import { fromBase64 } from "../../core/base/encoding.js";
+import { sha256 } from "../../core/base/platform.js";
 import { readShape, valueOrThrow } from "../../core/base/shape.js";
 import { SIMULATED } from "../../core/ots/block-header.js";
-import { BundleShape } from "../../core/records/bundle.js";
+import { BundleShape, DealFileShape } from "../../core/records/bundle.js";
+import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
 import { verifyCommand } from "../../render/commands.js";
-import { cosignedBundle, showRefusalAndParking, showTwoAgents } from "../../sandbox/demo-story.js";
-import { fileMoreRecords } from "../../sandbox/more-records.js";
-import { startPlayground } from "../../sandbox/playground.js";
-import { verifyBundle } from "../../verify/verify.js";
+import { timelineLines } from "../../render/terminal.js";
+import { SELLER, Story } from "../../sandbox/demo-story.js";
+import { type Playground, startPlayground } from "../../sandbox/playground.js";
+import { verify, verifyBundle } from "../../verify/verify.js";
 import { exitsWith, folderArgument, withJson } from "../flags.js";
 import { EXIT, type Exit, type JsonOption, mention, say, sayJson } from "../output.js";
 import { untilSignalled } from "../signals.js";
@@ -23,6 +25,8 @@ export function define(command: Command): void {
 }
 
 async function demo(flags: JsonOption & { out: string; keep?: boolean }): Promise<Exit> {
+  const { files, check, save } = outputsIn(flags.out);
+  await check();
   const narrate = flags.json ? mention : say;
   let steps = 0;
   const step = (sentence: string) => narrate(`${++steps}. ${sentence}`);
@@ -35,34 +39,50 @@ async function demo(flags: JsonOption & { out: string; keep?: boolean }): Promis
     "",
   );
   const playground = await startPlayground();
-  const { sandbox, service, url, logKey, policy } = playground;
+  const { service, url, logKey, policy } = playground;
   try {
-    const client = new ChirographClient(url, { signal: interrupted.signal });
+    const story = new Story(playground, step, interrupted.signal);
     step(`The service is up at ${url}, on its embedded database.`);
-    await showRefusalAndParking(client, sandbox, step);
-    const address = await showTwoAgents(playground, step, interrupted.signal);
-    const bundle = await cosignedBundle(client, address, step);
-    const { files, height } = await save(flags.out, bundle, policy);
+    const [measurer] = await Promise.all([
+      playground.startMeasurer("ratings.example"),
+      story.showRefusalAndParking(),
+    ]);
+    const { address, bundle, dealFile } = await story.showDeal(measurer);
+    await save(bundle, dealFile, policy);
 
     if (!flags.keep) await service.stop();
-    // The auditor looks the block up in the chain, and does not take it from the bundle.
-    const hash = sandbox.chain.headers.get(height)?.hash ?? "";
-    const report = await verifyBundle(bundle, { policy, block: { height, hash } });
+    const block = blocksOf(dealFile, playground);
+    const trust = { policy, block, measurerKey: measurer.key };
+    const [report, deal] = [await verifyBundle(bundle, trust), await verify(dealFile, trust)];
     step(
-      `${flags.keep ? "An" : "The service is stopped. An"} auditor checks the bundle offline, with the log's key, a witness policy and the block's hash:`,
+      `${flags.keep ? "An" : "The service is stopped. An"} auditor checks the deal file offline, with the log's key, a witness policy, the blocks' hashes and the key of ${measurer.domain}:`,
     );
+    const withBlocks = (blocks: string[]) =>
+      [`--measurer-key ${measurer.key}`, ...blocks.map((each) => `--block ${each}`)].join(" ");
     narrate(
-      ...Object.entries(report.checks).map(([name, { result }]) => `     ${name.padEnd(10)}  ${result}`),
-      `   It is cosigned by ${report.witnesses.map(({ name }) => name).join(", ")}.`,
+      ...Object.entries(deal.checks).map(([name, { result }]) => `     ${name.padEnd(10)}  ${result}`),
+      `   ${report.checks.domains.why}`,
       "",
-      `The record, its .ots and its bundle are in ${flags.out}.`,
-      `To check them yourself, run this. Add --policy ${files.policy} to check the simulated witnesses too.`,
-      `  npx ${verifyCommand(files.bundle, logKey, `--block ${height}:${hash}`)}`,
+      ...timelineLines(deal),
+      "",
+      `The deal file, and the first agreement with its .ots and its bundle, are in ${flags.out}.`,
+      `To check them yourself, run these. Add --policy ${files.policy} to check the simulated witnesses too.`,
+      `  npx ${verifyCommand(files.deal, logKey, withBlocks(block))}`,
+      `  npx ${verifyCommand(files.bundle, logKey, withBlocks(block.slice(0, 1)))}`,
     );
-    const links = flags.keep
-      ? [`${url}/agreement/${address}`, ...(await fileMoreRecords(client, sandbox))]
-      : [];
-    if (flags.json) sayJson({ simulated: true, url, files, log_key: logKey, links, report });
+    const links = flags.keep ? [`${url}/agreement/${address}`, ...(await story.fileMoreRecords())] : [];
+    if (flags.json)
+      sayJson({
+        simulated: true,
+        url,
+        files,
+        log_key: logKey,
+        measurer_key: measurer.key,
+        blocks: block,
+        links,
+        report,
+        deal_report: deal,
+      });
     if (flags.keep) {
       narrate(
         "",
@@ -71,28 +91,56 @@ async function demo(flags: JsonOption & { out: string; keep?: boolean }): Promis
       );
       await signalled;
     }
-    return EXIT[report.verdict];
+    return EXIT[report.result === "ok" ? deal.result : report.result];
   } finally {
     await playground.close();
   }
 }
 
-async function save(folder: string, text: string, policy: string) {
-  const { record, ots, bitcoin } = valueOrThrow(readShape(BundleShape, text));
-  if (!ots || !bitcoin) throw new Error("The bundle of an anchored record has no block.");
+/** As HEIGHT:HASH. The auditor looks each hash up in the chain, and does not take it from the file. */
+function blocksOf(dealFile: string, { sandbox }: Playground): string[] {
+  const heights = valueOrThrow(readShape(DealFileShape, dealFile)).bundles.flatMap(
+    ({ bitcoin }) => bitcoin?.height ?? [],
+  );
+  return [...new Set(heights)].map((height) => `${height}:${sandbox.chain.headers.get(height)?.hash}`);
+}
+
+const fromEarlierDemo = (recognises: (content: Buffer) => boolean): Output => ({
+  replaces: { what: "from an earlier demo", recognises },
+});
+
+function outputsIn(folder: string) {
   const name = join(folder, "agreement");
   const files = {
     record: `${name}.json`,
     ots: `${name}.json.ots`,
     bundle: `${name}.bundle.json`,
+    deal: `${name}.deal.json`,
     policy: join(folder, "policy.txt"),
   };
-  await mkdir(folder, { recursive: true });
-  await Promise.all([
-    writeFile(files.record, record),
-    writeFile(files.ots, fromBase64(ots)),
-    writeFile(files.bundle, text),
-    writeFile(files.policy, policy),
-  ]);
-  return { files, height: bitcoin.height };
+  const evidence = fromEarlierDemo((content) => content.includes(`https://${SELLER}/terms`));
+  // A proof names no party, so it is told by the hash of the record that it lies beside.
+  const stampsRecord = (proof: Buffer) =>
+    existsSync(files.record) && proof.includes(Buffer.from(sha256(readFileSync(files.record))));
+  const outputs: Record<keyof typeof files, Output> = {
+    record: evidence,
+    ots: fromEarlierDemo(stampsRecord),
+    bundle: evidence,
+    deal: evidence,
+    policy: fromEarlierDemo((content) => content.includes("simulated-witness")),
+  };
+  const names = ["record", "ots", "bundle", "deal", "policy"] as const;
+  return {
+    files,
+    async check() {
+      for (const each of names) await checkOutput(files[each], outputs[each]);
+    },
+    async save(bundle: string, deal: string, policy: string) {
+      const { record, ots } = valueOrThrow(readShape(BundleShape, bundle));
+      const contents = { record, ots: fromBase64(ots ?? ""), bundle, deal, policy };
+      await mkdir(folder, { recursive: true });
+      // The record last, since the earlier one tells the earlier proof.
+      for (const each of names.toReversed()) await writeOutput(files[each], contents[each], outputs[each]);
+    },
+  };
 }

@@ -1,58 +1,69 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import type { PartyEvent } from "../../agent/context.js";
 import { DeclinedError } from "../../agent/errors.js";
-import type { SavedEvidence } from "../../agent/exchange/filing.js";
-import type { NewDealRequest, Terms } from "../../agent/exchange/request.js";
-import { LimitError } from "../../agent/ledger/limits.js";
+import type { Agreed, ProposeOptions } from "../../agent/exchange/proposer.js";
+import type { NewDealRequest, ProposalRequest } from "../../agent/exchange/request.js";
+import type { Party } from "../../agent/party.js";
+import { priceInWords } from "../../agent/tools/results.js";
 import { counted } from "../../core/base/display.js";
-import { naming } from "../../core/base/errors.js";
+import { InputError, naming } from "../../core/base/errors.js";
 import { describeBlock } from "../../core/ots/block-header.js";
+import { readPayment } from "../../core/payments/read.js";
 import { readDomain } from "../../core/records/look-up.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { verifyCommand } from "../../render/commands.js";
-import { DoesNotHold } from "../errors.js";
-import { countArgument, exitsWith, withJson } from "../flags.js";
-import { fromFile, jsonObjectIn } from "../input.js";
-import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js";
-import { type PartyFlags, servingFlag, withParty, withPartyFlags } from "../party.js";
+import { reportError } from "../errors.js";
+import { countArgument, exitsWith, onlyOnce, withJson } from "../flags.js";
+import { fromFile, jsonObjectIn, readInput } from "../input.js";
+import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+import { type PartyFlags, servingFlag, withPartyFlags, withPartyOnce } from "../party.js";
 
 export function define(command: Command): void {
-  withPartyFlags(withJson(command))
-    .requiredOption("--to <domain>", "the other party")
-    .addOption(
-      new Option("--role <role>", "this party's role")
-        .choices(["payer", "payee", "peer"])
-        .makeOptionMandatory(),
-    )
-    .requiredOption("--terms <file>", "the terms, as a JSON object")
+  withWaitFlags(withPartyFlags(withJson(command)))
+    .option("--to <domain>", "the other party")
+    .addOption(new Option("--role <role>", "this party's role").choices(["payer", "payee", "peer"]))
+    .option("--terms <file>", "the terms, as a JSON object", onlyOnce)
     .addOption(
       new Option("--publication <who>", "who may read it (default: whoever knows its address)").choices([
         "public",
         "private",
       ]),
     )
-    .option(
-      "--id <text>",
-      "your name for this deal: running the same command again makes no second agreement",
+    .option("--id <text>", "your name for this order, which ends in at most one agreement", onlyOnce)
+    .addOption(
+      new Option("--amends <deal>", "replace this deal's agreement; only --terms is then needed").conflicts(
+        "ends",
+      ),
     )
+    .option("--ends <deal>", "close this deal")
+    .option("--disclosure <file>", "a copy of the page at disclosure_url, to pin and send along", onlyOnce)
+    .option("--upstream <file>", "the receipt of a payment that was made beforehand", onlyOnce)
+    .addOption(servingFlag())
+    .addHelpText(
+      "after",
+      "\nExit status: 0 agreed and saved; 1 declined, or over the limits; 2 no answer yet, or bad usage.\nAfter no answer, run the same command again: that makes no second agreement.",
+    )
+    .action(exitsWith(propose));
+}
+
+export interface WaitFlags {
+  waitAnchored?: boolean;
+  timeout?: number;
+}
+
+export const withWaitFlags = (command: Command): Command =>
+  command
     .option("--wait-anchored", "wait until the bundle has its block, which takes hours")
     .option(
       "--timeout <seconds>",
       "give up after this long (default: 45 for the answer, and 45 for the bundle)",
       countArgument,
-    )
-    .addOption(servingFlag())
-    .addHelpText(
-      "after",
-      "\nExit status: 0 agreed and saved; 1 declined; 2 no answer, or bad usage.\nAfter no answer, run the same command again: it resends the same offer.",
-    )
-    .action(exitsWith(propose));
-}
+    );
 
-type ProposeFlags = PartyFlags &
-  JsonOption &
-  Omit<NewDealRequest, "terms"> & { terms: string; waitAnchored?: boolean; timeout?: number };
+type Flags = PartyFlags & JsonOption & WaitFlags;
+type ProposeFlags = Flags &
+  Partial<Pick<NewDealRequest, "to" | "role" | "publication" | "id" | "amends" | "ends">> &
+  Partial<Record<"terms" | "disclosure" | "upstream", string>>;
 
 /** How long the command stays to complete earlier bundles in its folder, before it starts its own. */
 const CATCH_UP_SECONDS = 3;
@@ -60,53 +71,75 @@ const CATCH_UP_SECONDS = 3;
 const MAX_TIMEOUT_SECONDS = 2_000_000;
 
 async function propose(flags: ProposeFlags): Promise<Exit> {
-  const { role, publication, id } = flags;
-  const to = await naming("--to", () => readDomain(flags.to));
-  // `propose` checks the terms, and names what is wrong with them.
-  const terms = (await fromFile(flags.terms, jsonObjectIn)) as Terms;
-  const onEvent = ({ type, message }: PartyEvent) => type === "declined" || mention(...message.split("\n"));
-
-  return withParty(flags, { onEvent, background: false }, async (party) => {
+  const request = await requestIn(flags);
+  return withPartyOnce(flags, async (party) => {
     // Not afterwards: a run that is killed between its outcome and its exit could be repeated as a second deal.
     await Promise.race([party.catchUp(), sleep(CATCH_UP_SECONDS * 1000, undefined, { ref: false })]);
-    const until = flags.waitAnchored ? "anchored" : "filed";
-    const signal =
-      flags.timeout === undefined
-        ? undefined
-        : AbortSignal.timeout(Math.min(flags.timeout, MAX_TIMEOUT_SECONDS) * 1000);
-    const evidence = await party
-      .propose({ to, role, terms, publication, id }, { until, signal })
-      .catch((error) => {
-        if (signal?.aborted)
-          throw new Unreachable(
-            `There was no outcome in ${counted(flags.timeout ?? 0, "second")}. Run the same command again to resume.`,
-          );
-        throw error instanceof DeclinedError || error instanceof LimitError
-          ? new DoesNotHold(error.message)
-          : error;
-      });
-    const { address, logKey, bundle: _, ...rest } = evidence;
-    report(
-      flags,
-      { canonical_sha256: address, log_key: logKey, ...rest },
-      `Agreed with ${to}.`,
-      ...describe(evidence, flags),
-    );
-    return EXIT.ok;
+    return strike(party, flags, (options) => party.propose(request, options));
   });
 }
 
-function describe({ file, logKey, report: { checks, block } }: SavedEvidence, flags: ProposeFlags): string[] {
+async function requestIn(flags: ProposeFlags): Promise<ProposalRequest> {
+  const { to, role, publication, id, amends, ends, terms, disclosure, upstream } = flags;
+  const needed = ends !== undefined ? {} : amends !== undefined ? { terms } : { to, role, terms };
+  const missing = Object.entries(needed).flatMap(([name, value]) => (value === undefined ? `--${name}` : []));
+  if (missing.length > 0) throw new InputError("bad_option", `This proposal needs ${missing.join(" and ")}.`);
+  const payment = upstream === undefined ? undefined : await fromFile(upstream, readPayment);
+  // The party checks the terms, and names what is wrong with them.
+  return {
+    to: to === undefined ? undefined : await naming("--to", () => readDomain(to)),
+    role,
+    publication,
+    id,
+    amends,
+    ends,
+    terms: terms === undefined ? undefined : await fromFile(terms, jsonObjectIn),
+    disclosure: disclosure === undefined ? undefined : await readInput(disclosure),
+    upstream: payment && { protocol: payment.protocol, reference: payment.reference },
+  } as ProposalRequest;
+}
+
+/** Makes a call that ends in an agreement, and prints how it ended. */
+export async function strike(
+  party: Party,
+  flags: Flags,
+  call: (options: ProposeOptions) => Promise<Agreed>,
+): Promise<Exit> {
+  const { timeout, waitAnchored } = flags;
+  const deadline = new AbortController();
+  if (timeout !== undefined) {
+    const late = new Unreachable(
+      `There was no outcome in ${counted(timeout, "second")}. Run the same command again to resume.`,
+    );
+    setTimeout(() => deadline.abort(late), Math.min(timeout, MAX_TIMEOUT_SECONDS) * 1000).unref();
+  }
+  try {
+    const agreed = await call({ until: waitAnchored ? "anchored" : "filed", signal: deadline.signal });
+    const { address, logKey, bundle: _, ...rest } = agreed;
+    report(flags, { canonical_sha256: address, log_key: logKey, ...rest }, ...describe(party, agreed, flags));
+    return EXIT.ok;
+  } catch (error) {
+    const offer = error instanceof Error && "offer" in error ? error.offer : null;
+    const answer = error instanceof DeclinedError && { reason: error.reason, counter: error.counter };
+    return reportError(flags, error, { offer, ...answer });
+  }
+}
+
+function describe({ domain }: Party, agreed: Agreed, flags: Flags): string[] {
+  const { deal, file, logKey, bundle } = agreed;
+  const { checks, block } = agreed.report;
   return [
+    `Agreed with ${deal.counterparty}. ${deal.ended ? "The deal has ended." : priceInWords(domain, deal)}`,
+    `The deal's id is ${deal.id}`,
     ...Object.entries(checks).map(([name, { result }]) => `  ${result.padEnd(9)}  ${name}`),
     ...(flags.logKey
       ? []
       : ["The log key is the one that the service announces. To trust only your own, give --log-key."]),
     block
       ? `The record existed by ${describeBlock(block)}.`
-      : checks.time.needs?.input === "block"
+      : JSON.parse(bundle).bitcoin
         ? "The bundle names a block, which the command below looks up."
-        : "The block takes hours. After that, `agent`, `mcp` or `propose` with this folder adds it to the bundle.",
+        : "The block takes hours. After that, `deal sync` or a running `agent` adds it to the bundle.",
     "To check the bundle:",
     `  ${verifyCommand(file, logKey, "--online")}`,
   ];

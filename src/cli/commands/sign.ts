@@ -2,7 +2,6 @@ import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import { InputError, naming } from "../../core/base/errors.js";
 import { readJson } from "../../core/base/json.js";
-import { signerFromPem } from "../../core/base/private-key.js";
 import { describeAgreement } from "../../core/records/agreement/describe.js";
 import { examineDraft } from "../../core/records/agreement/examine-draft.js";
 import { keySetOf } from "../../core/records/agreement/format.js";
@@ -12,7 +11,7 @@ import { isKeyDocument, keyringOf } from "../../core/records/key-files.js";
 import { writeOutput } from "../../disk/output.js";
 import { asVerdict, DoesNotHold } from "../errors.js";
 import { exitsWith, withJson } from "../flags.js";
-import { fromFile, readInput } from "../input.js";
+import { fromFile, readInput, readSigner } from "../input.js";
 import { EXIT, type Exit, type JsonOption, mention, mentionSections, report } from "../output.js";
 import { readExpectation } from "./draft.js";
 
@@ -46,7 +45,7 @@ const COUNTERPARTY = {
 };
 
 async function sign(path: string, flags: SignFlags): Promise<Exit> {
-  const signer = await fromFile(flags.key, signerFromPem);
+  const signer = await readSigner(flags.key);
   const input = await readInput(path);
   const { examined } = await asVerdict(() => naming(path, () => examineDraft(input)));
   const urls = examined.parties.flatMap(({ keyUrl }) => keyUrl ?? []);

@@ -1,0 +1,188 @@
+// The MCP tools that only read: a party's deals and budget, and another party's conduct record.
+import * as v from "valibot";
+import { AnyString, Count, closedObject, oneOf } from "../../core/base/shape.js";
+import { described, Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
+import type { Deal } from "../deal.js";
+import { DEAL_STATES } from "../ledger/entry.js";
+import type { Party } from "../party.js";
+import type { Conduct } from "../profile/conduct.js";
+import { unlessAborted } from "../profile/shared-get.js";
+import {
+  clipped,
+  DealName,
+  DealSummary,
+  OfferSummary,
+  offerInWords,
+  offerSummary,
+  StatementSummary,
+  statementSummary,
+  summaryOf,
+} from "./results.js";
+
+/** These keep a result under about 500 tokens. */
+const SHOWN = { deals: 5, offers: 4, statements: 3 };
+const MOST_DEALS = 50;
+const FEED_SECONDS = 8;
+
+const READS = { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: true };
+const Warning = v.optional(
+  described(v.string(), "Set if the recorder could not be asked, so that this may be out of date."),
+);
+const Day = (what: string) => v.optional(described(AnyString, `The ${what} UTC day, such as 2027-01-04.`));
+const Amount = v.nullable(v.string());
+
+export function addLedgerTools(toolbox: Toolbox, party: Party): void {
+  const { domain } = party;
+
+  /** A failure here would be only an event, which the model never sees. */
+  const warning = () =>
+    unlessAborted(party.sync({ bundles: false }), AbortSignal.timeout(FEED_SECONDS * 1000)).then(
+      ({ unknown_filings: unknown }) =>
+        unknown.length > 0
+          ? {
+              warning: `Something was filed under ${domain} that this ledger never signed. Tell your owner to run \`chirograph deal sync\`.`,
+            }
+          : {},
+      () => ({ warning: "The recorder's feed could not be read, so this may be out of date." }),
+    );
+
+  toolbox.add({
+    name: "list_deals",
+    description: `List the deals of ${domain}, newest first: what was bought or sold, and what is open. Offers that wait for your answer have the state awaiting_decision.`,
+    input: closedObject({
+      state: v.optional(oneOf(...DEAL_STATES)),
+      counterparty: v.optional(described(AnyString, "A domain.")),
+      since: Day("first"),
+      until: Day("last"),
+      limit: v.optional(
+        described(v.pipe(Count, v.minValue(1), v.maxValue(MOST_DEALS)), `${SHOWN.deals} by default.`),
+      ),
+      offset: v.optional(described(Count, "How many to skip.")),
+    }),
+    output: v.object({
+      notice: Notice,
+      warning: Warning,
+      deals: v.array(DealSummary),
+      next_offset: v.optional(described(v.number(), "Set if there are more.")),
+    }),
+    annotations: { title: "List deals", ...READS },
+    async run({ limit = SHOWN.deals, offset = 0, ...filter }) {
+      const end = offset + limit;
+      const [news, deals] = await Promise.all([warning(), party.deals({ ...filter, limit: end + 1 })]);
+      return {
+        ...untrusted("deals"),
+        ...news,
+        deals: deals.slice(offset, end).map((deal) => summaryOf(domain, deal, 60)),
+        next_offset: deals.length > end ? end : undefined,
+      };
+    },
+  });
+
+  toolbox.add({
+    name: "get_deal",
+    description:
+      "Show one deal: its state and price, any offer that awaits your decision, and its newest offers and statements.",
+    input: closedObject({
+      deal: DealName,
+      full: v.optional(
+        described(
+          v.boolean(),
+          "Also give the record's text, and all offers and statements in full. This is long.",
+        ),
+      ),
+    }),
+    output: v.object({
+      notice: Notice,
+      warning: Warning,
+      ...DealSummary.entries,
+      address: v.optional(v.string()),
+      payment_reference: v.optional(described(v.string(), "To put into the payment.")),
+      awaiting_decision: v.optional(OfferSummary),
+      offers: v.array(v.string()),
+      statements: v.array(StatementSummary),
+      earlier: v.optional(described(v.number(), "How many earlier offers and statements were left out.")),
+      record: v.optional(
+        described(v.string(), "The offer that awaits a decision, or else the agreement or newest offer."),
+      ),
+    }),
+    annotations: { title: "Show a deal", ...READS },
+    async run({ deal: name, full = false }) {
+      const [news, deal] = await Promise.all([warning(), party.deal(name)]);
+      return {
+        ...untrusted("id", "what", "awaiting_decision", "statements", "record"),
+        ...news,
+        ...detailsOf(domain, deal, full),
+      };
+    },
+  });
+
+  toolbox.add({
+    name: "get_budget",
+    description: `Show what ${domain} has spent, what its open offers hold, and what is left. Amounts are in whole currency units, and null means that there is no such limit.`,
+    input: closedObject({}),
+    output: v.object({
+      warning: Warning,
+      day: v.string(),
+      month: v.string(),
+      currencies: v.record(v.string(), v.record(v.string(), Amount)),
+    }),
+    annotations: { title: "Show the budget", ...READS },
+    async run() {
+      const [news, { day, month, currencies }] = await Promise.all([warning(), party.budget()]);
+      const plain = Object.entries(currencies).map(
+        ([currency, budget]) => [currency, { ...budget }] as const,
+      );
+      return { ...news, day, month, currencies: Object.fromEntries(plain) };
+    },
+  });
+
+  toolbox.add({
+    name: "get_conduct",
+    description:
+      "Show the conduct record that another party presents, before you deal with it. A measurer's walk is put in words. Nothing is scored.",
+    input: closedObject({ domain: described(AnyString, "The other party's domain.") }),
+    output: v.object({
+      notice: Notice,
+      measured_by_domain: v.string(),
+      self_measured: described(v.boolean(), "True if one of the two parties wrote it."),
+      measurer_serves_same_bytes: v.boolean(),
+      walk: v.optional(v.string()),
+      text: v.optional(described(v.string(), "The start of a record that is not a walk.")),
+    }),
+    annotations: { title: "Show a party's conduct record", ...READS },
+    run: async (other) => ({
+      ...untrusted("walk", "text"),
+      ...conductSummary(await party.conductOf(other.domain)),
+    }),
+  });
+}
+
+function detailsOf(domain: string, deal: Deal, full: boolean) {
+  const waiting = deal.offers.findLast(({ state }) => state === "awaiting_decision");
+  const current = waiting ?? deal.offers.find(({ signing_sha256 }) => signing_sha256 === deal.signing_sha256);
+  const offers = full ? deal.offers : deal.offers.slice(-SHOWN.offers);
+  const statements = full ? deal.statements : deal.statements.slice(waiting ? -1 : -SHOWN.statements);
+  return {
+    ...summaryOf(domain, deal, full ? Infinity : 100),
+    address: deal.address ?? undefined,
+    payment_reference: deal.payment_reference ?? undefined,
+    awaiting_decision: waiting && offerSummary(domain, waiting.record),
+    offers: offers.map(offerInWords),
+    statements: statements.map((statement) => statementSummary(statement, full ? Infinity : 80)),
+    earlier: deal.offers.length + deal.statements.length - offers.length - statements.length || undefined,
+    record: full ? current?.record : undefined,
+  };
+}
+
+const conductSummary = ({
+  measured_by_domain,
+  self_measured,
+  measurer_serves_same_bytes,
+  walk,
+  text,
+}: Conduct) => ({
+  measured_by_domain,
+  self_measured,
+  measurer_serves_same_bytes,
+  ...(walk ? { walk: walk.in_words.join(" ") } : { text: clipped(text, 600) }),
+});

@@ -1,0 +1,109 @@
+// Deals as a model is shown them: short, with each price as a sentence, and with no record unless it was asked for.
+import * as v from "valibot";
+import { AnyString } from "../../core/base/shape.js";
+import { described } from "../../mcp/toolbox.js";
+import type { Deal, DealOffer, DealStatement } from "../deal.js";
+import { readStored } from "../exchange/record.js";
+import { priceOf } from "../ledger/amounts.js";
+import { DEAL_STATES } from "../ledger/entry.js";
+
+/** Says who pays whom, in whole currency units. `domain` is this party's, and `role` is its role. */
+export function priceInWords(
+  domain: string,
+  { counterparty, role, price }: Pick<Deal, "counterparty" | "role" | "price">,
+): string {
+  if (role === "peer") return "No money is agreed.";
+  const [payer, payee] = role === "payer" ? [domain, counterparty] : [counterparty, domain];
+  return `${payer} pays ${payee} ${price ? `${price.currency} ${price.amount}` : "a price that is not fixed"}.`;
+}
+
+/** A counterparty could otherwise fill the model's context. */
+export function clipped(text: string, length = 160): string {
+  if (text.length <= length) return text;
+  return `${text.slice(0, length).toWellFormed()}… [${text.length - length} more characters]`;
+}
+
+export const PriceInWords = described(
+  v.string(),
+  "Who pays whom, and how much. Check that it is what was meant.",
+);
+
+export const DealSummary = v.object({
+  id: v.string(),
+  state: v.picklist(DEAL_STATES),
+  counterparty: v.string(),
+  what: v.string(),
+  price_in_words: PriceInWords,
+  ended: v.optional(v.boolean()),
+  open_until: v.optional(
+    described(v.string(), "Until then the other party can still file an offer that you signed."),
+  ),
+});
+
+export const summaryOf = (
+  domain: string,
+  deal: Deal,
+  length?: number,
+): v.InferOutput<typeof DealSummary> => ({
+  id: clipped(deal.id, 256),
+  state: deal.state,
+  counterparty: deal.counterparty,
+  what: clipped(deal.what, length),
+  price_in_words: priceInWords(domain, deal),
+  ended: deal.ended || undefined,
+  open_until: deal.open_until ?? undefined,
+});
+
+export const OfferSummary = v.object({
+  signing_sha256: described(v.string(), "Give this to accept_offer or decline_offer, as `deal`."),
+  what: v.string(),
+  price_in_words: PriceInWords,
+  disclosure_url: v.string(),
+  other_terms: v.optional(described(v.string(), "Further members that would be signed too.")),
+  effect: v.optional(described(v.picklist(["amends", "ends"]), "What it does to the agreement in force.")),
+  file_by: v.optional(described(v.string(), "When it lapses.")),
+});
+
+export function offerSummary(domain: string, record: string): v.InferOutput<typeof OfferSummary> {
+  const { hash, draft, own, other } = readStored(record, domain);
+  const { terms, unknown_members: others } = draft;
+  return {
+    signing_sha256: hash,
+    what: clipped(terms.what, 300),
+    price_in_words: priceInWords(domain, {
+      counterparty: other.domain,
+      role: own.role,
+      price: priceOf(terms) ?? null,
+    }),
+    disclosure_url: clipped(terms.disclosure_url),
+    other_terms: others.length > 0 ? clipped(JSON.stringify(others)) : undefined,
+    effect: draft.ends ? "ends" : draft.amends ? "amends" : undefined,
+    file_by: draft.offer?.file_by,
+  };
+}
+
+export const offerInWords = ({ by, price, state, amends, ends }: DealOffer): string =>
+  `${ends ? "ending" : amends ? "amendment" : "offer"}${by ? ` by ${by}` : ""}${price ? `, ${price.currency} ${price.amount}` : ""}: ${state}`;
+
+export const StatementSummary = v.object({
+  by: v.string(),
+  type: v.string(),
+  filed_at: v.string(),
+  text: v.optional(v.string()),
+  files: v.optional(v.string()),
+  payment: v.optional(described(v.string(), "Declared, not verified.")),
+});
+
+export const statementSummary = (
+  { by, type, filed_at, text, files, payment }: DealStatement,
+  length: number,
+): v.InferOutput<typeof StatementSummary> => ({
+  by,
+  type,
+  filed_at,
+  text: text && clipped(text, length),
+  files: files && clipped(files.map(({ name, sha256 }) => `${name} (${sha256})`).join(", "), length),
+  payment: payment && clipped(`${payment.protocol} ${payment.reference}`, length),
+});
+
+export const DealName = described(AnyString, "The deal's id or address.");
