@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { BODY, LOAD } from "../intake/limits.js";
@@ -29,10 +29,13 @@ export async function listen(host: string, port: number, appAt: (url: string) =>
 
   const url = `http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
   const handle = getRequestListener(appAt(url).fetch);
-  server.on("request", (incoming, outgoing) => {
-    if (!server.listening) outgoing.shouldKeepAlive = false;
-    void handle(incoming, outgoing);
-  });
+  const afterAccepting = acceptingFirst(server);
+  server.on("request", (incoming, outgoing) =>
+    afterAccepting(() => {
+      if (!server.listening) outgoing.shouldKeepAlive = false;
+      void handle(incoming, outgoing);
+    }),
+  );
 
   return {
     url,
@@ -45,4 +48,31 @@ export async function listen(host: string, port: number, appAt: (url: string) =>
       clearTimeout(deadline);
     },
   };
+}
+
+/**
+ * Node accepts one connection in each turn of its event loop, and under load a turn is long, so the last of a thousand
+ * new connections would wait for seconds while the old ones are served. This holds back new requests, which keeps the
+ * turns short, until a turn passes with no connection to accept.
+ */
+function acceptingFirst(server: Server): (work: () => void) => void {
+  let held: (() => void)[] | undefined;
+  let hasAccepted = false;
+
+  function releaseWhenQuiet(deadline: number): void {
+    const isBusy = hasAccepted && performance.now() < deadline;
+    hasAccepted = false;
+    if (isBusy) return void setImmediate(releaseWhenQuiet, deadline);
+    const released = held ?? [];
+    held = undefined;
+    for (const work of released) work();
+  }
+
+  server.on("connection", () => {
+    hasAccepted = true;
+    if (held) return;
+    held = [];
+    setImmediate(releaseWhenQuiet, performance.now() + LOAD.acceptingMs);
+  });
+  return (work) => (held ? void held.push(work) : work());
 }

@@ -36,6 +36,8 @@ export const LOAD = {
   bytesLeaving: 64 * MIB,
   reads: 512,
   connections: 10_000,
+  /** The longest that a request is held back while new connections are accepted. */
+  acceptingMs: 250,
 };
 
 /** A body has room for the largest bundle, escaped as a JSON string. Each request builds a server, which takes memory too. */
