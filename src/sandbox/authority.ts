@@ -29,9 +29,9 @@ const MAY_SIGN_CERTIFICATES = extension(15, der(0x03, hex("0204")), true);
 export function createAuthority() {
   const newKeys = () => generateKeyPairSync("ec", { namedCurve: "P-256" });
   const [own, hosts, keyId] = [newKeys(), newKeys(), randomBytes(20)];
+  const validity = sequence(utcTime(Date.now() - DAY_MS), utcTime(Date.now() + 30 * DAY_MS));
   const certify = (subject: string, publicKey: KeyObject, ...extensions: Buffer[]) => {
     const serial = der(0x02, hex("01"), randomBytes(8));
-    const validity = sequence(utcTime(Date.now() - DAY_MS), utcTime(Date.now() + 30 * DAY_MS));
     const key = publicKey.export({ type: "spki", format: "der" });
     const signed = sequence(
       VERSION_3,

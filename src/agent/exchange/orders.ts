@@ -118,7 +118,10 @@ export function agreementFor(placed: PlacedOrder, entry: DealEntry): OfferEntry 
   const { order, agreementId, openedBy } = placed;
   const agreements = agreementsOf(entry);
   const own = agreements.find((offer) => offer.agreementId === agreementId && offer.openedBy === openedBy);
-  if (own && !asksTheSame(order, own, openedBy)) throw idUsed(entry);
+  if (own && !asksTheSame(order, own, openedBy)) {
+    if (order.id !== undefined || !own.replaces) throw idUsed(entry);
+    throw new InputError("already_replaced", `The agreement ${own.replaces} has already been replaced.`);
+  }
   // An amendment that would change nothing is a repeat of the one in force.
   const last = agreements.at(-1);
   const isRepeat = (order.amends ?? order.ends) && last?.replaces && asksTheSame(order, last, openedBy);
