@@ -52,6 +52,10 @@ describe("a payment is read from whatever its payer or payee holds", () => {
       "the trace of both requests",
       `< HTTP/2 402\n< payment-required: ${encoded({ x402Version: 2, accepts: [] })}\n> payment-signature: ${credential}\n< payment-response: ${header}`,
     ],
+    [
+      "a response whose body has empty lines",
+      `HTTP/1.1 100 Continue\r\n\r\n${response("Server: any")}${JSON.stringify(settled).replace(",", ",\n\n")}`,
+    ],
     ["the decoded JSON", JSON.stringify(settled, null, 2)],
     ["an MCP result", JSON.stringify({ result: { _meta: { "x402/payment-response": settled } } })],
     [

@@ -22,6 +22,8 @@ export const matching = (pattern: RegExp, must: string) =>
 export const oneOf = <const T extends readonly string[]>(...options: T) =>
   v.picklist(options, `must be ${options.map((option) => `"${option}"`).join(" or ")}`);
 export const listOf = <S extends v.GenericSchema>(item: S) => v.array(item, "must be an array");
+/** For what another program wrote: a member that is null, or has any other form, counts as absent. */
+export const maybe = <S extends v.GenericSchema>(shape: S) => v.fallback(v.optional(shape), undefined);
 
 export const AnyString = v.string("must be a string");
 export const Integer = v.pipe(v.number("must be an integer"), v.integer("must be an integer"));

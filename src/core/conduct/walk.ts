@@ -4,10 +4,11 @@ import { quoted } from "../base/display.js";
 import { usableKey } from "../base/ed25519.js";
 import { BASE64_64_BYTES, fromBase64, toUtf8 } from "../base/encoding.js";
 import { sha256Hex } from "../base/platform.js";
-import { AnyString, Base64Of32Bytes, oneOf, readShape, Time } from "../base/shape.js";
+import { AnyString, Base64Of32Bytes, maybe, oneOf, readShape, Time } from "../base/shape.js";
 import { domainOf, hostOf, isUnder } from "../records/agreement/definitions.js";
 import { timeInWords } from "../records/description.js";
 import type { RecordFacts } from "../records/format.js";
+import { wrapperIn } from "../records/pins.js";
 
 export const WALK_SCHEMA = "jidec-path-v1";
 /** A walk's `purpose` is one of these, a colon, a space and the URL that was walked. */
@@ -55,16 +56,6 @@ export type WalkSignature = v.InferOutput<typeof SignatureShape>;
 export const SignedWalkShape = v.object({ record_canonical: v.string(), ...SignatureShape.entries });
 export type SignedWalk = v.InferOutput<typeof SignedWalkShape>;
 
-const Wrapper = v.object({ record_canonical: v.string() });
-const WrapperShape = v.union([SignedWalkShape, Wrapper]);
-const AnyWrapper = v.union([
-  WrapperShape,
-  v.pipe(
-    v.object({ record: WrapperShape }),
-    v.transform(({ record }) => record),
-  ),
-]);
-
 const AgreementKeyShape = v.object({
   url: v.string(),
   public_key_ed25519_b64: Base64Of32Bytes,
@@ -77,17 +68,16 @@ const Host = v.pipe(
   v.transform((url) => domainOf(hostOf(url)) ?? ""),
   v.nonEmpty(),
 );
-const ifItIs = <S extends v.GenericSchema>(shape: S) => v.fallback(v.nullable(shape), null);
 
 const WalkShape = v.object({
   schema: v.literal(WALK_SCHEMA),
   purpose: v.pipe(v.string(), v.regex(new RegExp(`^(${CONDUCT_WALK}|${PARTY_WALK}):`))),
   walked_at: Time,
   base: Host,
-  witness: v.object({ name: v.string(), key_url: ifItIs(v.string()) }),
+  witness: v.object({ name: v.string(), key_url: maybe(v.string()) }),
   assertions: v.optional(v.array(v.object({ claim: v.string(), result: v.unknown() })), []),
-  verdict: ifItIs(v.record(v.string(), v.unknown())),
-  agreement_key: ifItIs(AgreementKeyShape),
+  verdict: maybe(v.record(v.string(), v.unknown())),
+  agreement_key: maybe(AgreementKeyShape),
 });
 
 export interface Walk {
@@ -127,7 +117,7 @@ export async function readWalk(
   content: string | Uint8Array,
   options: ReadWalkOptions = {},
 ): Promise<Walk | undefined> {
-  const wrapper = readShape(AnyWrapper, content).value;
+  const wrapper = wrapperIn(content);
   const record = wrapper?.record_canonical ?? content;
   const walk = readShape(WalkShape, record).value;
   if (!walk) return undefined;
@@ -140,7 +130,7 @@ export async function readWalk(
     result: result === null ? null : result === true,
   }));
   const verdict = verdictOf(assertions);
-  const { base: subject, witness, agreement_key: key } = walk;
+  const { base: subject, witness, agreement_key: key = null } = walk;
   const isComparable =
     party?.publicKey && key && subject === party.domain && isUnder(hostOf(key.url), subject);
   return {
@@ -149,7 +139,7 @@ export async function readWalk(
     measurer: {
       name: witness.name,
       domain: domainOf(hostOf(witness.key_url ?? "")) ?? null,
-      key_url: witness.key_url,
+      key_url: witness.key_url ?? null,
     },
     walked_at: walk.walked_at,
     assertions,
@@ -185,7 +175,7 @@ async function holds(
 const Presented = v.object({
   params: v.object({ conduct_record: v.object({ sha256: v.string(), ...SignatureShape.entries }) }),
 });
-const CardShape = v.object({ capabilities: v.object({ extensions: v.array(ifItIs(Presented)) }) });
+const CardShape = v.object({ capabilities: v.object({ extensions: v.array(maybe(Presented)) }) });
 
 /** A pin does not cover a walk's signature, so a party puts that in its card, which is pinned too. */
 function signatureIn(card: Uint8Array, sha256: string): WalkSignature | undefined {
@@ -218,7 +208,7 @@ const MAX_LISTED = 12;
  * `isMeasurersKey` says whether `signed_by` is the measurer's own key, if the caller has found out.
  */
 export function walkInWords(walk: Walk, { isMeasurersKey }: { isMeasurersKey?: boolean } = {}): string[] {
-  const { measurer, subject, agreement_key: key } = walk;
+  const { measurer, subject, agreement_key: key = null } = walk;
   const who = measurer.domain ?? `someone who gives the name ${quoted(measurer.name)}`;
   const listed = (result: boolean) => {
     const names = walk.assertions.filter((each) => each.result === result).map(({ name }) => name);

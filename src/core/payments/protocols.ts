@@ -5,6 +5,7 @@ import { wholeSeconds } from "../base/instant.js";
 import { readJson } from "../base/json.js";
 import { isJsonObject, type Json } from "../base/json-value.js";
 import { sha256Hex } from "../base/platform.js";
+import { maybe } from "../base/shape.js";
 
 /** A member that the artefact does not give is absent. */
 export type Payment = {
@@ -33,8 +34,6 @@ export type Artefact =
 export type Marks = Record<string, unknown>;
 
 export const Text = v.pipe(v.string(), v.nonEmpty());
-/** Programs write null or "" for a member that is absent. */
-const maybe = <S extends v.GenericSchema>(shape: S) => v.fallback(v.optional(shape), undefined);
 const Seconds = v.pipe(
   v.number(),
   v.minValue(0),

@@ -34,10 +34,8 @@ function artefactsInText(text: string): Artefact[] {
   const inHeaders = artefactsIn([...text.matchAll(PAYMENT_HEADER)].map(([, value = ""]) => value));
   // What was bought can be any JSON, so a body counts only where the headers do not tell the outcome.
   if (inHeaders.some(({ is }) => is === "payment" || is === "failure")) return inHeaders;
-  const body = /^HTTP\//.test(text)
-    ? text.split(/\r?\n\r?\n/).findLast((part) => !/^HTTP\//.test(part))
-    : text;
-  return [...inHeaders, ...artefactsIn(parse(body ?? "") ?? text.split(/\s+/))];
+  const body = text.replace(/^(?:HTTP\/.*?\n\r?\n)+/s, "");
+  return [...inHeaders, ...artefactsIn(parse(body) ?? text.split(/\s+/))];
 }
 
 /** No protocol has a name for the reference. Ours is `agreement`; without that, any hash could be one. */

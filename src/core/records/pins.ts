@@ -9,7 +9,7 @@ export const PIN_NAMES: Record<Pin["what"], string> = {
   terms: "terms document",
 };
 
-const Wrapped = v.object({ record_canonical: v.string() });
+const Wrapped = v.looseObject({ record_canonical: v.string() });
 const WrapperShape = v.union([
   Wrapped,
   v.pipe(
@@ -19,5 +19,7 @@ const WrapperShape = v.union([
 ]);
 
 /** Many conduct URLs serve JSON that holds the pinned bytes as text. Undefined for any other file. */
+export const wrapperIn = (content: string | Uint8Array) => readShape(WrapperShape, content).value;
+
 export const wrappedTextOf = (content: string | Uint8Array): string | undefined =>
-  readShape(WrapperShape, content).value?.record_canonical;
+  wrapperIn(content)?.record_canonical;

@@ -1,6 +1,7 @@
 // The assertions of a conduct-v1 walk, worked out from an agent's card and its endpoint's answer. Nothing here fetches.
 import * as v from "valibot";
 import { printable } from "../../core/base/display.js";
+import { maybe } from "../../core/base/shape.js";
 import { type AssertionName, COMPENSATION, CONDUCT_URI, CONDUCT_URIS } from "../../core/conduct/walk.js";
 import type { Download } from "../../net/request.js";
 
@@ -12,8 +13,6 @@ export interface Assertion {
   note?: string;
 }
 
-/** A member of another form counts as absent. */
-export const maybe = <S extends v.GenericSchema>(shape: S) => v.fallback(v.optional(shape), undefined);
 /** Short and printable, since it goes into a record that is kept for good. */
 export const HttpsUrl = v.pipe(
   v.string(),

@@ -2,10 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
 import { toBase64, toUtf8 } from "../../core/base/encoding.js";
+import { hasCode } from "../../core/base/errors.js";
 import { wholeSeconds } from "../../core/base/instant.js";
 import { memoize } from "../../core/base/memoize.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { signerFromPem } from "../../core/base/private-key.js";
+import { maybe } from "../../core/base/shape.js";
 import { EXTENSION_URI, type SignedWalk, verdictOf } from "../../core/conduct/walk.js";
 import { domainOf, hostOf, isUnder } from "../../core/records/agreement/definitions.js";
 import { AGREEMENT_KEYS } from "../../core/records/agreement/format.js";
@@ -26,7 +28,6 @@ import {
   HttpsUrl,
   jsonIn,
   listingsOf,
-  maybe,
 } from "./conduct-v1.js";
 import { assertionsOf, type Fetch, NO_ANSWER, type Observations, writeWalk } from "./record.js";
 
@@ -96,6 +97,13 @@ export class Measurer {
       const visit = { client, signal: giveUp.signal };
       try {
         return await this.#reuseOrWalk(await this.#look(domain, visit), visit);
+      } catch (error) {
+        // A host that is down has not changed its key, so its walk stands for the rest of its day.
+        const state = hasCode(error, "walk_failed")
+          ? await this.options.walks.stateOf(domain, WALKS)
+          : undefined;
+        if (state?.recent) return state.recent.walk;
+        throw error;
       } finally {
         room.release();
       }
@@ -170,6 +178,8 @@ export class Measurer {
     );
     for (const giveUpAt = performance.now() + WALKS.leaseSeconds * 1000; performance.now() < giveUpAt; ) {
       const state = await walks.stateOf(domain, WALKS);
+      // A key that could not be fetched is not known to have changed.
+      if (keyFetch && !publicKey && state.recent?.passed) return state.recent.walk;
       const last = state.recent?.setUp === setUp ? state.recent : undefined;
       if (last && (last.passed || state.wasJustTried)) return last.walk;
       if (state.walksToday >= WALKS.perDomainAndDay)

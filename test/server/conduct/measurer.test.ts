@@ -6,8 +6,12 @@ import { CONDUCT_URI, CONDUCT_URIS, EXTENSION_URI, readWalk } from "../../../src
 import { canonicalJson } from "../../../src/core/records/agreement/canonical.js";
 import { ChirographClient } from "../../../src/index.js";
 import { WALKS } from "../../../src/server/conduct/measurer.js";
+import { backUp } from "../../../src/server/operator/backup.js";
+import { continueLog, planRotation, rotateKey } from "../../../src/server/operator/log.js";
+import { restore } from "../../../src/server/operator/restore.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { startService } from "../../../workers/service.js";
+import { machinesForTest } from "../../support/machines.js";
 import { BACKENDS, forTest, startWorld, worldForTest } from "../../support/world.js";
 
 const MEASURER = { RECORDER_DOMAIN: "records.example" };
@@ -122,6 +126,17 @@ describe.each(BACKENDS)("on the %s database", (backend) => {
     const { signer } = world.sandbox.agent(agent.domain);
     const { agreement_key, walked_at } = await recordOf(agent);
     expect(agreement_key).toMatchObject({ public_key_ed25519_b64: signer.publicKey, first_seen: walked_at });
+  });
+
+  test("a walk is reused while its domain's key or card cannot be fetched, until its day is over", async () => {
+    const agent = newAgent(world);
+    const first = await wrapperOf(agent);
+    world.sandbox.keyHost.routes.delete(agent.keyUrl);
+    expect(await wrapperOf(agent)).toEqual(first);
+    world.sandbox.keyHost.down.add(agent.domain);
+    expect(await wrapperOf(agent)).toEqual(first);
+    await age(agent, "25 hours");
+    await expect(wrapperOf(agent)).rejects.toMatchObject({ code: "walk_failed" });
   });
 
   test("a failed walk says so, is tried again after a minute, and is kept once however often it fails", async () => {
@@ -323,4 +338,28 @@ test("a service with no domain signs no walks, and each request counts against t
   const world = await worldForTest({ env: { RATE_LIMIT: "1" }, workers: false });
   const ask = async () => (await world.get("/conduct/buyer.example")).json.error;
   expect([await ask(), await ask()]).toEqual(["no_measurer", "rate_limited"]);
+});
+
+test("the measurer's key and its walks outlast a new log key, a backup and a restore", async () => {
+  const machines = await machinesForTest(MEASURER);
+  const first = await machines.machine(BACKENDS.at(-1));
+  const [known, later] = [newAgent(machines), newAgent(machines)];
+  const before = await first.start();
+  const walk = (await before.get(`/conduct/${known.domain}`)).json;
+  await before.stop();
+
+  await rotateKey(first.settings, await planRotation(first.settings));
+  const file = machines.newPath();
+  await backUp(first.settings, file);
+  const second = await machines.machine(BACKENDS.at(-1), first);
+  await restore(second.settings, file);
+  const after = await second.start();
+  expect((await after.get(`/conduct/${known.domain}/${sha256Hex(walk.record_canonical)}`)).json).toEqual(
+    walk,
+  );
+  expect((await after.get(`/conduct/${later.domain}`)).json.error).toBe("sealing_halted");
+  await continueLog(second.settings);
+  expect((await after.get(`/conduct/${later.domain}`)).json.public_key_ed25519_b64).toBe(
+    walk.public_key_ed25519_b64,
+  );
 });
