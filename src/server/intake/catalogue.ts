@@ -2,9 +2,11 @@
 import type { ErasureList, Listing, StatusDocument } from "../../core/api/documents.js";
 import { fromUtf8 } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
+import { pinnedWalks } from "../../core/conduct/walk.js";
 import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { encodeTile, parseTilePath, tileAt } from "../../core/log/tiles.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
+import type { RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import type { Sealer } from "../jobs/sealer.js";
 import { anchorOf } from "../store/batches.js";
@@ -138,7 +140,8 @@ export class Catalogue {
       cosignersOf(store, status),
     ]);
     const record = text === undefined ? undefined : readStoredRecord(kind, text);
-    return { status, record, otherVersions, logKey, cosigners };
+    const walks = record ? await walksOf(store, record.facts) : [];
+    return { status, record, otherVersions, logKey, cosigners, walks };
   }
 }
 
@@ -173,6 +176,11 @@ async function otherVersionsOf(store: Store, status: StatusDocument): Promise<Ve
       };
     }),
   );
+}
+
+async function walksOf(store: Store, facts: RecordFacts): Promise<RecordView["walks"]> {
+  const files = await store.pins.filesOf(facts.address);
+  return pinnedWalks(facts, (hash) => files.find(({ sha256 }) => sha256 === hash)?.content);
 }
 
 /** After the log's key is replaced, an older record's bundle still needs the older key. */

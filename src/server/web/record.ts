@@ -3,11 +3,12 @@ import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { type Check, failed, ok, unchecked } from "../../core/base/checks.js";
 import { thousands } from "../../core/base/display.js";
+import { type Walk, walkInWords } from "../../core/conduct/walk.js";
 import { timeInWords } from "../../core/records/description.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { findingsIn, passes } from "../../core/records/reports.js";
 import type { Page } from "../../render/html/layout.js";
-import { badge, bullets, checkList, SIMULATED_NOTICE, time } from "../../render/html/parts.js";
+import { badge, bullets, checkList, SIMULATED_NOTICE, time, titledList } from "../../render/html/parts.js";
 import { contentPart, overview, pinnedFilesPart } from "../../render/html/record-content.js";
 import { asName, type Html } from "../../render/html/text.js";
 import { checkItYourself, fromFilingToBlock } from "./evidence.js";
@@ -26,6 +27,8 @@ export interface RecordView {
   logKey: string;
   /** The witnesses of a checkpoint that holds it. Empty until one has a quorum. */
   cosigners: { name: string; at: Date }[];
+  /** The pinned conduct records that are walks, if they are held. */
+  walks: { party: string; walk: Walk }[];
   isSimulated: boolean;
 }
 
@@ -98,6 +101,7 @@ export function recordPage(view: RecordView): Page {
     ${findings.length > 0 && html`<h2>Worth knowing</h2>${bullets(findings)}`}
     ${record && contentPart(record.description, passesToday)}
     ${pinnedFiles(view)}
+    ${view.walks.map(({ party, walk }) => titledList(`The walk that ${party} presented`, walkInWords(walk)))}
     ${fromFilingToBlock(view)}
     ${checkItYourself(view)}`;
   return { title, body };

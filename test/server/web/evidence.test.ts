@@ -3,11 +3,13 @@ import { expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { draftAgreement } from "../../../src/core/records/agreement/draft.js";
 import { sampleDescription, signedByBoth } from "../../../src/sandbox/samples.js";
+import { startMeasuringWorld } from "../../agent/profile/measuring-world.js";
 import { call } from "../../support/http.js";
 import { visit } from "../../support/pages.js";
+import { partyForTest } from "../../support/parties.js";
 import { until } from "../../support/waiting.js";
 import { witnessesForTest } from "../../support/witnesses.js";
-import { worldForTest } from "../../support/world.js";
+import { forTest, worldForTest } from "../../support/world.js";
 
 test("lists the pinned files, and links to those that are held", async () => {
   const world = await worldForTest();
@@ -27,6 +29,19 @@ test("lists the pinned files, and links to those that are held", async () => {
   const download = (name) => call(world.url + new RegExp(`href="([^"]+)"[^>]*>${name}<`).exec(markup)[1]);
   expect((await download("Download")).text).toBe(card);
   expect((await download("The bundle")).json.pinned).toEqual({ [sha256Hex(card)]: btoa(card) });
+});
+
+test("reads out the walks that the parties presented", async () => {
+  const world = await forTest(startMeasuringWorld());
+  const [buyer, seller] = [await partyForTest(world), await partyForTest(world)];
+  const { deal } = await buyer.propose({ ...buyer.order(seller), publication: "public" });
+  const { text } = await visit(`${world.url}/agreement/${deal.address}`);
+  for (const { domain } of [buyer, seller])
+    expect(text).toMatch(
+      new RegExp(
+        `The walk that ${domain} presented The record says that records.example walked ${domain} .*? It is about this party. .*? Its signature holds`,
+      ),
+    );
 });
 
 test("names the witnesses that cosigned, and when", async () => {
