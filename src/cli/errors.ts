@@ -1,12 +1,14 @@
 import { getSystemErrorMap } from "node:util";
 import { messageOf } from "../core/base/display.js";
-import { hasCode, InputError } from "../core/base/errors.js";
+import { ChirographError, hasCode, InputError } from "../core/base/errors.js";
 import { withoutPasswords } from "../net/urls.js";
 import { EXIT, type Exit, type JsonOption, mention, sayJson } from "./output.js";
 
 /** The answer is no, as opposed to a question that could not be put. */
-export class DoesNotHold extends Error {
-  readonly code = "does_not_hold";
+export class DoesNotHold extends ChirographError<"does_not_hold"> {
+  constructor(message: string, options?: ErrorOptions) {
+    super("does_not_hold", message, options);
+  }
 }
 
 /** These say that a step could not be taken, and nothing about its input. */

@@ -1,6 +1,7 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
 import { quoted } from "./display.js";
 import { fromUtf8, toUtf8 } from "./encoding.js";
+import { ChirographError } from "./errors.js";
 import { isJsonObject, type Json, type JsonObject, pointerTo, WrittenNumber } from "./json-value.js";
 
 /** The tokenizer recurses, so nesting is measured before it runs. */
@@ -16,23 +17,17 @@ export interface JsonFault {
 
 /** The outcome of reading one JSON object. */
 export type JsonReading = { bytes: Uint8Array } & (
-  | {
-      text: string;
-      value: JsonObject;
-      /** Whether `text` is exactly what JSON.stringify writes for `value`. */
-      isCompact: boolean;
-      fault?: undefined;
-    }
+  | { text: string; value: JsonObject; fault?: undefined }
   | { fault: JsonFault; value?: undefined }
 );
 
-class Unreadable extends Error {
+class JsonError extends ChirographError<JsonFault["code"]> {
   constructor(
-    readonly code: JsonFault["code"],
+    code: JsonFault["code"],
     why: string,
     readonly pointer = "",
   ) {
-    super(why);
+    super(code, why);
   }
 }
 
@@ -45,15 +40,13 @@ export function readJson(input: string | Uint8Array): JsonReading {
       return { bytes: new Uint8Array(), fault: { code: "bad_json", pointer: "", why } };
     }
     if (bytes.length > MAX_JSON_BYTES) {
-      throw new Unreadable("too_large", "The text is over 8 MiB, far more than any record or bundle.");
+      throw new JsonError("too_large", "The text is over 8 MiB, far more than any record or bundle.");
     }
     checkNesting(bytes);
     const text = typeof input === "string" ? input.replace(/^\uFEFF/, "") : decode(input);
-    const plain = parseIfPlain(text);
-    const isCompact = plain !== undefined && text[1] !== "\n" && text.endsWith("}");
-    return { bytes, text, value: plain ?? parseStrictly(text), isCompact };
+    return { bytes, text, value: parseStrictly(text) };
   } catch (error) {
-    if (!(error instanceof Unreadable)) throw error;
+    if (!(error instanceof JsonError)) throw error;
     return { bytes, fault: { code: error.code, pointer: error.pointer, why: error.message } };
   }
 }
@@ -62,7 +55,7 @@ function decode(bytes: Uint8Array): string {
   try {
     return fromUtf8(bytes);
   } catch {
-    throw new Unreadable("bad_json", "The bytes are not UTF-8; save the file as UTF-8.");
+    throw new JsonError("bad_json", "The bytes are not UTF-8; save the file as UTF-8.");
   }
 }
 
@@ -77,40 +70,17 @@ function checkNesting(bytes: Uint8Array): void {
     } else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) {
       depth--;
     } else if ((byte === OPEN_ARRAY || byte === OPEN_OBJECT) && ++depth > MAX_BRACKET_DEPTH) {
-      throw new Unreadable(
-        "too_deep",
-        `Brackets nest more than ${MAX_BRACKET_DEPTH} deep; flatten the JSON.`,
-      );
+      throw new JsonError("too_deep", `Brackets nest more than ${MAX_BRACKET_DEPTH} deep; flatten the JSON.`);
     }
   }
 }
 
-/**
- * The quick way, for text that is exactly as JSON.stringify writes it and whose numbers are all safe integers.
- * Such text can hide nothing from JSON.parse: a repeated name or another spelling would not be written back.
- */
-export function parseIfPlain(text: string): JsonObject | undefined {
-  try {
-    const value: Json = JSON.parse(text);
-    const isPlain =
-      isJsonObject(value) && JSON.stringify(value, null, text[1] === "\n" ? 2 : 0) === text.trimEnd();
-    return isPlain && hasOnlySafeIntegers(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function hasOnlySafeIntegers(value: Json | undefined): boolean {
-  if (typeof value === "number") return Number.isSafeInteger(value);
-  return typeof value !== "object" || value === null || Object.values(value).every(hasOnlySafeIntegers);
-}
-
-export function parseStrictly(text: string): JsonObject {
+function parseStrictly(text: string): JsonObject {
   const top: Json[] = [];
   const enclosing: (Json[] | JsonObject)[] = [];
   let container: Json[] | JsonObject = top;
   let name = "";
-  let repeated: Unreadable | undefined;
+  let repeated: JsonError | undefined;
 
   const add = (value: Json) => {
     if (Array.isArray(container)) container.push(value);
@@ -138,7 +108,7 @@ export function parseStrictly(text: string): JsonObject {
         name = property;
         if (repeated || !Object.hasOwn(container, name)) return;
         const why = `The name ${quoted(name)} appears twice in one object; keep one.`;
-        repeated = new Unreadable("duplicate_json_key", why, pointerTo([...path(), name]));
+        repeated = new JsonError("duplicate_json_key", why, pointerTo([...path(), name]));
       },
       onLiteralValue(value: string | number | boolean | null, offset, length) {
         add(typeof value === "number" ? numberFrom(text.slice(offset, offset + length)) : value);
@@ -146,14 +116,14 @@ export function parseStrictly(text: string): JsonObject {
       onError(code, _offset, _length, line, column) {
         const cause = printParseErrorCode(code).replace(/\B[A-Z]/g, " $&");
         const where = `line ${line + 1}, column ${column + 1}`;
-        throw new Unreadable("bad_json", `This is not JSON: ${cause.toLowerCase()} at ${where}.`);
+        throw new JsonError("bad_json", `This is not JSON: ${cause.toLowerCase()} at ${where}.`);
       },
     },
     { disallowComments: true, allowTrailingComma: false },
   );
 
   const [value] = top;
-  if (!isJsonObject(value)) throw new Unreadable("bad_json", "The JSON must be one object, in { }.");
+  if (!isJsonObject(value)) throw new JsonError("bad_json", "The JSON must be one object, in { }.");
   if (repeated) throw repeated;
   return value;
 }

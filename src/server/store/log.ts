@@ -101,7 +101,8 @@ export class Log {
     return asked.map(({ length }) => hashes.splice(0, length));
   });
 
-  readonly #upperNodes = new LRUCache<number, string>({ max: 20_000 });
+  // With `max`, the cache would allocate all its room at once, and each transaction makes a Log.
+  readonly #upperNodes = new LRUCache<number, string>({ maxSize: 20_000, sizeCalculation: () => 1 });
 
   forgetNodes(): void {
     this.#upperNodes.clear();
