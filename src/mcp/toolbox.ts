@@ -11,8 +11,7 @@ import * as v from "valibot";
 import type { Answer } from "../core/api/recorder.js";
 import { printable, printableJson } from "../core/base/display.js";
 import { ChirographError, hasCode, InputError } from "../core/base/errors.js";
-import { sentencesOf } from "../core/records/format.js";
-import { refusalsIn } from "../core/records/reports.js";
+import { refusalsIn, sentencesOf } from "../core/records/format.js";
 
 const { version } = createRequire(import.meta.url)("chirograph/package.json");
 

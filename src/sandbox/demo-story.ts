@@ -12,8 +12,8 @@ import { V1 } from "../core/records/agreement/canonical.js";
 import { draftAgreement } from "../core/records/agreement/draft.js";
 import { signAgreement } from "../core/records/agreement/sign.js";
 import { DealFileShape } from "../core/records/bundle.js";
+import { refusalsIn } from "../core/records/format.js";
 import { appendEvent, issueReceipt } from "../core/records/receipt/issue.js";
-import { refusalsIn } from "../core/records/reports.js";
 import type { Playground } from "./playground.js";
 import { type Agent, newAgent, sampleAgreement, sampleDescription, sampleReceipt } from "./samples.js";
 

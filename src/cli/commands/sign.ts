@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { InputError, naming } from "../../core/base/errors.js";
 import { readJson } from "../../core/base/json.js";
 import { describeAgreement } from "../../core/records/agreement/describe.js";
-import { examineDraft } from "../../core/records/agreement/examine-draft.js";
+import { examineDraft } from "../../core/records/agreement/draft.js";
 import { keySetOf } from "../../core/records/agreement/format.js";
 import { signAgreement } from "../../core/records/agreement/sign.js";
 import { type Keyring, type PublishedKey, sentencesOf } from "../../core/records/format.js";

@@ -9,8 +9,7 @@ import type { BulkLine, ErrorDocument, StatusDocument } from "../../core/api/doc
 import { InputError } from "../../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../../core/base/json.js";
 import { sha256Hex } from "../../core/base/platform.js";
-import { type RecordFacts, sentencesOf } from "../../core/records/format.js";
-import { refusalsIn } from "../../core/records/reports.js";
+import { type RecordFacts, refusalsIn, sentencesOf } from "../../core/records/format.js";
 import { type FileOutcome, FileReport, onlyFileIn, requireFiles } from "../each-file.js";
 import { explain, outcomeOfError } from "../errors.js";
 import {

@@ -189,3 +189,18 @@ const EARLIER_VERSIONS = ["0.1.0", "0.2.0"];
 /** False for the rules of a later release, which may allow what ours refuse. */
 export const knowsRules = (version: string): boolean =>
   [...EARLIER_VERSIONS, VERIFIER_VERSION].includes(version);
+
+interface AnyReport {
+  verdict: string;
+  refusals?: Reason[];
+  findings?: Reason[];
+  step?: string;
+  why?: string;
+}
+
+export const refusalsIn = ({ refusals, step, why = "" }: AnyReport): Reason[] =>
+  refusals ?? (step ? [{ code: step, why }] : []);
+
+export const findingsIn = ({ findings = [] }: AnyReport): Reason[] => findings;
+
+export const passes = ({ verdict }: AnyReport): boolean => verdict === "accepted" || verdict === "valid";

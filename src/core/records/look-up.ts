@@ -18,7 +18,7 @@ const WRAPPING = /^[\s"'`“”„‘’«»<([]+|[\s"'`“”„‘’«»>)\],
 function unwrapped(text: string): string {
   if (text.length > MAX_LENGTH)
     throw new InputError("too_large", "That is too long for an address or a domain.");
-  // Mail programs and PDF files slip invisible characters into long words. The two joiners can be part of a name.
+  // Mail programs and PDF files put invisible characters into long words. The two joiners can be part of a name.
   return text
     .replace(/(?![\u200c\u200d])\p{Cf}/gu, "")
     .replace(WRAPPING, "")
@@ -27,7 +27,7 @@ function unwrapped(text: string): string {
 
 /**
  * The address in a pasted hash, file name, checksum line or URL; undefined if there is none.
- * Throws if the text looks like an address with a slip in it.
+ * Throws if the text looks like an address that was mistyped.
  */
 export function readAddress(pasted: string): string | undefined {
   const text = unwrapped(pasted).replace(TAGGED_FILE_NAME, "");
@@ -38,12 +38,12 @@ export function readAddress(pasted: string): string | undefined {
   const attempt = ATTEMPTED_HASH.exec(joined)?.[1] ?? "";
   const strays = attempt.match(/[g-z]/g) ?? [];
   if (attempt === "" || strays.length > 3) return undefined;
-  const slip = strays[0]
+  const mistake = strays[0]
     ? `holds ${quoted(strays[0])}, which is not a hex digit`
     : `has ${counted(attempt.length, "hex digit")}`;
   throw new InputError(
     "bad_option",
-    `That ${slip}. A record's address is a SHA-256 hash of 64 hex digits (0 to 9 and a to f).`,
+    `That ${mistake}. A record's address is a SHA-256 hash of 64 hex digits (0 to 9 and a to f).`,
   );
 }
 

@@ -1,8 +1,7 @@
 import { printable, quoted } from "../../base/display.js";
 import { InputError, naming } from "../../base/errors.js";
 import { canonicalJson, type Difference, differencesBetween } from "./canonical.js";
-import { type AgreementDescription, draftAgreement } from "./draft.js";
-import { type ExaminedDraft, examineDraft } from "./examine-draft.js";
+import { type AgreementDescription, draftAgreement, type ExaminedDraft, examineDraft } from "./draft.js";
 
 /** What a signer means to sign: a draft's text, or the description from which it would draft one. */
 export type Expectation = string | Uint8Array | AgreementDescription;

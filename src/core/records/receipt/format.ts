@@ -5,7 +5,7 @@ import { sha256 } from "../../base/platform.js";
 import { fitShape, readShape, type Shaped } from "../../base/shape.js";
 import { type RecordDescription, rowsOf, type Section, timeInWords } from "../description.js";
 import type { Keyring, PublishedKey, RecordFacts, RecordFormat } from "../format.js";
-import { refusalsIn } from "../reports.js";
+import { refusalsIn } from "../format.js";
 import { stateAfter } from "./lifecycle.js";
 import { type IssuerKeys, IssuerKeysShape, ReceiptShape, wellKnownUrl } from "./shapes.js";
 import { type ExaminedReceipt, examineReceipt, judgeReceipt, LIMITS, type ReceiptReport } from "./verify.js";
