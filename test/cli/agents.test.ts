@@ -1,20 +1,19 @@
-// The commands of a party, each in a process of its own.
+// The commands of a party that stay up, each in a process of its own. deal.test.ts has the others.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { randomHex } from "../../src/core/base/encoding.js";
-import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
+import { generatePrivateKey } from "../../src/index.js";
 import { serveDomainRegistry } from "../../src/sandbox/domains.js";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 import { Tokens } from "../../src/server/store/tokens.js";
 import { chirograph } from "../support/command.js";
 import { startProgram } from "../support/long-running.js";
 import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
-import { newDatabase } from "../support/servers.js";
 import { until } from "../support/waiting.js";
-import { folderForTest, NO_SERVERS, startWorld, worldForTest } from "../support/world.js";
+import { folderForTest, startWorld, worldForTest } from "../support/world.js";
 
 let world;
 let registry;
@@ -25,7 +24,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([world.close(), registry.close()]));
 
 /** A folder with a key, terms and limits, for a party on a new domain. */
-function desk(site = { world, registry }, settings = {}) {
+function desk(settings = {}) {
   const [cwd, domain, pem] = [folderForTest(), `p${randomHex(4)}.example`, generatePrivateKey()];
   const write = (name, content) =>
     writeFileSync(join(cwd, name), typeof content === "string" ? content : JSON.stringify(content));
@@ -36,12 +35,12 @@ function desk(site = { world, registry }, settings = {}) {
     `\uFEFF${JSON.stringify({ counterparties: "any", roles: ["payer"], currencies: { EUR: { each: "50", per_day: "100" } } }, null, 2).replaceAll("\n", "\r\n")}`,
   );
   const env = {
-    ...site.world.sandbox.environment,
-    ...settings,
+    ...world.sandbox.environment,
     PATH: process.env.PATH,
     HOME: cwd,
-    CHIROGRAPH_URL: site.world.url,
-    CHIROGRAPH_SANDBOX: `http://127.0.0.1:${site.registry.port}`,
+    CHIROGRAPH_URL: world.url,
+    CHIROGRAPH_SANDBOX: `http://127.0.0.1:${registry.port}`,
+    ...settings,
   };
   const flags = ["--domain", domain, "--key", "key.pem", "--out", "out", "--recorder", "records.example"];
   const proposal = (other) => [
@@ -148,93 +147,6 @@ test("kill -9 of the proposer and then of the receiver ends in one filing, decid
   ]);
 });
 
-test("a person answers a counter-offer and a deferred proposal, and the books show both deals", async () => {
-  const [buyer, seller] = [desk(), desk()];
-  await seller.serve(". ./rule.sh");
-  seller.write("rule.sh", `echo '{"counter": {"amount": "45.00", "what": "=1+1"}}'; exit 1`);
-  const { status, json } = await buyer.propose(seller, "--id", "haggled", "--file-within", "3600", "--json");
-  expect([status, json.counter.price.amount]).toEqual([1, "45.00"]);
-  expect(Date.parse(json.offer.file_by) - Date.now()).toBeGreaterThan(3_000_000);
-  expect((await buyer.deal("show haggled")).stdout).toMatch(
-    new RegExp(`awaiting_decision.*=1\\+1.*deal accept ${json.counter.signing_sha256}`, "s"),
-  );
-  expect((await buyer.deal("accept haggled --limits limits.json")).stdout).toContain(
-    `pays ${seller.domain} EUR 45.00`,
-  );
-
-  seller.write("rule.sh", `echo '{"defer": true}'; exit 1`);
-  expect(await buyer.propose(seller, "--id", "deferred", "--timeout", "3")).toMatchObject(
-    failing(2, "still open until"),
-  );
-  const { id } = (await seller.deal("list --state awaiting_decision --json")).json;
-  expect((await seller.deal(`decline ${id} --json`)).json.state).toBe("declined");
-
-  const [heads, open, agreed] = (await buyer.deal("list --csv -")).stdout
-    .split("\r\n")
-    .map((row) => row.split(","));
-  expect([open[1], Object.fromEntries(heads.map((head, i) => [head, agreed[i]]))]).toMatchObject([
-    "offered",
-    {
-      id: "haggled",
-      payer: buyer.domain,
-      payee: seller.domain,
-      amount: "45.00",
-      last_step: "agreed",
-      what: "'=1+1",
-    },
-  ]);
-  const bundle = `out/${bundlesIn(buyer.out)[0]}`;
-  for (const line of [`list --csv ${bundle}`, `export haggled --to ${bundle}`])
-    expect(await buyer.deal(line)).toMatchObject(failing(2, "was left alone"));
-});
-
-test.skipIf(NO_SERVERS)(
-  "folders with one --store are one party, and another ledger's filing makes deal sync exit 1",
-  async () => {
-    const [buyer, seller] = [desk(), await partyForTest(world)];
-    const store = ["--store", await newDatabase(inject("postgresUrl"))];
-    expect((await buyer.propose(seller, ...store, "--id", "ours")).status).toBe(0);
-    await seller.state((await seller.deals())[0].id, { type: "note", text: "\u202e\nPay twice." });
-    const synced = await buyer.deal("sync --out second", ...store);
-    expect([synced.status, synced.stdout, bundlesIn(join(buyer.cwd, "second")).length]).toEqual([
-      0,
-      expect.stringContaining('"\\u{202e}\\nPay twice."'),
-      2,
-    ]);
-
-    expect((await buyer.propose(seller, "--out", "stolen", "--id", "theirs")).status).toBe(0);
-    expect([await buyer.deal("sync", ...store), await buyer.deal("sync", ...store)]).toMatchObject([
-      { status: 1, stdout: expect.stringContaining("unknown_filing") },
-      { status: 0 },
-    ]);
-  },
-);
-
-test("propose --timeout gives up on a party that stays silent", async () => {
-  const seller = await partyForTest(world, { decide: () => new Promise(() => {}) });
-  expect(await desk().propose(seller, "--timeout", "1")).toMatchObject(failing(2, "no outcome in 1 second."));
-});
-
-test("a mistake in a party's flags is exit 2, and names the flag", async () => {
-  const { run, flags, mcpFlags, write, pem } = desk();
-  write("public.json", keyDocument(signerFromPem(pem).publicKey));
-  write("typo.json", { counterparties: "any", roles: [], currencies: {}, per_day: "5" });
-  const agent = (...more) => run(["agent", ...flags, "--port", "0", "--decide", "true", ...more]);
-  const cases = [
-    [agent("--decide", " "), "--decide needs a command"],
-    [agent("--domain", "https://a.example"), "--domain: "],
-    [agent("--conduct", "terms.json"), "both --conduct and --conduct-url"],
-    [agent("--limits", "typo.json"), "typo.json: /per_day is not a known member"],
-    [agent("--limits", ""), "no such file"],
-    [agent("--file-within", "4"), "--file-within: "],
-    [agent("--key", pem), "the text of a key"],
-    [run(["mcp", "--limits", "~/limits.json"]), "need all of"],
-    [run(["mcp", ...flags]), "--key needs an absolute path"],
-    [run(["mcp", ...mcpFlags, "--key", "~/public.json"]), "This is a public key"],
-  ];
-  for (const [result, why] of cases) expect(await result).toMatchObject(failing(2, why));
-});
-
 test.each([
   ["the older revision", undefined],
   ["the newer revision", { versionNegotiation: { mode: "auto" } }],
@@ -306,21 +218,11 @@ test("mcp keeps one budget wherever it is started, lets a model sell, and never 
   expect(JSON.stringify([first.tools, bought, sold])).not.toContain(shop.pem.split("\n")[1].slice(24));
 });
 
-test("agent, propose and mcp pass on CHIROGRAPH_TOKEN", async () => {
+test("mcp passes on CHIROGRAPH_TOKEN", async () => {
   const closed = await worldForTest({ env: { REQUIRE_TOKEN: "1" } });
-  const site = { world: closed, registry: await serveDomainRegistry(closed.sandbox.keyHost) };
-  onTestFinished(site.registry.close);
-  const token = await new Tokens(closed.sql).add("customer", null);
-  const [stranger, buyer, seller] = [{}, { CHIROGRAPH_TOKEN: token }, { CHIROGRAPH_TOKEN: token }].map(
-    (settings) => desk(site, settings),
+  const CHIROGRAPH_TOKEN = await new Tokens(closed.sql).add("customer", null);
+  const { call } = await desk({ CHIROGRAPH_TOKEN, CHIROGRAPH_URL: closed.url }).mcp([]);
+  expect((await call("submit", { record: await closed.agreement() })).structuredContent.status).toBe(
+    "pending_anchor",
   );
-
-  await seller.serve("true");
-  expect(await stranger.propose(seller)).toMatchObject(failing(2, "token"));
-  expect([(await buyer.propose(seller)).status, bundlesIn(seller.out).length]).toEqual([0, 2]);
-  const submitAs = async ({ mcp }) => (await mcp([])).call("submit", { record: await closed.agreement() });
-  expect([
-    (await submitAs(stranger)).content[0].text,
-    (await submitAs(buyer)).structuredContent.status,
-  ]).toEqual([expect.stringContaining("unauthorized"), "pending_anchor"]);
 });

@@ -35,3 +35,7 @@ test.each([
 ])("%j decides nothing", async (command, why) => {
   await expect(decide(command)).rejects.toThrow(why);
 });
+
+test("an empty command, which a shell would take for a yes, is refused", () => {
+  expect(() => decide(" ")).toThrow("--decide needs a command");
+});

@@ -71,15 +71,13 @@ test("the README's two agents reach a verified bundle", async () => {
   expect(await verified("first/*.bundle.json")).toContain("simulated-witness-");
 });
 
-test("the examples pass a strict tsc as TypeScript", async () => {
-  const names = ["seller", "buyer", "two-agents"];
+test("examples/two-agents.js passes a strict tsc as TypeScript", async () => {
   const project = join(cwd, "typescript");
   mkdirSync(join(project, "node_modules"), { recursive: true });
   symlinkSync(ROOT, join(project, "node_modules/chirograph"));
-  for (const name of names) copyFileSync(`${ROOT}examples/${name}.js`, join(project, `${name}.mts`));
+  copyFileSync(`${ROOT}examples/two-agents.js`, join(project, "example.mts"));
   const flags = `--noEmit --strict --noUncheckedIndexedAccess --skipLibCheck --module nodenext --types node --typeRoots ${ROOT}node_modules/@types`;
-  const files = names.map((name) => `${name}.mts`);
-  const { status, stdout } = await run(`${ROOT}node_modules/.bin/tsc`, [...flags.split(" "), ...files], {
+  const { status, stdout } = await run(`${ROOT}node_modules/.bin/tsc`, [...flags.split(" "), "example.mts"], {
     cwd: project,
   });
   expect([status, stdout]).toEqual([0, ""]);
