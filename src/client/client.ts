@@ -15,7 +15,8 @@ import { BundleShape, writeBundle } from "../core/records/bundle.js";
 import type { RetryOptions } from "../net/retry.js";
 import { Unreachable } from "../net/unreachable.js";
 import type { BundleReport } from "../verify/report.js";
-import { type VerifyBundleOptions, verifyBundle } from "../verify/verify.js";
+import type { VerifyOptions } from "../verify/trust.js";
+import { verifyBundle } from "../verify/verify.js";
 import { type FeedOptions, type FeedReader, HttpRecorder } from "./http-recorder.js";
 import { identify, pinnedBytes } from "./records.js";
 import { isParked, ServiceError, withRetries } from "./retries.js";
@@ -40,7 +41,7 @@ export interface WaitOptions {
 }
 
 /** Without `logKey`, the bundle is checked against the key that the service says is its own. */
-export type EvidenceOptions = Pick<VerifyBundleOptions, "logKey" | "keys">;
+export type EvidenceOptions = Pick<VerifyOptions, "logKey" | "keys">;
 
 export interface Evidence {
   /** Of the filing, which for a duplicate is the first. */

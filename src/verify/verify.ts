@@ -74,7 +74,6 @@ async function reportBy<R>(verifier: Verifier, evidence: Content, options: Verif
 export const verify = (evidence: Content, trust?: VerifyOptions): Promise<Report> =>
   reportBy(verifyAnyKind, evidence, trust);
 
-export type VerifyBundleOptions = VerifyOptions;
 export type AgreementReport = Report & RuleBookReport;
 export type ReceiptReport = Report & SymbolonReport;
 

@@ -49,7 +49,7 @@ test("standard input, --json and --quiet", async () => {
   ).toEqual(["signatures ok", "log ok", "domains ok", "time ok"]);
   expect(await inExamples("verify - --quiet", "{}")).toMatchObject({ status: 1, stdout: "", stderr: "" });
   expect((await inExamples("verify absent.json --json")).json.error).toBe("could_not_check");
-  expect((await inExamples("verify - --json", " ".repeat(5_000_000))).json.refusals[0].code).toBe(
+  expect((await inExamples("verify - --json", " ".repeat(9_000_000))).json.refusals[0].code).toBe(
     "too_large",
   );
   expect(

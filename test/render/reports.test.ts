@@ -63,7 +63,12 @@ test("it gives each record's hash, its cosigners and their quorum, and a receipt
 
 test("it gives auditors no advice that is meant for signers", async () => {
   const record = await sampleAgreement(...parties);
-  const files = [record.replace("48000", "4800"), `${record}\n`, record.replace('"money"', '"none"'), record];
+  const files = [
+    record.replace("48000", "4800"),
+    JSON.stringify(JSON.parse(record), null, 1),
+    record.replace('"money"', '"none"'),
+    record,
+  ];
   const keys = { [parties[0].keyUrl]: newAgent("x.example").signer.publicKey };
   const text = textOf(await reportOn({ keys }, files));
   for (const code of ["signature_invalid", "not_canonical", "terms_contradict_roles", "key_url_mismatch"])
