@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from "node:os";
 import { audit } from "./audit.js";
 import { bulk, connections, embedded, intake, parties, plain, postgresql } from "./intake.js";
 import { CONNECTIONS } from "./load.js";
+import { backups, check, checkpoints } from "./operator.js";
 import { wait } from "./quick-bundle.js";
 import { type Rig, startRig } from "./rig.js";
 import { memory, scale, sealing, storage } from "./scale.js";
@@ -23,6 +24,9 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   scale,
   memory,
   start,
+  checkpoints,
+  backups,
+  check,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : ["postgresql", "bulk", "wait", "audit"];
 if (!names.every((name) => name in BENCHMARKS)) {

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { issueReceipt } from "../../src/index.js";
@@ -61,10 +61,12 @@ describe.each(BACKENDS)("on %s", (backend) => {
       `${open}.json`,
       `${open}.json.ots`,
     ]);
-    // Of the checkpoint of 2 entries the full tile has taken over, but not of that of 300.
-    expect(
-      ["000", "000.p/2", "001.p/44", "001.p/46"].map((tile) => existsSync(join(out, "log/tile/0", tile))),
-    ).toEqual([true, false, true, true]);
+    // The saved checkpoint of 2 entries is proved from the newest one's tiles.
+    expect(readdirSync(join(out, "log/tile/0"), { recursive: true }).sort()).toEqual([
+      "000",
+      "001.p",
+      "001.p/46",
+    ]);
     const url = await serveFolder(out);
     expect(
       (await chirograph(["audit", url, "--log-key", world.logKey, "--state", state, "--json"])).json,

@@ -56,7 +56,7 @@ export function sealJob(
 
   /** Returns why nothing was signed, if signing is forbidden. */
   async function signAndBatch(history: LogHistory): Promise<string | undefined> {
-    const { log, batches } = history;
+    const { log, batches, checkpoints } = history;
     const objection = await sealer.objection(history);
     if (objection) return objection;
     const progress = await log.progress();
@@ -69,6 +69,7 @@ export function sealJob(
     if (isBatchDue({ ...progress, sealed: size })) {
       // Its row in `proofs` makes it due for stamping.
       await batches.closeAtLatestCheckpoint();
+      await checkpoints.prune();
       logger.info({ size }, "sealed");
     }
     return undefined;

@@ -10,6 +10,7 @@ import { pipeline, Readable } from "node:stream";
 import { createGunzip, createGzip } from "node:zlib";
 import * as v from "valibot";
 import { InputError } from "../../core/base/errors.js";
+import { LARGE_ROWS } from "../store/tables.js";
 
 const FORMAT = "chirograph-backup-v1";
 const END = "end";
@@ -64,7 +65,7 @@ export async function readHeader(path: string): Promise<Header> {
     for await (const line of linesOf(path)) {
       const [word, json] = split(line);
       if (word !== FORMAT) break;
-      return v.parse(HeaderShape, JSON.parse(json));
+      return v.parse(HeaderShape, JSON.parse(String(json)));
     }
   } catch (error) {
     if (
@@ -97,17 +98,24 @@ export async function* readPages(
   let hasEnded = false;
   for await (const line of linesOf(path, (bytes) => onProgress(bytes, size))) {
     const [word, json] = split(line);
-    if (hasEnded || (word === END && json !== `"${hash.copy().digest("hex")}"`)) throw damaged(path);
+    if (hasEnded || (word === END && String(json) !== `"${hash.copy().digest("hex")}"`)) throw damaged(path);
     hash.update(line);
     if (word === END) hasEnded = true;
-    else if (word !== FORMAT) yield { table: word, rows: json };
+    else if (word === LARGE_ROWS) for (const row of rowsIn(json)) yield { table: word, rows: `[${row}]` };
+    else if (word !== FORMAT) yield { table: word, rows: String(json) };
   }
   if (!hasEnded) throw cutShort(path);
 }
 
-function split(line: Buffer): [word: string, json: string] {
+function split(line: Buffer): [word: string, json: Buffer] {
   const space = line.indexOf(" ");
-  return [line.toString("utf8", 0, space), line.toString("utf8", space + 1, line.length - 1)];
+  return [line.toString("utf8", 0, space), line.subarray(space + 1, -1)];
+}
+
+/** Release 0.2.0 put 32 pinned files on a line. Their rows hold only hex, so a closing brace ends one. */
+function* rowsIn(array: Buffer): Generator<Buffer> {
+  for (let start = 1, end = array.indexOf("}"); end > 0; start = end + 2, end = array.indexOf("}", start))
+    yield array.subarray(start, end + 1);
 }
 
 /** Each with its newline. Unlike node:readline, this neither reads far ahead nor accepts a line of any length. */

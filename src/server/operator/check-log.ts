@@ -23,8 +23,8 @@ import type { NumberedKey } from "../store/keys.js";
 import { logHistoryOn } from "../store/log-store.js";
 import { scanEntries } from "../store/scan.js";
 import type { CheckResult } from "./check.js";
+import type { Fault } from "./check-filing.js";
 
-export type Fault = string | undefined;
 export type Inspect = (row: string, find: () => Fault | Promise<Fault>) => Promise<void>;
 
 /**

@@ -163,14 +163,13 @@ interface LogFile {
 /** `log/checkpoint` comes last, so that an export cut short never promises tiles that it lacks. */
 export async function* logFiles(history: History): AsyncGenerator<LogFile> {
   const { log, batches, keys, cosignatures } = history;
-  for (const tile of tilesOf((await log.progress()).sealed)) {
-    const hashes = await log.tile(tile);
-    // Until a tile is full, tlog-tiles requires it at the width of every earlier checkpoint too.
-    for (let width = tile.width === TILE_WIDTH ? TILE_WIDTH : 1; width <= tile.width; width++) {
-      const part = { ...tile, width };
-      yield { path: `log/${tilePath(part)}`, content: encodeTile(part, hashes.slice(0, width)) };
-    }
-  }
+  const [witnessed, newest] = [await cosignatures.newestWithQuorum(), await cosignatures.newest()];
+  const sizeOf = (checkpoint: string | undefined) => (checkpoint ? parseCheckpoint(checkpoint).size : 0);
+  // Any earlier checkpoint can be proved from the newest one's tiles, so only the two that are served get partial tiles.
+  const partialTiles = [...tilesOf(sizeOf(witnessed))].filter(({ width }) => width < TILE_WIDTH);
+  for (const tiles of [partialTiles, tilesOf(sizeOf(newest))])
+    for (const tile of tiles)
+      yield { path: `log/${tilePath(tile)}`, content: encodeTile(tile, await log.tile(tile)) };
 
   // These reveal no record, and let the holder of an unlisted one complete its proof.
   for await (const batch of batches.all()) {
@@ -181,7 +180,6 @@ export async function* logFiles(history: History): AsyncGenerator<LogFile> {
 
   yield { path: "log/keys", content: `${JSON.stringify(await keys.document(), null, 2)}\n` };
   yield { path: "log/key", content: `${(await keys.current()).text}\n` };
-  const [witnessed, newest] = [await cosignatures.newestWithQuorum(), await cosignatures.newest()];
   if (witnessed) yield { path: "log/witnessed", content: witnessed };
   if (newest) yield { path: "log/checkpoint", content: newest };
 }

@@ -10,6 +10,9 @@ export interface CheckpointRow {
   checkpoint: Uint8Array;
 }
 
+/** A request to a witness has long ended after this time. A log from an earlier release catches up a step at a time. */
+const PRUNING = { afterSeconds: 60, sizesAtOnce: 2000 };
+
 /** The signed checkpoints, each with the log's own signature line and no other. */
 export class Checkpoints {
   constructor(private readonly sql: Sql) {}
@@ -32,6 +35,43 @@ export class Checkpoints {
     await this.sql`
       insert into checkpoints (size, key_number, origin_number, signed_at, checkpoint, writer)
       values (${size}, ${key.number}, ${key.originNumber}, clock_timestamp(), ${toUtf8(checkpoint)}, ${WRITER_VERSION})`;
+  }
+
+  /**
+   * Deletes some of the checkpoints that are no longer needed, with their cosignatures, and moves the others of that
+   * stretch to the tables that keep them. The stamped ones are in `batches`. Must run under the sealer's lock.
+   */
+  async prune(): Promise<void> {
+    await this.sql`
+      with old as (
+        select distinct size from only checkpoints where size <= (
+          select max(size) from batches where sealed_at < now() - make_interval(secs => ${PRUNING.afterSeconds}))
+        order by size limit ${PRUNING.sizesAtOnce}
+      ), done as (
+        -- The others may still get a cosignature, or be served as the newest.
+        select size from old except select max(size) from checkpoints
+        except select max(size) from witnessed where origin_number = current_origin()
+        except select unnest(array[asked_size, cosigned_size]) from witnesses
+      ), quorums as (
+        delete from only witnessed where size = any(array(table done)) returning *
+      ), kept as (
+        select min(size) as size from checkpoints union select from_size from later_keys
+        -- Bundles use the first with a quorum that covers a batch, and the last with a quorum under each key.
+        union select size from quorums as q
+        where (select max(size) from batches where size <= q.size) > coalesce(
+            (select max(size) from witnessed where origin_number = q.origin_number and size < q.size), 0)
+          or size = (select max(size) from witnessed where origin_number = q.origin_number
+            and size <= (select min(from_size) from later_keys where from_size >= q.size))
+      ), signed as (
+        delete from only checkpoints where size = any(array(table done)) returning *
+      ), cosigned as (
+        delete from only cosignatures where size = any(array(table done)) returning *
+      ), keep_signed as (
+        insert into kept_checkpoints select * from signed where size in (table kept)
+      ), keep_cosigned as (
+        insert into kept_cosignatures select * from cosigned where size in (table kept)
+      )
+      insert into kept_witnessed select * from quorums where size in (table kept)`;
   }
 
   async *all(): AsyncGenerator<CheckpointRow> {

@@ -24,8 +24,8 @@ export class Cosignatures {
   /** Returns the key of every witness that has cosigned there. A witness's first line for a size is the one kept. */
   async add({ size, originNumber }: SignedSize, witness: string, line: string): Promise<string[]> {
     await this.sql`
-      insert into cosignatures (size, origin_number, witness, line) values (${size}, ${originNumber}, ${witness}, ${line})
-      on conflict do nothing`;
+      insert into cosignatures (size, origin_number, witness, line)
+      select size, origin_number, ${witness}, ${line} from ${this.#unpruned(size, originNumber)} on conflict do nothing`;
     // A second statement, so that of two witnesses that answer at once, at least one sees the other.
     const rows = await this.sql<{ witness: string }[]>`
       select witness from cosignatures where size = ${size} and origin_number = ${originNumber}`;
@@ -34,7 +34,8 @@ export class Cosignatures {
 
   async markQuorum({ size, originNumber }: SignedSize): Promise<void> {
     await this.sql`
-      insert into witnessed (size, origin_number) values (${size}, ${originNumber}) on conflict do nothing`;
+      insert into witnessed (size, origin_number)
+      select size, origin_number from ${this.#unpruned(size, originNumber)} on conflict do nothing`;
   }
 
   /** The newest checkpoint, with the cosignatures that it has so far. */
@@ -87,6 +88,11 @@ export class Cosignatures {
     const [row] = await this.sql<Cosigned[]>`
       select checkpoint, ${this.#lines()} from checkpoints as c where size = ${size} order by key_number desc limit 1`;
     return row && noteOf(row);
+  }
+
+  /** A worker that was frozen may bring a cosignature of a checkpoint that is gone. */
+  #unpruned(size: number, originNumber: number): Fragment {
+    return this.sql`only checkpoints where size = ${size} and origin_number = ${originNumber}`;
   }
 
   #lines(): Fragment {

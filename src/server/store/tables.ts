@@ -1,13 +1,14 @@
 // Whole tables as JSON, for backups. Nothing here knows a column, so a new table needs no code.
 import type { Sql } from "./database.js";
 
-/** A row can hold a pinned file of a mebibyte. */
-const ROWS_PER_PAGE = 32;
+/** Each page is copied several times on its way, so one is kept to a few mebibytes. A pinned file can fill that alone. */
+export const LARGE_ROWS = "pinned_files";
+const rowsPerPage = (table: string) => (table === LARGE_ROWS ? 1 : 32);
 
 export async function countRows(sql: Sql, tables: string[]): Promise<number> {
   let rows = 0;
   for (const table of tables) {
-    const [{ count }] = await sql<[{ count: number }]>`select count(*) from ${sql(table)}`;
+    const [{ count }] = await sql<[{ count: number }]>`select count(*) from only ${sql(table)}`;
     rows += count;
   }
   return rows;
@@ -28,10 +29,10 @@ export async function describeLog(
 /** Each row as the text of a JSON object. Must run in a transaction. */
 export async function* readTable(sql: Sql, table: string): AsyncGenerator<string[]> {
   await sql.unsafe(
-    `declare whole_table no scroll cursor for select to_jsonb(t)::text as json from ${table} t`,
+    `declare whole_table no scroll cursor for select to_jsonb(t)::text as json from only ${table} t`,
   );
   for (;;) {
-    const page = await sql.unsafe<{ json: string }[]>(`fetch ${ROWS_PER_PAGE} from whole_table`);
+    const page = await sql.unsafe<{ json: string }[]>(`fetch ${rowsPerPage(table)} from whole_table`);
     if (page.length === 0) break;
     yield page.map(({ json }) => json);
   }

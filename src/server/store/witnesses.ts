@@ -67,27 +67,29 @@ export class Witnesses {
       select witness, origin_number, reported_size, reported_size > sealed as is_ahead, is_inconsistent, is_asked, failures, problem,
         (cosigned_size < sealed or not is_asked or failures > 0) and ${isDue(this.sql, "next_try_at")} as is_due,
         greatest(sealed - cosigned_size, 0) as lag_entries,
-        greatest(extract(epoch from now() - (
-          select signed_at from checkpoints where size > cosigned_size order by size limit 1)), 0)::float8 as lag_seconds
+        greatest(extract(epoch from now() - least(
+          (select signed_at from checkpoints where size > cosigned_size order by size limit 1),
+          (select sealed_at from batches where size > cosigned_size order by size limit 1))), 0)::float8 as lag_seconds
       from witnesses, (select coalesce(max(size), 0) as sealed from checkpoints) as log
       where witness = any(${witnesses}::text[])`;
   }
 
   /**
-   * The checkpoint to send next: the newest, or an earlier one that another witness is being asked about.
-   * A quorum needs its cosignatures on one checkpoint, and witnesses slower than the log would otherwise never meet.
-   * Undefined if the current key has signed none.
+   * The checkpoint to send next. A quorum needs its cosignatures on one checkpoint, and witnesses that answer slowly or
+   * are asked seldom would never meet on the newest. So one that another is being asked about comes first, and then
+   * one that another has cosigned. Undefined if the current key has signed none.
    */
   async chooseCheckpoint(witness: string, originNumber: number): Promise<string | undefined> {
     const [row] = await this.sql<{ checkpoint: Uint8Array }[]>`
-      with newest as (select max(size) as size from checkpoints),
-      chosen as (
-        select c.size, c.checkpoint from newest, checkpoints as c
-        where c.key_number = current_key() and c.origin_number = ${originNumber} and c.size = any(array(
-          select other.asked_size from witnesses as other, witnesses as own
-          where own.witness = ${witness} and other.witness <> own.witness and other.asked_size > own.reported_size
-        ) || newest.size)
-        order by c.size limit 1)
+      with wanted (size, rank, place) as (
+        select asked_size, 1, asked_size from witnesses where witness <> ${witness}
+        union all select cosigned_size, 2, -cosigned_size from witnesses where witness <> ${witness}
+        union all select max(size), 3, 0 from checkpoints
+      ), chosen as (
+        select size, checkpoint from wanted join only checkpoints using (size)
+        where key_number = current_key() and origin_number = ${originNumber}
+          and (rank = 3 or size > (select reported_size from witnesses where witness = ${witness}))
+        order by rank, place limit 1)
       update witnesses set asked_size = chosen.size from chosen where witness = ${witness} returning chosen.checkpoint`;
     return row && fromUtf8(row.checkpoint);
   }

@@ -1,21 +1,29 @@
 import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { auditLog } from "../../../src/auditor/log-audit.js";
 import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { judgeCosignatures } from "../../../src/core/log/cosignature.js";
 import { parsePolicy } from "../../../src/core/log/policy.js";
 import { verifyBundle } from "../../../src/index.js";
+import { serveOnLoopback } from "../../../src/sandbox/loopback.js";
 import { WitnessPanel } from "../../../src/server/jobs/witness-panel.js";
+import { backUp } from "../../../src/server/operator/backup.js";
 import { logFiles } from "../../../src/server/operator/export.js";
+import { planRotation, rotateKey } from "../../../src/server/operator/log.js";
+import { restore } from "../../../src/server/operator/restore.js";
+import { readSettings } from "../../../src/server/settings.js";
 import { logHistoryOn } from "../../../src/server/store/log-store.js";
 import { passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { witnessesForTest } from "../../support/witnesses.js";
-import { BACKENDS, worldForTest } from "../../support/world.js";
+import { BACKENDS, forTest, siteForTest, worldForTest } from "../../support/world.js";
 
 /** Jobs run only when told to, and the witnesses have answered the start's question. */
-async function witnessedWorld({ rewrite, ...options } = {}) {
+async function witnessedWorld({ rewrite, more, ...options } = {}) {
   const { witnesses, policy, env } = await witnessesForTest(rewrite);
-  const world = await worldForTest({ workers: false, env, ...options });
+  const world = await worldForTest({ workers: false, env: { ...env, ...more }, ...options });
   await world.work("witness");
   const make = recordMaker(world.buyer, world.seller);
   const history = logHistoryOn(world.sql);
@@ -33,6 +41,7 @@ async function witnessedWorld({ rewrite, ...options } = {}) {
     witnesses,
     policy,
     history,
+    settings: readSettings(world.environment),
     summaryOf,
     states: () => panel.states(history),
     async seal() {
@@ -101,12 +110,12 @@ describe.each(BACKENDS)("on %s", (backend) => {
       "/log/checkpoint",
       "/log/witnessed",
       "/log/key",
-      "/log/tile/0/000.p/1",
-      "/log/tile/entries/000.p/1",
+      "/log/tile/0/000.p/2",
+      "/log/tile/entries/000.p/2",
     ])
       expect(Buffer.from(exported[path])).toEqual((await it.get(path)).bytes);
 
-    await it.sql`alter table cosignatures disable trigger append_only`;
+    await it.sql`alter table cosignatures disable trigger never_changed`;
     await it.sql`update cosignatures set size = 1 where witness = ${it.witnesses[1].key.text}`;
     expect((await it.check()).faults).toMatchObject([{ row: "cosignatures size 1" }]);
   });
@@ -140,6 +149,8 @@ test("a witness that forgot the log, or hangs, or claims a larger one, delays no
   await hung;
 
   for (const witness of it.witnesses) witness.fault = undefined;
+  // The two that lag may first join the third on the checkpoint that it has.
+  await it.witness();
   await it.witness();
   expect([await it.served("/log/witnessed"), (await it.states())[2].isAhead]).toEqual(["3: 123", false]);
 });
@@ -164,6 +175,84 @@ test("witnesses that are slower than the log still meet on one checkpoint", asyn
   await it.witness();
   expect(await it.served("/log/witnessed")).toBe("3: 123");
 });
+
+test("a witness is asked once in WITNESS_SECONDS, and those whose turns lie apart still meet", async () => {
+  const it = await witnessedWorld({ more: { WITNESS_SECONDS: "300" } });
+  let requests = 0;
+  for (const witness of it.witnesses) witness.beforeAnswer = async () => void requests++;
+  await it.seal();
+  await it.witness();
+  await it.history.witnesses.askAgain(it.witnesses.map(({ key }) => key.text));
+  await it.work("witness");
+  expect(requests).toBe(0);
+
+  await passTime(it, 240);
+  for (const id of await it.jobs.witness.due()) {
+    await it.jobs.witness.run(id);
+    await it.seal();
+  }
+  await it.work("witness");
+  expect([requests, await it.served("/log/witnessed")]).toEqual([3, "1: 123"]);
+});
+
+test("a witness that names a time in Retry-After is left alone until then", async () => {
+  let requests = 0;
+  const busy = await forTest(
+    serveOnLoopback(createServer(), async (_request, response) => {
+      requests++;
+      response.writeHead(429, { "retry-after": "100" }).end();
+    }),
+  );
+  const it = await witnessedWorld({
+    rewrite: (policy) => policy.replace(/http:\S+/, `http://127.0.0.1:${busy.port}`),
+  });
+  await it.seal();
+  await it.witness();
+  expect([requests, await it.served("/log/witnessed")]).toEqual([1, "1: 23"]);
+  await it.witness();
+  expect(requests).toBe(2);
+});
+
+test.each(BACKENDS)(
+  "on %s, old checkpoints go, and every bundle and audit state still holds",
+  async (backend) => {
+    const it = await witnessedWorld({ backend, more: { BATCH_SECONDS: "100" } });
+    const [addresses, stateFile] = [[], join(it.folder, "state.json")];
+    for (let size = 1; size <= 12; size++) {
+      // The batches end at 1, 5, 7 and 9. The witnesses miss 5, 6 and 7, and the key changes at 7.
+      await passTime(it, size % 4 === 1 ? 100 : 1);
+      addresses.push(await it.seal());
+      if (size < 5 || size > 7) await it.work("witness");
+      if (size === 3) await auditLog(it.url, { stateFile });
+      if (size === 7) await rotateKey(it.settings, await planRotation(it.settings));
+    }
+    await passTime(it, 100);
+    await it.work("seal");
+
+    const sizesIn = async (table) =>
+      (await it.sql`select size from ${it.sql(table)} order by size`).map(({ size }) => size);
+    expect([await sizesIn("checkpoints"), await sizesIn("witnessed")]).toEqual([
+      [1, 4, 7, 7, 8, 9, 10, 11, 12],
+      [1, 4, 8, 9, 10, 11, 12],
+    ]);
+    const { keys } = (await it.get("/log/keys")).json;
+    const logKey = keys.map(({ key }) => key);
+    expect(keys).toMatchObject([
+      { first_size: 1, last_size: 7 },
+      { first_size: 7, last_size: 12 },
+    ]);
+    for (const address of addresses) {
+      const { text } = await it.bundleOf(address);
+      expect((await verifyBundle(text, { logKey, policy: it.policy })).checks.log.result).toBe("ok");
+    }
+    expect(await auditLog(it.url, { stateFile, logKey })).toMatchObject({ result: "ok", extends: 3 });
+    await expect(it.sql`delete from checkpoints where size = 1`).rejects.toThrow("append-only");
+
+    const [backup, copy] = [join(it.folder, "backup"), await siteForTest()];
+    await backUp(it.settings, backup);
+    expect((await restore(readSettings(copy.environment), backup)).faults).toEqual([]);
+  },
+);
 
 test("a policy that the service cannot use is refused with its cause", async () => {
   const { policy, env } = await witnessesForTest();

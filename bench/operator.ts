@@ -1,0 +1,96 @@
+// What a log costs its operator: the room that checkpoints take, and the memory and time of the operator's commands.
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { Checkpoints } from "../src/server/store/checkpoints.js";
+import { WRITER_VERSION } from "../src/server/store/database.js";
+import { openEmbedded } from "../src/server/store/embedded.js";
+import { openDatabase, using } from "../src/server/store/open.js";
+import { run } from "../test/support/command.js";
+import { fileRecords, inBothVersions, RECORDS, type Rig, whole } from "./rig.js";
+
+const MINUTES_IN_A_YEAR = 525_600;
+
+/** A checkpoint a second and a batch a minute, as made-up rows of the real sizes. They are pruned as a worker would. */
+export async function checkpoints(rig: Rig): Promise<void> {
+  const [warmUp, minutes] = [200, 600];
+  for (const witnesses of [0, 3]) {
+    const { environment } = await rig.deployment("postgresql");
+    const database = await openDatabase({
+      databaseUrl: environment.DATABASE_URL,
+      dataDir: environment.DATA_DIR,
+    });
+    await using(database, async ({ sql }) => {
+      const bytesInUse = async () => {
+        const [{ bytes }] = await sql`
+          select sum(pg_total_relation_size(oid))::bigint as bytes from pg_class
+          where relkind = 'r' and relname ~ '^(kept_)?(checkpoints|cosignatures|witnessed|batches)$'`;
+        return bytes;
+      };
+      let before = 0;
+      for (let minute = 0; minute < warmUp + minutes; minute++) {
+        const sizes = sql`generate_series(${60 * minute + 1}::int, ${60 * minute + 60}::int) as size`;
+        const checkpoint = randomBytes(195);
+        await sql`
+          insert into checkpoints (size, key_number, signed_at, checkpoint, writer)
+          select size, 1, now(), ${checkpoint}, ${WRITER_VERSION}::int from ${sizes}`;
+        await sql`
+          insert into cosignatures select size, repeat(n::text, 80), ${randomBytes(66).toString("hex")}
+          from ${sizes}, generate_series(1, ${witnesses}::int) as n order by size`;
+        await sql`insert into witnessed select size from ${sizes} where ${witnesses > 0}`;
+        await sql`insert into batches values (${60 * minute + 60}, ${60 * minute}, now() - interval '2 minutes', ${checkpoint})`;
+        await new Checkpoints(sql).prune();
+        // In place of autovacuum, which comes about once a minute.
+        if (minute % 5 === 0) await sql`vacuum checkpoints, cosignatures, witnessed`;
+        if (minute === warmUp - 1) before = await bytesInUse();
+      }
+      const perYear = (((await bytesInUse()) - before) / minutes) * MINUTES_IN_A_YEAR;
+      console.log(`checkpoints and batches, with ${witnesses} witnesses: ${whole(perYear / 1e6)} MB a year`);
+    });
+  }
+}
+
+const REPORT_MEMORY = `--import=data:text/javascript,process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))`;
+
+async function measured(command: string, args: string[], environment: object) {
+  const started = performance.now();
+  const { status, stderr } = await run(process.execPath, [REPORT_MEMORY, command, ...args], {
+    env: environment,
+  });
+  if (status === 2) throw new Error(stderr);
+  const peaks = [...stderr.matchAll(/peak (\d+)/g)].map(([, kib]) => Number(kib) / 1024);
+  return `${((performance.now() - started) / 1000).toFixed(1)} s, ${whole(Math.max(...peaks))} MiB`;
+}
+
+/** An embedded store with FILES pinned files of 1 MiB. No record holds them, so the check after the restore names them. */
+export async function backups(rig: Rig): Promise<void> {
+  const files = Number(process.env.FILES ?? 100);
+  const versions = inBothVersions(async (command) => {
+    const [source, target] = [
+      await rig.deployment("embedded", { command }),
+      await rig.deployment("embedded"),
+    ];
+    await source.running(["serve"], (url) => fileRecords(url, rig.records, 100));
+    const folder = join(source.environment.DATA_DIR, "database");
+    await using(await openEmbedded(folder), async ({ sql }) => {
+      for (let i = 0; i < files; i++)
+        await sql`insert into pinned_files select sha256(c), c from (select ${randomBytes(2 ** 20)}::bytea as c) as file`;
+    });
+    const file = `${source.environment.DATA_DIR}.backup`;
+    const backup = await measured(command, ["backup", file], source.environment);
+    return `backup ${backup}; restore ${await measured(command, ["restore", file], target.environment)}`;
+  });
+  for (const [name, measure] of Object.entries(versions))
+    console.log(`${files} files, ${name}: ${await measure()}`);
+}
+
+export async function check(rig: Rig): Promise<void> {
+  const versions = inBothVersions(async (command) => {
+    const { running, environment } = await rig.deployment("postgresql", { command });
+    await running(["serve"], (url) => fileRecords(url, rig.records, RECORDS));
+    return () => measured(command, ["check"], environment);
+  });
+  const checks = [];
+  for (const [name, prepare] of Object.entries(versions)) checks.push({ name, measure: await prepare() });
+  for (const { name, measure } of [...checks, ...checks.toReversed()])
+    console.log(`check of ${whole(RECORDS)} filings, ${name}: ${await measure()}`);
+}
