@@ -1,5 +1,7 @@
 import { execSync } from "node:child_process";
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { PGlite } from "@electric-sql/pglite";
+import { replaceFile } from "../src/disk/durable.js";
 import { render } from "../src/render/html/layout.js";
 import { verifyPage } from "../src/server/web/verify.js";
 import { bundleCommand, bundleForBrowser } from "./bundles.js";
@@ -8,6 +10,18 @@ rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
 mkdirSync("dist/cli");
 writeFileSync("dist/cli/main.cjs", await bundleCommand(), { mode: 0o755 });
+
+// Each new embedded database starts as a copy of this one, which is made once for each version of the engine.
+const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const emptyDatabase = `node_modules/.cache/empty-database-${dependencies["@electric-sql/pglite"]}.tar.gz`;
+if (!existsSync(emptyDatabase)) {
+  const engine = await PGlite.create();
+  const archive = await (await engine.dumpDataDir("gzip")).arrayBuffer();
+  await engine.close();
+  mkdirSync("node_modules/.cache", { recursive: true });
+  await replaceFile(emptyDatabase, new Uint8Array(archive));
+}
+copyFileSync(emptyDatabase, "dist/empty-database.tar.gz");
 
 const example = (name: string) => readFileSync(`examples/${name}`, "utf8");
 const { log_key, block } = JSON.parse(example("agreement/auditor.json"));

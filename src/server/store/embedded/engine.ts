@@ -5,7 +5,8 @@ import { dirname, join } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import { messageOf } from "../../../core/base/display.js";
 import { InputError } from "../../../core/base/errors.js";
-import { cannotSyncFolders, flush } from "../../../disk/durable.js";
+import { cannotSyncFolders, flush, readIfPresent } from "../../../disk/durable.js";
+import { packageFile } from "../../../disk/package-files.js";
 import { folderIdOf } from "../../custody/folder-id.js";
 import { PLANNER_SETTINGS } from "../database.js";
 
@@ -20,7 +21,13 @@ const SETTINGS = {
 export async function createFolder(folder: string): Promise<void> {
   const aside = `${folder}.new`;
   await rm(aside, { recursive: true, force: true });
-  await (await PGlite.create(aside)).close();
+  // Making a database from nothing takes seconds and nearly a gibibyte, so the build has made one.
+  const empty = await readIfPresent(packageFile("dist/empty-database.tar.gz"));
+  await (
+    await PGlite.create(aside, {
+      loadDataDir: empty && new Blob([new Uint8Array(empty)], { type: "application/x-gzip" }),
+    })
+  ).close();
   for (const name of ["", ...(await readdir(aside, { recursive: true }))]) await flush(join(aside, name));
   await rename(aside, folder);
   await flush(dirname(folder));
