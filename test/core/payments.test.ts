@@ -68,6 +68,10 @@ describe("a payment is read from whatever its payer or payee holds", () => {
     expect(readPayment(input)).toStrictEqual(x402);
   });
 
+  test.each(["1350.0", '"1350"'])("an amount that is written as %s", (amount) => {
+    expect(readPayment(JSON.stringify(checkout).replace("1350", amount)).amount).toBe("1350");
+  });
+
   test.each([
     [encoded(mpp), { protocol: "mpp", reference: "pi_1", method: "stripe", time: mpp.timestamp }],
     [jwt(ap2), { protocol: "ap2", reference: "p1", issuer: "psp.example", time: "2027-01-15T08:00:00Z" }],
@@ -99,6 +103,10 @@ describe("a reference that rode in the payment", () => {
     ["MPP", (value) => encoded({ ...mpp, externalId: value })],
     ["AP2", ap2Chain],
     ["ACP's metadata", (value) => JSON.stringify({ ...checkout, metadata: { agreement: value } })],
+    [
+      "a checkout with unreadable totals",
+      (value) => JSON.stringify({ ...checkout, totals: 1, metadata: { agreement: value } }),
+    ],
     ["ACP's notes", (value) => JSON.stringify({ ...order, confirmation: { order_notes: `For ${value}.` } })],
     ["a typed payment", (value) => ({ protocol: "sepa", reference: "1", carried: value })],
   ])("is kept if it is this deal's, and refused if not: %s", (_, carrying) => {
@@ -130,6 +138,7 @@ test.each([
   [{ protocol: "sepa", reference: 17 }, "must be a string"],
   [JSON.stringify([settled, mpp]), "more than one payment"],
   ["", "not a receipt"],
+  ['{"protocol": "sepa", "reference": "1",}', "This is not JSON"],
   [Buffer.from(header, "utf16le"), "in UTF-8"],
 ])("what is no completed payment is refused, and never repeated in the message (%#)", (input, why) => {
   expect(() => readPayment(input)).toThrow(why);

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { toHex, tryBase64 } from "../base/encoding.js";
 import { wholeSeconds } from "../base/instant.js";
 import { readJson } from "../base/json.js";
-import { isJsonObject, type Json } from "../base/json-value.js";
+import { isJsonObject, type Json, WrittenNumber } from "../base/json-value.js";
 import { sha256Hex } from "../base/platform.js";
 import { maybe } from "../base/shape.js";
 
@@ -41,9 +41,14 @@ const Seconds = v.pipe(
   v.transform((seconds) => wholeSeconds(new Date(seconds * 1000))),
 );
 const Currency = v.pipe(Text, v.toUpperCase());
-const Amount = v.pipe(v.number(), v.transform(String));
+/** A whole number, also if it is written as 1350.0 or "1350". */
+const Amount = v.pipe(
+  v.union([v.number(), v.string(), v.instance(WrittenNumber)]),
+  v.transform((amount) => String(amount instanceof WrittenNumber ? amount.value : amount)),
+  v.regex(/^[0-9]{1,15}$/),
+);
 const Total = v.pipe(
-  v.array(v.object({ type: Text, amount: Amount })),
+  v.array(v.object({ type: Text, amount: maybe(Amount) })),
   v.transform((totals) => totals.find(({ type }) => type === "total")?.amount),
 );
 
@@ -156,7 +161,7 @@ const checkout = when(
   v.object({
     status: Text,
     currency: Currency,
-    totals: Total,
+    totals: maybe(Total),
     order: maybe(AcpOrder),
     metadata: maybe(v.record(v.string(), v.unknown())),
     messages: maybe(v.array(v.object({ type: maybe(Text), code: maybe(Text) }))),

@@ -67,6 +67,8 @@ function findPayment(text: string): { payment: Payment; marks?: Marks } {
   const artefacts = artefactsInText(text);
   const payments = artefacts.filter((artefact) => artefact.is === "payment");
   const [first] = payments;
+  const fault = artefacts.length === 0 && text.startsWith("{") && readJson(text).fault;
+  if (fault) throw new InputError(fault.code, fault.why);
   if (!first) throw refusalOf(artefacts);
   if (payments.some(({ payment }) => payment.reference !== first.payment.reference))
     throw new InputError("bad_shape", "This holds more than one payment. Give them one at a time.");
