@@ -24,6 +24,11 @@ import {
 async function fill({ query }: Deployment, count: number): Promise<void> {
   // The release that is compared lacks this column.
   await query("alter table unsealed add if not exists writer smallint");
+  // The last release's queue has no such column.
+  const hasWriter = await query(
+    "select from pg_attribute where attrelid = 'unsealed'::regclass and attname = 'writer'",
+  );
+  const [column, value] = hasWriter.length > 0 ? [", writer", `, ${WRITER_VERSION}`] : ["", ""];
   for (let done = 0; done < count; done += 50_000) {
     await query(
       `with made as (
@@ -33,7 +38,7 @@ async function fill({ query }: Deployment, count: number): Promise<void> {
         insert into filings (filed_at, address, identity, kind, visibility, party_a, party_b, note, record)
         select now(), sha256(record), sha256(sha256(record)), kind, visibility, party_a, party_b, note, record from made
         returning id, address, note
-      ) insert into unsealed (filing_id, entry, writer) select id, sha256(address || sha256(note)), ${WRITER_VERSION} from filed`,
+      ) insert into unsealed (filing_id, entry${column}) select id, sha256(address || sha256(note))${value} from filed`,
       [Math.min(50_000, count - done)],
     );
   }
@@ -109,11 +114,13 @@ export async function scale(rig: Rig): Promise<void> {
   equal(await countFilings(large), many + WARM_UP + RECORDS);
 }
 
+const BACKLOG = 16 * RECORDS;
+
 /** One process takes records while it seals, and only the time for which it seals is counted. */
 export const sealing = (rig: Rig): Promise<void> =>
   medians(
-    "intake, while 400,000 are sealed",
-    inBothVersions((command) => whileSealing(rig, 400_000, command)),
+    `intake, while ${whole(BACKLOG)} are sealed`,
+    inBothVersions((command) => whileSealing(rig, BACKLOG, command)),
   );
 
 async function whileSealing(rig: Rig, backlog: number, command: string) {

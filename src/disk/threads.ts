@@ -3,7 +3,7 @@ import { messageOf } from "../core/base/display.js";
 
 /** A task's objects die young, so a small nursery costs no time, and saves tens of megabytes for each thread. */
 const YOUNG_HEAP_MB = 12;
-/** A thread has its next message at hand when it finishes one. */
+/** More than one, so that a thread never waits for its next message. */
 const MESSAGES_PER_THREAD = 4;
 
 export interface PoolOptions<Task, Result> {

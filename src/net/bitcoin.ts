@@ -14,7 +14,7 @@ import {
 } from "../core/ots/block-header.js";
 import { Allowance } from "./allowance.js";
 import { download, textOf } from "./download.js";
-import { looksLikeWebPage } from "./response-body.js";
+import { looksLikeWebPage } from "./request.js";
 import { type RetryOptions, retrying } from "./retry.js";
 import { Unreachable } from "./unreachable.js";
 import { basicAuthorization } from "./urls.js";

@@ -6,7 +6,6 @@ import { isIP, type Socket } from "node:net";
 import { createSecureContext } from "node:tls";
 import type { buildConnector, Client, Dispatcher } from "undici";
 import { hasCode } from "../core/base/errors.js";
-import type { Resolve } from "./address-guard.js";
 import { connectToAny } from "./sockets.js";
 import { causeOf, Unreachable } from "./unreachable.js";
 import { type Endpoint, hostnameOf, portOf } from "./urls.js";
@@ -15,6 +14,9 @@ import { type Endpoint, hostnameOf, portOf } from "./urls.js";
 const IDLE_SECONDS = 70;
 /** Other people's hosts must not be able to use up our file descriptors. */
 const MAX_IDLE_CONNECTIONS = 1024;
+
+/** Gives the addresses of a host. */
+export type Resolve = (host: string) => Promise<string[]>;
 
 /** Where to connect for a URL. With nothing set, that is wherever the system resolves its host to. */
 export interface Route {

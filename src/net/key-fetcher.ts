@@ -2,7 +2,7 @@ import { trim } from "../core/records/agreement/definitions.js";
 import type { Kind, PublishedKey } from "../core/records/format.js";
 import { formatOf } from "../core/records/kinds.js";
 import { type DiallerOptions, guardedDialler } from "./dialler.js";
-import { looksLikeWebPage } from "./response-body.js";
+import { looksLikeWebPage } from "./request.js";
 import { Unreachable } from "./unreachable.js";
 
 /** A key document has room for 64 handovers in its `succession`. */

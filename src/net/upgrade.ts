@@ -1,7 +1,22 @@
+// Completes a whole proof from its calendars, and repairs it if one of its blocks has been replaced.
+import pLimit from "p-limit";
 import { messageOf } from "../core/base/display.js";
+import { toHex } from "../core/base/encoding.js";
+import { memoize } from "../core/base/memoize.js";
 import type { BlockHeader, HeaderSource } from "../core/ots/block-header.js";
-import { isSameClaim, judgeClaims, type PendingClaim, prune, type Timestamp } from "../core/ots/timestamp.js";
-import { collectBranch } from "./calendars.js";
+import {
+  type BitcoinClaim,
+  bitcoinClaimsOf,
+  graft,
+  isSameClaim,
+  judgeClaims,
+  nodeAt,
+  type PendingClaim,
+  pendingClaimsOf,
+  prune,
+  type Timestamp,
+} from "../core/ots/timestamp.js";
+import { collectBranch, mayFollow } from "./calendars.js";
 
 export type Upgrade =
   /** `branch` holds only the path to the lowest block whose header it matches. */
@@ -29,7 +44,7 @@ export async function upgradeBranch(
   return typeof reply === "string" ? { result: reply } : judgeBranch(reply, headerAt);
 }
 
-/** What the rest of a branch is worth, once it is in hand. */
+/** Checks the Bitcoin attestations in a calendar's reply against their blocks. */
 export async function judgeBranch(reply: Timestamp, headerAt: HeaderSource): Promise<Upgrade> {
   const { confirmed, wrong, unchecked } = await judgeClaims(reply, headerAt);
   const [lowest] = confirmed;
@@ -44,4 +59,41 @@ export async function judgeBranch(reply: Timestamp, headerAt: HeaderSource): Pro
     };
   if (wrong.length > 0) return { result: "wrong", wrong: wrong.length };
   return unchecked[0] ? { result: "unchecked", why: unchecked[0].why } : { result: "pending" };
+}
+
+/** A real proof has one branch for each of a few calendars. */
+const MAX_BRANCHES_ASKED = 64;
+
+export type CalendarAnswer = { uri: string } & (Upgrade | { result: "skipped" });
+
+export interface UpgradedProof {
+  /** Undefined if the proof holds nothing but false claims. */
+  timestamp: Timestamp | undefined;
+  /** The claims that do not match their blocks, and that `timestamp` no longer holds. */
+  withdrawn: BitcoinClaim[];
+  answers: CalendarAnswer[];
+}
+
+/** The proofs of one batch share their commitments, so each calendar is asked about each one once. */
+export function proofUpgrader(calendars: readonly string[], headerAt: HeaderSource) {
+  const upgradeOnce = memoize((claim: PendingClaim) => upgradeBranch(claim, headerAt), {
+    key: ({ uri, message }) => `${uri} ${toHex(message)}`,
+    keep: "failures too",
+  });
+  async function ask(claim: PendingClaim): Promise<CalendarAnswer> {
+    const { uri } = claim;
+    return mayFollow(uri, calendars) ? { uri, ...(await upgradeOnce(claim)) } : { uri, result: "skipped" };
+  }
+
+  return async (original: Timestamp): Promise<UpgradedProof> => {
+    const { wrong: withdrawn } = await judgeClaims(original, headerAt);
+    const kept = prune(original, (claim) => !withdrawn.some((wrong) => isSameClaim(wrong, claim)));
+    if (!kept) return { timestamp: undefined, withdrawn, answers: [] };
+    const open = pendingClaimsOf(kept)
+      .slice(0, MAX_BRANCHES_ASKED)
+      .filter(({ message }) => bitcoinClaimsOf(nodeAt(kept, message) ?? kept).length === 0);
+    const answers = await pLimit(4).map(open, ask);
+    const branches = answers.flatMap((answer) => (answer.result === "anchored" ? [answer.branch] : []));
+    return { timestamp: branches.reduce(graft, kept), withdrawn, answers };
+  };
 }

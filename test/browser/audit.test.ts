@@ -1,8 +1,10 @@
 // Many files at once, pinned files and witnesses, with bundles from a log of the test's own.
+
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
+import { verifierKeyOf } from "../../src/core/log/signed-note.js";
 import { draftAgreement } from "../../src/core/records/agreement/draft.js";
 import { writeDealFile } from "../../src/core/records/bundle.js";
 import { appendEvent, issueReceipt, termsDigest } from "../../src/core/records/receipt/issue.js";
@@ -13,6 +15,7 @@ import {
   sampleReceipt,
   signedByBoth,
 } from "../../src/sandbox/samples.js";
+import { newMlDsaSigner } from "../../src/sandbox/witness.js";
 import { accessibilityFaults, BROWSERS } from "../support/browser.js";
 import { newWitness, testDeal, testLog } from "../support/bundles.js";
 import { ROOT } from "../support/examples.js";
@@ -199,7 +202,9 @@ describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }
 
   test("applies the auditor's witness policy, and names who cosigned", async () => {
     const { fill, choose } = await openVerifier();
-    const witnesses = ["north", "south"].map(newWitness);
+    const signer = newMlDsaSigner();
+    const key = verifierKeyOf("witness", "south.example", signer.publicKey, "ML-DSA-44");
+    const witnesses = [newWitness("north"), { name: "south", signer, key }];
     const lines = [
       `log ${log.logKey}`,
       ...witnesses.map(({ name, key }) => `witness ${name} ${key.text}`),

@@ -10,7 +10,7 @@ import { upgradeBranch } from "../../src/net/upgrade.js";
 import { SandboxCalendar } from "../../src/sandbox/calendar.js";
 import { SimulatedChain } from "../../src/sandbox/chain.js";
 import { serverForTest } from "../support/loopback.js";
-import { folderForTest } from "../support/world.js";
+import { folderForTest, worldForTest } from "../support/world.js";
 
 async function chainForTest(rpcLogin) {
   const chain = Object.assign(await SimulatedChain.start(), { rpcLogin });
@@ -128,6 +128,18 @@ test("after a long Retry-After nothing more is sent, and background work rests",
   await expect(headerSource(source)(102)).rejects.toThrow("has asked us to wait");
   await expect(tryBitcoinSource(source)).rejects.toThrow("has asked us to wait");
   expect([asked.length, needsRest(source)]).toEqual([1, true]);
+});
+
+test("the upgrade job leaves its work due while the source has asked it to wait", async () => {
+  const { source, asked } = await busyEsplora("1800");
+  const world = await worldForTest({ workers: false, env: { BITCOIN_ESPLORA_URL: source.esploraUrl } });
+  await expect(tryBitcoinSource(source)).rejects.toThrow("may be asked again");
+  await world.file(await world.agreement());
+  await world.anchorAll();
+  expect([await world.jobs.upgrade.due(), asked.length]).toEqual([[], 1]);
+  const later = vi.spyOn(performance, "now").mockReturnValue(performance.now() + 1_800_000);
+  onTestFinished(() => later.mockRestore());
+  expect(await world.jobs.upgrade.due()).not.toEqual([]);
 });
 
 test("background work keeps within the public allowance, a source of one's own is not paced, and a bare 429 pauses both", () => {

@@ -2,9 +2,9 @@
 import pLimit from "p-limit";
 import { messageOf } from "../../core/base/display.js";
 import { ChirographError, InputError } from "../../core/base/errors.js";
+import { requirePlainJson } from "../../core/base/json.js";
 import { isJsonObject, type JsonObject } from "../../core/base/json-value.js";
 import { memoize } from "../../core/base/memoize.js";
-import { requirePlainJson } from "../../core/base/plain-json.js";
 import { Unreachable } from "../../net/unreachable.js";
 import type { Answerer, Reply } from "../a2a/reply.js";
 import { shortened } from "../errors.js";

@@ -3,8 +3,8 @@ import * as v from "valibot";
 import { toUtf8 } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
 import { wholeSeconds } from "../../core/base/instant.js";
+import { requirePlainJson } from "../../core/base/json.js";
 import type { JsonObject } from "../../core/base/json-value.js";
-import { requirePlainJson } from "../../core/base/plain-json.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import {
   AnyObject,

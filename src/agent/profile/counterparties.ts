@@ -9,7 +9,7 @@ import { domainOf, isUnder } from "../../core/records/agreement/definitions.js";
 import { type KeyDocument, KeyDocumentShape } from "../../core/records/agreement/key-set.js";
 import type { Dialler } from "../../net/dialler.js";
 import { KEY_FETCH } from "../../net/key-fetcher.js";
-import { looksLikeWebPage } from "../../net/response-body.js";
+import { looksLikeWebPage } from "../../net/request.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { hostnameOf } from "../../net/urls.js";
 import { MAX_MESSAGE_BYTES, type Offer, type Reply } from "../a2a/reply.js";

@@ -1,3 +1,5 @@
+import canonicalize from "canonicalize";
+
 /** A number that a JavaScript number would misreport: a fraction (even `1.0`) or an unsafe integer. */
 export class WrittenNumber {
   constructor(readonly text: string) {}
@@ -51,3 +53,6 @@ export function walk(root: Json, visit: (value: Json, path: JsonPath) => void): 
 export function hasMoreCodePoints(text: string, limit: number): boolean {
   return text.length > limit && (text.length > 2 * limit || [...text].length > limit);
 }
+
+/** RFC 8785, the canonical form of receipts and filing notes. Agreements have their own. */
+export const jcs = (value: object): string => canonicalize(value) ?? "";

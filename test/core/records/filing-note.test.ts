@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { jcs } from "../../../src/core/base/jcs.js";
+import { jcs } from "../../../src/core/base/json-value.js";
 import { readFilingNote, writeFilingNote } from "../../../src/core/records/filing-note.js";
 
 test("a filing note is written in the form of RFC 8785, whatever its strings hold", () => {

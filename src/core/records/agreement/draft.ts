@@ -2,9 +2,8 @@ import * as v from "valibot";
 import { randomHex, toBase64 } from "../../base/encoding.js";
 import { InputError } from "../../base/errors.js";
 import { wholeSeconds } from "../../base/instant.js";
-import { readJson } from "../../base/json.js";
+import { readJson, requirePlainJson } from "../../base/json.js";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json-value.js";
-import { requirePlainJson } from "../../base/plain-json.js";
 import {
   AnyObject,
   AnyString,

@@ -1,5 +1,5 @@
 import { toUtf8 } from "../../base/encoding.js";
-import { jcs } from "../../base/jcs.js";
+import { jcs } from "../../base/json-value.js";
 import { sha256Hex } from "../../base/platform.js";
 import type { Fault } from "./lifecycle.js";
 import type { Receipt, ReceiptEvent, ReceiptHead } from "./shapes.js";
