@@ -69,10 +69,14 @@ export function withOpenOffer(error: unknown, entry: DealEntry | undefined): Dea
     error instanceof ChirographError ? error : new Unreachable(messageOf(error), { cause: error });
   const open = entry && longestOpen(entry);
   const offer = open ? { deal: idOf(entry), signing_sha256: open.hash, file_by: open.fileBy } : null;
-  const until = offer?.file_by ? `until ${offer.file_by}` : "with no end";
-  const left = offer
-    ? `This party's signed offer is still open ${until}, and may yet be filed. The deal is ${offer.deal}.`
-    : `No offer is open${entry && agreementInForce(entry) ? `, and the deal ${idOf(entry)} is on file` : ""}.`;
-  const copy = new Error(`${known.message}\n${left}`, { cause: known.cause });
+  const copy = new Error(`${known.message}\n${leftBehind(entry, offer)}`, { cause: known.cause });
   return Object.assign(Object.setPrototypeOf(copy, Object.getPrototypeOf(known)), known, { offer });
+}
+
+function leftBehind(entry: DealEntry | undefined, offer: OpenOffer | null): string {
+  if (!entry) return "No offer is open from this call.";
+  if (!offer)
+    return `No offer is open${agreementInForce(entry) ? `, and the deal ${idOf(entry)} is on file` : ""}.`;
+  const until = offer.file_by ? `until ${offer.file_by}` : "with no end";
+  return `This party's signed offer is still open ${until}, and may yet be filed. The deal is ${offer.deal}.`;
 }
