@@ -86,6 +86,16 @@ test.each(Object.keys(SOURCES))(
     ).toBe("true\n");
     const story = await shell(project, "npx --no chirograph demo");
     expect(story).toMatch(/simulated.*one_sided.*waiting_for_key.*anchored.*service is stopped.*time +ok/s);
+    expect(story).toMatch(
+      /counter-offer.*agreement_id_used.*deal +ok.*word of the measurer ratings\.example/s,
+    );
+    const [, timeline] = /## One file for a dispute.*?```text\n(.*?)```/s.exec(
+      readFileSync(`${ROOT}README.md`, "utf8"),
+    );
+    // The order of the two parties' names is that of the record.
+    for (const line of timeline.trimEnd().split("\n"))
+      expect(story).toContain(line.replace(/.* and \S+example /, ""));
+    await shell(project, story.trim().split("\n").at(-2));
     expect(existsSync(join(project, "chirograph-demo/agreement.json.ots"))).toBe(true);
     expect(await shell(project, story.trim().split("\n").at(-1))).toContain("all four checks hold");
     expect(await shell(project, `${TSC} use.ts && node use.js`)).toBe("refused\n");

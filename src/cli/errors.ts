@@ -5,11 +5,8 @@ import { withoutPasswords } from "../net/urls.js";
 import { EXIT, type Exit, type JsonOption, mention, sayJson } from "./output.js";
 
 /** The answer is no, as opposed to a question that could not be put. */
-export class DoesNotHold extends ChirographError<"does_not_hold"> {
-  constructor(message: string, options?: ErrorOptions) {
-    super("does_not_hold", message, options);
-  }
-}
+export const doesNotHold = (message: string, cause?: Error) =>
+  new ChirographError("does_not_hold", message, { cause });
 
 /** These say that a step could not be taken, and nothing about its input. */
 const OBSTACLES = ["unreadable_file", "not_found", "not_ready", "bad_setting", "already_exists", "locked"];
@@ -20,7 +17,7 @@ export async function asVerdict<T>(step: () => T | Promise<T>): Promise<T> {
     return await step();
   } catch (error) {
     throw error instanceof InputError && !OBSTACLES.includes(error.code)
-      ? new DoesNotHold(error.message, { cause: error })
+      ? doesNotHold(error.message, error)
       : error;
   }
 }

@@ -13,7 +13,7 @@ import type { RecordFacts } from "../core/records/format.js";
 import { KINDS } from "../core/records/kinds.js";
 import { readAddress } from "../core/records/look-up.js";
 import type { RetryOptions } from "../net/retry.js";
-import { asVerdict, DoesNotHold } from "./errors.js";
+import { asVerdict, doesNotHold } from "./errors.js";
 import { readInput } from "./input.js";
 import { type JsonOption, mention } from "./output.js";
 
@@ -62,5 +62,5 @@ export function asCommandError(error: unknown): unknown {
       "bad_setting",
       `${error.message} Set CHIROGRAPH_TOKEN to a token from the service's operator.`,
     );
-  return VERDICTS.includes(error.code) ? new DoesNotHold(error.message) : error;
+  return VERDICTS.includes(error.code) ? doesNotHold(error.message, error) : error;
 }

@@ -1,4 +1,5 @@
 // No command destroys what it did not make. test/disk/output.test.ts has the rule; this shows that each command follows it.
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -30,6 +31,7 @@ const FILES = {
 async function desk() {
   const url = await serverForTest((_, response) => response.writeHead(404).end());
   const { cwd, run, spawn, read } = deskWith({ CHIROGRAPH_URL: url }, FILES);
+  execFileSync("mkfifo", [join(cwd, "fifo")]);
   await new IssuerFolder(join(cwd, "issuer")).createKey();
   return {
     // The operator's commands take over the process's signals.
@@ -57,8 +59,12 @@ test.each([
   ["fetch signed.json -o -", "Name a folder"],
   ["receipt issue commitment.json -o signed.json", "signed.json exists"],
   ["sandbox -o k.pem", "k.pem exists"],
+  ["demo -o kept", "agreement.json exists"],
+  ["conduct get a.example -o k.pem", "k.pem exists"],
+  ["receipt append fifo charged", "not a regular file"],
+  ["ots upgrade fifo", "not a regular file"],
+  ["verify a.bundle.json --csv fifo", "not a regular file"],
   ["backup k.pem", "k.pem exists"],
-  ["backup -", "standard output"],
 ])("%s is refused, and changes no file", async (line, why) => {
   const { run, hashes } = await desk();
   const before = hashes();

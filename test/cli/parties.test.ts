@@ -223,7 +223,7 @@ test("sign says whose key it did not check, and never blames a party for the sig
   expect((await sign(" --keys keys.json --json")).json.counterparty_key_checked).toBe(true);
 });
 
-test("sign --expect refuses what the signer did not mean, and a slip in that file is the signer's", async () => {
+test("sign --expect refuses what the signer did not mean, and a mistake in that file is the signer's", async () => {
   const { run, read, write } = desk();
   const pem = generatePrivateKey();
   const meant = sampleDescription(

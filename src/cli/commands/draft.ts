@@ -43,7 +43,7 @@ async function draft(path: string, options: JsonOption & { out?: string }): Prom
   return EXIT.ok;
 }
 
-/** A file that holds either a draft or a description. A fault in it is the signer's slip, not the record's. */
+/** A file that holds either a draft or a description. A fault in it is a usage error, and says nothing about the record. */
 export async function readExpectation(path: string): Promise<Expectation> {
   const given = await fromFile(path, jsonObjectIn);
   if ("signatures" in given)

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { counted, thousands } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { continueLog, initLog, planRotation, resumeLog, rotateKey } from "../../server/operator/log.js";
-import { DoesNotHold } from "../errors.js";
+import { doesNotHold } from "../errors.js";
 import { exitsWith, subcommand } from "../flags.js";
 import { operatorSettings } from "../operator.js";
 import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js";
@@ -103,7 +103,7 @@ async function resume(flags: Flags): Promise<Exit> {
   const settings = operatorSettings();
   const attempt = async (lifts: boolean) => {
     const { objection, ...found } = await resumeLog(settings, { lifts });
-    if (objection) throw new DoesNotHold(`The log stays halted. ${objection}`);
+    if (objection) throw doesNotHold(`The log stays halted. ${objection}`);
     return found;
   };
   const { halt, unheard } = await attempt(flags.yes === true);
