@@ -30,14 +30,18 @@ create index on feeds using brin (index);
 -- From each party's domain to its key. Sealing moves them to feeds.
 alter table unsealed add readers jsonb;
 
--- The agreements of earlier releases. SQL_ASCII takes the bytes as they are, whatever the database's encoding.
+-- The agreements of earlier releases. A filing note lists the keys in the parties' order. SQL_ASCII takes the bytes as
+-- they are, whatever the database's encoding. Domains are compared without case, spaces or a final dot, and in lower
+-- case the Kelvin sign is a k.
 create temporary view earlier_readers as
-select f.id as filing_id, substring(lower(party ->> 'domain' collate "C") from '[a-z0-9].*[a-z0-9]') as domain,
-  seen ->> 'public_key' as public_key
-from filings f,
-  json_array_elements(nullif(convert_from(f.record, 'SQL_ASCII'), '')::json -> 'parties') as party,
-  json_array_elements(nullif(convert_from(f.note, 'SQL_ASCII'), '')::json -> 'keys') as seen
-where f.kind = 'agreement' and seen ->> 'url' = party ->> 'key_url';
+select f.id as filing_id, seen ->> 'public_key' as public_key, substring(
+    lower(replace(party ->> 'domain', convert_from('\xe284aa', 'SQL_ASCII'), 'k') collate "C") from '[a-z0-9].*[a-z0-9]'
+  ) as domain
+from filings f, rows from (
+    json_array_elements(nullif(convert_from(f.record, 'SQL_ASCII'), '')::json -> 'parties'),
+    json_array_elements(nullif(convert_from(f.note, 'SQL_ASCII'), '')::json -> 'keys')
+  ) as both_lists (party, seen)
+where f.kind = 'agreement';
 
 insert into feeds select domain, index, public_key from earlier_readers join log_entries using (filing_id) order by index;
 update unsealed set readers = (
