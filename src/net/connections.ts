@@ -50,7 +50,7 @@ export class Connections {
   /** The most recently used is last. */
   #idle: Connection[] = [];
   /** Loaded on first use, since many commands that could make a request never do. */
-  #undici: typeof import("undici") | undefined;
+  #undici: typeof import("./undici.js") | undefined;
   #startTls: buildConnector.connector | undefined;
 
   /** `ca` is trusted in place of the system's authorities. `maxIdle` counts all hosts together. */
@@ -63,7 +63,7 @@ export class Connections {
     outgoing: Outgoing,
     read: (response: Dispatcher.ResponseData) => Promise<T>,
   ): Promise<T> {
-    this.#undici ??= await import("undici");
+    this.#undici ??= await import("./undici.js");
     const { signal, keepAlive } = outgoing;
     signal.throwIfAborted();
     const name = `${url.origin} ${route.proxy?.url.origin} ${route.proxy?.authorization}`;
@@ -102,7 +102,7 @@ export class Connections {
     return place < 0 ? undefined : this.#idle.splice(place, 1)[0];
   }
 
-  #connect(undici: typeof import("undici"), name: string, url: URL, route: Route): Connection {
+  #connect(undici: typeof import("./undici.js"), name: string, url: URL, route: Route): Connection {
     const closing = new AbortController();
 
     const clientOn = (server: URL, openSocket: () => Promise<Socket>) =>

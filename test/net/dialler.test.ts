@@ -10,6 +10,8 @@ import { proxyFor } from "../../src/net/proxy.js";
 import { request } from "../../src/net/request.js";
 import { withoutPasswords } from "../../src/net/urls.js";
 import { KeyHost } from "../../src/sandbox/key-host.js";
+import { run } from "../support/command.js";
+import { ROOT } from "../support/examples.js";
 import { serverForTest, silentServerForTest } from "../support/loopback.js";
 import { proxyForTest } from "../support/proxy.js";
 import { until } from "../support/waiting.js";
@@ -168,6 +170,18 @@ test("the fetch-shaped call sends a request whole, and is guarded too", async ()
   expect(await response.json()).toEqual(["POST", "1.0", "é"]);
   await expect(fetch(`https://127.0.0.1:${host.port}/`)).rejects.toThrow("names an address");
   await expect(fetch("http://party.example/")).rejects.toThrow("not an https URL");
+});
+
+test("the program's own fetch is left alone", async () => {
+  const url = await serverForTest((_, response, body) => response.end(body));
+  const script = `const { download } = await import("./src/net/download.ts");
+    const dispatcher = () => globalThis[Symbol.for("undici.globalDispatcher.1")];
+    const before = dispatcher();
+    await download(process.argv[1], { limit: 10 });
+    console.log(dispatcher() === before);`;
+  const args = ["--import", "tsx", "--input-type=module", "-e", script, url];
+  // That the process ends also shows that its idle connection did not keep it running.
+  expect(await run(process.execPath, args, { cwd: ROOT })).toMatchObject({ stdout: "true\n", status: 0 });
 });
 
 describe("a proxy", () => {
