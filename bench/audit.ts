@@ -12,13 +12,23 @@ const BUNDLES = 10_000;
 const PRINT_PEAK_MEMORY =
   'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))';
 
-/** The whole command, from its start to its exit, on bundles that share no checkpoint and no block. */
-export async function audit({ agents, records, folder: cwd }: Rig): Promise<void> {
+/** The whole command, from its start to its exit: on bundles that share no checkpoint and no block, and on batches. */
+export async function audit(rig: Rig): Promise<void> {
+  await auditBatches(rig, 1, "that share nothing");
+  await auditBatches(rig, 50, "in batches of 50");
+}
+
+async function auditBatches(
+  { agents, records, folder }: Rig,
+  batchSize: number,
+  sort: string,
+): Promise<void> {
   const log = testLog(agents);
-  mkdirSync(join(cwd, "evidence"));
-  for (let done = 0; done < BUNDLES; done++) {
-    const [bundle] = await log.anchor(records());
-    writeFileSync(join(cwd, "evidence", `${bundle.log.index}.bundle.json`), writeBundle(bundle));
+  const cwd = join(folder, `batches-of-${batchSize}`);
+  mkdirSync(join(cwd, "evidence"), { recursive: true });
+  for (let done = 0; done < BUNDLES; done += batchSize) {
+    for (const bundle of await log.anchor(...Array.from({ length: batchSize }, () => records())))
+      writeFileSync(join(cwd, "evidence", `${bundle.log.index}.bundle.json`), writeBundle(bundle));
   }
   writeFileSync(
     join(cwd, "blocks"),
@@ -43,7 +53,7 @@ export async function audit({ agents, records, folder: cwd }: Rig): Promise<void
       peak: Number(String(stderr).trim().split("\n").at(-1)) / 1024,
     };
   };
-  await medians("verify on 10,000 bundles", {
+  await medians(`verify on 10,000 bundles ${sort}`, {
     async "this version"() {
       const { perSecond, peak, bound } = await withBound(verify);
       // The bound is for two signatures, and a bundle has three.

@@ -62,6 +62,7 @@ export async function lookUp(questions: Questions[], trust: Trust, options: Onli
 
   const log = logUrl === undefined ? undefined : new RemoteLog(logUrl);
   return {
+    logUrl,
     keys: await answers(
       questions.flatMap(({ keys }) => keys).map((key) => [key.url, key]),
       keyLookUp(settings),

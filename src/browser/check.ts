@@ -42,6 +42,12 @@ export async function afterChoosing(
 
 const startOf = (file: ChosenFile) => readStart(file).catch(() => new Uint8Array());
 
+/** Only a file that was found in a folder is passed over. The first part of its path is the folder that was chosen. */
+function reasonToSkip({ name, isFromFolder }: ChosenFile, ending: string): string | undefined {
+  const parts = isFromFolder ? name.split("/").slice(1) : [];
+  return parts.map((part, i) => whySkipped(part, i === parts.length - 1 ? ending : "")).find(Boolean);
+}
+
 async function tasksFor(files: readonly ChosenFile[], trust: Trust) {
   const { proofs, others } = await byRole(files);
   const byProofName = new Map(others.map((file) => [`${file.name}.ots`, file]));
@@ -49,14 +55,6 @@ async function tasksFor(files: readonly ChosenFile[], trust: Trust) {
   const tasks: Task[] = [];
   const skipped: SkippedFile[] = [];
   const onlyStamped = new Set<ChosenFile>();
-  const reasonToSkip = ({ name, isFromFolder }: ChosenFile, ending: string) =>
-    isFromFolder
-      ? (name
-          .split("/")
-          .slice(1, -1)
-          .map((folder) => whySkipped(folder, ""))
-          .find(Boolean) ?? whySkipped(name.slice(name.lastIndexOf("/") + 1), ending))
-      : undefined;
 
   for (const proof of proofs) {
     const stamped = isPair ? others[0] : byProofName.get(proof.name);

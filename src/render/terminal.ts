@@ -7,6 +7,7 @@ import type { AuditReport, FileReport } from "../verify/audit.js";
 import { type Report, reasonOf } from "../verify/report.js";
 import { stepsInWords } from "./timeline.js";
 import {
+  BASIS_WORDS,
   checksOf,
   contentRows,
   headlineOf,
@@ -100,7 +101,12 @@ export function conclusionLines(audit: AuditReport, howToGiveBlocks: string): Li
   const { files, skipped, counts, findings, blocks_to_look_up, unused } = audit;
   const totals = `${thousands(counts.ok)} ok, ${thousands(counts.failed)} failed, ${thousands(counts.unchecked)} not fully checked`;
   const others = skipped.length > 0 ? ` ${counted(skipped.length, "other was", "others were")} skipped.` : "";
+  const bases = Object.entries(BASIS_WORDS).flatMap(([basis, words]) => {
+    const count = files.filter(({ domains_basis }) => domains_basis === basis).length;
+    return count > 0 ? `for ${counted(count, "file")}, ${words}` : [];
+  });
   return [
+    ...listed(["Whose keys signed rests on", bases]),
     ...listed(["Skipped", skipped.map(({ file, why }) => `${file}: ${why}`)]),
     ...listed(["Across the files", findings.map(({ why }) => why)]),
     ...section(

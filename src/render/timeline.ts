@@ -41,7 +41,9 @@ function rowsOfStep({ content, text, files = [], payment, stated_at, block }: De
     }),
     ...(Object.keys(more).length > 0 ? rowsOf({ payment: JSON.parse(JSON.stringify(more)) }) : []),
     ...files.map(({ name, sha256 }): Row => ["file", `${sha256} ${name}`]),
-    ...contentRows(content, ["upstream"]).filter(([label]) => label !== "amends" && label !== "ends"),
+    ...contentRows(content, ["payer", "upstream", "disclosure_url"]).filter(
+      ([label]) => label !== "amends" && label !== "ends",
+    ),
     ...presentRows({
       "claimed time": stated_at && timeInWords(stated_at),
       "existed by": block

@@ -70,6 +70,13 @@ export function subjectRowsOf(report: Report): Row[] {
   });
 }
 
+/** What the tie between keys and domains can rest on. */
+export const BASIS_WORDS = {
+  keys: "the auditor's own copies of the keys",
+  measurer: "a measurer's word, which adds no independence if it is also the recorder",
+  log: "the word of the log's operator",
+};
+
 export const walksIn = ({ walks }: Report): TitledList[] =>
   walks.map((walk) => [
     `The walk that ${walk.party} presented`,

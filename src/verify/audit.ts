@@ -107,7 +107,7 @@ function withItsBundle(record: FileReport, bundles: FileReport[] = []): FileRepo
   const [bundle] = bundles.toSorted((a, b) => (a.file < b.file ? -1 : 1));
   if (!bundle || record.evidence !== "record" || record.result !== "unchecked") return record;
   const { time: _, ...checks } = bundle.checks;
-  const notes = [`It was checked through its bundle, ${bundle.file}.`];
+  const notes = [`It was checked through its bundle, ${bundle.file}.`, ...bundle.notes];
   const adopted = reportOn({ ...bundle, evidence: "record", checks, notes, block: null, pinned: [] });
   return { ...adopted, file: record.file, set_findings: record.set_findings };
 }

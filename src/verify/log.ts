@@ -2,7 +2,8 @@ import { type Check, failed, ok, unchecked, worstOf } from "../core/base/checks.
 import { quoted } from "../core/base/display.js";
 import { fromBase64, toBase64, toUtf8 } from "../core/base/encoding.js";
 import { instantOf, isAfter } from "../core/base/instant.js";
-import { sha256 } from "../core/base/platform.js";
+import { memoize } from "../core/base/memoize.js";
+import { sha256, sha256Hex } from "../core/base/platform.js";
 import { valueOrThrow } from "../core/base/shape.js";
 import { isSignedBy } from "../core/log/checkpoint.js";
 import { checkInclusion, leafHash, nodeHash } from "../core/log/tree.js";
@@ -16,6 +17,11 @@ import { checkWitnesses, type WitnessCheck } from "./witnesses.js";
 const leafOf = ({ record, note }: { record: string; note: string }): Uint8Array =>
   leafHash(entryOf(sha256(toUtf8(record)), sha256(toUtf8(note))));
 
+/** A batch's bundles all hold the same checkpoint. */
+const isSignedOnce = memoize<Parameters<typeof isSignedBy>, boolean>(isSignedBy, {
+  key: ({ text }, key) => sha256Hex(`${key.text}\n${text}`),
+});
+
 /** The record and its filing note are an entry of a log that the auditor trusts. */
 export async function checkLog(
   parts: BundleParts,
@@ -27,7 +33,7 @@ export async function checkLog(
   const trusted = logKeys.find(({ key }) => key.text === log.key);
   const key = valueOrThrow(parts.logKey);
   const checkpoint = valueOrThrow(parts.checkpoint);
-  if (!(await isSignedBy(checkpoint, key, check)))
+  if (!(await isSignedOnce(checkpoint, key, check)))
     return failed("The checkpoint is not signed by the bundle's log key.");
   if (!checkInclusion(leaf, log.index, log.inclusion.map(fromBase64), checkpoint))
     return failed(`This record and filing note are not entry ${log.index} of the checkpoint.`);

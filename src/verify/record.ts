@@ -132,13 +132,13 @@ function checkDomains(record: OpenedRecord, { verdict, signaturesHold }: Judgeme
 }
 
 /** Only a bundle shows a filing. This check is listed when the record or the auditor asks for one. */
-function checkLog({ facts }: OpenedRecord, { logKeys, policy }: Trust): Check | undefined {
+function checkLog({ facts }: OpenedRecord, { logKeys, policy, lookUps }: Trust): Check | undefined {
   if (facts?.fileBy)
     return unchecked(
       `The record stands only if it was filed by ${facts.fileBy}, and only its bundle can show that.`,
       { input: "bundle" },
     );
-  return logKeys.length > 0 || policy
+  return logKeys.length > 0 || policy || lookUps?.logUrl
     ? unchecked("This is not a bundle, so it was not shown to be in the log that you trust.", {
         input: "bundle",
       })

@@ -37,7 +37,7 @@ export interface VerifyOptions {
   logKey?: OneOrMany<string>;
   /** The text of your witness policy. Its `log` lines count as log keys. */
   policy?: Content | NamedContent | null;
-  keys?: OneOrMany<AuditorKeys>;
+  keys?: OneOrMany<AuditorKeys | Content>;
   /** Each block that you looked up in a source that you trust, or a list of them with one HEIGHT:HASH a line. */
   block?: OneOrMany<ConfirmedBlock | Content | NamedContent>;
   /** The Base64 key of each measurer whose walks you trust to tie keys to domains. */
@@ -77,6 +77,8 @@ export type Answer<T> = { value: T; why?: undefined } | { value?: undefined; why
 
 /** What was asked online. `verify` has no network: it lists its questions, and is run again with these answers. */
 export interface LookUps {
+  /** The live log that the auditor asked about, if any. */
+  logUrl?: string;
   /** Each block's hash, by its height. */
   blocks: Map<number, Answer<string>>;
   /** By key URL. */
@@ -213,9 +215,10 @@ function disagreement(sources: [string, string], about: string): InputError {
 const spellingOf = (keys: readonly PublishedKey[]) =>
   JSON.stringify(keys.map(({ kid, publicKey }) => [kid, publicKey]).sort());
 
-function readKeys(given: readonly AuditorKeys[], label: string): Keyring {
+function readKeys(given: readonly (AuditorKeys | Content)[], label: string): Keyring {
   const found = new Map<string, { source: string; keys: readonly PublishedKey[] }>();
-  for (const [index, each] of given.entries()) {
+  for (const [index, keyFile] of given.entries()) {
+    const each = isContent(keyFile) ? { document: keyFile, name: undefined } : keyFile;
     const source = typeof each.name === "string" ? each.name : `${label}[${index}]`;
     for (const [url, keys] of reading(source, () => keyringOf(each))) {
       const known = found.get(url) ?? { source, keys };

@@ -95,7 +95,7 @@ export async function verifyReceipt(receipt: Content, trust?: VerifyOptions): Pr
   const report = withFormatMembers(await reportBy<SymbolonReport>(asRecordOf("receipt"), receipt, trust));
   const [copy] = [trust?.keys ?? []]
     .flat()
-    .filter(({ origin }) => originOf(String(origin)) === report.issuer_origin);
+    .filter((keys) => originOf(String(Object(keys).origin)) === report.issuer_origin);
   const [mistake] = readTrust({ keys: copy }).mistakes;
   if (!mistake || report.verdict !== "incomplete") return report;
   return { ...report, verdict: "invalid", step: "signatures", why: mistake.error.message };

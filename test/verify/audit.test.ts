@@ -1,8 +1,11 @@
 // What shows only when files are compared with each other.
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { checkSignature } from "../../src/core/base/ed25519.js";
 import { V1 } from "../../src/core/records/agreement/canonical.js";
 import { appendEvent, issueReceipt } from "../../src/core/records/receipt/issue.js";
 import { newAgent, newMerchant, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
+import { requireTrust } from "../../src/verify/trust.js";
+import { examine } from "../../src/verify/verify.js";
 import { auditedBy, offerBy, testLog } from "../support/bundles.js";
 import { recordMaker, withSignaturesSwapped } from "../support/records.js";
 
@@ -101,4 +104,18 @@ test("an input counts for the files that it is about, and is unused only if ther
     "ok",
     ["other.example", "stray"].map((name) => expect.stringContaining(name)),
   ]);
+});
+
+test("a checkpoint that bundles share is verified once, and a forged copy of it is still caught", async () => {
+  const log = testLog(publishers);
+  const bundles = await log.anchor(...records(4));
+  const { checkpoint } = bundles[3].log;
+  bundles[3].log.checkpoint =
+    checkpoint.slice(0, -20) + (checkpoint.at(-20) === "a" ? "b" : "a") + checkpoint.slice(-19);
+  const check = vi.fn(checkSignature);
+  const trust = { ...requireTrust(log.trust()), check };
+  const results = [];
+  for (const bundle of bundles) results.push((await examine(JSON.stringify(bundle), trust)).report.result);
+  const ofTheLog = check.mock.calls.filter(([key]) => key.base64 === log.signer.publicKey);
+  expect([results, ofTheLog.length]).toEqual([["ok", "ok", "ok", "failed"], 2]);
 });

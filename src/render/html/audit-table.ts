@@ -4,7 +4,7 @@ import { counted, thousands } from "../../core/base/display.js";
 import { priceInWords, type Row } from "../../core/records/description.js";
 import type { AuditReport, FileReport } from "../../verify/audit.js";
 import { CHECK_NAMES, type CheckName, reasonOf } from "../../verify/report.js";
-import { contentRows, isClaimed, limitsOf, partiesOf, presentRows } from "../wording.js";
+import { BASIS_WORDS, contentRows, isClaimed, limitsOf, partiesOf, presentRows } from "../wording.js";
 import { badge, date, definitions, RESULT_WORDS, SIMULATED_NOTICE, titledList } from "./parts.js";
 import { asName, asProse, excerpt, type Html } from "./text.js";
 
@@ -55,12 +55,6 @@ function evidenceRows({
       quorum_met !== undefined && `${cosigners}; the quorum is ${quorum_met ? "met" : "not met"}`,
   });
 }
-
-const BASIS_WORDS = {
-  keys: "the auditor's own copies",
-  measurer: "a measurer's word, which adds no independence if it is also the recorder",
-  log: "the word of the log's operator",
-};
 
 /** How a row names its file. */
 type FileCell = (file: string) => Html;
