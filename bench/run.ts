@@ -1,6 +1,7 @@
 // npm run bench [-- NAME...]. docs/performance.md says what each measures.
 import { availableParallelism, cpus } from "node:os";
 import { audit } from "./audit.js";
+import { deals } from "./deals.js";
 import { bulk, connections, embedded, intake, parties, plain, postgresql } from "./intake.js";
 import { CONNECTIONS } from "./load.js";
 import { backups, check, checkpoints } from "./operator.js";
@@ -18,6 +19,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   embedded,
   wait,
   audit,
+  deals,
   parties,
   storage,
   sealing,

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type {
   FeedPage,
   ServiceDocument,
@@ -6,12 +7,13 @@ import type {
 } from "../core/api/documents.js";
 import type { Answer } from "../core/api/recorder.js";
 import { messageOf } from "../core/base/display.js";
-import { HEX_32_BYTES } from "../core/base/encoding.js";
+import { HEX_32_BYTES, toBase64 } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { readShape } from "../core/base/shape.js";
 import type { SignedWalk } from "../core/conduct/walk.js";
 import { BundleShape, writeBundle } from "../core/records/bundle.js";
+import type { RecordFacts } from "../core/records/format.js";
 import type { RetryOptions } from "../net/retry.js";
 import { Unreachable } from "../net/unreachable.js";
 import type { BundleReport } from "../verify/report.js";
@@ -58,6 +60,9 @@ const ENDINGS = ["expired", "refused"];
 /** The longest that the service holds an answer for its bundle. */
 const MAX_WAIT_SECONDS = 10;
 
+/** The log keys that each service has lately named as its own, so that it is not asked again for each bundle. */
+const announcedKeys = new LRUCache<string, true>({ max: 64, ttl: 60_000 });
+
 export class ChirographClient {
   readonly #service: HttpRecorder;
   readonly #options: ClientOptions;
@@ -76,7 +81,10 @@ export class ChirographClient {
    * It has a `bundle` if the record was sealed within `waitSeconds`.
    */
   async submit(record: Content, { waitSeconds }: { waitSeconds?: number } = {}): Promise<StatusDocument> {
-    const { kind, text, address } = identify(record);
+    return this.#submit(identify(record), waitSeconds);
+  }
+
+  async #submit({ kind, text, address }: RecordFacts, waitSeconds?: number): Promise<StatusDocument> {
     try {
       return await this.#ask((service) => service.submit(text, { kind, waitSeconds }));
     } catch (error) {
@@ -95,23 +103,30 @@ export class ChirographClient {
     const pinned = await Promise.all(
       files.map((file, i) => naming(`files[${i}]`, () => pinnedBytes(own, file))),
     );
-    let status = await this.submit(own.text, { waitSeconds: MAX_WAIT_SECONDS });
+    let status = await this.#submit(own, MAX_WAIT_SECONDS);
     if (!status.record_canonical || !status.filed_at) {
       await this.waitForProof(status.canonical_sha256, { until: "sealed" });
       // Only the answer to a POST shows a private record's first filing.
-      status = await this.submit(own.text, { waitSeconds: MAX_WAIT_SECONDS });
+      status = await this.#submit(own, MAX_WAIT_SECONDS);
     }
-    const filed = identify(status.record_canonical ?? own.text);
+    const filed =
+      (status.record_canonical ?? own.text) === own.text ? own : identify(status.record_canonical ?? "");
     if (filed.identity !== own.identity) throw badBundle("It is another record's.");
 
-    for (const file of pinned) await this.attach(filed.text, file);
-    const evidence =
-      status.bundle && pinned.length === 0
-        ? await this.checkEvidence(writeBundle(status.bundle), filed.address, trusted)
-        : await this.fetchEvidence(filed.address, { record: filed.text, ...trusted });
-    const isHeld = (file: Uint8Array) =>
-      evidence.report.pinned.some(({ sha256, held }) => held && sha256 === sha256Hex(file));
-    if (!pinned.every(isHeld)) throw badBundle("It lacks a file that was attached.");
+    const given = new Map(pinned.map((file) => [sha256Hex(file), file]));
+    const held = (status.pinned ?? []).flatMap(({ sha256, held }) => (held ? sha256 : []));
+    for (const [sha256, file] of given)
+      if (!held.includes(sha256)) await this.#ask((service) => service.attach(filed, file));
+    // The bundle in the answer lacks only the pinned files, so there is nothing to download if they are all at hand.
+    if (status.bundle && (given.size === 0 || held.every((sha256) => given.has(sha256)))) {
+      const encoded = Object.fromEntries([...given].map(([sha256, file]) => [sha256, toBase64(file)]));
+      const bundle = given.size > 0 ? { ...status.bundle, pinned: encoded } : status.bundle;
+      return this.checkEvidence(writeBundle(bundle), filed.address, trusted);
+    }
+    const evidence = await this.fetchEvidence(filed.address, { record: filed.text, ...trusted });
+    const isHeld = (hash: string) =>
+      evidence.report.pinned.some(({ sha256, held }) => held && sha256 === hash);
+    if (![...given.keys()].every(isHeld)) throw badBundle("It lacks a file that was attached.");
     return evidence;
   }
 
@@ -224,8 +239,13 @@ export class ChirographClient {
 
   /** An old bundle keeps the key that signed it, even after the log has replaced that key. */
   async #isServiceKey(logKey: string): Promise<boolean> {
-    if ((await this.describe()).log_key === logKey) return true;
-    return (await this.#service.logKeys()).value?.keys.some(({ key }) => key === logKey) ?? false;
+    const name = `${this.#service.url} ${logKey}`;
+    if (announcedKeys.has(name)) return true;
+    const isOwn =
+      (await this.describe()).log_key === logKey ||
+      ((await this.#service.logKeys()).value?.keys.some(({ key }) => key === logKey) ?? false);
+    if (isOwn) announcedKeys.set(name, true);
+    return isOwn;
   }
 
   async #trySubscribing({ kind, canonical_sha256: address }: StatusDocument, url: string) {

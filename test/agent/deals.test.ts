@@ -1,11 +1,19 @@
 // Orders, haggling, approval and the ledger's queries, between two real parties.
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, inject, test, vi } from "vitest";
 import { DeclinedError, PendingError } from "../../src/agent/index.js";
 import { randomHex } from "../../src/core/base/encoding.js";
 import { signAgreement } from "../../src/index.js";
-import { edited, failureOf, intercept, movableClock, partyForTest, priced } from "../support/parties.js";
+import {
+  bundlesIn,
+  edited,
+  failureOf,
+  intercept,
+  movableClock,
+  partyForTest,
+  priced,
+} from "../support/parties.js";
 import { newDatabase } from "../support/servers.js";
 import { until } from "../support/waiting.js";
 import { NO_SERVERS, startWorld } from "../support/world.js";
@@ -293,3 +301,34 @@ test("many deals at once all succeed, and stop exactly at the limit", async () =
   expect(errors.filter(Boolean).map(({ code }) => code)).toEqual(Array(4).fill("limit_reached"));
   expect(await euros(buyer)).toMatchObject({ spent_today: "1000.00", open: "0.00" });
 });
+
+test("the other party may sign a draft first, and its drafter second", async () => {
+  const { buyer, seller } = await pair(() => true);
+  const { record } = await seller.sign(await buyer.draft(buyer.order(seller, priced("10"))));
+  const address = await world.file((await buyer.sign(record)).record);
+  for (const party of [buyer, seller])
+    expect(await party.deals()).toMatchObject([{ state: "agreed", address }]);
+});
+
+test.skipIf(NO_SERVERS)(
+  "two machines on one store have one budget, and each can get every finished bundle",
+  async () => {
+    const store = await newDatabase(inject("postgresUrl"));
+    const { buyer, order } = await pair(() => true, { store });
+    const { domain, signer } = buyer;
+    const other = await partyForTest(world, { domain, signer, store, limits, background: false });
+    const [{ address, file }] = [
+      await buyer.propose(order("500")),
+      await other.propose(order("500", "order-2")),
+    ];
+    expect((await failureOf(buyer.propose(order("1", "order-3")))).code).toBe("limit_reached");
+
+    await world.anchored(address);
+    await other.propose(order("500"), { until: "anchored" });
+    await buyer.sync();
+    expect([bundlesIn(buyer.folder).length, JSON.parse(readFileSync(file, "utf8")).bitcoin?.height]).toEqual([
+      2,
+      expect.any(Number),
+    ]);
+  },
+);

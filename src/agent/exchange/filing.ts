@@ -2,9 +2,8 @@
 import { bundlePath, readSavedBundle, saveBundle } from "../../auditor/evidence-folder.js";
 import type { Evidence } from "../../client/client.js";
 import { hasCode } from "../../core/base/errors.js";
-import { readShape, valueOrThrow } from "../../core/base/shape.js";
 import { type Block, describeBlock } from "../../core/ots/block-header.js";
-import { type Bundle, BundleShape, writeBundle } from "../../core/records/bundle.js";
+import { type Bundle, writeBundle } from "../../core/records/bundle.js";
 import { readFilingNote } from "../../core/records/filing-note.js";
 import { retrying } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
@@ -12,8 +11,7 @@ import { verifyBundle } from "../../verify/verify.js";
 import type { PartyContext } from "../context.js";
 import { statementsOf } from "../deal.js";
 import { FOLLOW_UP_BACKOFF, STAGES } from "../ledger/books.js";
-import { type DealEntry, idOf, markFiled, recordIn, utc } from "../ledger/entry.js";
-import { SHARED } from "../ledger/ledger.js";
+import { type DealEntry, idOf, markFiled, offerIn, recordIn, utc } from "../ledger/entry.js";
 
 /** A verified bundle, with the files that its record pins. */
 export interface SavedEvidence extends Evidence {
@@ -26,20 +24,43 @@ export interface SavedEvidence extends Evidence {
 /** For work that no caller waits on. */
 const BACKGROUND_SECONDS = 30;
 
-export const partsOf = (bundle: string): Bundle => valueOrThrow(readShape(BundleShape, bundle));
+/** Only for a bundle that has been verified, and so has this shape. */
+export const partsOf = (bundle: string): Bundle => JSON.parse(bundle);
 const stageOf = ({ ots }: Bundle) => (ots ? STAGES.stamped : STAGES.sealed);
 const progressOf = ({ ots, bitcoin }: Bundle) => (bitcoin ? 2 : ots ? 1 : 0);
 const filesIn = ({ pinned }: Bundle) => Object.keys(pinned ?? {}).length;
 
 /** Each call takes a deal, and the signing hash of one of its offers or the address of one of its statements. */
 export class Filing {
-  /** How many calls in this process are filing each record. */
+  /** How many calls in this process are at work on each record. */
   readonly #inHand = new Map<string, number>();
 
   constructor(private readonly party: PartyContext) {}
 
   isInHand(hash: string): boolean {
     return this.#inHand.has(hash);
+  }
+
+  /** Keeps the background from fetching a bundle that this work is about to get. */
+  async holding<T>(hash: string, work: () => Promise<T>): Promise<T> {
+    this.#inHand.set(hash, (this.#inHand.get(hash) ?? 0) + 1);
+    return work().finally(() => {
+      const others = (this.#inHand.get(hash) ?? 1) - 1;
+      if (others > 0) this.#inHand.set(hash, others);
+      else this.#inHand.delete(hash);
+    });
+  }
+
+  /** False if the service says that it has nothing beyond this stage. That costs far less than a bundle. */
+  async mayHaveMore(deal: DealEntry, hash: string, stage: number, signal: AbortSignal): Promise<boolean> {
+    // A statement has no status to ask for.
+    const address = offerIn(deal, hash)?.filed?.address;
+    if (!address) return true;
+    const status = await this.party
+      .service({ signal, patienceSeconds: 0 })
+      .status(address)
+      .catch(() => undefined);
+    return !status || Boolean(status.bitcoin ?? (stage < STAGES.stamped && status.calendars?.length));
   }
 
   /** The saved bundle. If there is none, files the record and its pinned files, for at most `seconds`. */
@@ -49,18 +70,13 @@ export class Filing {
     signal: AbortSignal,
     seconds = BACKGROUND_SECONDS,
   ): Promise<{ evidence: SavedEvidence; entry: DealEntry }> {
-    this.#inHand.set(hash, (this.#inHand.get(hash) ?? 0) + 1);
-    try {
+    return this.holding(hash, async () => {
       const saved = await this.#saved(recordIn(deal, hash).filed?.address);
       const fetched = saved ?? (await this.#fetch(deal, hash, signal, seconds));
       const parts = partsOf(fetched.bundle);
       const evidence = saved ?? (await this.#save(fetched, parts));
       return { evidence, entry: await this.#noteSaved(deal, hash, evidence, parts) };
-    } finally {
-      const others = (this.#inHand.get(hash) ?? 1) - 1;
-      if (others > 0) this.#inHand.set(hash, others);
-      else this.#inHand.delete(hash);
-    }
+    });
   }
 
   /** Saves a newer bundle if the service has one. Once its block is confirmed, the record needs nothing more. */
@@ -88,8 +104,7 @@ export class Filing {
       throw new Unreachable(`The bundle's block is not confirmed. ${evidence.report.checks.time.why}`);
     if (bundle !== current.bundle) await this.#save(evidence, parts);
     const wasPending = await ledger.transaction(async (books) => {
-      const highest = Number((await books.shared(SHARED.highestBlock)) ?? 0);
-      if (bitcoin.height > highest) await books.share(SHARED.highestBlock, String(bitcoin.height));
+      await books.noteBlock(bitcoin.height);
       return (await books.advance(hash, "done")) !== undefined;
     });
     if (wasPending) {

@@ -2,13 +2,13 @@
 import { readdir } from "node:fs/promises";
 import { basename } from "node:path";
 import pLimit from "p-limit";
-import { bundlePath } from "../../auditor/evidence-folder.js";
+import { bundlePath, readSavedBundle } from "../../auditor/evidence-folder.js";
 import { messageOf } from "../../core/base/display.js";
 import { hasCode } from "../../core/base/errors.js";
 import { grouped } from "../../core/base/grouped.js";
 import { retryDelay } from "../../net/retry.js";
 import { type Pending, STAGES } from "../ledger/books.js";
-import { agreementsOf, offerIn, stateOfOffer } from "../ledger/entry.js";
+import { filedIn, offerIn, stateOfOffer } from "../ledger/entry.js";
 import type { Exchange } from "./feed.js";
 
 const TICK_MS = 1000;
@@ -44,20 +44,27 @@ export class FollowUp {
     await Promise.all(unsaved.map((pending) => this.#step(pending, { onlyIfFiled: true })));
   }
 
-  /** Fetches the bundles that the evidence folder lacks, such as those that another machine saved. */
+  /**
+   * Fetches the bundles that the evidence folder lacks. If other machines share the ledger, one of them may have
+   * followed a record to its block, so this folder's copies are brought up to date as well.
+   */
   async restoreMissing(): Promise<void> {
     const { ledger, folder } = this.party;
     const held = new Set(await readdir(folder));
-    const isMissing = (address = "") => address !== "" && !held.has(basename(bundlePath(folder, address)));
-    const missing = await ledger.transaction(async (books) =>
-      (await books.select({ state: "agreed" })).flatMap((entry) =>
-        [
-          ...agreementsOf(entry).flatMap(({ hash, filed }) => (isMissing(filed?.address) ? hash : [])),
-          ...entry.statements.flatMap(({ address, filed }) => (isMissing(filed?.address) ? address : [])),
-        ].map((hash) => ({ hash, deal: entry.key, stage: STAGES.unsaved })),
-      ),
+    const records = (await ledger.transaction((books) => books.select({ state: "agreed" }))).flatMap(
+      (entry) =>
+        filedIn(entry).map(({ hash, address }) => ({
+          hash,
+          deal: entry.key,
+          path: bundlePath(folder, address),
+        })),
     );
-    await Promise.all(missing.map((record) => this.#step(record, { onlyIfFiled: true })));
+    await pLimit(AT_ONCE).map(records, async ({ path, ...record }) => {
+      if (!held.has(basename(path)))
+        await this.#step({ ...record, stage: STAGES.unsaved }, { onlyIfFiled: true });
+      else if (ledger.spansMachines && !(await readSavedBundle(path))?.bitcoin)
+        await this.#step({ ...record, stage: STAGES.sealed });
+    });
   }
 
   async #runStage(stage: number): Promise<void> {
@@ -81,7 +88,11 @@ export class FollowUp {
     return this.#queue(async () => {
       const entry = await ledger.change(deal);
       const offer = offerIn(entry, hash);
-      if (stage !== STAGES.unsaved) return (await filing.complete(entry, hash, closed)).hasNews;
+      if (stage !== STAGES.unsaved)
+        return (
+          (await filing.mayHaveMore(entry, hash, stage, closed)) &&
+          (await filing.complete(entry, hash, closed)).hasNews
+        );
       if (offer && !offer.filed && stateOfOffer(entry, offer) !== "open") await giveUp();
       else if (onlyIfFiled ? !offer || offer.filed : !filing.isInHand(hash))
         await filing.file(entry, hash, closed);

@@ -61,8 +61,8 @@ async function dealOfOrder(
   const agreementId = id === undefined ? randomHex(16) : agreementIdOf(id, openedBy, counterparty);
   const identity = { agreementId, openedBy, counterparty };
   if (id === undefined) {
-    const entry = resumed ?? { ...newEntry(identity), request };
-    if (resumes) await books.save(entry);
+    const entry = resumed ?? { ...newEntry(identity), request: resumes ? request : undefined };
+    await books.save(entry);
     return entry;
   }
   // A deal that was opened without an id has its agreement_id as one.

@@ -23,7 +23,7 @@ import type { SavedEvidence } from "./filing.js";
 import { agreementFor, isOfferFor, type PlacedOrder, placeOrder } from "./orders.js";
 import { type Proposal, proposalOf } from "./proposal.js";
 import { type OwnRecord, readRecord, replacedBy } from "./record.js";
-import { draftOffer, type ProposalRequest } from "./request.js";
+import { draftOffer, type Order, type ProposalRequest } from "./request.js";
 import { admit, idUsed, permitToSign } from "./signing.js";
 
 export interface ProposeOptions {
@@ -91,7 +91,11 @@ export class Proposer {
     const placed = await placeOrder(this.party, request, false);
     if (agreementFor(placed, placed.entry))
       throw new InputError("id_used", `The deal ${idOf(placed.entry)} is already agreed on these terms.`);
-    return (await this.#draft(placed, signal)).text;
+    const { text } = await this.#draft(placed, signal);
+    await this.party.ledger.change(placed.entry.key, (entry) => {
+      entry.drafted = [...new Set(entry.drafted).add(placed.agreementId)];
+    });
+    return text;
   }
 
   /** Countersigns and files the offer that waits for this party. Repeating it finishes the same agreement. */
@@ -209,12 +213,14 @@ export class Proposer {
 
   /** The order's offer with both signatures. */
   async #negotiate(placed: PlacedOrder, call: Call): Promise<Held> {
-    const { signal } = call;
+    const held = await this.#offer(placed, call.signal);
+    call.entry = held.entry;
+    if (held.offer.hasBothSignatures) return held;
+    return this.party.filing.holding(held.offer.hash, () => this.#send(held, placed.order, call.signal));
+  }
+
+  async #send({ entry, offer }: Held, { to, disclosure }: Order, signal: AbortSignal): Promise<Held> {
     const { ledger, others, emit, domain } = this.party;
-    const { entry, offer } = await this.#offer(placed, signal);
-    call.entry = entry;
-    if (offer.hasBothSignatures) return { entry, offer };
-    const { to, disclosure } = placed.order;
     const noAnswer = (why: string) =>
       new Unreachable(
         `${to} gave no answer: ${why}\nPropose the same again to resend it; that makes no second agreement.`,

@@ -50,11 +50,10 @@ export async function admit(
     if ((await books.named(draft.agreement_id)).some(({ counterparty }) => counterparty === other.domain))
       throw refused("A record without `offer` cannot have the agreement_id of an earlier deal.");
   } else if (by !== domain && draft.offer.opened_by === domain) {
-    if (
-      !entry.offers.some(
-        ({ agreementId, openedBy }) => agreementId === draft.agreement_id && openedBy === domain,
-      )
-    )
+    const opened = entry.offers
+      .filter(({ openedBy }) => openedBy === domain)
+      .map(({ agreementId }) => agreementId);
+    if (![...opened, ...(entry.drafted ?? [])].includes(draft.agreement_id))
       throw refused(`The record says that ${domain} opened this deal, and it did not.`);
   }
   const [replaced, inForce] = [replacedBy(record), agreementInForce(entry)];

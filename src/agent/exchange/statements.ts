@@ -30,6 +30,7 @@ import {
   agreementInForce,
   agreementsOf,
   type DealEntry,
+  filedIn,
   idOf,
   type StatementEntry,
 } from "../ledger/entry.js";
@@ -173,12 +174,8 @@ export async function exportDeal(party: Exchange, name: string): Promise<{ addre
   const { feed, filing, closed, emit } = party;
   const isOnline = await feed.tryRead();
   const entry = await agreedDeal(party, name);
-  const hashes = [
-    ...agreementsOf(entry).map(({ hash }) => hash),
-    ...entry.statements.flatMap(({ address, filed }) => (filed ? address : [])),
-  ];
   const saved = [];
-  for (const hash of hashes) {
+  for (const { hash } of filedIn(entry)) {
     const { evidence } = await filing.file(entry, hash, closed);
     const newer = async () =>
       filing.complete(entry, hash, closed).catch((error) => {

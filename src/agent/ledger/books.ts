@@ -201,6 +201,15 @@ export class Books {
     );
   }
 
+  /** Of the blocks that anchor this party's records. */
+  async highestBlock(): Promise<number | undefined> {
+    return Number(await this.shared("highest-block")) || undefined;
+  }
+
+  async noteBlock(height: number): Promise<void> {
+    if (height > ((await this.highestBlock()) ?? 0)) await this.share("highest-block", String(height));
+  }
+
   keepFile(sha256: string, content: Uint8Array): Promise<void> {
     return this.sql.run(
       "insert into files values ($1, $2) on conflict do nothing",

@@ -69,6 +69,8 @@ export interface DealEntry {
   order?: string;
   /** The hash of a request whose caller has not had the outcome yet, so that repeating it resumes this deal. */
   request?: string;
+  /** The `agreement_id` of each record that this party drafted for someone to carry, so that the other may sign first. */
+  drafted?: string[];
   offers: OfferEntry[];
   /** Those on file are in the log's order. */
   statements: StatementEntry[];
@@ -141,6 +143,12 @@ export function stateOf(entry: DealEntry): DealState {
 
 /** The first agreement, then each amendment. An offer can only replace what the ledger already holds as filed. */
 export const agreementsOf = (entry: DealEntry): OfferEntry[] => entry.offers.filter(({ filed }) => filed);
+
+/** The agreements by their signing hashes, then the statements by their addresses. */
+export const filedIn = ({ offers, statements }: DealEntry): { hash: string; address: string }[] =>
+  [...offers, ...statements.map(({ address, filed }) => ({ hash: address, filed }))].flatMap(
+    ({ hash, filed }) => (filed ? { hash, address: filed.address } : []),
+  );
 
 export const agreementInForce = (entry: DealEntry): OfferEntry | undefined => agreementsOf(entry).at(-1);
 

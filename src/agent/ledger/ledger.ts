@@ -6,26 +6,13 @@ import { ChirographError, InputError } from "../../core/base/errors.js";
 import { grouped } from "../../core/base/grouped.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { flush } from "../../disk/durable.js";
+import type { Unfinished } from "../profile/own-key.js";
 import { Books, SCHEMA } from "./books.js";
 import { type Database, LedgerError, openPostgres, openSqlite, type Sql } from "./database.js";
-import { type DealEntry, idOf, offersThatAre } from "./entry.js";
+import { type DealEntry, offersThatAre } from "./entry.js";
 
 const SCHEMA_VERSION = "1";
 const CACHED_FILE_BYTES = 16 * 1024 * 1024;
-
-/** The names of the values that the ledger keeps beside its deals. */
-export const SHARED = {
-  schema: "schema",
-  highestBlock: "highest-block",
-} as const;
-
-/** What a planned change of key must wait for. */
-export interface Unfinished {
-  open: { deal: string; signing_sha256: string; file_by: string | null; public_key: string }[];
-  /** How many agreements and statements have no confirmed block yet. */
-  unanchored: number;
-  highestBlock: number | undefined;
-}
 
 type Work<T> = (books: Books) => Promise<T>;
 /** Gives the work's result, or its error. */
@@ -43,6 +30,8 @@ export class Ledger {
   private constructor(
     private readonly database: Database,
     private readonly where: string,
+    /** Whether it is in PostgreSQL, where parties with other evidence folders may share it. */
+    readonly spansMachines: boolean,
   ) {}
 
   /** In a folder of the party's domain, so that two parties that are given one evidence folder share nothing. */
@@ -55,7 +44,7 @@ export class Ledger {
     try {
       database = await (store ? openPostgres(store, domain) : openSqlite(file));
       await database.transaction(createTables);
-      return new Ledger(database, where);
+      return new Ledger(database, where, store !== undefined);
     } catch (error) {
       await database?.close();
       throw new LedgerError(where, error);
@@ -113,8 +102,15 @@ export class Ledger {
       }),
   };
 
+  /** What a planned change of key must wait for. */
   unfinished(): Promise<Unfinished> {
-    return this.transaction(unfinishedIn);
+    return this.transaction(async (books) => ({
+      open: (await books.withOpenOffers())
+        .flatMap((entry) => offersThatAre(entry, "open"))
+        .map(({ fileBy }) => ({ file_by: fileBy })),
+      unanchored: await books.countPending(),
+      highestBlock: await books.highestBlock(),
+    }));
   }
 
   /** Lets the transactions that were begun end first. */
@@ -137,23 +133,6 @@ export class Ledger {
         throw new LedgerError(this.where, error);
       });
   }
-}
-
-export async function unfinishedIn(books: Books): Promise<Unfinished> {
-  const highest = await books.shared(SHARED.highestBlock);
-  const open = (await books.withOpenOffers()).flatMap((entry) =>
-    offersThatAre(entry, "open").map(({ hash, fileBy, publicKey }) => ({
-      deal: idOf(entry),
-      signing_sha256: hash,
-      file_by: fileBy,
-      public_key: publicKey,
-    })),
-  );
-  return {
-    open,
-    unanchored: await books.countPending(),
-    highestBlock: highest ? Number(highest) : undefined,
-  };
 }
 
 /** A refusal undoes only its own work. Any other error is the database's, and fails the whole commit. */
@@ -179,9 +158,9 @@ async function attempt(sql: Sql, work: Work<unknown>): Promise<Outcome> {
 async function createTables(sql: Sql): Promise<void> {
   await sql.run("create table if not exists shared (name text primary key, value text not null)");
   const books = new Books(sql);
-  const version = await books.shared(SHARED.schema);
+  const version = await books.shared("schema");
   if (version === SCHEMA_VERSION) return;
   if (version) throw new Error("a later release of Chirograph wrote it");
   for (const statement of SCHEMA) await sql.run(statement);
-  await books.share(SHARED.schema, SCHEMA_VERSION);
+  await books.share("schema", SCHEMA_VERSION);
 }

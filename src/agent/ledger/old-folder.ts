@@ -70,6 +70,7 @@ export async function takeInOldFolder(ledger: Ledger, folder: string, domain: st
       if (filed) offer.filed ??= filed;
       entry.request ??= requestOf.get(hash);
       await books.save(entry);
+      if (bundle?.bitcoin && !unfinished.has(hash)) await books.noteBlock(bundle.bitcoin.height);
       if (!hasBothSignatures || !unfinished.has(hash)) return;
       await books.addPending(hash, entry.key);
       if (bundle) await books.advance(hash, STAGES.sealed);
