@@ -53,9 +53,10 @@ export async function dealFor(books: Books, record: OwnRecord, by: string | null
     );
   const known = replaced ? await holding(replaced) : !draft.offer && (await holding(hash));
   if (known) return known;
-  // Nothing makes the agreement_id of records without `offer` unique, so each that is already signed is its own deal.
-  const key = draft.offer || by === other.domain ? keyOf(identity) : hash;
-  return (await books.deal(key)) ?? newEntry(identity, key);
+  const same = await books.deal(keyOf(identity));
+  // Nothing makes the agreement_id of records without `offer` unique, so one that is already signed joins no other deal.
+  if (same && !draft.offer && by !== other.domain) return newEntry(identity, hash);
+  return same ?? newEntry(identity);
 }
 
 /** The record's offer in the deal, which is added, as not signed by this party, if it is not there. */
