@@ -84,9 +84,9 @@ function outOfEnvelope(reading: JsonReading): JsonReading | undefined {
 /** The body, with one character for each byte, and the JSON of the rest. */
 export type PackedTask = [body: string, rest: string];
 
-export const packTask = ({ body, keys, ...rest }: CheckTask): PackedTask => [
+export const packTask = ({ body, kind, context, keys }: CheckTask): PackedTask => [
   bufferOn(body).toString("latin1"),
-  JSON.stringify({ ...rest, keys: keys === "remembered" ? keys : [...keys] }),
+  JSON.stringify({ kind, context, keys: keys === "remembered" ? keys : [...keys] }),
 ];
 
 /** A checker that takes a packed task, and gives the JSON that `unpackResult` reads. */
@@ -102,12 +102,17 @@ export function packedChecker(check: SignatureCheck): (task: PackedTask) => Prom
       keys: keys === "remembered" ? keys : new Map(keys),
     });
     if (result === "bad_envelope" || !result.facts) return JSON.stringify(result);
-    const { record, text, version, ...facts } = result.facts;
+    const { record, text, version } = result.facts;
     const hex = version && { series: toHex(version.series), history: toHex(version.history) };
     // Most senders send the canonical form, which the main thread then already has.
     return JSON.stringify({
       ...result,
-      facts: { ...facts, version: hex, text: body.equals(record) ? undefined : text },
+      facts: {
+        ...result.facts,
+        record: undefined,
+        version: hex,
+        text: body.equals(record) ? undefined : text,
+      },
     });
   };
 }

@@ -1,6 +1,8 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { instantOf, isAfter, parseInstant } from "../../../src/core/base/instant.js";
-import { MAX_JSON_BYTES, readJson } from "../../../src/core/base/json.js";
+import { MAX_JSON_BYTES, parseIfPlain, parseStrictly, readJson } from "../../../src/core/base/json.js";
+import { WrittenNumber, walk } from "../../../src/core/base/json-value.js";
 import { canonicalJson } from "../../../src/core/records/agreement/canonical.js";
 
 test.each([
@@ -62,4 +64,43 @@ test("times are exact instants", () => {
     "2026-01-01 00:00:00Z",
   ])
     expect(parseInstant(text)).toBeUndefined();
+});
+
+test("whatever the quick reader reads, the strict reader reads to the same value", () => {
+  const name = fc.oneof(
+    fc.constantFrom("a", "b", "1", "0", "__proto__"),
+    fc.string({ unit: "binary", maxLength: 2 }),
+  );
+  const leaf = fc.oneof(
+    fc.jsonValue({ maxDepth: 1 }).map((value) => JSON.stringify(value)),
+    fc.constantFrom(
+      "0",
+      "-0",
+      "1.0",
+      "1e2",
+      "100",
+      "1.5",
+      "9007199254740991",
+      "9007199254740993",
+      "1e+21",
+      '"\\ud800"',
+      '"\\u0041"',
+    ),
+  );
+  const { object } = fc.letrec((tie) => ({
+    object: fc
+      .array(fc.tuple(name, fc.oneof({ maxDepth: 3 }, leaf, tie("object"))), { maxLength: 3 })
+      .map((members) => `{${members.map(([key, value]) => `${JSON.stringify(key)}:${value}`).join()}}`),
+  }));
+  const indented = object.map((text) => `${JSON.stringify(JSON.parse(text), null, 2)}\n`);
+  const ways = { quick: 0, strict: 0 };
+  const agree = (text) => {
+    const quick = parseIfPlain(text);
+    ways[quick ? "quick" : "strict"]++;
+    if (quick)
+      expect(JSON.stringify(Object.entries(quick))).toBe(JSON.stringify(Object.entries(parseStrictly(text))));
+    if (quick) walk(parseStrictly(text), (value) => expect(value).not.toBeInstanceOf(WrittenNumber));
+  };
+  fc.assert(fc.property(fc.oneof(object, indented), agree), { seed: 20_261_226, numRuns: 4000 });
+  expect(Math.min(ways.quick, ways.strict)).toBeGreaterThan(500);
 });

@@ -23,8 +23,33 @@ export function canonicalJson(value: Json): string {
 export function canonicalForms(record: JsonObject): { whole: string; signed: string } {
   const members = membersOf(record);
   const unsigned = objectText(members.filter((member) => !member.startsWith('"signatures":')));
-  return { whole: objectText(members), signed: record.schema === V1_1 ? `${V1_1}\n${unsigned}` : unsigned };
+  return { whole: objectText(members), signed: signedText(record, unsigned) };
 }
+
+/** The same, cut from the record's own text where JSON.stringify wrote that with its names already in order. */
+export function formsOfCompact(
+  record: JsonObject,
+  text: string,
+): ReturnType<typeof canonicalForms> | undefined {
+  const member = `,"signatures":${JSON.stringify(record.signatures)}`;
+  const at = text.indexOf(member);
+  const isTopLevel =
+    at >= 0 && Object.keys(record).indexOf("signatures") > 0 && !text.includes(member, at + 1);
+  if (!isTopLevel || !hasNamesInOrder(record)) return undefined;
+  return { whole: text, signed: signedText(record, text.slice(0, at) + text.slice(at + member.length)) };
+}
+
+function hasNamesInOrder(value: Json | undefined): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  const names = Array.isArray(value) ? [] : Object.keys(value);
+  return (
+    names.every((name, i) => i === 0 || byCodePoint(names[i - 1] ?? "", name) < 0) &&
+    Object.values(value).every(hasNamesInOrder)
+  );
+}
+
+const signedText = ({ schema }: JsonObject, unsigned: string) =>
+  schema === V1_1 ? `${V1_1}\n${unsigned}` : unsigned;
 
 const objectText = (members: string[]) => `{${members.join(",")}}`;
 

@@ -4,7 +4,7 @@ import { instantOf, isAfter, parseInstant } from "../../base/instant.js";
 import type { JsonReading } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
 import type { Visibility } from "../format.js";
-import { type AgreementSchema, canonicalForms, V1, V1_1 } from "./canonical.js";
+import { type AgreementSchema, canonicalForms, formsOfCompact, V1, V1_1 } from "./canonical.js";
 import { domainOf, isUnder, trim } from "./definitions.js";
 import type { Scope } from "./members.js";
 import { readMembers } from "./members.js";
@@ -71,7 +71,7 @@ export function examineAgreement(
   const { fatal, numbers } = checkValues(scope);
   if (fatal) return stop(fatal);
 
-  const forms = canonicalForms(record);
+  const forms = (reading.isCompact && formsOfCompact(record, reading.text)) || canonicalForms(record);
   const isExact = reading.text === forms.whole && reading.bytes[0] === "{".charCodeAt(0);
   const canonicalBytes = isExact ? reading.bytes : toUtf8(forms.whole);
   const limit = MAX_RECORD_BYTES[schema ?? V1];
