@@ -7,6 +7,7 @@ export type { OnlineOptions } from "./auditor/online.js";
 export { fileUpgrader, type ProofUpgrade } from "./auditor/upgrade.js";
 export { type WatchedRecord, type WatchOptions, type WatchReport, watchDomain } from "./auditor/watch.js";
 export * from "./client/index.js";
+export type { Verb } from "./core/records/receipt/events.js";
 export {
   addIssuerKey,
   appendEvent,
@@ -16,7 +17,6 @@ export {
   type ReceiptDescription,
   termsDigest,
 } from "./core/records/receipt/issue.js";
-export type { Verb } from "./core/records/receipt/lifecycle.js";
 export type { Detail, IssuerKeys } from "./core/records/receipt/shapes.js";
 export { type AddedKey, type IssuedReceipt, IssuerFolder } from "./issuer/issuer-folder.js";
 export type { AuditReport, FileReport, SetFinding } from "./verify/audit.js";

@@ -1,7 +1,8 @@
 // One process of the service: its store, its routes and its jobs, put together.
+
 import { mkdir } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { KeyFetcherOptions } from "../src/net/key-fetcher.js";
+import type { DiallerOptions } from "../src/net/dialler.js";
 import { watchFolder } from "../src/server/custody/folder-id.js";
 import { bitcoinAtStart, HealthMonitor, sealingProgress } from "../src/server/health-monitor.js";
 import { healthApp, serviceApp } from "../src/server/http/app.js";
@@ -9,17 +10,17 @@ import type { Context } from "../src/server/http/context.js";
 import { type Listener, listen } from "../src/server/http/server.js";
 import { startIntake } from "../src/server/intake/start.js";
 import type { Job } from "../src/server/jobs/job.js";
-import type { Sealer } from "../src/server/jobs/sealer.js";
+import type { Sealer } from "../src/server/jobs/seal.js";
 import { startLog } from "../src/server/jobs/start.js";
 import { createLogger, LogOutput } from "../src/server/logger.js";
+import { stateMetrics } from "../src/server/metrics.js";
 import type { Settings } from "../src/server/settings.js";
-import { stateMetrics } from "../src/server/state-metrics.js";
 import type { Database } from "../src/server/store/database.js";
 import { openDatabase } from "../src/server/store/open.js";
 import { storeOn } from "../src/server/store/store.js";
 import { type Runner, runOnTimers } from "./runner.js";
 
-export interface ServiceOptions extends Pick<KeyFetcherOptions, "ca" | "resolve"> {
+export interface ServiceOptions extends Pick<DiallerOptions, "ca" | "resolve"> {
   intake: boolean;
   workers: boolean;
 }

@@ -12,8 +12,8 @@ import { readFilingNote } from "../core/records/filing-note.js";
 import { createFile, replaceFile } from "../disk/durable.js";
 import { readToChange } from "../disk/output.js";
 import { askingOnce, headerSource } from "../net/bitcoin.js";
+import { type CalendarAnswer, proofUpgrader } from "../net/calendars.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
-import { type CalendarAnswer, proofUpgrader } from "../net/upgrade.js";
 import { readBundleProof } from "../verify/time.js";
 
 export interface ProofUpgrade {

@@ -1,19 +1,32 @@
 // Follows a domain's public agreements: audits the log, and downloads and verifies each new bundle.
+
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { HttpRecorder } from "../client/http-recorder.js";
-import { RemoteLog } from "../client/remote-log.js";
-import { withRetries } from "../client/retries.js";
+import { RemoteLog, type SignedCheckpoint } from "../client/remote-log.js";
+import { ServiceError, withRetries } from "../client/retries.js";
+import { messageOf } from "../core/base/display.js";
+import { InputError } from "../core/base/errors.js";
+import { memoize } from "../core/base/memoize.js";
+import { readShape } from "../core/base/shape.js";
+import { requireExtension } from "../core/log/audit.js";
+import { type Checkpoint, parseCheckpoint } from "../core/log/checkpoint.js";
+import { LogFault } from "../core/log/tiles.js";
+import type { HeaderSource, Network } from "../core/ots/block-header.js";
+import { type Bundle, BundleShape } from "../core/records/bundle.js";
 import { otherSpelling, readDomain } from "../core/records/look-up.js";
 import { replaceFile } from "../disk/durable.js";
 import { withLock } from "../disk/lock.js";
 import { readToChange } from "../disk/output.js";
 import { askingOnce, headerSource } from "../net/bitcoin.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
-import { bundlePath, readSavedBundle } from "./evidence-folder.js";
-import { type AuditOptions, auditRemoteLog, type LogAudit } from "./log-audit.js";
-import { recordChecker, type Sighting, type Watcher } from "./watch-record.js";
+import { Unreachable } from "../net/unreachable.js";
+import { reasonOf } from "../verify/report.js";
+import { readTrust, type VerifyOptions } from "../verify/trust.js";
+import { examine } from "../verify/verify.js";
+import { bundlePath, readSavedBundle, saveBundle } from "./evidence-folder.js";
+import { type AuditOptions, auditRemoteLog, type LogAudit, type LogTrustOptions } from "./log-audit.js";
 
 export interface WatchOptions extends Omit<AuditOptions, "stateFile"> {
   domain: string;
@@ -25,7 +38,7 @@ export interface WatchOptions extends Omit<AuditOptions, "stateFile"> {
   environment?: Environment;
 }
 
-export type WatchedRecord = Sighting & { new: boolean };
+export type WatchedRecord = RecordCheck & { new: boolean };
 
 export interface WatchReport {
   result: "ok" | "failed" | "unchecked";
@@ -40,7 +53,7 @@ export interface WatchReport {
   limits: string[];
 }
 
-const UNSEEN =
+const LIMIT_OF_WATCHING =
   "Only public agreements are listed. Unlisted and private records, and receipts, cannot be seen by watching.";
 const NOT_YET_CHECKED = "new";
 const DOWNLOADS_AT_ONCE = 4;
@@ -92,13 +105,13 @@ async function lookOnce(
   const records: WatchedRecord[] = [];
   await pLimit(DOWNLOADS_AT_ONCE).map([...state.open], async ([address, before]) => {
     if (onlyChanges && before === "pending" && listed.get(address) === "pending_anchor") return;
-    const sighting = await check(address);
-    const { stage } = sighting;
+    const outcome = await check(address);
+    const { stage } = outcome;
     if (stage === "verified" || stage === "erased") state.open.delete(address);
     else state.open.set(address, stage);
     // A single run repeats each problem, so that its output explains its exit status.
     if (stage === before && (onlyChanges || stage === "pending")) return;
-    const item = { ...sighting, new: before === NOT_YET_CHECKED };
+    const item = { ...outcome, new: before === NOT_YET_CHECKED };
     records.push(item);
     onRecord?.(item);
   });
@@ -113,7 +126,7 @@ async function lookOnce(
     open: stages.length,
     log: audit,
     other_spelling: other?.value?.agreements.length ? otherSpelling(domain) : undefined,
-    limits: [UNSEEN],
+    limits: [LIMIT_OF_WATCHING],
   };
 }
 
@@ -155,4 +168,109 @@ async function readWatchState(folder: string, domain: string): Promise<WatchStat
 function saveWatchState(folder: string, domain: string, { newest, open }: WatchState): Promise<void> {
   const lines = [...(newest ? [["newest", newest]] : []), ...open].map((words) => `${words.join(" ")}\n`);
   return replaceFile(statePath(folder, domain), lines.join(""));
+}
+
+export interface RecordCheck {
+  canonical_sha256: string;
+  /** `pending` is the usual wait for a block or for witnesses. `unchecked` means that something is out of order. */
+  stage: "verified" | "pending" | "erased" | "unchecked" | "failed";
+  why: string;
+  parties?: string[];
+  subject?: string;
+  file?: string;
+}
+
+export interface Watcher {
+  service: HttpRecorder;
+  log: RemoteLog;
+  trust: LogTrustOptions;
+  folder: string;
+  network: Network;
+  headerAt: HeaderSource;
+  signal: AbortSignal | undefined;
+}
+
+/** A record is sealed about a second after it is listed. */
+const PATIENCE_SECONDS = 10;
+
+export function recordChecker(
+  watcher: Watcher,
+  audit: LogAudit,
+  head: SignedCheckpoint,
+): (address: string) => Promise<RecordCheck> {
+  const { service, log, trust, folder, network, headerAt, signal } = watcher;
+
+  /** A log could show one history in its tiles and another in its bundles. A batch's records share the proof. */
+  const requireSameHistory = memoize(
+    (checkpoint: Checkpoint) =>
+      checkpoint.size <= head.size
+        ? requireExtension(checkpoint, head, log.tile)
+        : requireExtension(head, checkpoint, log.tile),
+    { key: ({ body }) => body, keep: "failures too" },
+  );
+
+  /** With no keys given, the audited checkpoint vouches for any that it extends, whichever key signed that. */
+  function logKeysFor(bundle: Bundle): VerifyOptions["logKey"] {
+    if (audit.key_source === "given") return trust.logKey;
+    return parseCheckpoint(bundle.log.checkpoint).size <= head.size ? bundle.log.key : head.key.text;
+  }
+
+  async function judge(address: string, text: string): Promise<Omit<RecordCheck, "canonical_sha256">> {
+    const { report: alone } = await examine(text, readTrust({}));
+    const bundle = readShape(BundleShape, text).value;
+    if (!bundle || alone.result === "failed") return { stage: "failed", why: reasonOf(alone) };
+    if (alone.canonical_sha256 !== address)
+      return { stage: "failed", why: "The bundle is another record's." };
+    await requireSameHistory(parseCheckpoint(bundle.log.checkpoint));
+
+    const { bitcoin } = bundle;
+    const header = bitcoin?.network === network ? await headerAt(bitcoin.height).catch(messageOf) : undefined;
+    const blocks =
+      bitcoin && typeof header === "object" ? [{ height: bitcoin.height, hash: header.hash }] : [];
+    const { report } = await examine(
+      text,
+      readTrust({ logKey: logKeysFor(bundle), policy: trust.policy, block: blocks }),
+    );
+    if (report.result === "failed") return { stage: "failed", why: reasonOf(report) };
+    const about = { parties: report.parties.map(({ name }) => name), subject: report.content?.subject };
+    if (typeof header === "string")
+      return { ...about, stage: "unchecked", why: `Its block could not be looked up: ${header}.` };
+    if (bitcoin && header === undefined)
+      return {
+        ...about,
+        stage: "pending",
+        why: `It names a block on ${bitcoin.network}, which was not confirmed, since BITCOIN_NETWORK is ${network}.`,
+      };
+    if (report.result === "unchecked") return { ...about, stage: "pending", why: reasonOf(report) };
+    return { ...about, stage: "verified", why: report.checks.time?.why ?? "" };
+  }
+
+  async function check(address: string): Promise<Omit<RecordCheck, "canonical_sha256">> {
+    const text = await withRetries(() => service.bundle(address, { pinned: true }), {
+      patienceSeconds: PATIENCE_SECONDS,
+      signal,
+    });
+    const judged = await judge(address, text).catch((error) => {
+      if (!(error instanceof LogFault)) throw error;
+      return {
+        stage: "failed",
+        why: `Its checkpoint and the audited log contradict each other. ${error.message}`,
+      } as const;
+    });
+    if (judged.stage !== "failed") return { ...judged, file: await saveBundle(folder, address, text) };
+    // It is evidence against the service, but must not take a sound bundle's place.
+    const file = `${bundlePath(folder, address)}.failed`;
+    await replaceFile(file, text);
+    return { ...judged, file };
+  }
+
+  return async (address) => ({ canonical_sha256: address, ...(await check(address).catch(checkOfError)) });
+}
+
+function checkOfError(error: unknown): Omit<RecordCheck, "canonical_sha256"> {
+  const code = error instanceof ServiceError || error instanceof InputError ? error.code : undefined;
+  if (code === undefined && !(error instanceof Unreachable)) throw error;
+  if (code === "not_found")
+    return { stage: "failed", why: "The service listed this record, and now denies having it." };
+  return { stage: code === "erased" ? "erased" : "unchecked", why: messageOf(error) };
 }

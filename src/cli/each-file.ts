@@ -4,7 +4,7 @@ import { filesAmong } from "../auditor/folder.js";
 import type { Check } from "../core/base/checks.js";
 import { counted, thousands } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
-import { outcomeOfError } from "./errors.js";
+import { outcomeOfError } from "./exit.js";
 import { EXIT, type Exit, type JsonOption, say, sayJsonLine, sayResult } from "./output.js";
 
 export interface FileOutcome {

@@ -9,7 +9,7 @@ import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import type { JsonObject } from "../core/base/json-value.js";
 import { signerFromPem } from "../core/base/private-key.js";
 import type { HashName } from "../core/ots/operations.js";
-import { systemCause } from "./errors.js";
+import { systemCause } from "./exit.js";
 
 let isStandardInputRead = false;
 

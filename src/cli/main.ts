@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { withoutPasswords } from "../net/urls.js";
-import { reportError } from "./errors.js";
+import { reportError } from "./exit.js";
 import { EXIT } from "./output.js";
 
 /** Supplied by the build. */

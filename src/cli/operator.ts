@@ -1,8 +1,8 @@
 import { counted } from "../core/base/display.js";
 import type { CheckResult } from "../server/operator/check.js";
 import { readSettings, type Settings } from "../server/settings.js";
+import { exitCleanlyOnSignals } from "./exit.js";
 import { progressBar } from "./output.js";
-import { exitCleanlyOnSignals } from "./signals.js";
 
 /** How each of the operator's commands starts. */
 export function operatorSettings(): Settings {

@@ -13,7 +13,7 @@ import type { RecordFacts } from "../core/records/format.js";
 import { KINDS } from "../core/records/kinds.js";
 import { readAddress } from "../core/records/look-up.js";
 import type { RetryOptions } from "../net/retry.js";
-import { asVerdict, doesNotHold } from "./errors.js";
+import { asVerdict, doesNotHold } from "./exit.js";
 import { readInput } from "./input.js";
 import { type JsonOption, mention } from "./output.js";
 
@@ -49,7 +49,7 @@ export async function locate(
   return { client, ...(await recordIn(target, readShape(BundleShape, bytes).value?.record ?? bytes)) };
 }
 
-/** The answers that say no, as opposed to those that leave the question open. */
+/** These errors exit 1, as failed checks do. Any other exits 2. */
 const VERDICTS = ["refused", "too_large", "not_found", "erased", "bad_bundle"];
 
 /** A ServiceError in the command's own words, and with its exit status. */

@@ -13,7 +13,6 @@ export { readWalk, type SignedWalk, type Walk, walkInWords } from "../core/condu
 export type { Payment } from "../core/payments/protocols.js";
 export { readPayment } from "../core/payments/read.js";
 export { type AgreementDescription, draftAgreement } from "../core/records/agreement/draft.js";
-export type { Expectation } from "../core/records/agreement/expectation.js";
 export { type KeyDocument, keyDocument } from "../core/records/agreement/key-set.js";
 export {
   type Draft,
@@ -24,6 +23,7 @@ export {
   type UnknownMember,
 } from "../core/records/agreement/read-draft.js";
 export { RefusedError } from "../core/records/agreement/remarks.js";
+export type { Expectation } from "../core/records/agreement/sign.js";
 export {
   type SignedAgreement,
   type SignOptions,

@@ -18,8 +18,7 @@ import {
 import { type KeyList, KeyListShape } from "../core/log/key-list.js";
 import { decodeTile, LogFault, TILE_WIDTH, type Tile, type TileReader, tilePath } from "../core/log/tiles.js";
 import type { TreeHead } from "../core/log/tree.js";
-import { download } from "../net/download.js";
-import { type Download, looksLikeWebPage } from "../net/request.js";
+import { type Download, download, looksLikeWebPage } from "../net/request.js";
 import { Unreachable } from "../net/unreachable.js";
 import { type Endpoint, requireEndpoint, withoutTrailingSlash } from "../net/urls.js";
 

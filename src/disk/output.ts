@@ -1,4 +1,4 @@
-// The one way to write a file that a user named, so that a slip of the hand destroys nothing.
+// The one way to write a file that a user named, so that a mistyped name destroys nothing.
 import type { Stats } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { hasCode, InputError } from "../core/base/errors.js";

@@ -5,11 +5,11 @@ import type { StatusDocument } from "../core/api/documents.js";
 import type { Recorder } from "../core/api/recorder.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
-import { closedObject } from "../core/base/shape.js";
+import { closedObject, described } from "../core/base/shape.js";
 import { isBundle } from "../core/records/bundle.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { readAddress } from "../core/records/look-up.js";
-import { described, Notice, Toolbox, type ToolboxOptions, untrusted, valueIn } from "./toolbox.js";
+import { Notice, Toolbox, type ToolboxOptions, untrusted, valueIn } from "./toolbox.js";
 import { addVerifyTool } from "./verify-tool.js";
 
 export type ToolsRecorder = Pick<Recorder, "submit" | "status" | "bundle">;

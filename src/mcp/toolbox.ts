@@ -1,4 +1,5 @@
 // What every tool has in common: schemas, the form of its result, and errors that a model can act on.
+
 import { createRequire } from "node:module";
 import {
   type CallToolResult,
@@ -11,6 +12,7 @@ import * as v from "valibot";
 import type { Answer } from "../core/api/recorder.js";
 import { printable, printableJson } from "../core/base/display.js";
 import { ChirographError, hasCode, InputError } from "../core/base/errors.js";
+import { described } from "../core/base/shape.js";
 import { refusalsIn, sentencesOf } from "../core/records/format.js";
 
 const { version } = createRequire(import.meta.url)("chirograph/package.json");
@@ -35,9 +37,6 @@ export interface ToolboxOptions {
   /** What the model is told of an error that is no fault of its call. */
   explain(error: unknown): string;
 }
-
-export const described = <S extends v.GenericSchema>(shape: S, description: string) =>
-  v.pipe(shape, v.description(description));
 
 export const Notice = described(v.string(), "Names the members that hold a counterparty's text.");
 

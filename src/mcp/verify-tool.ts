@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { InputError } from "../core/base/errors.js";
-import { closedObject, Sha256Hex } from "../core/base/shape.js";
+import { closedObject, described, Sha256Hex } from "../core/base/shape.js";
 import { sentencesOf } from "../core/records/format.js";
 import { readAddress } from "../core/records/look-up.js";
 import { excerpt } from "../render/html/text.js";
@@ -9,7 +9,7 @@ import { checksOf, headlineOf, walksIn } from "../render/wording.js";
 import { type Hints, type Report, withHints } from "../verify/report.js";
 import { requireTrust } from "../verify/trust.js";
 import { examine } from "../verify/verify.js";
-import { described, Notice, type Toolbox, untrusted } from "./toolbox.js";
+import { Notice, type Toolbox, untrusted } from "./toolbox.js";
 
 const text = (description: string) => v.optional(described(v.string(), description));
 const Block = v.object({ height: v.number(), hash: v.string() });

@@ -1,3 +1,5 @@
+// Block headers from Esplora or Bitcoin Core, and how often an Esplora server may be asked.
+
 import { readFile } from "node:fs/promises";
 import * as v from "valibot";
 import { counted, messageOf, quoted } from "../core/base/display.js";
@@ -12,10 +14,8 @@ import {
   type Network,
   parseHeader,
 } from "../core/ots/block-header.js";
-import { Allowance } from "./allowance.js";
-import { download, textOf } from "./download.js";
-import { looksLikeWebPage } from "./request.js";
-import { type RetryOptions, retrying } from "./retry.js";
+import { download, looksLikeWebPage, textOf } from "./request.js";
+import { type RetryOptions, retryAfterOf, retryDelay, retrying } from "./retry.js";
 import { Unreachable } from "./unreachable.js";
 import { basicAuthorization } from "./urls.js";
 
@@ -175,4 +175,51 @@ export async function tryBitcoinSource(source: BitcoinSource, signal?: AbortSign
     });
   if ((genesis === MAINNET_GENESIS) !== isMainnet)
     throw new Unreachable(`${SOURCE} is not on ${source.network}, which BITCOIN_NETWORK names`);
+}
+
+/** Public servers allow about 700 requests an hour. A burst and an hour's refill stay below that, with room for work in flight. */
+const PUBLIC_ALLOWANCE = { burst: 100, perHour: 500 };
+/** For a 429 that names no time. */
+const BACKOFF_AFTER_429 = { firstSeconds: 5, maxSeconds: 600 };
+
+const nowInSeconds = () => performance.now() / 1000;
+
+export class Allowance {
+  #pausedUntil = 0;
+  #refusals = 0;
+  /** When the allowance will be whole again, if no more is spent. */
+  #refilledAt = 0;
+
+  /** A server of the operator's own has no allowance, but may still ask us to wait. */
+  constructor(private readonly isPublic: boolean) {}
+
+  /** What is left of the wait that the server asked for. */
+  get pauseSeconds(): number {
+    return Math.max(0, this.#pausedUntil - nowInSeconds());
+  }
+
+  /** Background work starts nothing while this is true. A person's command may overdraw the allowance. */
+  get isSpent(): boolean {
+    return (
+      this.pauseSeconds > 0 ||
+      ((this.#refilledAt - nowInSeconds()) * PUBLIC_ALLOWANCE.perHour) / 3600 > PUBLIC_ALLOWANCE.burst - 1
+    );
+  }
+
+  spend(): void {
+    if (this.isPublic)
+      this.#refilledAt = Math.max(this.#refilledAt, nowInSeconds()) + 3600 / PUBLIC_ALLOWANCE.perHour;
+  }
+
+  noteAnswer({ status, headers }: { status: number; headers: Record<string, string> }): void {
+    if (status < 400) {
+      this.#refusals = 0;
+      return;
+    }
+    let seconds = retryAfterOf(headers);
+    // Requests that were refused together count as one refusal.
+    if (seconds === undefined && status === 429 && this.pauseSeconds === 0)
+      seconds = retryDelay(this.#refusals++, BACKOFF_AFTER_429);
+    if (seconds !== undefined) this.#pausedUntil = Math.max(this.#pausedUntil, nowInSeconds() + seconds);
+  }
 }

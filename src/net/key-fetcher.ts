@@ -11,9 +11,7 @@ export const KEY_FETCH = { seconds: 5, bytes: 64 * 1024 };
 /** Throws Unreachable, with the cause, for anything but a well-formed key document. If aborted, it throws the signal's reason. */
 export type FetchKeys = (kind: Kind, url: string, signal?: AbortSignal) => Promise<PublishedKey[]>;
 
-export type KeyFetcherOptions = DiallerOptions;
-
-export function keyFetcher(options: KeyFetcherOptions): FetchKeys {
+export function keyFetcher(options: DiallerOptions): FetchKeys {
   const dialler = guardedDialler(options);
   return async (kind, url, signal) => {
     const { redirects, read } = formatOf(kind).keyDocument;

@@ -2,8 +2,11 @@ import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
 import { counted, quoted } from "../core/base/display.js";
 import { hasCode } from "../core/base/errors.js";
-import type { Connections, Route } from "./connections.js";
+import { Connections, type Route } from "./connections.js";
+import { proxyFor } from "./proxy.js";
+import { retryAfterOf } from "./retry.js";
 import { causeOf, Unreachable } from "./unreachable.js";
+import { requireEndpoint } from "./urls.js";
 
 export interface RequestOptions {
   /** The most bytes that the answer's body may have. With 0, the body is not read. */
@@ -162,3 +165,30 @@ async function decompressed(
     throw new Unreachable(`the answer is marked as ${encoding}, but cannot be decompressed`);
   }
 }
+
+// Calls to a server that the operator or the user chose: calendars, Bitcoin, witnesses and services.
+
+const connections = new Connections();
+
+/** One request, with no address guard. A user name and password in the URL are sent as Basic authorization. */
+export async function download(text: string, options: RequestOptions): Promise<Download> {
+  const { url, authorization } = requireEndpoint(text);
+  const headers = { ...(authorization && { authorization }), ...options.headers };
+  try {
+    return await request(connections, (next) => ({ proxy: proxyFor(next) }), url, {
+      keepAlive: true,
+      ...options,
+      headers,
+    });
+  } catch (error) {
+    throw error instanceof Unreachable ? new Unreachable(`${url.origin}: ${error.message}`, error) : error;
+  }
+}
+
+export function bodyOf({ status, headers, body }: Download, source: string): Uint8Array {
+  if (status !== 200)
+    throw new Unreachable(`${source} answered ${status}`, { retryAfterSeconds: retryAfterOf(headers) });
+  return body;
+}
+
+export const textOf = ({ body }: Download): string => Buffer.from(body).toString().trim();

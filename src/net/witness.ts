@@ -4,7 +4,7 @@ import { toBase64 } from "../core/base/encoding.js";
 import type { Checkpoint } from "../core/log/checkpoint.js";
 import { verifyCosignature } from "../core/log/cosignature.js";
 import { linesOf, readSignatureLine, signaturesBy, type VerifierKey } from "../core/log/signed-note.js";
-import { download, textOf } from "./download.js";
+import { download, textOf } from "./request.js";
 import { retryAfterOf } from "./retry.js";
 import { Unreachable } from "./unreachable.js";
 import { withoutTrailingSlash } from "./urls.js";

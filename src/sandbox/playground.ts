@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { ChirographClient } from "../client/client.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
 import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
-import { download } from "../net/download.js";
+import { download } from "../net/request.js";
 import { forwardTo, serveDomainRegistry } from "./domains.js";
 import { startSandbox } from "./sandbox.js";
 import { type ServiceProcess, spawnService } from "./service-process.js";

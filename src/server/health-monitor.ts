@@ -1,6 +1,7 @@
 // What is wrong with this process, if anything. /readyz, the metrics and the log all get it from here.
 
 import type { Logger } from "pino";
+import { memoize } from "../core/base/memoize.js";
 import { type BitcoinSource, tryBitcoinSource } from "../net/bitcoin.js";
 import { causeOf } from "../net/unreachable.js";
 import { withoutPasswords } from "../net/urls.js";
@@ -34,7 +35,6 @@ const FAILED_WRITE_MS = 15_000;
 export class HealthMonitor {
   readonly #probes = new Map<Part, Probe>();
   #latest: Findings = new Map();
-  #checking: Promise<Findings> | undefined;
   #failedWrite: { why: string; at: number } | undefined;
   #timer: NodeJS.Timeout | undefined;
 
@@ -54,12 +54,7 @@ export class HealthMonitor {
   }
 
   /** Callers that arrive together share one round of probes. */
-  check(): Promise<Findings> {
-    this.#checking ??= this.#probeAll().finally(() => {
-      this.#checking = undefined;
-    });
-    return this.#checking;
-  }
+  readonly check = memoize(() => this.#probeAll(), { keep: "nothing" });
 
   /** Keeps checking, so that the log tells of a problem even if nobody asks. */
   start(): void {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import * as v from "valibot";
 import { InputError } from "../core/base/errors.js";
 import { matching, oneOf } from "../core/base/shape.js";
-import { KEY_NAME } from "../core/log/checkpoint.js";
+import { KEY_NAME } from "../core/log/signed-note.js";
 import { domainOf } from "../core/records/agreement/definitions.js";
 import { BaseUrl, type Environment, readEnvironment, readNetworkSettings, urlOf } from "../net/settings.js";
 

@@ -1,10 +1,11 @@
 // Runs a command's own file in this process, which takes milliseconds where starting Node takes a third of a second.
+
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Command, CommanderError } from "commander";
 import pLimit from "p-limit";
 import { expect, vi } from "vitest";
-import { reportError } from "../../src/cli/errors.js";
+import { reportError } from "../../src/cli/exit.js";
 import { chirograph } from "../support/command.js";
 import { folderForTest } from "../support/world.js";
 

@@ -4,12 +4,11 @@ import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Connections } from "../../src/net/connections.js";
 import { guardedDialler, guardedResolver, isPublicAddress } from "../../src/net/dialler.js";
-import { download } from "../../src/net/download.js";
 import { keyFetcher } from "../../src/net/key-fetcher.js";
 import { proxyFor } from "../../src/net/proxy.js";
-import { request } from "../../src/net/request.js";
+import { download, request } from "../../src/net/request.js";
 import { withoutPasswords } from "../../src/net/urls.js";
-import { KeyHost } from "../../src/sandbox/key-host.js";
+import { KeyHost } from "../../src/sandbox/domains.js";
 import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { serverForTest, silentServerForTest } from "../support/loopback.js";
@@ -174,7 +173,7 @@ test("the fetch-shaped call sends a request whole, and is guarded too", async ()
 
 test("the program's own fetch is left alone", async () => {
   const url = await serverForTest((_, response, body) => response.end(body));
-  const script = `const { download } = await import("./src/net/download.ts");
+  const script = `const { download } = await import("./src/net/request.ts");
     const dispatcher = () => globalThis[Symbol.for("undici.globalDispatcher.1")];
     const before = dispatcher();
     await download(process.argv[1], { limit: 10 });

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { connectToAny } from "../../src/net/sockets.js";
+import { connectToAny } from "../../src/net/connections.js";
 
 // Every address leads to loopback, when the test lets it.
 const attempts = vi.hoisted(() => []);

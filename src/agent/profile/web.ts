@@ -6,7 +6,7 @@ import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { HEX_32_BYTES } from "../../core/base/encoding.js";
-import { download } from "../../net/download.js";
+import { download } from "../../net/request.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { answerCall, extensionsIn } from "../a2a/endpoint.js";
 import { type Answerer, MAX_MESSAGE_BYTES } from "../a2a/reply.js";

@@ -1,7 +1,7 @@
 // The MCP tools that only read: a party's deals and budget, and another party's conduct record.
 import * as v from "valibot";
-import { AnyString, Count, closedObject, oneOf } from "../../core/base/shape.js";
-import { described, Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
+import { AnyString, Count, closedObject, described, oneOf } from "../../core/base/shape.js";
+import { Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
 import type { Deal } from "../deal.js";
 import { DEAL_STATES } from "../ledger/entry.js";
 import type { Party } from "../party.js";

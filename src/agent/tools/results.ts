@@ -1,7 +1,6 @@
 // Deals as a model is shown them: short, with each price as a sentence, and with no record unless it was asked for.
 import * as v from "valibot";
-import { AnyString } from "../../core/base/shape.js";
-import { described } from "../../mcp/toolbox.js";
+import { AnyString, described } from "../../core/base/shape.js";
 import type { Deal, DealOffer, DealStatement } from "../deal.js";
 import { readStored } from "../exchange/record.js";
 import { priceOf } from "../ledger/amounts.js";

@@ -1,10 +1,18 @@
 // The MCP tools that use a party's key. The model sees only deals: the key and the limits stay with the party.
 import * as v from "valibot";
-import { AnyString, closedObject, Integer, listOf, oneOf, Sha256Hex } from "../../core/base/shape.js";
+import {
+  AnyString,
+  closedObject,
+  described,
+  Integer,
+  listOf,
+  oneOf,
+  Sha256Hex,
+} from "../../core/base/shape.js";
 import { readDraft } from "../../core/records/agreement/read-draft.js";
 import { sentencesOf } from "../../core/records/format.js";
 import { STATEMENT_TYPES } from "../../core/records/statement/statement.js";
-import { described, Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
+import { Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
 import { DeclinedError, PendingError } from "../errors.js";
 import type { Agreed } from "../exchange/proposer.js";
 import type { ProposalRequest } from "../exchange/request.js";

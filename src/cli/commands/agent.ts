@@ -2,10 +2,10 @@ import { setMaxListeners } from "node:events";
 import type { Command } from "commander";
 import type { PartyEvent } from "../../agent/context.js";
 import { decideByCommand } from "../decide-command.js";
+import { untilSignalled } from "../exit.js";
 import { exitsWith, portArgument } from "../flags.js";
 import { EXIT, type Exit, type JsonOption, say, sayJsonLine } from "../output.js";
 import { type PartyFlags, withParty, withPartyFlags } from "../party.js";
-import { untilSignalled } from "../signals.js";
 
 export function define(command: Command): void {
   withPartyFlags(command)

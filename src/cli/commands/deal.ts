@@ -23,7 +23,7 @@ import {
   writeResult,
 } from "../output.js";
 import { type PartyFlags, servingFlag, withPartyFlags, withPartyOnce } from "../party.js";
-import { strike, type WaitFlags, withWaitFlags } from "./propose.js";
+import { agreeAndReport, type WaitFlags, withWaitFlags } from "./propose.js";
 
 export function define(command: Command): void {
   const dealCommand = (usage: string, summary: string) =>
@@ -106,7 +106,7 @@ const budget = (flags: Flags) =>
   });
 
 const accept = (name: string, flags: Flags & WaitFlags) =>
-  withPartyOnce(flags, (party) => strike(party, flags, (options) => party.accept(name, options)));
+  withPartyOnce(flags, (party) => agreeAndReport(party, flags, (options) => party.accept(name, options)));
 
 const decline = (name: string, flags: Flags & { reason?: string }) =>
   withPartyOnce(flags, async (party) => {

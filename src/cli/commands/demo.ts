@@ -13,9 +13,9 @@ import { timelineLines } from "../../render/terminal.js";
 import { SELLER, Story } from "../../sandbox/demo-story.js";
 import { type Playground, startPlayground } from "../../sandbox/playground.js";
 import { verify, verifyBundle } from "../../verify/verify.js";
+import { untilSignalled } from "../exit.js";
 import { exitsWith, folderArgument, withJson } from "../flags.js";
 import { EXIT, type Exit, type JsonOption, mention, say, sayJson } from "../output.js";
-import { untilSignalled } from "../signals.js";
 
 export function define(command: Command): void {
   withJson(command)

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { counted, thousands } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { continueLog, initLog, planRotation, resumeLog, rotateKey } from "../../server/operator/log.js";
-import { doesNotHold } from "../errors.js";
+import { doesNotHold } from "../exit.js";
 import { exitsWith, subcommand } from "../flags.js";
 import { operatorSettings } from "../operator.js";
 import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js";
@@ -11,7 +11,9 @@ import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js"
 export function define(command: Command): void {
   const asking = (name: string, summary: string) =>
     subcommand(command, name, summary).option("-y, --yes", "do not ask first");
-  asking("continue", "go on after any halt, under a new origin; always safe").action(exitsWith(goOn));
+  asking("continue", "go on after any halt, under a new origin; always safe").action(
+    exitsWith(continueUnderNewOrigin),
+  );
   asking("resume", "go on under the same origin, if this is the log's only and newest copy").action(
     exitsWith(resume),
   );
@@ -58,7 +60,7 @@ async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean }): Pro
   return EXIT.ok;
 }
 
-async function goOn(flags: Flags): Promise<Exit> {
+async function continueUnderNewOrigin(flags: Flags): Promise<Exit> {
   const settings = operatorSettings();
   await requireConsent(flags, "Go on under a new origin?", [
     "The log keeps its records and their proofs, and signs from now on under a new origin, with a new log key.",

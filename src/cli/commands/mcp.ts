@@ -12,12 +12,11 @@ import { HttpRecorder } from "../../client/http-recorder.js";
 import { InputError } from "../../core/base/errors.js";
 import { keylessTools } from "../../mcp/keyless-tools.js";
 import { withoutPasswords } from "../../net/urls.js";
-import { explain } from "../errors.js";
+import { explain, untilSignalled } from "../exit.js";
 import { exitsWith } from "../flags.js";
 import { readSigner } from "../input.js";
 import { EXIT, type Exit, mention } from "../output.js";
 import { type PartyFlags, servingFlag, withParty, withPartyFlags } from "../party.js";
-import { untilSignalled } from "../signals.js";
 
 export function define(command: Command): void {
   withPartyFlags(command, { required: false })

@@ -21,7 +21,7 @@ import {
 } from "../../verify/timestamp.js";
 import { type ConfirmedBlock, requireTrust } from "../../verify/trust.js";
 import { eachFile, onlyFileIn, requireFiles } from "../each-file.js";
-import { asVerdict } from "../errors.js";
+import { asVerdict } from "../exit.js";
 import { blockFlag, exitsWith, onlyOnce, repeated, subcommand } from "../flags.js";
 import { hashFile, readInput } from "../input.js";
 import { EXIT, type Exit, type JsonOption, mention, report, sayJson, sayLines } from "../output.js";

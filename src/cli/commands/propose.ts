@@ -12,7 +12,7 @@ import { readPayment } from "../../core/payments/read.js";
 import { readDomain } from "../../core/records/look-up.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { verifyCommand } from "../../render/commands.js";
-import { reportError } from "../errors.js";
+import { reportError } from "../exit.js";
 import { countArgument, exitsWith, onlyOnce, withJson } from "../flags.js";
 import { fromFile, jsonObjectIn, readInput } from "../input.js";
 import { EXIT, type Exit, type JsonOption, report } from "../output.js";
@@ -75,7 +75,7 @@ async function propose(flags: ProposeFlags): Promise<Exit> {
   return withPartyOnce(flags, async (party) => {
     // Not afterwards: a run that is killed between its outcome and its exit could be repeated as a second deal.
     await Promise.race([party.catchUp(), sleep(CATCH_UP_SECONDS * 1000, undefined, { ref: false })]);
-    return strike(party, flags, (options) => party.propose(request, options));
+    return agreeAndReport(party, flags, (options) => party.propose(request, options));
   });
 }
 
@@ -100,7 +100,7 @@ async function requestIn(flags: ProposeFlags): Promise<ProposalRequest> {
 }
 
 /** Makes a call that ends in an agreement, and prints how it ended. */
-export async function strike(
+export async function agreeAndReport(
   party: Party,
   flags: Flags,
   call: (options: ProposeOptions) => Promise<Agreed>,

@@ -4,9 +4,9 @@ import { SIMULATED } from "../../core/ots/block-header.js";
 import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
 import { shellWord } from "../../render/commands.js";
 import { type Playground, startPlayground } from "../../sandbox/playground.js";
+import { untilSignalled } from "../exit.js";
 import { exitsWith, portArgument, withJson } from "../flags.js";
 import { EXIT, type Exit, type JsonOption, say, sayJsonLine } from "../output.js";
-import { untilSignalled } from "../signals.js";
 
 export function define(command: Command): void {
   withJson(command)

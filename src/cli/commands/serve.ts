@@ -3,9 +3,9 @@ import type { Command } from "commander";
 import { type ServiceOptions, startService } from "../../../workers/service.js";
 import { InputError } from "../../core/base/errors.js";
 import { readSettings } from "../../server/settings.js";
+import { untilSignalled } from "../exit.js";
 import { exitsWith } from "../flags.js";
 import { EXIT, type Exit, mention } from "../output.js";
-import { untilSignalled } from "../signals.js";
 
 export function define(command: Command): void {
   command

@@ -9,7 +9,7 @@ import { signAgreement } from "../../core/records/agreement/sign.js";
 import { type Keyring, type PublishedKey, sentencesOf } from "../../core/records/format.js";
 import { isKeyDocument, keyringOf } from "../../core/records/key-files.js";
 import { writeOutput } from "../../disk/output.js";
-import { asVerdict, doesNotHold } from "../errors.js";
+import { asVerdict, doesNotHold } from "../exit.js";
 import { exitsWith, withJson } from "../flags.js";
 import { fromFile, readInput, readSigner } from "../input.js";
 import { EXIT, type Exit, type JsonOption, mention, mentionSections, report } from "../output.js";

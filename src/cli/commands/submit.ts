@@ -1,17 +1,16 @@
 import type { Command } from "commander";
 import { saveEvidence } from "../../auditor/evidence-folder.js";
-import { submitInBulk } from "../../client/bulk.js";
 import type { ChirographClient, WaitOptions } from "../../client/client.js";
 import { HttpRecorder } from "../../client/http-recorder.js";
 import { pinnedBytes } from "../../client/records.js";
-import { isParked, ServiceError } from "../../client/retries.js";
+import { isParked, ServiceError, submitInBulk } from "../../client/retries.js";
 import type { BulkLine, ErrorDocument, StatusDocument } from "../../core/api/documents.js";
 import { InputError } from "../../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../../core/base/json.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { type RecordFacts, refusalsIn, sentencesOf } from "../../core/records/format.js";
 import { type FileOutcome, FileReport, onlyFileIn, requireFiles } from "../each-file.js";
-import { explain, outcomeOfError } from "../errors.js";
+import { explain, outcomeOfError } from "../exit.js";
 import {
   countArgument,
   exitsWith,
@@ -240,8 +239,8 @@ async function fileAndReport(
     ...secret,
     ...(saved ? ["", ...describeSaved(saved)] : []),
   );
-  const isUnheard = flags.subscribe !== undefined && !subscription && !status.bitcoin;
-  return isUnheard ? EXIT.unchecked : exitOf(status);
+  const hasSubscriptionFailed = flags.subscribe !== undefined && !subscription && !status.bitcoin;
+  return hasSubscriptionFailed ? EXIT.unchecked : exitOf(status);
 }
 
 function nowHolding(status: StatusDocument, files: Attachment[]): StatusDocument {

@@ -6,6 +6,7 @@ import { counted, quoted } from "../../core/base/display.js";
 import { naming } from "../../core/base/errors.js";
 import { readDomain } from "../../core/records/look-up.js";
 import { Unreachable } from "../../net/unreachable.js";
+import { untilSignalled } from "../exit.js";
 import {
   countArgument,
   exitsWith,
@@ -25,7 +26,6 @@ import {
   say,
   sayJsonLine,
 } from "../output.js";
-import { untilSignalled } from "../signals.js";
 import { describeAudit, type LogTrustFlags, logTrustIn } from "./audit.js";
 
 export function define(command: Command): void {

@@ -1,8 +1,7 @@
 // What each code in an answer means, for the API reference. The refusals follow the rule book's sections 4 to 6, and
 // the findings its section 7.
-import type { FindingCode, RefusalCode } from "../records/agreement/remarks.js";
 
-export const REFUSALS: Record<RefusalCode, string> = {
+export const REFUSALS = {
   too_deep: "The record nests more than 31 levels deep, or has more than 20,000 values.",
   bad_json: "The text is not UTF-8, not JSON, or not one JSON object.",
   duplicate_json_key: "A name appears twice in one object.",
@@ -73,6 +72,7 @@ export const REFUSALS: Record<RefusalCode, string> = {
   bad_disclosure_sha: "terms.disclosure_sha256 is not 64 lower-case hex digits.",
   bad_statement:
     "A statement lacks a member, has an unknown one, or has one of the wrong form. The pointer says which.",
+  // Only a service can give the rest.
   offer_lapsed: "The time in offer.file_by has passed.",
   agreement_id_used:
     "Another record of this deal has been filed: it has the same agreement_id, opened_by and two domains.",
@@ -87,7 +87,7 @@ export const REFUSALS: Record<RefusalCode, string> = {
   too_many_statements: "This party has filed as many statements on the agreement as the service allows.",
 };
 
-export const FINDINGS: Record<FindingCode, string> = {
+export const FINDINGS = {
   not_canonical:
     "A v1 record's text is not in canonical form, so the file's own hash is not the record's address.",
   not_portable: "The v1 text allows this, but the format author's verifier will refuse it.",

@@ -1,13 +1,11 @@
 // What the routes answer. They are typed by these shapes, the client reads with them, and OpenAPI is made from them.
 import * as v from "valibot";
-import { Count, Sha256Hex, Time } from "../base/shape.js";
+import { Count, described, Sha256Hex, Time } from "../base/shape.js";
 import { NETWORKS } from "../ots/block-header.js";
 import { BundleShape } from "../records/bundle.js";
 import { KINDS } from "../records/kinds.js";
 import { FINDINGS, REFUSALS } from "./codes.js";
 
-const described = <S extends v.GenericSchema>(shape: S, description: string) =>
-  v.pipe(shape, v.description(description));
 const Texts = v.array(v.string());
 
 /** Any text, since a later release may add codes. Its description lists those of this release. */

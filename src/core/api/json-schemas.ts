@@ -1,5 +1,6 @@
 import { type ConversionConfig, toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
+import { described } from "../base/shape.js";
 import { V1, V1_1 } from "../records/agreement/canonical.js";
 import { KeyDocumentShape } from "../records/agreement/key-set.js";
 import type { Members } from "../records/agreement/members.js";
@@ -23,13 +24,13 @@ const entriesOf = (...tables: Members[]): v.ObjectEntries =>
   Object.fromEntries(
     tables
       .flatMap((members) => Object.entries(members))
-      .map(([name, { shape, must }]) => [name, v.pipe(shape, v.description(`Must be ${must}.`))]),
+      .map(([name, { shape, must }]) => [name, described(shape, `Must be ${must}.`)]),
   );
 const optional = (entries: v.ObjectEntries) =>
   Object.fromEntries(Object.entries(entries).map(([name, shape]) => [name, v.nullish(shape)]));
 const two = (shape: v.GenericSchema) => v.pipe(v.array(shape), v.length(2));
 
-const anyValue = (description: string) => v.pipe(v.optional(v.unknown()), v.description(description));
+const anyValue = (description: string) => described(v.optional(v.unknown()), description);
 
 const publication = anyValue(
   'With "public", anyone may read the record, and it is listed. If absent, whoever knows its address may read it. With any other value, only those who hold it may.',

@@ -25,6 +25,9 @@ export const listOf = <S extends v.GenericSchema>(item: S) => v.array(item, "mus
 /** For what another program wrote: a member that is null, or has any other form, counts as absent. */
 export const maybe = <S extends v.GenericSchema>(shape: S) => v.fallback(v.optional(shape), undefined);
 
+export const described = <S extends v.GenericSchema>(shape: S, description: string) =>
+  v.pipe(shape, v.description(description));
+
 export const AnyString = v.string("must be a string");
 export const Integer = v.pipe(v.number("must be an integer"), v.integer("must be an integer"));
 export const Count = v.pipe(Integer, v.minValue(0, "must not be negative"));

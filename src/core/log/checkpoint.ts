@@ -16,8 +16,6 @@ import {
 } from "./signed-note.js";
 import type { TreeHead } from "./tree.js";
 
-export { KEY_NAME } from "./signed-note.js";
-
 /** A log's key is named after the log's origin. */
 export interface LogKey extends VerifierKey {
   origin: string;

@@ -1,6 +1,7 @@
 // C2SP tlog-policy: the logs that a reader trusts, and the witnesses that must have cosigned.
+
 import { counted, quoted } from "../base/display.js";
-import { HEX_32_BYTES } from "../base/encoding.js";
+import { fromUtf8, HEX_32_BYTES } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { type LogKey, parseLogKey } from "./checkpoint.js";
 import { parseVerifierKey, type VerifierKey } from "./signed-note.js";
@@ -58,7 +59,7 @@ export function parsePolicy(source: string | Uint8Array): WitnessPolicy {
 function textOf(source: string | Uint8Array): string {
   if (typeof source === "string") return source.replace(/^\uFEFF/, "");
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(source);
+    return fromUtf8(source);
   } catch {
     throw badPolicy("The policy is not UTF-8 text. Save it as UTF-8.");
   }

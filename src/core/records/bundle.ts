@@ -46,7 +46,6 @@ export const DealFileShape = openObject({
   schema: oneOf(DEAL_SCHEMA),
   bundles: v.pipe(listOf(BundleShape), v.nonEmpty("must hold the agreement's bundle")),
 });
-export type DealFile = v.InferOutput<typeof DealFileShape>;
 
 export const writeDealFile = (bundles: readonly Bundle[]): string =>
   writeEvidence({ schema: DEAL_SCHEMA, bundles });

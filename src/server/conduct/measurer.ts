@@ -50,7 +50,8 @@ const OurParameters = v.object({ key_url: v.optional(v.unknown()), recorders: Do
 type Request = Omit<RequestOptions, "body" | "signal"> & { body?: string };
 
 /** What is looked at on every request, to tell whether the last walk still describes the domain. */
-interface Sighting extends Pick<Observations, "domain" | "startedAt" | "card" | "declaration" | "keyFetch"> {
+interface DomainSnapshot
+  extends Pick<Observations, "domain" | "startedAt" | "card" | "declaration" | "keyFetch"> {
   cardFetch: Fetch;
   publicKey: string | undefined;
 }
@@ -125,7 +126,7 @@ export class Measurer {
     };
   }
 
-  async #look(domain: string, visit: Visit): Promise<Sighting> {
+  async #look(domain: string, visit: Visit): Promise<DomainSnapshot> {
     const self = this.#identity();
     const startedAt = new Date();
     const { cardFetch, card, keyUrl } = await this.#consentingCard(domain, self.domain, visit);
@@ -170,9 +171,9 @@ export class Measurer {
     }
   }
 
-  async #reuseOrWalk(sighting: Sighting, visit: Visit): Promise<SignedWalk> {
+  async #reuseOrWalk(snapshot: DomainSnapshot, visit: Visit): Promise<SignedWalk> {
     const { walks } = this.options;
-    const { domain, publicKey, keyFetch, declaration } = sighting;
+    const { domain, publicKey, keyFetch, declaration } = snapshot;
     const setUp = sha256Hex(
       JSON.stringify([this.#identity(), await this.publicKey(), publicKey, keyFetch?.url, declaration]),
     );
@@ -192,7 +193,7 @@ export class Measurer {
       // The lease keeps the service's other processes from walking at the same time.
       if (await walks.takeLease(domain, state.turn, WALKS.leaseSeconds)) {
         try {
-          const seen = await this.#walk(sighting, visit);
+          const seen = await this.#walk(snapshot, visit);
           const assertions = assertionsOf(seen);
           const results = assertions.map(({ result }) => String(result)).join();
           if (last?.results === results) return last.walk;
@@ -209,8 +210,8 @@ export class Measurer {
     throw overloaded();
   }
 
-  async #walk({ cardFetch, publicKey, ...sighting }: Sighting, visit: Visit): Promise<Observations> {
-    const { domain, startedAt, declaration, keyFetch } = sighting;
+  async #walk({ cardFetch, publicKey, ...snapshot }: DomainSnapshot, visit: Visit): Promise<Observations> {
+    const { domain, startedAt, declaration, keyFetch } = snapshot;
     const again = await this.#fetch(cardFetch.url, CARD_FETCH, visit);
     const [target] = declaration?.measured_endpoints ?? [];
     // The card's consent does not speak for another host.
@@ -219,7 +220,7 @@ export class Measurer {
       declaration && target
         ? await this.#fetch(target, { ...CALL, ...greetingFor(declaration) }, visit)
         : undefined;
-    const seen = { ...sighting, cardFetches: [cardFetch, again] satisfies [Fetch, Fetch], call };
+    const seen = { ...snapshot, cardFetches: [cardFetch, again] satisfies [Fetch, Fetch], call };
     if (!publicKey || !keyFetch) return { ...seen, key: undefined };
     const firstSeen = (await this.options.walks.firstSeen(domain, publicKey)) ?? startedAt;
     return {

@@ -97,7 +97,9 @@ export class Journal {
     const files = [this.path, this.#earlierPath].map((path) =>
       stat(path).then(({ ino, size, mtimeMs }) => [ino, size, mtimeMs], String),
     );
-    const state = JSON.stringify(await Promise.all([...files, logHistoryOn(pool).custody.countTakenBack()]));
+    const state = JSON.stringify(
+      await Promise.all([...files, logHistoryOn(pool).custody.countJournalEntries()]),
+    );
     if (state === this.#inStepAt) return;
     await this.apply(pool);
     this.#inStepAt = await this.#write(pool).then(

@@ -11,8 +11,8 @@ import type { Settings } from "../settings.js";
 import type { Database } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
 import { logWritersOn } from "../store/log-store.js";
+import { LastCheckpointFile } from "./guard.js";
 import { Journal } from "./journal.js";
-import { LastCheckpointFile } from "./last-checkpoint.js";
 
 export interface SigningKey {
   key: NumberedKey;

@@ -1,4 +1,5 @@
 // The tools that need no key, over streamable HTTP with no sessions.
+
 import { createMcpHandler, originValidationResponse } from "@modelcontextprotocol/server";
 import pLimit from "p-limit";
 import type { Answer } from "../../core/api/recorder.js";
@@ -6,9 +7,7 @@ import { keylessTools, type ToolsRecorder } from "../../mcp/keyless-tools.js";
 import { Capacity } from "../intake/capacity.js";
 import { Failure, failureOf } from "../intake/failure.js";
 import { MCP } from "../intake/limits.js";
-import type { App, Request } from "./answers.js";
-import type { Context } from "./context.js";
-import type { Bodies } from "./requests.js";
+import type { App, Bodies, Context, Request } from "./context.js";
 
 export function mcpRoute(app: App, context: Context, bodies: Bodies): void {
   const inHand = new Capacity(MCP.bytesInHand);

@@ -12,8 +12,7 @@ import { recordsPage, type Search } from "../web/listing.js";
 import { errorPage, type Problem, parkedPage } from "../web/problems.js";
 import { recordPage } from "../web/record.js";
 import { verifyPage } from "../web/verify.js";
-import { type App, answer, CACHE, type HeaderMap, type Request, unwrap } from "./answers.js";
-import type { Context } from "./context.js";
+import { type App, answer, CACHE, type Context, type HeaderMap, type Request, unwrap } from "./context.js";
 
 const VERIFIER_SCRIPT = packageFile("dist/verify.js");
 const RECORD_PATH = new RegExp(`^/(?:${KINDS.join("|")})/([^/]+?)(\\.json|\\.json\\.ots|\\.bundle\\.json)?$`);

@@ -3,10 +3,19 @@ import type { Kind, Visibility } from "../../core/records/format.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { BUNDLE_WAIT } from "../intake/limits.js";
 import type { Body } from "../intake/recorder.js";
-import { type App, answer, CACHE, type HeaderMap, json, type Request, unwrap } from "./answers.js";
-import type { Context } from "./context.js";
+import {
+  type App,
+  answer,
+  type Bodies,
+  CACHE,
+  type Context,
+  type HeaderMap,
+  json,
+  preferredWait,
+  type Request,
+  unwrap,
+} from "./context.js";
 import { recordPageAnswer } from "./page-routes.js";
-import { type Bodies, preferredWait } from "./requests.js";
 
 const BULK_IDLE_MS = 180_000;
 const RECORD_FILE = /^(.*?)(\.json|\.json\.ots|\.bundle\.json)?$/s;

@@ -3,7 +3,7 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { BODY, LOAD } from "../intake/limits.js";
-import type { App } from "./answers.js";
+import type { App } from "./context.js";
 
 export interface Listener {
   url: string;

@@ -26,7 +26,7 @@ export interface Target {
   holderProof?: string;
 }
 
-const mayBeTold = ({ facts, holderProof }: Target) =>
+const mayLearnOutcome = ({ facts, holderProof }: Target) =>
   facts.visibility !== "private" || holderProof?.toLowerCase() === facts.identity;
 
 const UNCONFIRMED =
@@ -44,7 +44,7 @@ export async function attach(
   file: PinnedFile,
 ): Promise<{ status: number; value: PinnedFileDocument }> {
   const { sha256 } = file;
-  if (mayBeTold(target))
+  if (mayLearnOutcome(target))
     return { status: await storeFile(site, target.facts, file), value: { sha256, held: true } };
   requireMatch(file);
   await storeFile(site, target.facts, file).catch(hideRefusal);
@@ -94,7 +94,7 @@ export async function subscribe(
   }
   const subscription = { url: url.href, secret: `whsec_${randomBytes(32).toString("base64")}` };
   const stored = storeSubscription(site, target.facts, subscription);
-  if (mayBeTold(target)) {
+  if (mayLearnOutcome(target)) {
     await stored;
     return { status: 201, value: { ...subscription, confirmed: true } };
   }

@@ -14,7 +14,7 @@ interface Holder {
 /** A client that holds more than this part of the whole is evicted before any other. */
 const FAIR_PART = 1 / 8;
 
-/** Bounds the work in hand, in bytes or in any other unit. Work that should wait its turn uses p-limit instead. */
+/** Limits the work in progress, in bytes or in any other unit. Work that should wait its turn uses p-limit instead. */
 export class Capacity {
   /** Oldest first. */
   readonly #holders = new Set<Holder>();

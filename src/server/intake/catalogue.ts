@@ -8,16 +8,14 @@ import { encodeTile, parseTilePath, tileAt } from "../../core/log/tiles.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
 import type { RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
-import type { Sealer } from "../jobs/sealer.js";
+import type { Sealer } from "../jobs/seal.js";
 import { anchorOf } from "../store/batches.js";
 import type { Tombstone } from "../store/erasures.js";
 import { sealOf } from "../store/evidence.js";
 import type { Store } from "../store/store.js";
 import type { HomeView } from "../web/home.js";
 import type { ListingView } from "../web/listing.js";
-import type { RecordView } from "../web/record.js";
-import { readStoredRecord } from "../web/stored-record.js";
-import type { Version } from "../web/versions.js";
+import { type RecordView, readStoredRecord, type Version } from "../web/record.js";
 import { badRequest, notFound } from "./failure.js";
 import { anchoringOf, type Site, urlOf } from "./status.js";
 

@@ -5,8 +5,7 @@ import type { Kind } from "../../core/records/format.js";
 import type { FetchKeys } from "../../net/key-fetcher.js";
 import { Capacity } from "./capacity.js";
 import type { KeysAt } from "./check.js";
-import { type Charge, FetchBudget } from "./fetch-budget.js";
-import { locationOf } from "./quota.js";
+import { type Charge, FetchBudget, locationOf } from "./fetch-budget.js";
 
 export const KEY_CACHE = { successSeconds: 60, failureSeconds: 1, fetchesAtOnce: 512 };
 /** Spread out, so that keys which were fetched together are not all refreshed together. A slow fetch still ends in time. */

@@ -4,19 +4,17 @@ import type { ServiceDocument } from "../../core/api/documents.js";
 import type { LogKey } from "../../core/log/checkpoint.js";
 import { V1, V1_1 } from "../../core/records/agreement/canonical.js";
 import { VERIFIER_VERSION } from "../../core/records/format.js";
-import { guardedDialler } from "../../net/dialler.js";
-import { type KeyFetcherOptions, keyFetcher } from "../../net/key-fetcher.js";
+import { type DiallerOptions, guardedDialler } from "../../net/dialler.js";
+import { keyFetcher } from "../../net/key-fetcher.js";
 import { Measurer } from "../conduct/measurer.js";
 import type { HealthMonitor } from "../health-monitor.js";
-import type { Context } from "../http/context.js";
-import { Metrics } from "../http/metrics.js";
-import { callerOf } from "../http/requests.js";
+import { type Context, callerOf } from "../http/context.js";
 import { deliverJob } from "../jobs/deliver.js";
 import { retryJob } from "../jobs/retry.js";
 import type { RunningLog } from "../jobs/start.js";
+import { Metrics } from "../metrics.js";
 import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
-import { BundleWait } from "./bundle-wait.js";
 import { Capacity } from "./capacity.js";
 import { Catalogue } from "./catalogue.js";
 import { Checker } from "./checker.js";
@@ -27,9 +25,10 @@ import { KeyCache } from "./key-cache.js";
 import { BULK, LOAD, statedLimits } from "./limits.js";
 import { Reader } from "./reader.js";
 import { ServiceRecorder, type Shared } from "./recorder.js";
+import { BundleWait } from "./status.js";
 import { Submissions } from "./submissions.js";
 
-interface Surroundings {
+interface IntakeDependencies {
   store: Store;
   log: RunningLog;
   redis: Redis | undefined;
@@ -39,9 +38,9 @@ interface Surroundings {
 
 /** Makes the intake, its jobs, and what the routes work with. */
 export function startIntake(
-  { store, log, redis, health, logger }: Surroundings,
+  { store, log, redis, health, logger }: IntakeDependencies,
   settings: Settings,
-  options: Pick<KeyFetcherOptions, "ca" | "resolve"> & { intake: boolean },
+  options: Pick<DiallerOptions, "ca" | "resolve"> & { intake: boolean },
 ) {
   const dialling = { ...options, connectTo: settings.connectTo };
   const bundleWait = new BundleWait(store);

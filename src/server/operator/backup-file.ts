@@ -3,6 +3,7 @@
 //   chirograph-backup-v1 {"made_at": …, "migrations": […], "counters": {…}, "log": {…}, "is_move": false}
 //   TABLE [{…}, {…}]        as many as it takes, each table after those that it refers to
 //   end "SHA-256 of all the lines above"
+
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
@@ -10,7 +11,7 @@ import { pipeline, Readable } from "node:stream";
 import { createGunzip, createGzip } from "node:zlib";
 import * as v from "valibot";
 import { InputError } from "../../core/base/errors.js";
-import { LARGE_ROWS } from "../store/tables.js";
+import { LARGE_ROWS } from "../store/scan.js";
 
 const FORMAT = "chirograph-backup-v1";
 const END = "end";

@@ -14,8 +14,7 @@ import { Frontier, leafHash, type TreeHead } from "../../core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { claimsOf, depthOf } from "../../core/ots/timestamp.js";
-import { problemWith } from "../custody/guard.js";
-import { conflictWith, LastCheckpointFile } from "../custody/last-checkpoint.js";
+import { conflictWith, LastCheckpointFile, problemWith } from "../custody/guard.js";
 import type { Batch } from "../store/batches.js";
 import { describeHalt, isUnproven } from "../store/custody.js";
 import type { Sql } from "../store/database.js";
@@ -80,7 +79,7 @@ export async function checkTree(
     }),
   ]);
   // One damaged entry spoils every node above it and every later root. Only the first row is the one to repair.
-  let isSpoilt = false;
+  let isDamageReported = false;
 
   for await (const page of scanEntries(sql)) {
     for (const { index, filingId, hasFiling, entry, nodes } of page) {
@@ -91,8 +90,8 @@ export async function checkTree(
           `log_entries index ${tree.size}`,
           () => "The row is missing, so nothing after it can be checked.",
         );
-      if (!sameBytes(concatBytes(...tree.append(leafHash(entry))), nodes) && !isSpoilt) {
-        isSpoilt = true;
+      if (!sameBytes(concatBytes(...tree.append(leafHash(entry))), nodes) && !isDamageReported) {
+        isDamageReported = true;
         await inspect(row, () => "Its tree nodes do not follow from the entries up to it.");
       }
       for (const table of tables) while (table.nextSize() <= tree.size) await table.checkNext();

@@ -8,12 +8,10 @@ import { type LogKey, logKeyOf, parseCheckpoint, signCheckpoint } from "../../co
 import { nextOrigin } from "../../core/log/key-list.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { readIfPresent } from "../../disk/durable.js";
-import type { Guard } from "../custody/guard.js";
-import { conflictWith } from "../custody/last-checkpoint.js";
+import { conflictWith, type Guard } from "../custody/guard.js";
 import { installKey, startNewLog, wasReplaced } from "../custody/log-key.js";
-import { Sealer } from "../jobs/sealer.js";
-import { witnessJob } from "../jobs/witness.js";
-import { WitnessPanel } from "../jobs/witness-panel.js";
+import { Sealer } from "../jobs/seal.js";
+import { WitnessPanel, witnessJob } from "../jobs/witness.js";
 import type { Settings } from "../settings.js";
 import { describeHalt, type Halt, isUnproven } from "../store/custody.js";
 import type { Database } from "../store/database.js";

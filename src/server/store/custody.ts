@@ -89,7 +89,7 @@ export class Custody {
       where lifted_at is null and (${causes.length === 0} or cause = any(${causes}::text[]))`;
   }
 
-  /** Takes the place where the store is now as its own. Recorded halts stay. */
+  /** Records the present disk, server and timeline as those of the newest copy. Recorded halts stay. */
   async take(): Promise<void> {
     await this.sql`select take_custody()`;
   }
@@ -100,7 +100,7 @@ export class Custody {
   }
 
   /** Changes whenever there is something new for the journal, or something that it lists has gone. */
-  async countTakenBack(): Promise<number[]> {
+  async countJournalEntries(): Promise<number[]> {
     const [{ counts }] = await this.sql<[{ counts: number[] }]>`
       select array[current_key(), (select count(*) from erasures), (select count(revoked_at) from tokens)] as counts`;
     return counts;

@@ -1,13 +1,11 @@
-import { Anchoring } from "./anchoring.js";
+import { Anchoring, BlockHeaders } from "./anchoring.js";
 import { Batches } from "./batches.js";
-import { BlockHeaders } from "./block-headers.js";
 import { Checkpoints } from "./checkpoints.js";
 import { Cosignatures } from "./cosignatures.js";
 import { Custody } from "./custody.js";
 import { type Database, exclusively, type Sql } from "./database.js";
 import { LogKeys } from "./keys.js";
-import { Log } from "./log.js";
-import { SealWatch } from "./seal-watch.js";
+import { Log, SealWatch } from "./log.js";
 import { Witnesses } from "./witnesses.js";
 
 /** The log's tables, on a pool or inside one transaction. */

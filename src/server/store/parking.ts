@@ -1,7 +1,7 @@
 import { fromHex } from "../../core/base/encoding.js";
 import type { Kind } from "../../core/records/format.js";
 import type { Client } from "../intake/clients.js";
-import { hasRoom, type KeyLocation } from "../intake/quota.js";
+import { hasRoom, type KeyLocation } from "../intake/fetch-budget.js";
 import { type Database, exclusively, type Fragment } from "./database.js";
 import { groupedLookUp } from "./grouped.js";
 import { dueRows, isDue } from "./schedule.js";

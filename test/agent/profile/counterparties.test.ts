@@ -6,7 +6,7 @@ import { Counterparties } from "../../../src/agent/profile/counterparties.js";
 import { randomHex, toBase64, toUtf8 } from "../../../src/core/base/encoding.js";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { guardedDialler } from "../../../src/net/dialler.js";
-import { KeyHost } from "../../../src/sandbox/key-host.js";
+import { KeyHost } from "../../../src/sandbox/domains.js";
 import { newAgent } from "../../../src/sandbox/samples.js";
 import { until } from "../../support/waiting.js";
 

@@ -2,11 +2,11 @@ import { readdirSync, readFileSync } from "node:fs";
 import Ajv from "ajv/dist/2020.js";
 import * as v from "valibot";
 import { expect, test } from "vitest";
+import { REFUSALS } from "../../../src/core/api/codes.js";
 import { jsonSchemas } from "../../../src/core/api/json-schemas.js";
 import { EXAMPLES, openApi } from "../../../src/core/api/openapi.js";
 import { SCHEMAS } from "../../../src/core/api/operations.js";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
-import { REFUSAL_CODES } from "../../../src/core/records/agreement/remarks.js";
 import { newAgent, sampleAgreement } from "../../../src/sandbox/samples.js";
 import { example, ROOT } from "../../support/examples.js";
 
@@ -56,7 +56,7 @@ test("the record schemas have the price and publication, and OpenAPI explains ev
   );
   const { description } =
     stored("openapi.json").components.schemas.AgreementReport.properties.refusals.items.properties.code;
-  expect(description.match(/(?<=^- `)\w+/gm)).toEqual(REFUSAL_CODES);
+  expect(description.match(/(?<=^- `)\w+/gm)).toEqual(Object.keys(REFUSALS));
 });
 
 test("every example fits its schema", () => {

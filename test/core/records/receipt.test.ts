@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { lifecycleFault } from "../../../src/core/records/receipt/lifecycle.js";
+import { lifecycleFault } from "../../../src/core/records/receipt/events.js";
 import { addIssuerKey, appendEvent, InputError, issueReceipt, verifyReceipt } from "../../../src/index.js";
 import { newMerchant, sampleReceipt } from "../../../src/sandbox/samples.js";
 import { example } from "../../support/examples.js";

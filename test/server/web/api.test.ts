@@ -3,8 +3,8 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { REFUSALS } from "../../../src/core/api/codes.js";
 import { sha256Hex } from "../../../src/core/base/platform.js";
-import { REFUSAL_CODES } from "../../../src/core/records/agreement/remarks.js";
 import { verifyBundle } from "../../../src/index.js";
 import { unescaped, visit } from "../../support/pages.js";
 import { folderForTest, startWorld } from "../../support/world.js";
@@ -24,7 +24,7 @@ const abridged = (name) =>
   JSON.parse(example(name), (_, value) => (String(value).endsWith("…") ? expect.any(String) : value));
 
 test("explains every refusal code and every member of the terms, and has no dead link", () => {
-  for (const code of REFUSAL_CODES)
+  for (const code of Object.keys(REFUSALS))
     expect(page.markup).toMatch(new RegExp(`<dt><code>${code}</code></dt><dd>[A-Za-z]`));
   for (const member of [
     "terms.amount_minor_units",

@@ -2,7 +2,7 @@ import { VERIFIER_VERSION } from "../format.js";
 import { type AgreementSchema, V1, V1_1 } from "./canonical.js";
 import type { Examination } from "./examine.js";
 import type { Finding, Refusal, Remarks } from "./remarks.js";
-import type { SignatureResult } from "./signatures.js";
+import type { SignatureResult } from "./verify.js";
 
 export interface Report {
   schema: "a2a-agreement-verify-v0";

@@ -1,13 +1,22 @@
+// Adds one party's signature to a record, after comparing it with what the signer expects.
+
+import { printable, quoted } from "../../base/display.js";
 import type { Signer } from "../../base/ed25519.js";
 import { toBase64 } from "../../base/encoding.js";
 import { InputError, naming } from "../../base/errors.js";
 import { readJson } from "../../base/json.js";
 import { keyringOf } from "../key-files.js";
-import { canonicalJson, V1_1 } from "./canonical.js";
+import { canonicalJson, type Difference, differencesBetween, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
-import { entryFor, examineDraft, isBy } from "./draft.js";
+import {
+  type AgreementDescription,
+  draftAgreement,
+  type ExaminedDraft,
+  entryFor,
+  examineDraft,
+  isBy,
+} from "./draft.js";
 import { type ExaminedRecord, examineForFiling } from "./examine.js";
-import { type Expectation, requireAsExpected } from "./expectation.js";
 import { type KeySet, lookUp } from "./key-set.js";
 import { type Finding, RefusedError } from "./remarks.js";
 import type { Party } from "./rules/parties.js";
@@ -101,4 +110,54 @@ function signingParty(
     );
   }
   return party;
+}
+
+/** What a signer means to sign: a draft's text, or the description from which it would draft one. */
+export type Expectation = string | Uint8Array | AgreementDescription;
+
+const MAX_LISTED = 20;
+
+/** Throws if the record differs from the expectation in anything but its signatures and the parties' order. */
+export async function requireAsExpected(draft: ExaminedDraft, expectation: Expectation): Promise<void> {
+  const expected = await naming("expect", () => examineDraft(expectedText(expectation, draft)));
+  const { parties } = expected.record;
+  const isReversed = expected.examined.parties[0].domain === draft.examined.parties[1].domain;
+  // Under v1, record_paid_by can name a party by its position, and then the order matters.
+  const mayReverse = Array.isArray(parties) && !/^party_[ab]$/.test(String(expected.record.record_paid_by));
+  const differences = differencesBetween(
+    {
+      ...expected.record,
+      parties: isReversed && mayReverse ? parties.toReversed() : parties,
+      signatures: [],
+    },
+    { ...draft.record, signatures: [] },
+  );
+  if (differences.length === 0) return;
+
+  const lines = differences.slice(0, MAX_LISTED).map(describeDifference);
+  if (differences.length > MAX_LISTED) lines.push(`There are ${differences.length - MAX_LISTED} more.`);
+  throw new InputError("mismatch", ["The record is not the one that was expected.", ...lines].join("\n"));
+}
+
+/** A description that leaves the time, the id or the offer open accepts those that the record has. */
+function expectedText(expectation: Expectation, { record, examined }: ExaminedDraft): string | Uint8Array {
+  if (typeof expectation === "string" || expectation instanceof Uint8Array) return expectation;
+  if (!expectation || "signing_sha256" in expectation)
+    throw new InputError("bad_option", "Give the text of the draft that you expect, or its description.");
+  return draftAgreement({
+    ...expectation,
+    agreed_at: expectation.agreed_at ?? String(record.agreed_at),
+    agreement_id: expectation.agreement_id ?? examined.agreementId,
+    offer: expectation.offer ? { nonce: examined.offer?.nonce, ...expectation.offer } : examined.offer,
+  });
+}
+
+function describeDifference({ pointer, expected, found }: Difference): string {
+  const where = printable(pointer);
+  if (expected === undefined) return `${where} was added.`;
+  if (found === undefined) return `${where} was removed.`;
+  const [is, meant] = [found, expected].map((value) =>
+    typeof value === "string" ? quoted(value) : printable(canonicalJson(value).slice(0, 80)),
+  );
+  return `${where} is ${is}, not ${meant}.`;
 }

@@ -4,9 +4,14 @@ import type { JsonReading } from "../../base/json.js";
 import { sha256 } from "../../base/platform.js";
 import { fitShape, readShape, type Shaped } from "../../base/shape.js";
 import { type RecordDescription, rowsOf, type Section, timeInWords } from "../description.js";
-import type { Keyring, PublishedKey, RecordFacts, RecordFormat } from "../format.js";
-import { refusalsIn } from "../format.js";
-import { stateAfter } from "./lifecycle.js";
+import {
+  type Keyring,
+  type PublishedKey,
+  type RecordFacts,
+  type RecordFormat,
+  refusalsIn,
+} from "../format.js";
+import { stateAfter } from "./events.js";
 import { type IssuerKeys, IssuerKeysShape, ReceiptShape, wellKnownUrl } from "./shapes.js";
 import { type ExaminedReceipt, examineReceipt, judgeReceipt, LIMITS, type ReceiptReport } from "./verify.js";
 

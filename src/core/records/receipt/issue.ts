@@ -6,8 +6,7 @@ import { InputError } from "../../base/errors.js";
 import { readJson, requirePlainJson } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
 import { closedObject, fitShape, valueOrThrow } from "../../base/shape.js";
-import { contextOf, eventHash, SIGNATURE_PREFIX, signedBytes } from "./chain.js";
-import type { Verb } from "./lifecycle.js";
+import { contextOf, eventHash, SIGNATURE_PREFIX, signedBytes, type Verb } from "./events.js";
 import {
   type Detail,
   type IssuerKeys,

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { isJsonObject } from "../../base/json-value.js";
 import { Base64Of32Bytes, closedObject, Integer, listOf, matching, oneOf, Time } from "../../base/shape.js";
-import { VERBS } from "./lifecycle.js";
+import { VERBS } from "./events.js";
 
 export const MAX_EVENTS = 64;
 export const MAX_KEYS = 16;

@@ -7,8 +7,16 @@ import { jcs } from "../../base/json-value.js";
 import { sha256Hex } from "../../base/platform.js";
 import { fitShape, type Shaped } from "../../base/shape.js";
 import { VERIFIER_VERSION } from "../format.js";
-import { chainFault, SIGNATURE_PREFIX, signedBytes } from "./chain.js";
-import { effectiveState, type Fault, lifecycleFault, type ReceiptState, stateAfter } from "./lifecycle.js";
+import {
+  chainFault,
+  effectiveState,
+  type Fault,
+  lifecycleFault,
+  type ReceiptState,
+  SIGNATURE_PREFIX,
+  signedBytes,
+  stateAfter,
+} from "./events.js";
 import { type IssuerKeys, type Receipt, ReceiptShape, wellKnownUrl } from "./shapes.js";
 
 export const STEPS = ["schema", "hash_chain", "signatures", "lifecycle"] as const;

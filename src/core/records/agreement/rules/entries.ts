@@ -1,7 +1,6 @@
 import { quoted } from "../../../base/display.js";
 import { isJsonObject, type Json, pointerTo } from "../../../base/json-value.js";
-import type { Scope } from "../members.js";
-import { readMembers } from "../members.js";
+import { readMembers, type Scope } from "../members.js";
 import { SIGNATURE_ENTRY, SIGNATURE_ENTRY_V1, SIGNATURE_ENTRY_V1_1 } from "../shapes.js";
 import type { Parties, Party } from "./parties.js";
 
@@ -16,7 +15,7 @@ export interface SignatureEntry {
   signature?: string;
 }
 
-/** Who claims to have signed. Whether they did is for signatures.ts. */
+/** Who claims to have signed. Whether they did is for verify.ts. */
 export function checkSignatureEntries(parties: Parties, scope: Scope): SignatureEntry[] {
   const { record, remarks } = scope;
   const items = Array.isArray(record.signatures) ? record.signatures : [];

@@ -1,22 +1,25 @@
+// How a command ends early: on an error, or on a signal.
+
+import { constants } from "node:os";
 import { getSystemErrorMap } from "node:util";
 import { messageOf } from "../core/base/display.js";
 import { ChirographError, hasCode, InputError } from "../core/base/errors.js";
 import { withoutPasswords } from "../net/urls.js";
 import { EXIT, type Exit, type JsonOption, mention, sayJson } from "./output.js";
 
-/** The answer is no, as opposed to a question that could not be put. */
+/** The input was checked and failed, so the command exits 1. Any other error means that it could not be checked. */
 export const doesNotHold = (message: string, cause?: Error) =>
   new ChirographError("does_not_hold", message, { cause });
 
 /** These say that a step could not be taken, and nothing about its input. */
-const OBSTACLES = ["unreadable_file", "not_found", "not_ready", "bad_setting", "already_exists", "locked"];
+const NOT_VERDICTS = ["unreadable_file", "not_found", "not_ready", "bad_setting", "already_exists", "locked"];
 
 /** For steps whose objections to their input are a verdict on it. */
 export async function asVerdict<T>(step: () => T | Promise<T>): Promise<T> {
   try {
     return await step();
   } catch (error) {
-    throw error instanceof InputError && !OBSTACLES.includes(error.code)
+    throw error instanceof InputError && !NOT_VERDICTS.includes(error.code)
       ? doesNotHold(error.message, error)
       : error;
   }
@@ -50,4 +53,16 @@ export function reportError({ json }: JsonOption, error: unknown, details: objec
   mention(...`chirograph: ${why}`.split("\n"));
   if (json) sayJson({ ...document, ...details });
   return EXIT[result];
+}
+
+/** A repeat is ignored: npm passes on the signal that a terminal has already sent to the whole group. */
+export const untilSignalled = (): Promise<void> =>
+  new Promise((resolve) => {
+    process.on("SIGTERM", resolve).on("SIGINT", resolve);
+  });
+
+/** Left to itself, a signal skips the handlers of "exit", which remove temporary files. */
+export function exitCleanlyOnSignals(): void {
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"] as const)
+    process.on(signal, () => process.exit(128 + constants.signals[signal]));
 }
