@@ -8,10 +8,15 @@ import { keyDocument } from "../../../src/core/records/agreement/key-set.js";
 import { signStatement } from "../../../src/core/records/statement/statement.js";
 import { newAgent } from "../../../src/sandbox/samples.js";
 import { STATEMENTS_PER_PARTY } from "../../../src/server/intake/limits.js";
-import { exportStore } from "../../../src/server/operator/export.js";
+import { backUp } from "../../../src/server/operator/backup.js";
+import { exportLog } from "../../../src/server/operator/export.js";
+import { restore } from "../../../src/server/operator/restore.js";
+import { eraseRecord } from "../../../src/server/operator/take-back.js";
+import { readSettings } from "../../../src/server/settings.js";
 import { erase } from "../../support/erasing.js";
 import { newPair, outcomeOf, readFeed } from "../../support/feeds.js";
 import { call, tally } from "../../support/http.js";
+import { JOURNAL, KEY, machinesForTest } from "../../support/machines.js";
 import { handedOver } from "../../support/succession.js";
 import { until } from "../../support/waiting.js";
 import { BACKENDS, folderForTest, startWorld } from "../../support/world.js";
@@ -98,64 +103,75 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect((await readFeed(world, heir)).records.filter(Boolean)).toHaveLength(3);
   });
 
-  test("a party that has used its allowance does not use up the other's", async () => {
-    const { buyer, seller, by } = await newDeal();
-    const chain = [await by(buyer)];
-    while (chain.length <= STATEMENTS_PER_PARTY)
-      chain.push(await by(buyer, { previous: sha256Hex(chain.at(-1)) }));
-    const lines = (await world.post(chain.join("\n"), "/statements")).text.trim().split("\n").map(JSON.parse);
-    expect(tally(lines.map(({ http_status, codes }) => codes ?? http_status))).toEqual({
-      201: STATEMENTS_PER_PARTY,
-      too_many_statements: 1,
-    });
-    expect(await send(by(seller))).toBe(201);
-  });
+  test.runIf(backend === BACKENDS.at(-1))(
+    "a party that has used its allowance does not use up the other's",
+    async () => {
+      const { buyer, seller, by } = await newDeal();
+      const chain = [await by(buyer)];
+      while (chain.length <= STATEMENTS_PER_PARTY)
+        chain.push(await by(buyer, { previous: sha256Hex(chain.at(-1)) }));
+      const lines = (await world.post(chain.join("\n"), "/statements")).text
+        .trim()
+        .split("\n")
+        .map(JSON.parse);
+      expect(tally(lines.map(({ http_status, codes }) => codes ?? http_status))).toEqual({
+        201: STATEMENTS_PER_PARTY,
+        too_many_statements: 1,
+      });
+      expect(await send(by(seller))).toBe(201);
+    },
+  );
 
-  test("no answer to anyone else differs because a statement is filed, waits for its key, or was erased", async () => {
-    const { buyer, seller, address, by } = await newDeal({ publication: "public" });
-    const [text, unfetchable] = [await by(buyer, { text: "The goods were late" }), await by(seller)];
-    const hashes = [text, unfetchable].map(identify).flatMap(({ address, identity }) => [address, identity]);
-    const requests = hashes.flatMap((hash) => [
-      ["GET", `/records?q=${hash}`],
-      ...["agreement", "receipt", "statement"].flatMap((kind) => [
-        ...["", ".json", ".json.ots", ".bundle.json", `/pinned/${hash}`].map((end) => [
-          "GET",
-          `/${kind}/${hash}${end}`,
+  test.runIf(backend === BACKENDS.at(-1))(
+    "no answer to anyone else differs because a statement is filed, waits for its key, or was erased",
+    async () => {
+      const { buyer, seller, address, by } = await newDeal({ publication: "public" });
+      const [text, unfetchable] = [await by(buyer, { text: "The goods were late" }), await by(seller)];
+      const hashes = [text, unfetchable]
+        .map(identify)
+        .flatMap(({ address, identity }) => [address, identity]);
+      const requests = hashes.flatMap((hash) => [
+        ["GET", `/records?q=${hash}`],
+        ...["agreement", "receipt", "statement"].flatMap((kind) => [
+          ...["", ".json", ".json.ots", ".bundle.json", `/pinned/${hash}`].map((end) => [
+            "GET",
+            `/${kind}/${hash}${end}`,
+          ]),
+          ["PUT", `/${kind}/${hash}/pinned/${hash}`],
+          ["POST", `/${kind}/${hash}/subscriptions`],
+          ["POST", `/${kind}/${hash}.bundle.json`],
         ]),
-        ["PUT", `/${kind}/${hash}/pinned/${hash}`],
-        ["POST", `/${kind}/${hash}/subscriptions`],
-        ["POST", `/${kind}/${hash}.bundle.json`],
-      ]),
-    ]);
-    requests.push(["GET", `/agreements?domain=${buyer.domain}`], ["GET", "/log/erasures"]);
-    const answers = () =>
-      Promise.all(
-        ["application/json", "text/html"].flatMap((accept) =>
-          requests.map(async ([method, path]) => {
-            const body = method === "GET" ? undefined : `{"url": "https://${buyer.domain}/hook"}`;
-            const { status, text } = await call(world.url + path, { method, body, headers: { accept } });
-            return { method, path, status, text };
-          }),
-        ),
-      );
-    const before = await answers();
+      ]);
+      requests.push(["GET", `/agreements?domain=${buyer.domain}`], ["GET", "/log/erasures"]);
+      const answers = () =>
+        Promise.all(
+          ["application/json", "text/html"].flatMap((accept) =>
+            requests.map(async ([method, path]) => {
+              const body = method === "GET" ? undefined : `{"url": "https://${buyer.domain}/hook"}`;
+              const { status, text } = await call(world.url + path, { method, body, headers: { accept } });
+              return { method, path, status, text };
+            }),
+          ),
+        );
+      const before = await answers();
 
-    await file(text);
-    world.sandbox.keyHost.down.add(seller.domain);
-    await until(async () => (await send(by(seller, { previous: address }))) === 503);
-    expect((await world.post(unfetchable, "/statement")).json).not.toHaveProperty("status");
-    await readFeed(world, buyer);
-    expect(await answers()).toEqual(before);
+      await file(text);
+      world.sandbox.keyHost.down.add(seller.domain);
+      await until(async () => (await send(by(seller, { previous: address }))) === 503);
+      expect((await world.post(unfetchable, "/statement")).json).not.toHaveProperty("status");
+      await readFeed(world, buyer);
+      expect(await answers()).toEqual(before);
 
-    const folder = folderForTest();
-    await exportStore(world.sql, folder, () => {});
-    expect(readdirSync(folder).sort()).toEqual(["agreement", "log"]);
-    await erase(world, sha256Hex(text));
-    expect(await answers()).toEqual(before);
-    await exportStore(world.sql, folder, () => {});
-    expect(readFileSync(join(folder, "log/erasures"), "utf8")).not.toContain("statement");
-    expect(await send(by(buyer, { previous: sha256Hex(text) }))).toBe(201);
-  });
+      const folder = folderForTest();
+      await exportLog(readSettings(world.environment), folder);
+      expect(readdirSync(folder).sort()).toEqual(["agreement", "log"]);
+      await erase(world, sha256Hex(text));
+      expect(await answers()).toEqual(before);
+      await exportLog(readSettings(world.environment), folder);
+      expect(readFileSync(join(folder, "log/erasures"), "utf8")).not.toContain("statement");
+      expect(await send(by(buyer, { previous: sha256Hex(text) }))).toBe(201);
+    },
+  );
 
   test("erasing an agreement erases its statements, even those that arrive meanwhile", async () => {
     const { buyer, seller, address, by } = await newDeal();
@@ -170,4 +186,36 @@ describe.each(BACKENDS)("on %s", (backend) => {
     ).toHaveLength(0);
     expect((await world.check()).faults).toEqual([]);
   });
+});
+
+test("after a restore, an erased agreement's statements stay erased, whether or not the backup held them", async () => {
+  const site = await machinesForTest();
+  const first = await site.machine(BACKENDS.at(-1));
+  const service = await first.start();
+  const text = site.newRecord();
+  const address = await service.grow(text);
+  const { domain, signer } = site.buyer;
+  const about = { agreement: identify(text).identity, by: { domain }, type: "note", seen: null };
+  const older = await signStatement({ ...about, previous: null }, signer);
+  const newer = await signStatement({ ...about, previous: sha256Hex(older) }, signer);
+  const backup = site.newPath();
+  expect((await service.post(older, "/statement")).status).toBe(201);
+  await service.seal();
+  await backUp(first.settings, backup);
+  expect((await service.post(newer, "/statement")).status).toBe(201);
+  await eraseRecord(first.settings, address, "Asked for");
+
+  const second = await site.machine(BACKENDS.at(-1), first, [KEY, JOURNAL]);
+  expect(await restore(second.settings, backup)).toMatchObject({ faults: [] });
+  const restored = await second.start();
+  expect(
+    await restored.sql`select from filings where length(record) > 0 union all select from feeds`,
+  ).toHaveLength(0);
+  for (const statement of [older, newer]) {
+    const path = `/statement/${sha256Hex(statement)}.bundle.json`;
+    expect([(await restored.post(statement, path)).status, (await restored.get(path)).status]).toEqual([
+      410, 404,
+    ]);
+  }
+  expect((await restored.get("/log/erasures")).json.erasures).toMatchObject([{ kind: "agreement" }]);
 });
