@@ -13,7 +13,7 @@ import { bitcoinClaimsOf } from "../core/ots/timestamp.js";
 import { type Bundle, BundleShape, writeBundle } from "../core/records/bundle.js";
 import { createFile, replaceFile } from "../disk/durable.js";
 import { type Output, readToChange, writeOutput } from "../disk/output.js";
-import { verifyCommand } from "../render/commands.js";
+import { verifyCommand } from "../render/terminal.js";
 
 export const bundlePath = (folder: string, address: string): string => join(folder, `${address}.bundle.json`);
 

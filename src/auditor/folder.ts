@@ -12,8 +12,8 @@ import {
   type AuditReport,
   auditOf,
   isLoggedBundle,
+  reportOnUnopenedFile,
   type SkippedFile,
-  unopened,
   type VerifiedFile,
   whySkipped,
 } from "../verify/audit.js";
@@ -98,7 +98,7 @@ export function fileVerifier({ options, lookUps, wantsPinnedFiles }: Assignment,
     try {
       evidence = readEvidence(file);
     } catch (error) {
-      return { file, ...unopened(`It could not be opened: ${messageOf(error)}`) };
+      return { file, ...reportOnUnopenedFile(`It could not be opened: ${messageOf(error)}`) };
     }
     const { report, used, questions, claims, pinnedFiles } = await examine(evidence, trust);
     return { file, report, used, questions, claims, pinnedFiles: wantsPinnedFiles ? pinnedFiles : undefined };

@@ -4,8 +4,8 @@ import { readJson } from "../core/base/json.js";
 import {
   type AuditReport,
   auditOf,
+  reportOnUnopenedFile,
   type SkippedFile,
-  unopened,
   type VerifiedFile,
   whySkipped,
 } from "../verify/audit.js";
@@ -106,7 +106,7 @@ async function check({ stamped, ...task }: Task, trust: Trust): Promise<CheckedF
         evidence,
         content ? { ...trust, files: [heldFile({ name: stamped?.name ?? "", content }, "file")] } : trust,
       ),
-    (error) => unopened(messageOf(error)),
+    (error) => reportOnUnopenedFile(messageOf(error)),
   );
   return { file: task.name, ...verification, stampedName: stamped?.name };
 }

@@ -4,9 +4,8 @@ import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { isBundle } from "../core/records/bundle.js";
-import type { RecordFacts } from "../core/records/format.js";
+import { type RecordFacts, wrappedTextOf } from "../core/records/format.js";
 import { formatOfFile } from "../core/records/kinds.js";
-import { wrappedTextOf } from "../core/records/pins.js";
 
 /** A record's kind, canonical text and address, however its file is laid out. */
 export function identify(input: string | Uint8Array): RecordFacts {

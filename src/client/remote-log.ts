@@ -5,18 +5,27 @@ import { isUtf8 } from "node:buffer";
 import { counted, messageOf, printable, thousands } from "../core/base/display.js";
 import { randomHex, sameBytes } from "../core/base/encoding.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
-import { provenRootAt, requireExtension } from "../core/log/audit.js";
 import {
   type Checkpoint,
   isSignedBy,
+  type KeyList,
+  KeyListShape,
   type LogKey,
   MAX_CHECKPOINT_BYTES,
   namesKey,
   parseCheckpoint,
   parseLogKey,
 } from "../core/log/checkpoint.js";
-import { type KeyList, KeyListShape } from "../core/log/key-list.js";
-import { decodeTile, LogFault, TILE_WIDTH, type Tile, type TileReader, tilePath } from "../core/log/tiles.js";
+import {
+  decodeTile,
+  LogFault,
+  provenRootAt,
+  requireExtension,
+  TILE_WIDTH,
+  type Tile,
+  type TileReader,
+  tilePath,
+} from "../core/log/tiles.js";
 import type { TreeHead } from "../core/log/tree.js";
 import { type Download, download, looksLikeWebPage } from "../net/request.js";
 import { Unreachable } from "../net/unreachable.js";

@@ -6,7 +6,7 @@ import { MAX_JSON_BYTES } from "../core/base/json.js";
 import { createFile, replaceFile } from "./durable.js";
 
 export interface Output {
-  /** Tells an earlier output of this kind by its content. Without it, no file is ever replaced. */
+  /** Recognises an earlier output of this kind by its content. Without it, no file is ever replaced. */
   replaces?: {
     /** To complete "FILE exists and is not …". */
     what: string;

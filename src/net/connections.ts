@@ -2,12 +2,12 @@
 // Each connection is one undici Client. Undici's own pools cannot close a connection that is still being opened, so a
 // host that stalls its handshakes would keep our sockets after their requests had been given up.
 import { lookup } from "node:dns/promises";
-import { connect, isIP, type Socket } from "node:net";
+import { BlockList, connect, isIP, type Socket } from "node:net";
 import { createSecureContext } from "node:tls";
 import type { buildConnector, Client, Dispatcher } from "undici";
 import { hasCode } from "../core/base/errors.js";
 import { causeOf, Unreachable } from "./unreachable.js";
-import { type Endpoint, hostnameOf, portOf } from "./urls.js";
+import { type Endpoint, hostnameOf, parseEndpoint, portOf } from "./urls.js";
 
 /** Longer than a key stays in the cache, so that its refresh finds the connection open. */
 const IDLE_SECONDS = 70;
@@ -233,4 +233,42 @@ export function connectToAny(addresses: string[], port: number, signal: AbortSig
     }
     tryNext();
   });
+}
+
+// HTTPS_PROXY, HTTP_PROXY and NO_PROXY, read as curl reads them.
+
+const variable = (name: string) => (process.env[name.toLowerCase()] || process.env[name])?.trim();
+
+/** The proxy through which to reach a URL, if any. */
+export function proxyFor(url: URL): Endpoint | undefined {
+  const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
+  const value = variable(name);
+  const exemptions =
+    variable("NO_PROXY")
+      ?.toLowerCase()
+      .match(/[^\s,]+/g) ?? [];
+  if (!value || exemptions.some((entry) => exempts(entry, url))) return undefined;
+  const proxy = parseEndpoint(value.includes("://") ? value : `http://${value}`);
+  if (!proxy)
+    throw new Unreachable(`${name} must be an http or https URL, such as http://proxy.example:3128`);
+  return proxy;
+}
+
+/** An entry is `*`, a name with its subdomains, an address or a CIDR range. A name or address may have a port. */
+function exempts(entry: string, url: URL): boolean {
+  const host = hostnameOf(url);
+  if (entry === "*" || entry === host) return true;
+  if (entry.includes("/")) return isInRange(host, entry);
+  const [, name, port = portOf(url)] = /^(?:\*?\.|\[)?(.*?)[\].]?(?::(\d+))?$/.exec(entry) ?? [];
+  return port === portOf(url) && (host === name || (!isIP(host) && host.endsWith(`.${name}`)));
+}
+
+function isInRange(address: string, range: string): boolean {
+  const [network = "", bits = ""] = range.split("/");
+  const [family, length] = isIP(address) === 6 ? (["ipv6", 128] as const) : (["ipv4", 32] as const);
+  if (!isIP(address) || isIP(network) !== isIP(address) || !/^\d+$/.test(bits) || Number(bits) > length)
+    return false;
+  const list = new BlockList();
+  list.addSubnet(network, Number(bits), family);
+  return list.check(address, family);
 }

@@ -3,8 +3,7 @@
 import { Resolver } from "node:dns/promises";
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
-import { Connections, type Resolve, type Route } from "./connections.js";
-import { proxyFor } from "./proxy.js";
+import { Connections, proxyFor, type Resolve, type Route } from "./connections.js";
 import { type Download, type RequestOptions, request } from "./request.js";
 import type { ConnectTo } from "./settings.js";
 import { Unreachable } from "./unreachable.js";

@@ -2,10 +2,9 @@
 import type { Result } from "../core/base/checks.js";
 import { counted, printable, thousands } from "../core/base/display.js";
 import type { Row } from "../core/records/description.js";
-import { PIN_NAMES } from "../core/records/pins.js";
+import { PIN_NAMES } from "../core/records/format.js";
 import type { AuditReport, FileReport } from "../verify/audit.js";
 import { type Report, reasonOf } from "../verify/report.js";
-import { stepsInWords } from "./timeline.js";
 import {
   BASIS_WORDS,
   checksOf,
@@ -13,6 +12,7 @@ import {
   headlineOf,
   isClaimed,
   remarksOn,
+  stepsInWords,
   subjectRowsOf,
   type TitledList,
 } from "./wording.js";
@@ -118,3 +118,10 @@ export function conclusionLines(audit: AuditReport, howToGiveBlocks: string): Li
     `${counted(files.length, "file")}: ${totals}.${others}`,
   ];
 }
+
+/** A log's origin and a file's name are other people's text, and this line will be pasted into a shell. */
+export const shellWord = (text: string): string =>
+  /^[\w./:=+@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+
+export const verifyCommand = (file: string, logKey: string, more = ""): string =>
+  `chirograph verify ${shellWord(file)} --log-key ${shellWord(logKey)}${more && ` ${more}`}`;

@@ -77,7 +77,7 @@ export class Story {
         `Two agents start. A second service, ${measurer.domain}, walks each domain and signs what it saw. Each agent presents that as its conduct record.`,
       );
 
-      const { address, bundle } = await this.#haggle(buyer, sellerAgent);
+      const { address, bundle } = await this.#negotiate(buyer, sellerAgent);
       await this.#perform(buyer, seller, address);
       return { address, bundle, dealFile: await this.#anchoredDealFile(buyer) };
     } finally {
@@ -85,7 +85,7 @@ export class Story {
     }
   }
 
-  async #haggle(buyer: Party, seller: Agent) {
+  async #negotiate(buyer: Party, seller: Agent) {
     const { signal, step } = this;
     const order = {
       id: ORDER,

@@ -39,7 +39,7 @@ export function whySkipped(name: string, ending: string): string | undefined {
 }
 
 /** For a file that could not be opened. */
-export const unopened = (why: string): Verification => ({
+export const reportOnUnopenedFile = (why: string): Verification => ({
   report: reportOn({ evidence: "record", checks: { file: unchecked(why) }, nothing_checked: why }),
   used: [],
 });

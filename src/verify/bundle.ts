@@ -1,11 +1,19 @@
 // A bundle gets the four checks of docs/proofs.md.
+import * as v from "valibot";
 import { type Check, failed } from "../core/base/checks.js";
 import { InputError } from "../core/base/errors.js";
-import type { JsonReading } from "../core/base/json.js";
+import { type JsonReading, readJson } from "../core/base/json.js";
+import { sha256Hex } from "../core/base/platform.js";
+import { fitShape, openObject, type Shaped, valueOrThrow } from "../core/base/shape.js";
+import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
+import { parseHeader } from "../core/ots/block-header.js";
+import { BundleShape } from "../core/records/bundle.js";
+import { type FilingNote, readFilingNote } from "../core/records/filing-note.js";
+import type { ReadContext } from "../core/records/format.js";
+import { formatOf } from "../core/records/kinds.js";
 import { checkDomains } from "./domains.js";
 import { checkLog, logClaimsOf } from "./log.js";
-import { type FiledRecord, readParts } from "./parts.js";
-import { conclude, missingKeys, walksOf } from "./record.js";
+import { conclude, missingKeys, type OpenedRecord, walksOf } from "./record.js";
 import type { Questions, Verification } from "./report.js";
 import { checkSignatures } from "./signatures.js";
 import { checkTime } from "./time.js";
@@ -70,11 +78,11 @@ export async function verifyBundleFile(
 
   const isInLog = log.result !== "failed";
   const named = facts?.lowerBound ? [...anchor, facts.lowerBound] : anchor;
-  const hasNoVoucher =
+  const hasUntiedKeys =
     trust.logKeys.length === 0 && signatures.result === "ok" && domains.result === "unchecked";
   const questions: Questions = {
     blocks: time.result === "failed" ? [] : named.filter(({ height }) => !trust.blocks.has(height)),
-    keys: record && hasNoVoucher ? missingKeys(record, trust) : [],
+    keys: record && hasUntiedKeys ? missingKeys(record, trust) : [],
     checkpoints: entry && isInLog ? [{ checkpoint: entry.checkpoint, key: entry.key }] : [],
     versions: facts?.version && isInLog ? [facts.address] : [],
   };
@@ -87,4 +95,64 @@ export async function verifyBundleFile(
     filed: record,
     index: entry?.index ?? 0,
   };
+}
+
+// A bundle's parts, each read on its own, so that a damaged one fails only the checks that need it.
+
+/** The record as its filing note presents it. */
+export interface FiledRecord extends OpenedRecord {
+  /** Of the bytes in the bundle, whatever the filing note says. */
+  sha256: string;
+  note: FilingNote;
+}
+
+const { schema, record, note, log, ots, bitcoin, witnessed, pinned } = BundleShape.entries;
+const SHAPES = {
+  texts: openObject({ schema, record, note }),
+  log: openObject({ schema, log }),
+  witnessed: openObject({ witnessed }),
+  anchor: openObject({ schema, record, ots, bitcoin }),
+  logKey: openObject({ log: v.pick(log, ["key"]) }),
+  checkpoint: openObject({ log: v.pick(log, ["checkpoint"]) }),
+  pinned: openObject({ pinned }),
+};
+
+export function readParts(reading: JsonReading, context: ReadContext) {
+  const part = <S extends v.GenericSchema>(shape: S): Shaped<v.InferOutput<S>> =>
+    reading.fault ? { fault: reading.fault } : fitShape(shape, reading.value);
+  const texts = part(SHAPES.texts);
+  const anchor = part(SHAPES.anchor);
+  return {
+    texts,
+    filed: texts.fault ? texts : valueOrFault(() => readFiledRecord(texts.value, context)),
+    log: part(SHAPES.log),
+    logKey: valueOrFault(() => parseLogKey(valueOrThrow(part(SHAPES.logKey)).log.key)),
+    checkpoint: valueOrFault(() => parseCheckpoint(valueOrThrow(part(SHAPES.checkpoint)).log.checkpoint)),
+    witnessed: part(SHAPES.witnessed),
+    anchor,
+    header: anchor.value?.bitcoin ? parseHeader(anchor.value.bitcoin.header) : undefined,
+    pinned: part(SHAPES.pinned),
+  };
+}
+
+export type BundleParts = ReturnType<typeof readParts>;
+
+function valueOrFault<T>(read: () => T): Shaped<T> {
+  try {
+    return { value: read() };
+  } catch (error) {
+    if (error instanceof InputError) return { fault: { pointer: "", why: error.message } };
+    throw error;
+  }
+}
+
+function readFiledRecord(
+  texts: { record: string; note: string },
+  { now, recorderDomain }: ReadContext,
+): FiledRecord {
+  const note = readFilingNote(texts.note);
+  const format = formatOf(note.kind);
+  const reading = readJson(texts.record);
+  const record = format.read(reading, { now, recorderDomain, filedAt: note.filed_at });
+  return { ...record, format, reading, sha256: sha256Hex(reading.bytes), note };
 }

@@ -3,8 +3,8 @@ import { quoted } from "../core/base/display.js";
 import { valueOrThrow } from "../core/base/shape.js";
 import { keyringOfNote } from "../core/records/filing-note.js";
 import type { Judgement, JudgeOptions, Keyring, Publisher } from "../core/records/format.js";
-import type { BundleParts, FiledRecord } from "./parts.js";
-import { keysOf, RETIRED_KEY, signersOf, wantingKeys } from "./record.js";
+import type { BundleParts, FiledRecord } from "./bundle.js";
+import { keysOf, RETIRED_KEY, signersOf, uncheckedForLackOfKeys } from "./record.js";
 import type { PinnedWalk, Report } from "./report.js";
 import { explainRefusal, judgeOptionsFor } from "./signatures.js";
 import type { TimeCheck } from "./time.js";
@@ -48,7 +48,7 @@ export async function checkDomains(
 
   const untied = publishers.filter(({ keyUrl }) => !own?.has(keyUrl));
   return {
-    ...checkWord(
+    ...checkAttestedKeys(
       filed,
       untied,
       walks.filter(({ trusted }) => trusted),
@@ -59,8 +59,8 @@ export async function checkDomains(
   };
 }
 
-/** On whose word the keys rest that the auditor does not hold: a measurer's before the log's. */
-function checkWord(
+/** A key that the auditor does not hold can rest on a measurer's walk, or failing that, on the log's filing note. */
+function checkAttestedKeys(
   filed: FiledRecord,
   untied: Publisher[],
   walks: PinnedWalk[],
@@ -68,10 +68,10 @@ function checkWord(
   trust: Trust,
 ): DomainsCheck {
   const names = signersOf(filed);
-  const doubting = walks.find(({ same_key }) => same_key === false);
-  if (doubting)
+  const conflicting = walks.find(({ same_key }) => same_key === false);
+  if (conflicting)
     return unchecked(
-      `Your measurer saw another key on ${doubting.party} than the one that signed. Ask that party whether it had replaced its key.`,
+      `Your measurer saw another key on ${conflicting.party} than the one that signed. Ask that party whether it had replaced its key.`,
     );
   if (untied.length === 0)
     return {
@@ -100,7 +100,7 @@ function checkWord(
     return { ...ok(why), basis: "log", caution };
   }
   const why = `No log that you trust vouches for these keys, and nothing else ties them to ${names}.`;
-  return { ...wantingKeys(why, filed, trust), caution };
+  return { ...uncheckedForLackOfKeys(why, filed, trust), caution };
 }
 
 /**

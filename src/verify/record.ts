@@ -4,15 +4,15 @@ import { toHex } from "../core/base/encoding.js";
 import type { JsonReading } from "../core/base/json.js";
 import { pinnedWalks } from "../core/conduct/walk.js";
 import { contentOf } from "../core/records/description.js";
-import type {
-  Judgement,
-  Keyring,
-  Pin,
-  ReadRecord,
-  RecordFacts,
-  RecordFormat,
+import {
+  type Judgement,
+  type Keyring,
+  PIN_NAMES,
+  type Pin,
+  type ReadRecord,
+  type RecordFacts,
+  type RecordFormat,
 } from "../core/records/format.js";
-import { PIN_NAMES } from "../core/records/pins.js";
 import {
   type Checks,
   type FileCheck,
@@ -45,10 +45,10 @@ export async function verifyRecord(
   const judgement = await record.judge(keys, options);
   // A record that passes with the keys inside it is intact, although the auditor's keys show that they are a stranger's.
   const alone = keys && judgement.verdict === "refused" ? await record.judge(undefined, options) : judgement;
-  const isStrangers = alone !== judgement && alone.verdict !== "refused" && alone.signaturesHold;
+  const hasForeignKeys = alone !== judgement && alone.verdict !== "refused" && alone.signaturesHold;
 
-  const signatures = checkSignatures(record, isStrangers ? alone : judgement, trust);
-  const domains = isStrangers ? failed(explainRefusal(judgement)) : checkDomains(record, judgement, trust);
+  const signatures = checkSignatures(record, hasForeignKeys ? alone : judgement, trust);
+  const domains = hasForeignKeys ? failed(explainRefusal(judgement)) : checkDomains(record, judgement, trust);
   const log = checkLog(record, trust);
   const checks: Checks = { signatures, domains, ...(log && { log }) };
   // A bound in bytes that nobody is known to have signed dates nothing.
@@ -93,7 +93,7 @@ export function missingKeys(record: OpenedRecord, trust: Trust) {
 }
 
 /** `why`, followed by the keys that are missing, or by the reason that a look-up failed. */
-export function wantingKeys(why: string, record: OpenedRecord, trust: Trust): Check {
+export function uncheckedForLackOfKeys(why: string, record: OpenedRecord, trust: Trust): Check {
   const urls = missingKeys(record, trust).map(({ url }) => url);
   const faults = urls.flatMap((url) => trust.lookUps?.keys.get(url)?.why ?? []);
   if (faults.length > 0) return unchecked([why, ...faults].join(" "));
@@ -112,7 +112,11 @@ function checkSignatures(record: OpenedRecord, judgement: Judgement, trust: Trus
   if (judgement.verdict === "refused") return failed(explainRefusal(judgement));
   return judgement.signaturesHold
     ? ok("The record passes its rules, and every signature holds.")
-    : wantingKeys("The record passes its other rules, but its signatures were not checked.", record, trust);
+    : uncheckedForLackOfKeys(
+        "The record passes its other rules, but its signatures were not checked.",
+        record,
+        trust,
+      );
 }
 
 function checkDomains(record: OpenedRecord, { verdict, signaturesHold }: Judgement, trust: Trust): Check {
@@ -124,7 +128,7 @@ function checkDomains(record: OpenedRecord, { verdict, signaturesHold }: Judgeme
   if (offDomain) return unchecked(`The key of ${offDomain.domain} is not published on that domain.`);
   return missingKeys(record, trust).length === 0
     ? unchecked(RETIRED_KEY)
-    : wantingKeys(
+    : uncheckedForLackOfKeys(
         `Anyone could have made these keys: nothing that you gave ties them to ${signersOf(record)}.`,
         record,
         trust,
@@ -201,7 +205,7 @@ export function conclude(
   const signaturesHold = checks.signatures?.result === "ok";
   const description = format.describe(reading);
   const files = checkHeldFiles(facts?.pins ?? [], trust, signaturesHold);
-  const unsought = facts?.version && !versions ? [VERSIONS_NOT_LOOKED_FOR] : [];
+  const versionsCaveat = facts?.version && !versions ? [VERSIONS_NOT_LOOKED_FOR] : [];
   const report = reportOn(
     {
       kind: format.kind,
@@ -217,12 +221,12 @@ export function conclude(
       refusals: judgement?.refusals ?? [],
       findings: judgement?.findings ?? [],
       notes: [...(description?.cautions ?? []), ...notes],
-      does_not_establish: [...format.limits.items, ...unsought],
+      does_not_establish: [...format.limits.items, ...versionsCaveat],
     },
     trust,
   );
   const bound = facts?.lowerBound ? blocksLike(trust, facts.lowerBound) : [];
-  // Only what a signature vouches for, so that a forged file never casts doubt on a genuine one.
+  // Only what a signature vouches for, so that a forged file never makes a genuine one fail.
   const isSigned = signaturesHold && checks.domains?.result !== "failed" && checks.log?.result !== "failed";
   const { identity, version } = (isSigned && facts) || {};
   return {

@@ -4,9 +4,8 @@ import { tryBase64 } from "../core/base/encoding.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { valueOrThrow } from "../core/base/shape.js";
 import { keyringOfNote } from "../core/records/filing-note.js";
-import type { Judgement, JudgeOptions } from "../core/records/format.js";
-import { knowsRules, VERIFIER_VERSION } from "../core/records/format.js";
-import type { BundleParts, FiledRecord } from "./parts.js";
+import { type Judgement, type JudgeOptions, knowsRules, VERIFIER_VERSION } from "../core/records/format.js";
+import type { BundleParts, FiledRecord } from "./bundle.js";
 import { checkLowerBound } from "./time.js";
 import type { Trust } from "./trust.js";
 

@@ -8,7 +8,7 @@ import { type Block, blockOf, describeBlock, hasProofOfWork, SIMULATED } from ".
 import { decodeProof } from "../core/ots/codec.js";
 import { bitcoinClaimsOf, nodeAt, type Timestamp } from "../core/ots/timestamp.js";
 import type { RecordFacts } from "../core/records/format.js";
-import type { BundleParts } from "./parts.js";
+import type { BundleParts } from "./bundle.js";
 import { blocksLike, type Trust } from "./trust.js";
 
 export interface TimeCheck extends Check {

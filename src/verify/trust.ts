@@ -7,12 +7,17 @@ import { HEX_32_BYTES, toUtf8 } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { parseInstant } from "../core/base/instant.js";
 import { sha256Hex } from "../core/base/platform.js";
-import { type TrustedKey, trustedKeys } from "../core/log/key-list.js";
+import { type TrustedKey, trustedKeys } from "../core/log/checkpoint.js";
 import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
 import { type BlockHeader, HEADER_HEX, hasProofOfWork, parseHeader } from "../core/ots/block-header.js";
-import type { Keyring, Pin, PublishedKey } from "../core/records/format.js";
+import {
+  type Keyring,
+  PIN_NAMES,
+  type Pin,
+  type PublishedKey,
+  wrappedTextOf,
+} from "../core/records/format.js";
 import { type AuditorKeys, keyringOf, readKey } from "../core/records/key-files.js";
-import { PIN_NAMES, wrappedTextOf } from "../core/records/pins.js";
 
 export type Content = string | Uint8Array;
 type OneOrMany<T> = T | readonly T[] | null;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { asName, asValue } from "../../src/render/html/text.js";
+import { asName, asValue } from "../../src/render/html/parts.js";
 
 const seen = (markup) => markup.toString().replace(/<[^>]*>/g, "");
 

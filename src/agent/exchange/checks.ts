@@ -4,6 +4,7 @@ import { messageOf } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { readShape } from "../../core/base/shape.js";
+import { sentencesOf } from "../../core/records/format.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { verifyAgreement } from "../../verify/verify.js";
 import type { PartyContext } from "../context.js";
@@ -22,8 +23,7 @@ const EntriesShape = v.object({ signatures: v.array(v.object({ domain: v.string(
 export async function requireSignedBy(text: string, ...domains: string[]): Promise<void> {
   const { refusals, signatures = [] } = await verifyAgreement(text);
   const faults = refusals.filter(({ code }) => code !== "one_sided");
-  if (faults.length > 0)
-    throw new InputError("refused", faults.map(({ code, why }) => `${code}: ${why}`).join("\n"));
+  if (faults.length > 0) throw new InputError("refused", sentencesOf(faults).join("\n"));
   // Nothing signs an entry's own spelling of its domain, so the exchange allows only one.
   const entries = readShape(EntriesShape, text).value?.signatures ?? [];
   const signers = entries

@@ -1,6 +1,8 @@
 // Money is counted in integers, since binary fractions cannot add up decimal prices exactly.
+
 import { matching } from "../../core/base/shape.js";
 import type { DraftV1_1 } from "../../core/records/agreement/read-draft.js";
+import { decimalText } from "../../core/records/description.js";
 
 /** The format's largest `minor_unit_scale`. */
 const DECIMALS = 4;
@@ -30,11 +32,6 @@ export function toSmallestUnits(amount: string): bigint {
 }
 
 export const fromSmallestUnits = (units: bigint): string => decimalText(units, DECIMALS).replace(/0?0$/, "");
-
-function decimalText(units: bigint, scale: number): string {
-  const digits = String(units).padStart(scale + 1, "0");
-  return scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
-}
 
 /** A price as a record states it, in the currency's usual minor unit unless the amount has more decimals. */
 export function minorUnitsOf({ currency, amount }: Price) {

@@ -1,11 +1,12 @@
 // The A2A agent card: writing this party's, and reading another's.
+
 import { A2A_PROTOCOL_VERSION, type AgentCard } from "@a2a-js/sdk";
 import * as v from "valibot";
 import { AnyObject, AnyString, listOf, openObject, Sha256Hex } from "../../core/base/shape.js";
-import { CONDUCT_URI, CONDUCT_URIS } from "../../core/conduct/walk.js";
+import { CONDUCT_URI, CONDUCT_URIS, EXTENSION_URI } from "../../core/conduct/walk.js";
 import type { ConductDeclaration } from "../a2a/conduct-extension.js";
 import { isSupportedVersion } from "../a2a/reply.js";
-import { DomainName, type Endpoint, EXTENSION_URI, PATHS, type Profile } from "./profile.js";
+import { DomainName, type Endpoint, PATHS, type Profile } from "./profile.js";
 
 /** An application's own A2A card, or some of its members, as JSON. */
 export interface OwnCard {

@@ -9,7 +9,7 @@ import { readShape } from "../../core/base/shape.js";
 import { readWalk, type Walk, walkInWords } from "../../core/conduct/walk.js";
 import { isUnder } from "../../core/records/agreement/definitions.js";
 import { KeyDocumentShape } from "../../core/records/agreement/key-set.js";
-import { wrappedTextOf } from "../../core/records/pins.js";
+import { wrappedTextOf } from "../../core/records/format.js";
 import { KEY_FETCH } from "../../net/key-fetcher.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { MAX_FILE_BYTES, type Profile } from "./profile.js";

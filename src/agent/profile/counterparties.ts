@@ -1,10 +1,12 @@
 // Reads other parties' documents and sends them offers, without ever leaving their domains.
+
 import { A2A_PROTOCOL_VERSION } from "@a2a-js/sdk";
 import { LRUCache } from "lru-cache";
 import type * as v from "valibot";
 import { messageOf, quoted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { fitShape, readShape, type Shaped } from "../../core/base/shape.js";
+import { EXTENSION_URI } from "../../core/conduct/walk.js";
 import { domainOf, isUnder } from "../../core/records/agreement/definitions.js";
 import { type KeyDocument, KeyDocumentShape } from "../../core/records/agreement/key-set.js";
 import type { Dialler } from "../../net/dialler.js";
@@ -20,7 +22,6 @@ import { type Conduct, ConductReader } from "./conduct.js";
 import {
   EARLIER_CARD,
   type Endpoint,
-  EXTENSION_URI,
   MAX_FILE_BYTES,
   PATHS,
   type PinnedFile,

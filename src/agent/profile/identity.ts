@@ -3,9 +3,10 @@ import * as v from "valibot";
 import type { Signer } from "../../core/base/ed25519.js";
 import { toUtf8 } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
-import { AnyString, fitShape, matching, readShape } from "../../core/base/shape.js";
+import { AnyString, fitShape, matching, maybe } from "../../core/base/shape.js";
+import { WalkSignatureShape } from "../../core/conduct/walk.js";
 import { domainOf, hostOf } from "../../core/records/agreement/definitions.js";
-import { wrappedTextOf } from "../../core/records/pins.js";
+import { wrapperIn } from "../../core/records/format.js";
 import { parseEndpoint, requireEndpoint } from "../../net/urls.js";
 import { type Compensation, CompensationShape } from "../a2a/conduct-extension.js";
 import type { OwnCard, SignCard } from "./card.js";
@@ -61,8 +62,7 @@ export interface Identity
   walkable?: { compensation: Compensation; witness_intake: string };
 }
 
-/** The message starts with the option's name, so that a front end can put its own there. */
-/** It keeps both parts, so that a command can name its flag in place of the option. */
+/** The error keeps the option and the reason apart too, so that a command can name its flag in place of the option. */
 export const badOption = (option: string, why: string) =>
   Object.assign(new InputError("bad_option", `${option}: ${why}`), { option, why });
 
@@ -149,15 +149,6 @@ function readWalkable({ compensation, witnessIntake }: IdentityOptions): Identit
   };
 }
 
-const Signed = v.object({ signature_ed25519_b64: v.string(), public_key_ed25519_b64: v.string() });
-const SignedWrapperShape = v.union([
-  Signed,
-  v.pipe(
-    v.object({ record: Signed }),
-    v.transform(({ record }) => record),
-  ),
-]);
-
 /** A wrapper changes as its record is anchored, so what is pinned is the record inside it. */
 export function readConduct({ record, url }: NonNullable<IdentityOptions["conduct"]>): Profile["conduct"] {
   if (!v.is(HttpsUrl, url))
@@ -165,11 +156,11 @@ export function readConduct({ record, url }: NonNullable<IdentityOptions["conduc
       "conduct.url",
       "Give the https URL, with no user part, at which the measurer publishes the record.",
     );
-  const wrapped = wrappedTextOf(record);
-  const content = wrapped ?? record;
+  const wrapper = wrapperIn(record);
+  const content = wrapper?.record_canonical ?? record;
   const bytes = typeof content === "string" ? toUtf8(content) : content;
   if (!bytes?.length || bytes.length > MAX_FILE_BYTES)
     throw badOption("conduct.record", "A conduct record must not be empty, or over 1 MiB.");
-  const signature = wrapped ? readShape(SignedWrapperShape, record).value : undefined;
+  const signature = v.parse(maybe(WalkSignatureShape), wrapper);
   return { ...pinnedFile(url, bytes), measuredBy: hostOf(url), signature };
 }

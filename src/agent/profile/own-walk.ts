@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { ChirographClient } from "../../client/client.js";
 import { messageOf } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
+import { memoize } from "../../core/base/memoize.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { readWalk, type SignedWalk, type Walk } from "../../core/conduct/walk.js";
 import { retryDelay } from "../../net/retry.js";
@@ -58,7 +59,7 @@ export async function fetchWalk(
 }
 
 export class OwnWalk {
-  #renewal: Promise<void> | undefined;
+  readonly #renewOnce = memoize(() => this.#renewIfDue(), { keep: "nothing" });
   #failures = 0;
   #retryAt = 0;
   #read: { record: string; conduct: Profile["conduct"] } | undefined;
@@ -84,11 +85,8 @@ export class OwnWalk {
     if (this.identity.conduct) return;
     const { now, closed, report } = this.surroundings;
     if (now().getTime() < this.#retryAt) return;
-    this.#renewal ??= this.#renewIfDue().finally(() => {
-      this.#renewal = undefined;
-    });
     try {
-      await this.#renewal;
+      await this.#renewOnce();
       this.#failures = 0;
     } catch (error) {
       if (tentative || closed.aborted || now().getTime() < this.#retryAt) return;

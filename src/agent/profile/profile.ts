@@ -7,8 +7,6 @@ import { domainOf } from "../../core/records/agreement/definitions.js";
 import type { Dialler } from "../../net/dialler.js";
 import type { Environment } from "../../net/settings.js";
 
-export { EXTENSION_URI } from "../../core/conduct/walk.js";
-
 export const PATHS = {
   key: "/.well-known/agreement-key.json",
   card: "/.well-known/agent-card.json",

@@ -1,4 +1,5 @@
 // What a party answers over HTTP, and the ways to put that on its domain.
+
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -6,12 +7,13 @@ import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { HEX_32_BYTES } from "../../core/base/encoding.js";
+import { EXTENSION_URI } from "../../core/conduct/walk.js";
 import { download } from "../../net/request.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { answerCall, extensionsIn } from "../a2a/endpoint.js";
 import { type Answerer, MAX_MESSAGE_BYTES } from "../a2a/reply.js";
 import type { OwnProfile } from "./own-profile.js";
-import { EARLIER_CARD, EXTENSION_URI, PATHS } from "./profile.js";
+import { EARLIER_CARD, PATHS } from "./profile.js";
 
 export type FetchHandler = (request: Request) => Promise<Response>;
 

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { auditLog, type LogAudit, type LogTrustOptions, type Witnessing } from "../../auditor/log-audit.js";
 import { counted, thousands } from "../../core/base/display.js";
 import { naming } from "../../core/base/errors.js";
-import { trustedKeys } from "../../core/log/key-list.js";
+import { trustedKeys } from "../../core/log/checkpoint.js";
 import { parsePolicy } from "../../core/log/policy.js";
 import { exitsWith, logKeyFlag, onlyOnce, policyFlag, withJson } from "../flags.js";
 import { fromFile } from "../input.js";
@@ -26,7 +26,7 @@ export interface LogTrustFlags {
   policy?: string;
 }
 
-/** Reads both once here, so that a mistake is told with the name of its flag or file. */
+/** Reads both once here, so that a mistake is reported with the name of its flag or file. */
 export async function logTrustIn({ logKey = [], policy }: LogTrustFlags): Promise<LogTrustOptions> {
   await naming("--log-key", () => trustedKeys(logKey));
   if (policy === undefined) return { logKey };

@@ -8,8 +8,7 @@ import { readShape, valueOrThrow } from "../../core/base/shape.js";
 import { SIMULATED } from "../../core/ots/block-header.js";
 import { BundleShape, DealFileShape } from "../../core/records/bundle.js";
 import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
-import { verifyCommand } from "../../render/commands.js";
-import { timelineLines } from "../../render/terminal.js";
+import { timelineLines, verifyCommand } from "../../render/terminal.js";
 import { SELLER, Story } from "../../sandbox/demo-story.js";
 import { type Playground, startPlayground } from "../../sandbox/playground.js";
 import { verify, verifyBundle } from "../../verify/verify.js";
@@ -119,7 +118,7 @@ function outputsIn(folder: string) {
     policy: join(folder, "policy.txt"),
   };
   const evidence = fromEarlierDemo((content) => content.includes(`https://${SELLER}/terms`));
-  // A proof names no party, so it is told by the hash of the record that it lies beside.
+  // A proof names no party, so it is recognised by the hash of the record that it lies beside.
   const stampsRecord = (proof: Buffer) =>
     existsSync(files.record) && proof.includes(Buffer.from(sha256(readFileSync(files.record))));
   const outputs: Record<keyof typeof files, Output> = {
@@ -139,7 +138,7 @@ function outputsIn(folder: string) {
       const { record, ots } = valueOrThrow(readShape(BundleShape, bundle));
       const contents = { record, ots: fromBase64(ots ?? ""), bundle, deal, policy };
       await mkdir(folder, { recursive: true });
-      // The record last, since the earlier one tells the earlier proof.
+      // The record last, since an earlier proof is recognised by the earlier record.
       for (const each of names.toReversed()) await writeOutput(files[each], contents[each], outputs[each]);
     },
   };

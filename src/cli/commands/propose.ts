@@ -11,7 +11,7 @@ import { describeBlock } from "../../core/ots/block-header.js";
 import { readPayment } from "../../core/payments/read.js";
 import { readDomain } from "../../core/records/look-up.js";
 import { Unreachable } from "../../net/unreachable.js";
-import { verifyCommand } from "../../render/commands.js";
+import { verifyCommand } from "../../render/terminal.js";
 import { reportError } from "../exit.js";
 import { countArgument, exitsWith, onlyOnce, withJson } from "../flags.js";
 import { fromFile, jsonObjectIn, readInput } from "../input.js";

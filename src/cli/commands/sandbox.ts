@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { SIMULATED } from "../../core/ots/block-header.js";
 import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
-import { shellWord } from "../../render/commands.js";
+import { shellWord } from "../../render/terminal.js";
 import { type Playground, startPlayground } from "../../sandbox/playground.js";
 import { untilSignalled } from "../exit.js";
 import { exitsWith, portArgument, withJson } from "../flags.js";

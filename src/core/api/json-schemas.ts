@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { described } from "../base/shape.js";
 import { V1, V1_1 } from "../records/agreement/canonical.js";
 import { KeyDocumentShape } from "../records/agreement/key-set.js";
-import type { Members } from "../records/agreement/members.js";
+import type { Members } from "../records/agreement/shapes.js";
 import * as table from "../records/agreement/shapes.js";
 import { HandoverShape } from "../records/agreement/succession.js";
 import { BundleShape, DealFileShape } from "../records/bundle.js";

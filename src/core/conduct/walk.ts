@@ -7,8 +7,7 @@ import { sha256Hex } from "../base/platform.js";
 import { AnyString, Base64Of32Bytes, maybe, oneOf, readShape, Time } from "../base/shape.js";
 import { domainOf, hostOf, isUnder } from "../records/agreement/definitions.js";
 import { timeInWords } from "../records/description.js";
-import type { RecordFacts } from "../records/format.js";
-import { wrapperIn } from "../records/pins.js";
+import { type RecordFacts, wrapperIn } from "../records/format.js";
 
 export const WALK_SCHEMA = "jidec-path-v1";
 /** A walk's `purpose` is one of these, a colon, a space and the URL that was walked. */
@@ -49,11 +48,14 @@ export const ASSERTIONS = {
 };
 export type AssertionName = keyof typeof ASSERTIONS;
 
-const SignatureShape = v.object({ signature_ed25519_b64: v.string(), public_key_ed25519_b64: v.string() });
-export type WalkSignature = v.InferOutput<typeof SignatureShape>;
+export const WalkSignatureShape = v.object({
+  signature_ed25519_b64: v.string(),
+  public_key_ed25519_b64: v.string(),
+});
+export type WalkSignature = v.InferOutput<typeof WalkSignatureShape>;
 
 /** What a measurer serves. The signature is over the UTF-8 of `record_canonical`, with no prefix. */
-export const SignedWalkShape = v.object({ record_canonical: v.string(), ...SignatureShape.entries });
+export const SignedWalkShape = v.object({ record_canonical: v.string(), ...WalkSignatureShape.entries });
 export type SignedWalk = v.InferOutput<typeof SignedWalkShape>;
 
 const AgreementKeyShape = v.object({
@@ -123,7 +125,7 @@ export async function readWalk(
   if (!walk) return undefined;
 
   const bytes = typeof record === "string" ? toUtf8(record) : record;
-  const { party, signature = v.is(SignatureShape, wrapper) ? wrapper : undefined } = options;
+  const { party, signature = v.is(WalkSignatureShape, wrapper) ? wrapper : undefined } = options;
   const signedBy = signature && (await holds(signature, bytes)) ? signature.public_key_ed25519_b64 : null;
   const assertions = walk.assertions.map(({ claim, result }) => ({
     name: claim.split(":", 1)[0] ?? "",
@@ -173,7 +175,7 @@ async function holds(
 }
 
 const Presented = v.object({
-  params: v.object({ conduct_record: v.object({ sha256: v.string(), ...SignatureShape.entries }) }),
+  params: v.object({ conduct_record: v.object({ sha256: v.string(), ...WalkSignatureShape.entries }) }),
 });
 const CardShape = v.object({ capabilities: v.object({ extensions: v.array(maybe(Presented)) }) });
 

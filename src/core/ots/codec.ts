@@ -2,7 +2,6 @@
 
 import { fromHex, sameBytes } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
-import { type Attestation, readAttestation, writeAttestation } from "./attestations.js";
 import {
   applyOperation,
   HASHES,
@@ -12,7 +11,14 @@ import {
   readOperation,
   writeOperation,
 } from "./operations.js";
-import { type Step, type Timestamp, timestampOf } from "./timestamp.js";
+import {
+  type Attestation,
+  readAttestation,
+  type Step,
+  type Timestamp,
+  timestampOf,
+  writeAttestation,
+} from "./timestamp.js";
 import { Reader, Writer } from "./wire.js";
 
 /** The reference implementation reads no deeper. */

@@ -105,6 +105,12 @@ export function rowsWhere(value: Json, isWanted: (leaf: Json, path: JsonPath) =>
   return rows;
 }
 
+/** Minor units as a decimal: 48000 at a scale of 2 is "480.00". */
+export function decimalText(units: bigint, scale: number): string {
+  const digits = String(units).padStart(scale + 1, "0");
+  return scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}
+
 /** As in "EUR 12,480.00". The digits never pass through a floating-point number. */
 export function priceInWords({ amount, currency, hasBasis }: Price): string {
   const [whole = "", ...fraction] = amount.split(".");

@@ -1,10 +1,11 @@
 // All that the rest of the product knows about a kind of record. Code outside this folder never asks which kind it holds.
+import * as v from "valibot";
 import type { SignatureCheck } from "../base/ed25519.js";
 import type { InputError } from "../base/errors.js";
 import type { JsonReading } from "../base/json.js";
 import type { JsonObject } from "../base/json-value.js";
 import { sha256Hex } from "../base/platform.js";
-import type { Shaped } from "../base/shape.js";
+import { readShape, type Shaped } from "../base/shape.js";
 import type { RefusalCode } from "./agreement/remarks.js";
 import type { Report } from "./agreement/report.js";
 import type { RecordDescription } from "./description.js";
@@ -204,3 +205,26 @@ export const refusalsIn = ({ refusals, step, why = "" }: AnyReport): Reason[] =>
 export const findingsIn = ({ findings = [] }: AnyReport): Reason[] => findings;
 
 export const passes = ({ verdict }: AnyReport): boolean => verdict === "accepted" || verdict === "valid";
+
+// The files that a record names by their hashes.
+
+export const PIN_NAMES: Record<Pin["what"], string> = {
+  conduct_record: "conduct record",
+  agent_card: "agent card",
+  terms: "terms document",
+};
+
+const Wrapped = v.looseObject({ record_canonical: v.string() });
+const WrapperShape = v.union([
+  Wrapped,
+  v.pipe(
+    v.object({ record: Wrapped }),
+    v.transform(({ record }) => record),
+  ),
+]);
+
+/** Many conduct URLs serve JSON that holds the pinned bytes as text. Undefined for any other file. */
+export const wrapperIn = (content: string | Uint8Array) => readShape(WrapperShape, content).value;
+
+export const wrappedTextOf = (content: string | Uint8Array): string | undefined =>
+  wrapperIn(content)?.record_canonical;

@@ -5,8 +5,18 @@ import { priceInWords, type Row } from "../../core/records/description.js";
 import type { AuditReport, FileReport } from "../../verify/audit.js";
 import { CHECK_NAMES, type CheckName, reasonOf } from "../../verify/report.js";
 import { BASIS_WORDS, contentRows, isClaimed, limitsOf, partiesOf, presentRows } from "../wording.js";
-import { badge, date, definitions, RESULT_WORDS, SIMULATED_NOTICE, titledList } from "./parts.js";
-import { asName, asProse, excerpt, type Html } from "./text.js";
+import {
+  asName,
+  asProse,
+  badge,
+  date,
+  definitions,
+  excerpt,
+  type Html,
+  RESULT_WORDS,
+  SIMULATED_NOTICE,
+  titledList,
+} from "./parts.js";
 
 /** Worst first, which is the order of the table. */
 const STANDINGS = [

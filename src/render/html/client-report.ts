@@ -6,9 +6,8 @@ import { CHECK_NAMES, type CheckName } from "../../verify/report.js";
 import { walksIn } from "../wording.js";
 import { auditBasis, auditHeadline, auditTable } from "./audit-table.js";
 import { render } from "./layout.js";
-import { bullets, definitions, time, titledList } from "./parts.js";
+import { asName, bullets, definitions, type Html, time, titledList } from "./parts.js";
 import { timelinePart } from "./record-content.js";
-import { asName, type Html } from "./text.js";
 
 const MEANINGS: Record<CheckName, string> = {
   signatures: "The record follows its format's rules, and has not changed since it was signed.",

@@ -5,8 +5,15 @@ import { Guard } from "../custody/guard.js";
 import { Journal } from "../custody/journal.js";
 import { Custody, describeHalt, type Halt, isHandedOver } from "../store/custody.js";
 import type { Database, Sql } from "../store/database.js";
-import { migrate, pendingMigrations } from "../store/migrate.js";
-import { connectForCommand, type DatabaseSettings, embedded, embeddedFolder, using } from "../store/open.js";
+import {
+  connectForCommand,
+  type DatabaseSettings,
+  embedded,
+  embeddedFolder,
+  migrate,
+  pendingMigrations,
+  using,
+} from "../store/open.js";
 import { holdsLog, inSnapshot } from "../store/scan.js";
 
 export type OnProgress = (done: number, total: number) => void;
@@ -40,7 +47,7 @@ type Accepts = "sound" | "halted" | "any";
 export const haltedError = (halt: Halt) =>
   new InputError("not_ready", `Nothing was done. ${describeHalt(halt)}`);
 
-function requireStanding(halt: Halt | undefined, accepts: Accepts): void {
+function requireAccepted(halt: Halt | undefined, accepts: Accepts): void {
   if (halt && accepts !== "any" && (accepts === "sound" || isHandedOver(halt))) throw haltedError(halt);
 }
 
@@ -66,7 +73,7 @@ export async function withDatabase<T>(
     await (mayMigrate ? migrate : requireMigrated)(database);
     const guard = new Guard(database.sql, settings);
     const halt = hasLog ? await guard.check() : undefined;
-    requireStanding(halt, accepts);
+    requireAccepted(halt, accepts);
     return work(database, guard, halt);
   });
 }
@@ -103,7 +110,7 @@ export async function withSnapshot<T>(
     await requireMigrated(database);
     if (appliesJournal) await new Journal(dataDir).apply(database.sql);
     return inSnapshot(database, async (sql) => {
-      requireStanding(await new Custody(sql).halt(), accepts);
+      requireAccepted(await new Custody(sql).halt(), accepts);
       return read(sql);
     });
   });

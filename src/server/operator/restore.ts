@@ -11,12 +11,14 @@ import { logHistoryOn } from "../store/log-store.js";
 import {
   appliedMigrations,
   applyMigrations,
+  embedded,
+  embeddedFolder,
   finishMigrating,
   migrate,
   migrationsAfter,
   tablesOf,
-} from "../store/migrate.js";
-import { embedded, embeddedFolder, using } from "../store/open.js";
+  using,
+} from "../store/open.js";
 import {
   countLacking,
   countRows,

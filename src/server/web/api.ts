@@ -16,9 +16,9 @@ import {
 import { sha256Hex } from "../../core/base/platform.js";
 import { draftAgreement } from "../../core/records/agreement/draft.js";
 import { STEPS, type Step } from "../../core/records/receipt/verify.js";
-import { shellWord } from "../../render/commands.js";
 import type { Page } from "../../render/html/layout.js";
-import type { Html } from "../../render/html/text.js";
+import type { Html } from "../../render/html/parts.js";
+import { shellWord } from "../../render/terminal.js";
 
 const party = (domain: string, role: "payer" | "payee", public_key: string, other: string) => ({
   domain,

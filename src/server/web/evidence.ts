@@ -3,9 +3,8 @@ import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { counted, thousands } from "../../core/base/display.js";
 import { siblingSides } from "../../core/log/tree.js";
-import { shellWord } from "../../render/commands.js";
-import { command, time } from "../../render/html/parts.js";
-import { asName, type Html } from "../../render/html/text.js";
+import { asName, command, type Html, time } from "../../render/html/parts.js";
+import { shellWord } from "../../render/terminal.js";
 import type { RecordView } from "./record.js";
 
 const doneStep = (name: string, text: Html) => html`<li class="done"><strong>${name}</strong>${text}</li>`;

@@ -4,8 +4,16 @@ import type { Listing } from "../../core/api/documents.js";
 import { priceInWords, type RecordDescription } from "../../core/records/description.js";
 import type { Kind } from "../../core/records/format.js";
 import type { Page } from "../../render/html/layout.js";
-import { badge, date, SIMULATED_NOTICE, table } from "../../render/html/parts.js";
-import { asName, asProse, excerpt, type Html } from "../../render/html/text.js";
+import {
+  asName,
+  asProse,
+  badge,
+  date,
+  excerpt,
+  type Html,
+  SIMULATED_NOTICE,
+  table,
+} from "../../render/html/parts.js";
 
 export interface ListingView {
   records: (Listing["agreements"][number] & {

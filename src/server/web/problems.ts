@@ -2,8 +2,7 @@
 import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import type { Page } from "../../render/html/layout.js";
-import { definitions, time } from "../../render/html/parts.js";
-import { asProse, type Html } from "../../render/html/text.js";
+import { asProse, definitions, type Html, time } from "../../render/html/parts.js";
 import { lookUpForm } from "./listing.js";
 
 export interface Problem {

@@ -11,16 +11,17 @@ import { findingsIn, type Kind, passes, type RecordFacts } from "../../core/reco
 import { formatOf } from "../../core/records/kinds.js";
 import type { Page } from "../../render/html/layout.js";
 import {
+  asName,
   badge,
   bullets,
   checkList,
+  type Html,
   SIMULATED_NOTICE,
   table,
   time,
   titledList,
 } from "../../render/html/parts.js";
 import { contentPart, overview, pinnedFilesPart } from "../../render/html/record-content.js";
-import { asName, type Html } from "../../render/html/text.js";
 import { checkItYourself, fromFilingToBlock } from "./evidence.js";
 import { anchoredBadge } from "./listing.js";
 

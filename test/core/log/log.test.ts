@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { recomputeLog, requireExtension } from "../../../src/core/log/audit.js";
 import {
   isSignedBy,
   logKeyOf,
@@ -9,7 +8,13 @@ import {
   signCheckpoint,
   stampedDigest,
 } from "../../../src/core/log/checkpoint.js";
-import { parseTilePath, positionsIn, tilePath } from "../../../src/core/log/tiles.js";
+import {
+  parseTilePath,
+  positionsIn,
+  recomputeLog,
+  requireExtension,
+  tilePath,
+} from "../../../src/core/log/tiles.js";
 import {
   checkConsistency,
   checkInclusion,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { recomputeLog } from "../../../src/core/log/audit.js";
 import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
+import { recomputeLog } from "../../../src/core/log/tiles.js";
 import { verifyBundle } from "../../../src/index.js";
 import { WRITER_VERSION } from "../../../src/server/store/database.js";
 import { SealWatch } from "../../../src/server/store/log.js";

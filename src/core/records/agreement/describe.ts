@@ -6,6 +6,7 @@ import { isJsonObject, type Json, type JsonObject, type JsonPath } from "../../b
 import {
   type Answer,
   type Details,
+  decimalText,
   type Price,
   type RecordDescription,
   type Row,
@@ -54,8 +55,7 @@ function costV1_1(terms: JsonObject): Cost {
   const isReadable =
     typeof units === "number" && units >= 0 && typeof scale === "number" && scale >= 0 && scale <= 4;
   if (!isReadable || !CURRENCY_CODE.test(currency)) return costWithoutAmount(fee_basis);
-  const digits = String(units).padStart(scale + 1, "0");
-  const amount = scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+  const amount = decimalText(BigInt(units), scale);
   const source = `Worked out from the signed amount of ${units} minor units, at a scale of ${scale}.`;
   return { price: { amount, currency }, answer: withBasis(source, fee_basis) };
 }

@@ -6,17 +6,25 @@ import { sha256Hex } from "../../base/platform.js";
 import type { Visibility } from "../format.js";
 import { type AgreementSchema, canonicalForms, formsOfCompact, V1, V1_1 } from "./canonical.js";
 import { domainOf, isUnder, trim } from "./definitions.js";
-import type { Scope } from "./members.js";
-import { readMembers } from "./members.js";
 import { type AddedMembers, readAddedMembers } from "./offer.js";
 import { Remarks } from "./remarks.js";
-import { checkDisclaimers } from "./rules/disclaimers.js";
-import { checkSignatureEntries, type SignatureEntry } from "./rules/entries.js";
-import { checkParties, offDomainRefusal, type Parties } from "./rules/parties.js";
-import { checkFee, checkPaidBy, checkRecorder } from "./rules/recorder.js";
-import { checkTermsV1, checkTermsV1_1 } from "./rules/terms.js";
+import {
+  checkParties,
+  checkSignatureEntries,
+  offDomainRefusal,
+  type Parties,
+  type SignatureEntry,
+} from "./rules/parties.js";
+import {
+  checkDisclaimers,
+  checkFee,
+  checkPaidBy,
+  checkRecorder,
+  checkTermsV1,
+  checkTermsV1_1,
+} from "./rules/terms.js";
 import { checkNumbers, checkValues } from "./rules/values.js";
-import { RECORD_V1, RECORD_V1_1 } from "./shapes.js";
+import { RECORD_V1, RECORD_V1_1, readMembers, type Scope } from "./shapes.js";
 
 export const MAX_RECORD_BYTES = { [V1]: 65_536, [V1_1]: 16_384 };
 

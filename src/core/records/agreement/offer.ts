@@ -4,10 +4,9 @@
 import { isJsonObject, type JsonObject } from "../../base/json-value.js";
 import { sha256Hex } from "../../base/platform.js";
 import { type Claim, slotOf } from "../format.js";
-import { readMembers } from "./members.js";
 import type { Remarks } from "./remarks.js";
 import type { Parties } from "./rules/parties.js";
-import { ADDED_TERMS, ADDED_TO_RECORD, OFFER } from "./shapes.js";
+import { ADDED_TERMS, ADDED_TO_RECORD, OFFER, readMembers } from "./shapes.js";
 
 /** The parties' instruction to the recorder: file this by then, and only one record of this deal. */
 export interface Offer {

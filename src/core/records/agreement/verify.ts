@@ -8,7 +8,7 @@ import type { Examination, ExaminedRecord } from "./examine.js";
 import { type KeySet, type ListedKey, lookUp } from "./key-set.js";
 import type { Remarks } from "./remarks.js";
 import { type Report, writeReport } from "./report.js";
-import type { SignatureEntry } from "./rules/entries.js";
+import type { SignatureEntry } from "./rules/parties.js";
 import { findRetirement } from "./succession.js";
 
 /** Applies the rules that need keys, and gives the rule book's report (section 8). */

@@ -10,10 +10,9 @@ import { AnyString, closedObject, fitShape, listOf, matching, oneOf, Sha256Hex }
 import { canonicalJson } from "../agreement/canonical.js";
 import { hostOf, isUnder } from "../agreement/definitions.js";
 import { defaultKeyUrl } from "../agreement/key-set.js";
-import { shapeOf } from "../agreement/members.js";
 import { RefusedError, Remarks } from "../agreement/remarks.js";
 import { checkNumbers, checkValues } from "../agreement/rules/values.js";
-import { OFFER, PARTY, PARTY_V1_1, SIGNATURE_ENTRY } from "../agreement/shapes.js";
+import { OFFER, PARTY, PARTY_V1_1, SIGNATURE_ENTRY, shapeOf } from "../agreement/shapes.js";
 
 export const STATEMENT_SCHEMA = "chirograph-statement-v1";
 export const MAX_STATEMENT_BYTES = 16_384;
