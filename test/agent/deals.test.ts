@@ -165,6 +165,13 @@ test("a counter-offer is accepted, and made, only within the limits", async () =
   ]);
 });
 
+test("a counter-offer's minor units are not read by the proposer's scale", async () => {
+  const { buyer, seller, order } = await pair(() => ({ counter: { amount_minor_units: 45000 } }));
+  const error = await failureOf(buyer.propose(order("1.0001")));
+  expect([error.code, await seller.deals()]).toEqual(["unreachable", []]);
+  expect(seller.events.map(({ message }) => message).join()).toContain("minor_unit_scale");
+});
+
 test("the other party cannot get a second agreement out of one order", async () => {
   const { buyer, seller, order } = await pair(() => false);
   const counters = [

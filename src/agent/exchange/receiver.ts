@@ -265,7 +265,9 @@ function counterTerms(proposed: JsonObject, given: JsonObject): JsonObject {
   requirePlainJson({ counter: given });
   const { what, disclosure_url, currency, amount_minor_units, minor_unit_scale } = proposed;
   const { consideration: _, who_pays_whom: __, disclosure_sha256: ___, ...own } = given;
-  const terms = { what, disclosure_url, currency, amount_minor_units, minor_unit_scale, ...own };
+  // The proposer chose its scale, so new minor units are never read by it.
+  const price = own.amount_minor_units === undefined ? { amount_minor_units, minor_unit_scale } : {};
+  const terms: JsonObject = { what, disclosure_url, currency, ...price, ...own };
   // As in `{ ...proposal.terms, amount }`, where the proposal's own price comes along.
   const isOutdated = own.amount !== undefined && terms.amount_minor_units === amount_minor_units;
   return isOutdated ? { ...terms, amount_minor_units: undefined, minor_unit_scale: undefined } : terms;
