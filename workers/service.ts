@@ -10,7 +10,7 @@ import type { Context } from "../src/server/http/context.js";
 import { type Listener, listen } from "../src/server/http/server.js";
 import { startIntake } from "../src/server/intake/start.js";
 import type { Job } from "../src/server/jobs/job.js";
-import type { Sealer } from "../src/server/jobs/seal.js";
+import type { Sealer } from "../src/server/jobs/sealer.js";
 import { startLog } from "../src/server/jobs/start.js";
 import { createLogger, LogOutput } from "../src/server/logger.js";
 import { stateMetrics } from "../src/server/metrics.js";

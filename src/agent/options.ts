@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { messageOf } from "../core/base/display.js";
 import { matching } from "../core/base/shape.js";
-import { trustedKeys } from "../core/log/checkpoint.js";
+import { trustedKeys } from "../core/log/key-list.js";
 import type { PartyEvent } from "./context.js";
 import { FILE_WITHIN_SECONDS } from "./exchange/checks.js";
 import type { Decide } from "./exchange/proposal.js";

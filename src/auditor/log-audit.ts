@@ -1,22 +1,22 @@
 // Recomputes a log from its tiles, and proves that it extends the checkpoint that the last audit saved.
+
 import { RemoteLog, type SignedCheckpoint, UnknownSigner } from "../client/remote-log.js";
 import { counted, printable, thousands } from "../core/base/display.js";
 import { sameBytes, toBase64 } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { AnyString, oneOf, openObject, readShape, valueOrThrow } from "../core/base/shape.js";
+import { provenRootAt, recomputeLog, requireExtension } from "../core/log/audit.js";
 import {
   isSignedBy,
   type LogKey,
-  mayContinue,
   parseCheckpoint,
   parseLogKey,
   stampedText,
-  type TrustedKey,
-  trustedKeys,
 } from "../core/log/checkpoint.js";
 import { judgeCosignatures } from "../core/log/cosignature.js";
+import { mayContinue, type TrustedKey, trustedKeys } from "../core/log/key-list.js";
 import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
-import { LogFault, provenRootAt, recomputeLog, requireExtension } from "../core/log/tiles.js";
+import { LogFault } from "../core/log/tiles.js";
 import { replaceFile } from "../disk/durable.js";
 import { readToChange } from "../disk/output.js";
 import { Unreachable } from "../net/unreachable.js";

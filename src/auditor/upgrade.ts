@@ -1,4 +1,5 @@
 // Completes a `.ots` or a bundle from the calendars, with no service.
+
 import { fromUtf8, sameBytes, toBase64 } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { sha256Hex } from "../core/base/platform.js";
@@ -12,8 +13,8 @@ import { readFilingNote } from "../core/records/filing-note.js";
 import { createFile, replaceFile } from "../disk/durable.js";
 import { readToChange } from "../disk/output.js";
 import { askingOnce, headerSource } from "../net/bitcoin.js";
-import { type CalendarAnswer, proofUpgrader } from "../net/calendars.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
+import { type CalendarAnswer, proofUpgrader } from "../net/upgrade.js";
 import { readBundleProof } from "../verify/time.js";
 
 export interface ProofUpgrade {

@@ -5,18 +5,16 @@ import { messageOf, thousands } from "../core/base/display.js";
 import { toBase64 } from "../core/base/encoding.js";
 import { auditBasis, auditHeadline, auditTable } from "../render/html/audit-table.js";
 import {
-  asName,
-  asProse,
   bullets,
   checkList,
   definitions,
-  type Html,
   SIMULATED_NOTICE,
   table,
   time,
   titledList,
 } from "../render/html/parts.js";
 import { contentPart, overview, pinnedFilesPart, timelinePart } from "../render/html/record-content.js";
+import { asName, asProse, type Html } from "../render/html/text.js";
 import { checksOf, headlineOf, isClaimed, remarksOn, subjectRowsOf } from "../render/wording.js";
 import type { AuditReport } from "../verify/audit.js";
 import { type Report, withHints } from "../verify/report.js";

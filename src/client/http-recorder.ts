@@ -25,7 +25,7 @@ import { InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { type SignedWalk, SignedWalkShape } from "../core/conduct/walk.js";
-import { type KeyList, KeyListShape } from "../core/log/checkpoint.js";
+import { type KeyList, KeyListShape } from "../core/log/key-list.js";
 import { defaultKeyUrl } from "../core/records/agreement/key-set.js";
 import type { Kind } from "../core/records/format.js";
 import { formatOf, formatOfFile, KINDS } from "../core/records/kinds.js";

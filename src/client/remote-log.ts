@@ -1,31 +1,23 @@
 // A log over HTTP: a running service, or its export on any file server.
 // Anything on the way can answer in the log's place. So only a checkpoint that the log signed, or a tile that
 // contradicts one, is a LogFault. Every other bad answer is Unreachable, and says nothing about the log.
+
 import { isUtf8 } from "node:buffer";
 import { counted, messageOf, printable, thousands } from "../core/base/display.js";
 import { randomHex, sameBytes } from "../core/base/encoding.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
+import { provenRootAt, requireExtension } from "../core/log/audit.js";
 import {
   type Checkpoint,
   isSignedBy,
-  type KeyList,
-  KeyListShape,
   type LogKey,
   MAX_CHECKPOINT_BYTES,
   namesKey,
   parseCheckpoint,
   parseLogKey,
 } from "../core/log/checkpoint.js";
-import {
-  decodeTile,
-  LogFault,
-  provenRootAt,
-  requireExtension,
-  TILE_WIDTH,
-  type Tile,
-  type TileReader,
-  tilePath,
-} from "../core/log/tiles.js";
+import { type KeyList, KeyListShape } from "../core/log/key-list.js";
+import { decodeTile, LogFault, TILE_WIDTH, type Tile, type TileReader, tilePath } from "../core/log/tiles.js";
 import type { TreeHead } from "../core/log/tree.js";
 import { type Download, download, looksLikeWebPage } from "../net/request.js";
 import { Unreachable } from "../net/unreachable.js";

@@ -3,7 +3,7 @@ import { InputError } from "../core/base/errors.js";
 import { closedObject, described, Sha256Hex } from "../core/base/shape.js";
 import { sentencesOf } from "../core/records/format.js";
 import { readAddress } from "../core/records/look-up.js";
-import { excerpt } from "../render/html/parts.js";
+import { excerpt } from "../render/html/text.js";
 import { checksOf, headlineOf, stepsInWords, walksIn } from "../render/wording.js";
 import { type Hints, type Report, withHints } from "../verify/report.js";
 import { requireTrust } from "../verify/trust.js";

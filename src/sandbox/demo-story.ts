@@ -1,4 +1,5 @@
 // What `chirograph demo` shows. Each sentence is said only once it has happened.
+
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DeclinedError } from "../agent/errors.js";
@@ -16,6 +17,7 @@ import { refusalsIn } from "../core/records/format.js";
 import { appendEvent, issueReceipt } from "../core/records/receipt/issue.js";
 import type { Playground } from "./playground.js";
 import { type Agent, newAgent, sampleAgreement, sampleDescription, sampleReceipt } from "./samples.js";
+import type { Sandbox } from "./sandbox.js";
 
 export const SELLER = "seller.example";
 const ORDER = "order-1";
@@ -157,36 +159,6 @@ export class Story {
     return text;
   }
 
-  /** Files one record of each sort that has a page, and returns their URLs. */
-  async fileMoreRecords(): Promise<string[]> {
-    const { sandbox } = this.playground;
-    const [press, studio] = [sandbox.agent("press.example"), sandbox.agent("studio.example")];
-    const merchant = sandbox.merchant("kitchens.example");
-    const inquired = await issueReceipt(sampleReceipt(merchant), merchant);
-    const charged = await appendEvent(inquired, { type: "commitment.charged", actor: "principal" }, merchant);
-    const reserved = await appendEvent(
-      charged,
-      { type: "commitment.reserved", detail: { quote: "Q-118" } },
-      merchant,
-    );
-    const records = [
-      await sampleAgreement(press, studio, { publication: "public", schema: V1 }),
-      await sampleAgreement(press, studio, { publication: "private" }),
-      reserved,
-      await appendEvent(reserved, { type: "commitment.redeemed" }, merchant),
-    ];
-    const filed = await Promise.all(records.map((record) => this.#client.submit(record)));
-    for (const { canonical_sha256 } of filed)
-      await this.#client.waitForProof(canonical_sha256, { until: "anchored", onStatus: sandbox.mine });
-
-    const unanchored = await this.#client.submit(
-      await sampleAgreement(studio, press, { publication: "public" }),
-    );
-    await this.#client.waitForProof(unanchored.canonical_sha256);
-    const parked = await this.#client.submit(await sampleAgreement(press, newAgent("offline.example")));
-    return [...filed, unanchored, parked].map(({ url }) => url);
-  }
-
   #open({ domain, signer }: Agent, measurer: string, decide?: Decide): Promise<Party> {
     const { sandbox, environment, url: server, logKey, folder } = this.playground;
     return openParty(
@@ -225,4 +197,31 @@ export class Story {
     const miner = setInterval(this.playground.sandbox.mine, 200);
     return work().finally(() => clearInterval(miner));
   }
+}
+
+/** Files one record of each sort that has a page, and returns their URLs. */
+export async function fileMoreRecords(client: ChirographClient, sandbox: Sandbox): Promise<string[]> {
+  const [press, studio] = [sandbox.agent("press.example"), sandbox.agent("studio.example")];
+  const merchant = sandbox.merchant("kitchens.example");
+  const inquired = await issueReceipt(sampleReceipt(merchant), merchant);
+  const charged = await appendEvent(inquired, { type: "commitment.charged", actor: "principal" }, merchant);
+  const reserved = await appendEvent(
+    charged,
+    { type: "commitment.reserved", detail: { quote: "Q-118" } },
+    merchant,
+  );
+  const records = [
+    await sampleAgreement(press, studio, { publication: "public", schema: V1 }),
+    await sampleAgreement(press, studio, { publication: "private" }),
+    reserved,
+    await appendEvent(reserved, { type: "commitment.redeemed" }, merchant),
+  ];
+  const filed = await Promise.all(records.map((record) => client.submit(record)));
+  for (const { canonical_sha256 } of filed)
+    await client.waitForProof(canonical_sha256, { until: "anchored", onStatus: sandbox.mine });
+
+  const unanchored = await client.submit(await sampleAgreement(studio, press, { publication: "public" }));
+  await client.waitForProof(unanchored.canonical_sha256);
+  const parked = await client.submit(await sampleAgreement(press, newAgent("offline.example")));
+  return [...filed, unanchored, parked].map(({ url }) => url);
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { keyDocument } from "../core/records/agreement/key-set.js";
 import { SandboxCalendar } from "./calendar.js";
 import { SimulatedChain } from "./chain.js";
-import { KeyHost } from "./domains.js";
+import { KeyHost } from "./key-host.js";
 import { type Agent, type Merchant, newAgent, newMerchant } from "./samples.js";
 
 /** Everything that the service calls, on loopback. The chain is simulated. */

@@ -1,5 +1,6 @@
 // What the auditor brings. Anyone can make evidence that agrees with itself, so every `ok` rests on something here.
 // The library, the command, the page and the MCP tools all read it through `readTrust`.
+
 import type { Check } from "../core/base/checks.js";
 import { printable } from "../core/base/display.js";
 import type { SignatureCheck } from "../core/base/ed25519.js";
@@ -7,7 +8,7 @@ import { HEX_32_BYTES, toUtf8 } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { parseInstant } from "../core/base/instant.js";
 import { sha256Hex } from "../core/base/platform.js";
-import { type TrustedKey, trustedKeys } from "../core/log/checkpoint.js";
+import { type TrustedKey, trustedKeys } from "../core/log/key-list.js";
 import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
 import { type BlockHeader, HEADER_HEX, hasProofOfWork, parseHeader } from "../core/ots/block-header.js";
 import {

@@ -1,11 +1,13 @@
 // Recorded exchanges with a real calendar and node: our calls must read them, and the sandbox must answer alike.
+
 import { deepStrictEqual, equal, rejects } from "node:assert/strict";
 import { createServer } from "node:http";
 import { toHex } from "../../src/core/base/encoding.js";
 import { decodeProof, decodeTimestamp, encodeProof } from "../../src/core/ots/codec.js";
 import { graft, nodesOf, pendingClaimsOf } from "../../src/core/ots/timestamp.js";
 import { headerSource } from "../../src/net/bitcoin.js";
-import { collectBranch, submitDigest, upgradeBranch } from "../../src/net/calendars.js";
+import { collectBranch, submitDigest } from "../../src/net/calendars.js";
+import { upgradeBranch } from "../../src/net/upgrade.js";
 import { SandboxCalendar } from "../../src/sandbox/calendar.js";
 import { SimulatedChain } from "../../src/sandbox/chain.js";
 import { serveOnLoopback } from "../../src/sandbox/loopback.js";

@@ -7,7 +7,7 @@ import { guardedDialler, guardedResolver, isPublicAddress } from "../../src/net/
 import { keyFetcher } from "../../src/net/key-fetcher.js";
 import { download, request } from "../../src/net/request.js";
 import { withoutPasswords } from "../../src/net/urls.js";
-import { KeyHost } from "../../src/sandbox/domains.js";
+import { KeyHost } from "../../src/sandbox/key-host.js";
 import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { serverForTest, silentServerForTest } from "../support/loopback.js";

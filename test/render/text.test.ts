@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { asName, asValue } from "../../src/render/html/parts.js";
+import { asName, asValue } from "../../src/render/html/text.js";
 
 const seen = (markup) => markup.toString().replace(/<[^>]*>/g, "");
 

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { auditLog, type LogAudit, type LogTrustOptions, type Witnessing } from "../../auditor/log-audit.js";
 import { counted, thousands } from "../../core/base/display.js";
 import { naming } from "../../core/base/errors.js";
-import { trustedKeys } from "../../core/log/checkpoint.js";
+import { trustedKeys } from "../../core/log/key-list.js";
 import { parsePolicy } from "../../core/log/policy.js";
 import { exitsWith, logKeyFlag, onlyOnce, policyFlag, withJson } from "../flags.js";
 import { fromFile } from "../input.js";

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { counted } from "../../core/base/display.js";
 import { withDatabase, withSnapshot } from "../../server/operator/access.js";
-import { checkAnchors, checkStore, withFaults } from "../../server/operator/check.js";
+import { checkStore, withFaults } from "../../server/operator/check.js";
+import { checkAnchors } from "../../server/operator/check-anchors.js";
 import { exitsWith, withJson } from "../flags.js";
 import { linesOfCheck, operatorSettings, withProgress } from "../operator.js";
 import { EXIT, type Exit, type JsonOption, report } from "../output.js";

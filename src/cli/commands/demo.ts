@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { ChirographClient } from "../../client/client.js";
 import { fromBase64 } from "../../core/base/encoding.js";
 import { sha256 } from "../../core/base/platform.js";
 import { readShape, valueOrThrow } from "../../core/base/shape.js";
@@ -9,7 +10,7 @@ import { SIMULATED } from "../../core/ots/block-header.js";
 import { BundleShape, DealFileShape } from "../../core/records/bundle.js";
 import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
 import { timelineLines, verifyCommand } from "../../render/terminal.js";
-import { SELLER, Story } from "../../sandbox/demo-story.js";
+import { fileMoreRecords, SELLER, Story } from "../../sandbox/demo-story.js";
 import { type Playground, startPlayground } from "../../sandbox/playground.js";
 import { verify, verifyBundle } from "../../verify/verify.js";
 import { untilSignalled } from "../exit.js";
@@ -69,7 +70,15 @@ async function demo(flags: JsonOption & { out: string; keep?: boolean }): Promis
       `  npx ${verifyCommand(files.deal, logKey, withBlocks(block))}`,
       `  npx ${verifyCommand(files.bundle, logKey, withBlocks(block.slice(0, 1)))}`,
     );
-    const links = flags.keep ? [`${url}/agreement/${address}`, ...(await story.fileMoreRecords())] : [];
+    const links = flags.keep
+      ? [
+          `${url}/agreement/${address}`,
+          ...(await fileMoreRecords(
+            new ChirographClient(url, { signal: interrupted.signal }),
+            playground.sandbox,
+          )),
+        ]
+      : [];
     if (flags.json)
       sayJson({
         simulated: true,

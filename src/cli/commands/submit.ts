@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import { saveEvidence } from "../../auditor/evidence-folder.js";
+import { submitInBulk } from "../../client/bulk.js";
 import type { ChirographClient, WaitOptions } from "../../client/client.js";
 import { HttpRecorder } from "../../client/http-recorder.js";
 import { pinnedBytes } from "../../client/records.js";
-import { isParked, ServiceError, submitInBulk } from "../../client/retries.js";
+import { isParked, ServiceError } from "../../client/retries.js";
 import type { BulkLine, ErrorDocument, StatusDocument } from "../../core/api/documents.js";
 import { InputError } from "../../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../../core/base/json.js";

@@ -1,7 +1,7 @@
 // Every route, as data. OpenAPI and the reference page are both made from this list.
 
 import { SignedWalkShape } from "../conduct/walk.js";
-import { KeyListShape } from "../log/checkpoint.js";
+import { KeyListShape } from "../log/key-list.js";
 import type { Kind } from "../records/format.js";
 import { formatOf } from "../records/kinds.js";
 import {

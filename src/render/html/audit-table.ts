@@ -1,22 +1,13 @@
 // An audit of many files as a table. The verifier page and the report for a client both show it.
+
 import { html } from "hono/html";
 import { counted, thousands } from "../../core/base/display.js";
 import { priceInWords, type Row } from "../../core/records/description.js";
 import type { AuditReport, FileReport } from "../../verify/audit.js";
 import { CHECK_NAMES, type CheckName, reasonOf } from "../../verify/report.js";
 import { BASIS_WORDS, contentRows, isClaimed, limitsOf, partiesOf, presentRows } from "../wording.js";
-import {
-  asName,
-  asProse,
-  badge,
-  date,
-  definitions,
-  excerpt,
-  type Html,
-  RESULT_WORDS,
-  SIMULATED_NOTICE,
-  titledList,
-} from "./parts.js";
+import { badge, date, definitions, RESULT_WORDS, SIMULATED_NOTICE, titledList } from "./parts.js";
+import { asName, asProse, excerpt, type Html } from "./text.js";
 
 /** Worst first, which is the order of the table. */
 const STANDINGS = [

@@ -1,4 +1,5 @@
 // The report that an auditor prints for a client: one HTML file that needs nothing else and runs no script.
+
 import { html } from "hono/html";
 import { counted } from "../../core/base/display.js";
 import type { AuditReport, FileReport } from "../../verify/audit.js";
@@ -6,8 +7,9 @@ import { CHECK_NAMES, type CheckName } from "../../verify/report.js";
 import { walksIn } from "../wording.js";
 import { auditBasis, auditHeadline, auditTable } from "./audit-table.js";
 import { render } from "./layout.js";
-import { asName, bullets, definitions, type Html, time, titledList } from "./parts.js";
+import { bullets, definitions, time, titledList } from "./parts.js";
 import { timelinePart } from "./record-content.js";
+import { asName, type Html } from "./text.js";
 
 const MEANINGS: Record<CheckName, string> = {
   signatures: "The record follows its format's rules, and has not changed since it was signed.",

@@ -2,8 +2,8 @@ import { html, raw } from "hono/html";
 import { printable } from "../../core/base/display.js";
 import { toBase64, toUtf8 } from "../../core/base/encoding.js";
 import { sha256 } from "../../core/base/platform.js";
-import type { Html } from "./parts.js";
 import { STYLE } from "./style.js";
+import type { Html } from "./text.js";
 
 export interface Page {
   title: string;

@@ -1,10 +1,12 @@
 // What the record itself says.
+
 import { html } from "hono/html";
 import { type Answer, priceInWords, type RecordDescription } from "../../core/records/description.js";
 import { PIN_NAMES, type Pin } from "../../core/records/format.js";
 import type { Report } from "../../verify/report.js";
 import { stepsInWords } from "../wording.js";
-import { asName, asProse, asValue, badge, definitions, type Html, table, time } from "./parts.js";
+import { badge, definitions, table, time } from "./parts.js";
+import { asName, asProse, asValue, type Html } from "./text.js";
 
 const answerPart = ({ text, quotation }: Answer) =>
   html`${text && html`<p>${asProse(text)}</p>`}${quotation !== undefined && html`<blockquote>${asValue(quotation)}</blockquote>`}`;

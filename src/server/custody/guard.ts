@@ -1,26 +1,13 @@
 // Tells the database what only a process can know: the journal, and checkpoints that were signed before.
 // All of it can halt a store. None of it can clear one, except that a failover may be followed.
 
-import { join } from "node:path";
-import { counted, thousands } from "../../core/base/display.js";
-import { sameBytes } from "../../core/base/encoding.js";
-import { InputError } from "../../core/base/errors.js";
-import {
-  type Checkpoint,
-  isSignedBy,
-  type LogKey,
-  namesKey,
-  parseCheckpoint,
-} from "../../core/log/checkpoint.js";
-import { rootAt } from "../../core/log/tree.js";
-import { readIfPresent, replaceFile } from "../../disk/durable.js";
-import { withLock } from "../../disk/lock.js";
+import { type Checkpoint, isSignedBy, namesKey } from "../../core/log/checkpoint.js";
 import type { Halt } from "../store/custody.js";
 import type { Database } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
-import type { Log } from "../store/log.js";
 import { type LogHistory, logHistoryOn } from "../store/log-store.js";
 import { Journal } from "./journal.js";
+import { conflictWith, LastCheckpointFile } from "./last-checkpoint.js";
 
 export interface GuardOptions {
   dataDir: string;
@@ -136,48 +123,4 @@ export async function problemWith(
     return `belongs to another log, or to an origin that this database does not know: ${saved.origin}.`;
   const key = keys.find((each) => namesKey(saved, each));
   return key && !(await isSignedBy(saved, key)) ? damaged : undefined;
-}
-
-/** The last checkpoint, kept outside the database. It can show that a database is old, but never that it is new. */
-export class LastCheckpointFile {
-  readonly path: string;
-
-  constructor(dataDir: string) {
-    this.path = join(dataDir, "last-checkpoint");
-  }
-
-  /** It is written after the commit, so read it before the database, and it is never ahead by chance. */
-  async read(): Promise<Checkpoint | "damaged" | undefined> {
-    const bytes = await readIfPresent(this.path);
-    try {
-      return bytes && parseCheckpoint(bytes.toString());
-    } catch (error) {
-      if (error instanceof InputError) return "damaged";
-      throw error;
-    }
-  }
-
-  /** Only ever moves forward, however many workers share the folder. `keys` are the log's, oldest first. */
-  async advanceTo(checkpoint: Checkpoint, keys: LogKey[]): Promise<void> {
-    const placeOf = ({ origin }: Checkpoint) => keys.findIndex((key) => key.origin === origin);
-    const isNewer = async () => {
-      const saved = await this.read();
-      if (!saved) return true;
-      if (saved === "damaged" || placeOf(saved) < 0) return false;
-      return (placeOf(checkpoint) - placeOf(saved) || checkpoint.size - saved.size) > 0;
-    };
-    if (!(await isNewer())) return;
-    await withLock(`${this.path}.lock`, async () => {
-      if (await isNewer()) await replaceFile(this.path, checkpoint.text);
-    });
-  }
-}
-
-/** Why the log in the database does not extend this checkpoint, if it does not. */
-export async function conflictWith({ size, root }: Checkpoint, log: Log): Promise<string | undefined> {
-  const { entries } = await log.progress();
-  if (entries < size)
-    return `The database holds ${counted(entries, "log entry", "log entries")}, but a checkpoint was signed for ${thousands(size)}.`;
-  if (sameBytes(await rootAt(size, log.nodes), root)) return undefined;
-  return `The database's first ${thousands(size)} entries are not those that a checkpoint was signed for.`;
 }

@@ -1,4 +1,5 @@
 // The log's private key, in its file, and the start of a new log.
+
 import { mkdir, realpath, rename } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { Signer } from "../../core/base/ed25519.js";
@@ -11,8 +12,8 @@ import type { Settings } from "../settings.js";
 import type { Database } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
 import { logWritersOn } from "../store/log-store.js";
-import { LastCheckpointFile } from "./guard.js";
 import { Journal } from "./journal.js";
+import { LastCheckpointFile } from "./last-checkpoint.js";
 
 export interface SigningKey {
   key: NumberedKey;

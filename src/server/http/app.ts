@@ -5,10 +5,11 @@ import { openApi } from "../../core/api/openapi.js";
 import { reasonNotReady } from "../health-monitor.js";
 import { Failure, failureOf, notFound, unavailable } from "../intake/failure.js";
 import { METRICS_TYPE } from "../metrics.js";
-import { type App, answer, Bodies, CACHE, type Context, type Env, json, type Request } from "./context.js";
+import { type App, answer, CACHE, type Context, type Env, json, type Request } from "./context.js";
 import { mcpRoute } from "./mcp-route.js";
 import { errorPageAnswer, pageRoutes } from "./page-routes.js";
 import { recordRoutes, wantsPage } from "./record-routes.js";
+import { Bodies } from "./requests.js";
 
 const PREFLIGHT = {
   "access-control-allow-origin": "*",

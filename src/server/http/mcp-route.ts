@@ -7,7 +7,8 @@ import { keylessTools, type ToolsRecorder } from "../../mcp/keyless-tools.js";
 import { Capacity } from "../intake/capacity.js";
 import { Failure, failureOf } from "../intake/failure.js";
 import { MCP } from "../intake/limits.js";
-import type { App, Bodies, Context, Request } from "./context.js";
+import type { App, Context, Request } from "./context.js";
+import type { Bodies } from "./requests.js";
 
 export function mcpRoute(app: App, context: Context, bodies: Bodies): void {
   const inHand = new Capacity(MCP.bytesInHand);

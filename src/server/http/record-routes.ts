@@ -6,16 +6,15 @@ import type { Body } from "../intake/recorder.js";
 import {
   type App,
   answer,
-  type Bodies,
   CACHE,
   type Context,
   type HeaderMap,
   json,
-  preferredWait,
   type Request,
   unwrap,
 } from "./context.js";
 import { recordPageAnswer } from "./page-routes.js";
+import { type Bodies, preferredWait } from "./requests.js";
 
 const BULK_IDLE_MS = 180_000;
 const RECORD_FILE = /^(.*?)(\.json|\.json\.ots|\.bundle\.json)?$/s;

@@ -1,4 +1,5 @@
 // What anyone may read with no address in hand: the listings, the log's own files, and what the pages show.
+
 import type { ErasureList, Listing, StatusDocument } from "../../core/api/documents.js";
 import { fromUtf8 } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
@@ -8,14 +9,15 @@ import { encodeTile, parseTilePath, tileAt } from "../../core/log/tiles.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
 import type { RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
-import type { Sealer } from "../jobs/seal.js";
+import type { Sealer } from "../jobs/sealer.js";
 import { anchorOf } from "../store/batches.js";
 import type { Tombstone } from "../store/erasures.js";
 import { sealOf } from "../store/evidence.js";
 import type { Store } from "../store/store.js";
 import type { HomeView } from "../web/home.js";
 import type { ListingView } from "../web/listing.js";
-import { type RecordView, readStoredRecord, type Version } from "../web/record.js";
+import { type RecordView, readStoredRecord } from "../web/record.js";
+import type { Version } from "../web/versions.js";
 import { badRequest, notFound } from "./failure.js";
 import { anchoringOf, type Site, urlOf } from "./status.js";
 

@@ -1,4 +1,5 @@
 // A party's feed: the filings that name its domain, for whoever shows that the domain serves their key.
+
 import type { FeedEntry, FeedPage } from "../../core/api/documents.js";
 import { messageOf, printable } from "../../core/base/display.js";
 import { fromUtf8 } from "../../core/base/encoding.js";
@@ -8,13 +9,14 @@ import { formatOf } from "../../core/records/kinds.js";
 import { readSignature, type SignatureHeaders } from "../../net/signed-requests.js";
 import { bundleFor } from "../store/evidence.js";
 import type { FeedRow } from "../store/feeds.js";
+import type { BundleWait } from "./bundle-wait.js";
 import type { Capacity } from "./capacity.js";
 import type { Client } from "./clients.js";
 import { badRequest, Failure } from "./failure.js";
 import { FRESH_MS } from "./intake.js";
 import type { KeyCache } from "./key-cache.js";
 import { FEED } from "./limits.js";
-import type { BundleWait, Site } from "./status.js";
+import type { Site } from "./status.js";
 
 export interface FeedRequest {
   domain: string;

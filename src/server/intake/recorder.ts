@@ -1,4 +1,5 @@
 // The service with no transport. Every way in is a thin layer over this, so its limits and rules exist once.
+
 import type { Logger } from "pino";
 import type {
   BulkLine,
@@ -19,6 +20,8 @@ import type { Kind } from "../../core/records/format.js";
 import type { Measurer } from "../conduct/measurer.js";
 import type { Metrics } from "../metrics.js";
 import { attach, subscribe, type Target, urlToSubscribe } from "./additions.js";
+import { fileLines, lineOf, linesOf } from "./bulk.js";
+import type { BundleWait } from "./bundle-wait.js";
 import type { Capacity } from "./capacity.js";
 import type { Catalogue } from "./catalogue.js";
 import type { Caller, Client, Clients } from "./clients.js";
@@ -26,8 +29,8 @@ import { Failure, failureOf, notFound } from "./failure.js";
 import type { Feed, FeedRequest } from "./feed.js";
 import { BODY, BULK, BUNDLE_WAIT, MAX_PINNED_BYTES, REQUEST_OVERHEAD_BYTES, tooLarge } from "./limits.js";
 import type { Reader, StoredFile } from "./reader.js";
-import { type BundleWait, type Site, storedFacts } from "./status.js";
-import { fileLines, lineOf, linesOf, type Submissions } from "./submissions.js";
+import { type Site, storedFacts } from "./status.js";
+import type { Submissions } from "./submissions.js";
 
 /** A function is called only once the caller is admitted, so that a refused caller's body is never held. */
 type ReadBody = (limit: number) => Promise<Uint8Array>;

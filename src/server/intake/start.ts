@@ -8,13 +8,15 @@ import { type DiallerOptions, guardedDialler } from "../../net/dialler.js";
 import { keyFetcher } from "../../net/key-fetcher.js";
 import { Measurer } from "../conduct/measurer.js";
 import type { HealthMonitor } from "../health-monitor.js";
-import { type Context, callerOf } from "../http/context.js";
+import type { Context } from "../http/context.js";
+import { callerOf } from "../http/requests.js";
 import { deliverJob } from "../jobs/deliver.js";
 import { retryJob } from "../jobs/retry.js";
 import type { RunningLog } from "../jobs/start.js";
 import { Metrics } from "../metrics.js";
 import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
+import { BundleWait } from "./bundle-wait.js";
 import { Capacity } from "./capacity.js";
 import { Catalogue } from "./catalogue.js";
 import { Checker } from "./checker.js";
@@ -25,7 +27,6 @@ import { KeyCache } from "./key-cache.js";
 import { BULK, LOAD, statedLimits } from "./limits.js";
 import { Reader } from "./reader.js";
 import { ServiceRecorder, type Shared } from "./recorder.js";
-import { BundleWait } from "./status.js";
 import { Submissions } from "./submissions.js";
 
 interface IntakeDependencies {

@@ -8,10 +8,12 @@ import type { Settings } from "../settings.js";
 import { type Database, isUnavailable } from "../store/database.js";
 import { holdsLog } from "../store/scan.js";
 import type { Store } from "../store/store.js";
-import { Sealer, sealJob } from "./seal.js";
+import { sealJob } from "./seal.js";
+import { Sealer } from "./sealer.js";
 import { stampJob } from "./stamp.js";
 import { upgradeJob } from "./upgrade.js";
-import { WitnessPanel, witnessJob } from "./witness.js";
+import { witnessJob } from "./witness.js";
+import { WitnessPanel } from "./witness-panel.js";
 
 /** Opens the log or starts a new one, and makes the jobs that seal, witness and anchor it. */
 export async function startLog(

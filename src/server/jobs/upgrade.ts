@@ -2,20 +2,19 @@
 
 import type { Logger } from "pino";
 import { InputError } from "../../core/base/errors.js";
-import { memoize } from "../../core/base/memoize.js";
-import { type BlockHeader, type HeaderSource, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { nodeAt } from "../../core/ots/timestamp.js";
-import { type BitcoinSource, headerSource, needsRest } from "../../net/bitcoin.js";
-import { judgeBranch, type Upgrade, upgradeBranch } from "../../net/calendars.js";
-import { type RetryOptions, retryDelay } from "../../net/retry.js";
+import { type BitcoinSource, needsRest } from "../../net/bitcoin.js";
+import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
-import type { BlockHeaders, DueBranch, HeaderAnswer } from "../store/anchoring.js";
+import { judgeBranch, type Upgrade, upgradeBranch } from "../../net/upgrade.js";
+import type { DueBranch } from "../store/anchoring.js";
 import type { Batch } from "../store/batches.js";
 import { BITCOIN_SOURCE } from "../store/health.js";
 import type { Store } from "../store/store.js";
 import { digestOf, followBlock, merging } from "./batch-proof.js";
 import { DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
+import { sharedHeaders } from "./shared-headers.js";
 import { GIVE_UP_SECONDS, LOST_AFTER_SECONDS } from "./stamp.js";
 
 /** How long an anchor's block is watched. Bitcoin's longest reorganisation took hours. */
@@ -128,47 +127,4 @@ export function upgradeJob(
       await (id.startsWith(BLOCK) ? lookAgain(Number(id.slice(BLOCK.length))) : upgradeOne(Number(id)));
     },
   };
-}
-
-/** Bitcoin's blocks have been harder than this since 2017. The protocol's own floor can be met on a laptop. */
-const EASIEST_RECENT_TARGET = 2n ** 184n;
-
-/** Long enough that hundreds of batches do not each ask a source that is down. */
-const FAILURE_SECONDS = 60;
-
-/**
- * Hundreds of batches end in one block, and public explorers limit requests by the hour. So an answer is kept in
- * the database for `seconds`, for every worker to use.
- */
-export function sharedHeaders(
-  kept: BlockHeaders,
-  source: BitcoinSource,
-  seconds: number,
-  waiting?: RetryOptions,
-): HeaderSource {
-  const { network } = source;
-  const fetchHeader = headerSource(source, undefined, waiting);
-
-  async function ask(height: number): Promise<HeaderAnswer> {
-    try {
-      const { hex, target } = await fetchHeader(height);
-      if (network !== "mainnet" || target <= EASIEST_RECENT_TARGET) return { header: hex, problem: null };
-      return { header: null, problem: "The Bitcoin source gave a header far too easy for a recent block" };
-    } catch (error) {
-      if (!(error instanceof Unreachable)) throw error;
-      return { header: null, problem: error.message };
-    }
-  }
-
-  async function lookUp(height: number): Promise<BlockHeader> {
-    // Sharing only saves requests, and a failure of the database must not be blamed on the Bitcoin source.
-    const found = await kept.find(network, height).catch(() => undefined);
-    const isFresh = found && found.ageSeconds < (found.header ? seconds : Math.min(seconds, FAILURE_SECONDS));
-    const answer = isFresh ? found : await ask(height);
-    if (!isFresh) await kept.keep(network, height, answer).catch(() => {});
-    if (answer.header === null) throw new Unreachable(answer.problem);
-    return parseHeader(answer.header);
-  }
-
-  return memoize(lookUp, { keep: "nothing" });
 }

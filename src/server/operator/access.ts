@@ -1,19 +1,13 @@
 // How the operator's commands reach the database, whether or not the service is running.
+
 import { existsSync } from "node:fs";
 import { InputError } from "../../core/base/errors.js";
 import { Guard } from "../custody/guard.js";
 import { Journal } from "../custody/journal.js";
 import { Custody, describeHalt, type Halt, isHandedOver } from "../store/custody.js";
 import type { Database, Sql } from "../store/database.js";
-import {
-  connectForCommand,
-  type DatabaseSettings,
-  embedded,
-  embeddedFolder,
-  migrate,
-  pendingMigrations,
-  using,
-} from "../store/open.js";
+import { migrate, pendingMigrations } from "../store/migrate.js";
+import { connectForCommand, type DatabaseSettings, embedded, embeddedFolder, using } from "../store/open.js";
 import { holdsLog, inSnapshot } from "../store/scan.js";
 
 export type OnProgress = (done: number, total: number) => void;

@@ -7,12 +7,13 @@ import { counted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
-import { conflictWith } from "../custody/guard.js";
+import { conflictWith } from "../custody/last-checkpoint.js";
 import { Custody } from "../store/custody.js";
 import { inTransaction, type Sql } from "../store/database.js";
 import { Log } from "../store/log.js";
-import { appliedMigrations, type DatabaseSettings, tablesOf } from "../store/open.js";
-import { countRows, describeLog, readCounters, readTable } from "../store/scan.js";
+import { appliedMigrations, tablesOf } from "../store/migrate.js";
+import type { DatabaseSettings } from "../store/open.js";
+import { countRows, describeLog, readCounters, readTable } from "../store/tables.js";
 import { haltedError, type OnProgress, withDatabase, withSnapshot } from "./access.js";
 import { encodeBackup, type Header, logIn, type Page, readHeader } from "./backup-file.js";
 

@@ -10,7 +10,7 @@ import { assembleProof } from "../../core/ots/codec.js";
 import { writeBundle } from "../../core/records/bundle.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { readIfPresent, replaceFile } from "../../disk/durable.js";
-import { conflictWith } from "../custody/guard.js";
+import { conflictWith } from "../custody/last-checkpoint.js";
 import { erasureList } from "../intake/catalogue.js";
 import { digestOf } from "../jobs/batch-proof.js";
 import type { Sql } from "../store/database.js";

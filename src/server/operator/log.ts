@@ -1,22 +1,20 @@
 // The operator's decisions about the log: to start it, to replace its key, and how to go on after a halt.
+
 import { rm } from "node:fs/promises";
 import { pino } from "pino";
 import type { Signer } from "../../core/base/ed25519.js";
 import { InputError, naming } from "../../core/base/errors.js";
 import { generatePrivateKey, signerFromPem } from "../../core/base/private-key.js";
-import {
-  type LogKey,
-  logKeyOf,
-  nextOrigin,
-  parseCheckpoint,
-  signCheckpoint,
-} from "../../core/log/checkpoint.js";
+import { type LogKey, logKeyOf, parseCheckpoint, signCheckpoint } from "../../core/log/checkpoint.js";
+import { nextOrigin } from "../../core/log/key-list.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { readIfPresent } from "../../disk/durable.js";
-import { conflictWith, type Guard } from "../custody/guard.js";
+import type { Guard } from "../custody/guard.js";
+import { conflictWith } from "../custody/last-checkpoint.js";
 import { installKey, startNewLog, wasReplaced } from "../custody/log-key.js";
-import { Sealer } from "../jobs/seal.js";
-import { WitnessPanel, witnessJob } from "../jobs/witness.js";
+import { Sealer } from "../jobs/sealer.js";
+import { witnessJob } from "../jobs/witness.js";
+import { WitnessPanel } from "../jobs/witness-panel.js";
 import type { Settings } from "../settings.js";
 import { describeHalt, type Halt, isUnproven } from "../store/custody.js";
 import type { Database } from "../store/database.js";

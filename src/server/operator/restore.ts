@@ -3,7 +3,7 @@ import { counted } from "../../core/base/display.js";
 import { hasCode, InputError } from "../../core/base/errors.js";
 import { Guard } from "../custody/guard.js";
 import { type Applied, Journal } from "../custody/journal.js";
-import { WitnessPanel } from "../jobs/witness.js";
+import { WitnessPanel } from "../jobs/witness-panel.js";
 import type { Settings } from "../settings.js";
 import { Custody, type Halt } from "../store/custody.js";
 import { type Database, exclusively, inTransaction, type Sql } from "../store/database.js";
@@ -11,24 +11,14 @@ import { logHistoryOn } from "../store/log-store.js";
 import {
   appliedMigrations,
   applyMigrations,
-  embedded,
-  embeddedFolder,
   finishMigrating,
   migrate,
   migrationsAfter,
   tablesOf,
-  using,
-} from "../store/open.js";
-import {
-  countLacking,
-  countRows,
-  describeLog,
-  holdsLog,
-  inSnapshot,
-  withoutTriggers,
-  writeCounters,
-  writeRows,
-} from "../store/scan.js";
+} from "../store/migrate.js";
+import { embedded, embeddedFolder, using } from "../store/open.js";
+import { countLacking, holdsLog, inSnapshot } from "../store/scan.js";
+import { countRows, describeLog, withoutTriggers, writeCounters, writeRows } from "../store/tables.js";
 import { type OnProgress, openUnmigrated } from "./access.js";
 import { type Header, readHeader, readPages } from "./backup-file.js";
 import { type CheckResult, checkStore } from "./check.js";

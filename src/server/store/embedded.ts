@@ -12,8 +12,10 @@ import { tryLock, type Unlock } from "../../disk/lock.js";
 import { retrying } from "../../net/retry.js";
 import { watchFolder } from "../custody/folder-id.js";
 import { type Database, DRIVER_OPTIONS } from "./database.js";
-import { checkpointLockOf, copyFolder, createFolder, startEngine } from "./embedded/engine.js";
-import { admitGuests, connectAsGuest, Sessions } from "./embedded/sessions.js";
+import { checkpointLockOf, copyFolder } from "./embedded/copy.js";
+import { createFolder, startEngine } from "./embedded/engine.js";
+import { admitGuests, connectAsGuest } from "./embedded/guests.js";
+import { Sessions } from "./embedded/sessions.js";
 
 const MIB = 2 ** 20;
 /** The engine dies if it cannot start a new 16 MiB file of its write-ahead log. The rest is for one large write. */

@@ -5,7 +5,8 @@ import { Cosignatures } from "./cosignatures.js";
 import { Custody } from "./custody.js";
 import { type Database, exclusively, type Sql } from "./database.js";
 import { LogKeys } from "./keys.js";
-import { Log, SealWatch } from "./log.js";
+import { Log } from "./log.js";
+import { SealWatch } from "./seal-watch.js";
 import { Witnesses } from "./witnesses.js";
 
 /** The log's tables, on a pool or inside one transaction. */

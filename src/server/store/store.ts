@@ -1,4 +1,5 @@
 import type { Database, Sql } from "./database.js";
+import { Deliveries } from "./deliveries.js";
 import { Erasures } from "./erasures.js";
 import { Feeds } from "./feeds.js";
 import { Filings } from "./filings.js";
@@ -7,7 +8,7 @@ import { logHistoryOn, logWritersOn } from "./log-store.js";
 import { NewFilings } from "./new-filings.js";
 import { Parking } from "./parking.js";
 import { Pins, PinWriter } from "./pins.js";
-import { Deliveries, Subscriptions } from "./subscriptions.js";
+import { Subscriptions } from "./subscriptions.js";
 import { Tokens } from "./tokens.js";
 import { Walks } from "./walks.js";
 

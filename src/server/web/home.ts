@@ -2,15 +2,8 @@ import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { counted, thousands } from "../../core/base/display.js";
 import type { Page } from "../../render/html/layout.js";
-import {
-  asName,
-  badge,
-  definitions,
-  type Html,
-  SIMULATED_NOTICE,
-  table,
-  time,
-} from "../../render/html/parts.js";
+import { badge, definitions, SIMULATED_NOTICE, table, time } from "../../render/html/parts.js";
+import { asName, type Html } from "../../render/html/text.js";
 import { anchoredBadge, type ListingView, lookUpForm, recordsTable } from "./listing.js";
 
 export interface BatchRow extends Pick<StatusDocument, "calendars" | "bitcoin"> {

@@ -1,19 +1,12 @@
 // The list of public records, and the form that looks one up.
+
 import { html } from "hono/html";
 import type { Listing } from "../../core/api/documents.js";
 import { priceInWords, type RecordDescription } from "../../core/records/description.js";
 import type { Kind } from "../../core/records/format.js";
 import type { Page } from "../../render/html/layout.js";
-import {
-  asName,
-  asProse,
-  badge,
-  date,
-  excerpt,
-  type Html,
-  SIMULATED_NOTICE,
-  table,
-} from "../../render/html/parts.js";
+import { badge, date, SIMULATED_NOTICE, table } from "../../render/html/parts.js";
+import { asName, asProse, excerpt, type Html } from "../../render/html/text.js";
 
 export interface ListingView {
   records: (Listing["agreements"][number] & {

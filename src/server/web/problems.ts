@@ -1,8 +1,10 @@
 // What a browser sees in place of a record: an error, or a record that is not filed.
+
 import { html } from "hono/html";
 import type { StatusDocument } from "../../core/api/documents.js";
 import type { Page } from "../../render/html/layout.js";
-import { asProse, definitions, type Html, time } from "../../render/html/parts.js";
+import { definitions, time } from "../../render/html/parts.js";
+import { asProse, type Html } from "../../render/html/text.js";
 import { lookUpForm } from "./listing.js";
 
 export interface Problem {

@@ -1,4 +1,5 @@
 // Reading another party's documents: what is fetched again, and what is not.
+
 import { setMaxListeners } from "node:events";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { isWalkedBy } from "../../../src/agent/profile/conduct.js";
@@ -6,7 +7,7 @@ import { Counterparties } from "../../../src/agent/profile/counterparties.js";
 import { randomHex, toBase64, toUtf8 } from "../../../src/core/base/encoding.js";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { guardedDialler } from "../../../src/net/dialler.js";
-import { KeyHost } from "../../../src/sandbox/domains.js";
+import { KeyHost } from "../../../src/sandbox/key-host.js";
 import { newAgent } from "../../../src/sandbox/samples.js";
 import { until } from "../../support/waiting.js";
 

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
+import { recomputeLog, requireExtension } from "../../../src/core/log/audit.js";
 import {
   isSignedBy,
   logKeyOf,
@@ -8,13 +9,7 @@ import {
   signCheckpoint,
   stampedDigest,
 } from "../../../src/core/log/checkpoint.js";
-import {
-  parseTilePath,
-  positionsIn,
-  recomputeLog,
-  requireExtension,
-  tilePath,
-} from "../../../src/core/log/tiles.js";
+import { parseTilePath, positionsIn, tilePath } from "../../../src/core/log/tiles.js";
 import {
   checkConsistency,
   checkInclusion,

@@ -1,6 +1,6 @@
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { CallCounter } from "../../../src/server/intake/clients.js";
+import { CallCounter } from "../../../src/server/intake/call-counter.js";
 import { NO_SERVERS, startRedis } from "../../support/servers.js";
 import { stoppedClock } from "../../support/stopped-clock.js";
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { verifyBundle } from "../../../src/index.js";
-import { preferredWait } from "../../../src/server/http/context.js";
+import { preferredWait } from "../../../src/server/http/requests.js";
 import { recordMaker, withSignaturesSwapped } from "../../support/records.js";
 import { until } from "../../support/waiting.js";
 import { worldForTest } from "../../support/world.js";

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
+import { recomputeLog } from "../../../src/core/log/audit.js";
 import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
-import { recomputeLog } from "../../../src/core/log/tiles.js";
 import { verifyBundle } from "../../../src/index.js";
 import { WRITER_VERSION } from "../../../src/server/store/database.js";
-import { SealWatch } from "../../../src/server/store/log.js";
 import { logHistoryOn } from "../../../src/server/store/log-store.js";
+import { SealWatch } from "../../../src/server/store/seal-watch.js";
 import { HOUR, passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { BACKENDS, worldForTest } from "../../support/world.js";

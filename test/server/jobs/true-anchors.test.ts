@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { verifyBundle } from "../../../src/index.js";
 import { stampJob } from "../../../src/server/jobs/stamp.js";
 import { upgradeJob } from "../../../src/server/jobs/upgrade.js";
-import { checkAnchors } from "../../../src/server/operator/check.js";
+import { checkAnchors } from "../../../src/server/operator/check-anchors.js";
 import { storeOn } from "../../../src/server/store/store.js";
 import { DAY, HOUR, passTime } from "../../support/clock.js";
 import { sealedRecord } from "../../support/sealed-record.js";

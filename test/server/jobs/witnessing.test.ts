@@ -8,7 +8,7 @@ import { judgeCosignatures } from "../../../src/core/log/cosignature.js";
 import { parsePolicy } from "../../../src/core/log/policy.js";
 import { verifyBundle } from "../../../src/index.js";
 import { serveOnLoopback } from "../../../src/sandbox/loopback.js";
-import { WitnessPanel } from "../../../src/server/jobs/witness.js";
+import { WitnessPanel } from "../../../src/server/jobs/witness-panel.js";
 import { backUp } from "../../../src/server/operator/backup.js";
 import { logFiles } from "../../../src/server/operator/export.js";
 import { planRotation, rotateKey } from "../../../src/server/operator/log.js";

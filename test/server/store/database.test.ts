@@ -3,7 +3,7 @@ import { expect, inject, test } from "vitest";
 import { idFromStats } from "../../../src/server/custody/folder-id.js";
 import { createLogger, LogOutput } from "../../../src/server/logger.js";
 import { connectPostgres, isUnavailable } from "../../../src/server/store/database.js";
-import { allMigrations, tablesOf } from "../../../src/server/store/open.js";
+import { allMigrations, tablesOf } from "../../../src/server/store/migrate.js";
 import { machinesForTest } from "../../support/machines.js";
 import { freePort, newDatabase, query } from "../../support/servers.js";
 import { forTest, NO_SERVERS, worldForTest } from "../../support/world.js";

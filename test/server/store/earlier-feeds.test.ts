@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { expect, inject, test } from "vitest";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { connectPostgres, inTransaction } from "../../../src/server/store/database.js";
-import { allMigrations, applyMigrations, migrate } from "../../../src/server/store/open.js";
+import { allMigrations, applyMigrations, migrate } from "../../../src/server/store/migrate.js";
 import { query } from "../../support/servers.js";
 import { forTest, NO_SERVERS } from "../../support/world.js";
 

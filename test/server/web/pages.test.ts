@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { appendEvent, issueReceipt } from "../../../src/core/records/receipt/issue.js";
 import { ChirographClient } from "../../../src/index.js";
-import { fileMoreRecords } from "../../../src/sandbox/more-records.js";
+import { fileMoreRecords } from "../../../src/sandbox/demo-story.js";
 import { sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
 import { spawnService } from "../../../src/sandbox/service-process.js";
 import { accessibilityFaults, BROWSERS, browserForSuite } from "../../support/browser.js";

@@ -1,0 +1,50 @@
+// Filing many records with few requests.
+
+import type { BulkLine } from "../core/api/documents.js";
+import type { Recorder } from "../core/api/recorder.js";
+import { counted } from "../core/base/display.js";
+import { hasCode } from "../core/base/errors.js";
+import type { RecordFacts } from "../core/records/format.js";
+import { KINDS } from "../core/records/kinds.js";
+import { type RetryOptions, retrying } from "../net/retry.js";
+import { isParked, ServiceError, withRetries } from "./retries.js";
+
+/**
+ * Each record's line of the answer. A record that the service asks to be sent later is sent again, for as long as
+ * some get through. The records must fit in one request.
+ */
+export async function submitInBulk(
+  service: Recorder,
+  records: readonly RecordFacts[],
+  options: RetryOptions,
+): Promise<Map<RecordFacts, BulkLine>> {
+  const answers = new Map<RecordFacts, BulkLine>();
+  const secondsToWait = (record: RecordFacts) => {
+    const line = answers.get(record);
+    return line && !isParked(line) ? line.retry_after : undefined;
+  };
+  let waiting = records;
+
+  async function sendWaiting(): Promise<void> {
+    const sent = waiting;
+    for (const kind of KINDS) {
+      const ofKind = sent.filter((record) => record.kind === kind);
+      const texts = ofKind.map(({ text }) => text);
+      const lines = texts.length > 0 ? await withRetries(() => service.submitMany(kind, texts), options) : [];
+      for (const [i, record] of ofKind.entries()) if (lines[i]) answers.set(record, lines[i]);
+    }
+    waiting = sent.filter((record) => secondsToWait(record) !== undefined);
+    if (waiting.length < sent.length) return;
+    const why = `The service cannot take ${counted(waiting.length, "record")} yet.`;
+    const seconds = Math.max(1, ...waiting.map((record) => secondsToWait(record) ?? 0));
+    throw new ServiceError(503, { error: "no_progress", why }, seconds);
+  }
+
+  const isStalled = (error: unknown) => hasCode(error, "no_progress");
+  try {
+    while (waiting.length > 0) await retrying(sendWaiting, { ...options, shouldRetry: isStalled });
+  } catch (error) {
+    if (!isStalled(error)) throw error;
+  }
+  return answers;
+}
