@@ -15,7 +15,8 @@ async function fileAndWait(url: string, records: string[]) {
     const answer = fetch(`${url}/agreement`, { method: "POST", body, headers: { prefer: "wait=10" } });
     waits.push(
       answer.then(async (response) => {
-        equal((await response.json()).bundle.record, body);
+        const answer = await response.json();
+        equal(answer.bundle?.record, body, `No bundle: ${response.status} ${answer.why ?? answer.status}`);
         return (performance.now() - due) / 1000;
       }),
     );
