@@ -6,7 +6,9 @@ import type { Deployment, Rig } from "./rig.js";
 const [PER_SECOND, SECONDS] = [200, 15];
 
 /** Sent on a timetable, whatever the answers do, and timed from the moment at which each was due. */
-async function fileAndWait(url: string, records: string[]) {
+async function fileAndWait(url: string, [first, ...records]: string[]) {
+  // The parties' keys are fetched before the timetable starts.
+  equal((await fetch(`${url}/agreement`, { method: "POST", body: first })).status, 201);
   const started = performance.now();
   const waits: Promise<number>[] = [];
   for (const [index, body] of records.entries()) {
@@ -20,6 +22,8 @@ async function fileAndWait(url: string, records: string[]) {
         return (performance.now() - due) / 1000;
       }),
     );
+    // A failure is thrown below. Unhandled, it would end the run and leave its servers behind.
+    waits[index].catch(() => {});
   }
   const seconds = await Promise.all(waits);
   return { "median, s": percentile(seconds, 0.5), "p99, s": percentile(seconds, 0.99) };
