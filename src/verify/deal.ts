@@ -78,7 +78,8 @@ export async function verifyDeal(reading: JsonReading, trust: Trust): Promise<Ve
       checks,
       files,
       canonical_sha256: first?.report.canonical_sha256 ?? null,
-      block: first?.report.block,
+      // The block stands beside the terms in force, so it must be one that dates those.
+      block: inForce?.block,
       simulated: reports.some(({ simulated }) => simulated),
       domains_basis: BASES.find((basis) => reports.some((each) => each.domains_basis === basis)),
       quorum_met: inForce?.quorum_met && reports.every(({ quorum_met }) => quorum_met),

@@ -35,6 +35,7 @@ test("a deal file verifies, and its timeline says who said what, by which block,
     evidence: "deal",
     canonical_sha256: sha256Hex(deal.bundles[0].record),
     content: { price: { amount: "520.00" } },
+    block: log.blockOf(deal.bundles[1]),
   });
   expect(report.deal.timeline.map(({ type, standing, block }) => [type, standing, block.height])).toEqual(
     ["agreement", "amendment", "paid", "payment_received", "delivered", "disputed"].map((type, i) => [
