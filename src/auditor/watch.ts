@@ -170,7 +170,7 @@ function saveWatchState(folder: string, domain: string, { newest, open }: WatchS
   return replaceFile(statePath(folder, domain), lines.join(""));
 }
 
-export interface RecordCheck {
+interface RecordCheck {
   canonical_sha256: string;
   /** `pending` is the usual wait for a block or for witnesses. `unchecked` means that something is out of order. */
   stage: "verified" | "pending" | "erased" | "unchecked" | "failed";
@@ -180,7 +180,7 @@ export interface RecordCheck {
   file?: string;
 }
 
-export interface Watcher {
+interface Watcher {
   service: HttpRecorder;
   log: RemoteLog;
   trust: LogTrustOptions;

@@ -87,7 +87,7 @@ class ChosenList {
   }
 }
 
-export interface FormListener {
+interface FormListener {
   /** A file was chosen or removed, or Verify was pressed. `isAsked` if the user is waiting for a result. */
   ready(isAsked: boolean): void;
   /** Something was typed. */

@@ -24,7 +24,7 @@ import type { ChosenFile } from "./files.js";
 import { create, element, VerifierForm } from "./form.js";
 import { FIELD_HINTS, type Fields, type FormContent, field, trustIn } from "./trust.js";
 
-export const nothingChecked = (error: unknown): Html =>
+const nothingChecked = (error: unknown): Html =>
   html`<h2 class="unchecked">Nothing was checked</h2><p>${asProse(messageOf(error))}</p>`;
 
 function evidenceIn({ pinned, witnesses }: Report, { pinnedFiles }: CheckedFile): Html {
@@ -40,7 +40,7 @@ function evidenceIn({ pinned, witnesses }: Report, { pinnedFiles }: CheckedFile)
 }
 
 /** `report` is the audit's, which also knows what the other files show against this one. */
-export function fileResult(report: Report, checked: CheckedFile): Html {
+function fileResult(report: Report, checked: CheckedFile): Html {
   const { result, evidence, canonical_sha256, simulated } = report;
   // The words of a record that failed are not shown, lest they be read as what was agreed.
   const description = result === "failed" ? undefined : checked.description;
@@ -67,7 +67,7 @@ export function fileResult(report: Report, checked: CheckedFile): Html {
 
 const UNSIGNED_NOTICE = html`<p class="notice"><strong>The signatures were not checked.</strong> What follows is only what the file claims. Anyone could have written it.</p>`;
 
-export function auditResult(audit: AuditReport): Html {
+function auditResult(audit: AuditReport): Html {
   const opener = (file: string) =>
     html`<button type="button" class="link" data-file="${encodeURIComponent(file.toWellFormed())}">${asName(file)}</button>`;
   const hints = { ...FIELD_HINTS, block: `List it under ${field("blocks")}.` };
@@ -79,9 +79,9 @@ export function auditResult(audit: AuditReport): Html {
     ${auditBasis(audit)}`;
 }
 
-export const BACK_TO_TABLE = html`<p class="screen-only"><button type="button" class="link" data-file="">← All files</button></p>`;
+const BACK_TO_TABLE = html`<p class="screen-only"><button type="button" class="link" data-file="">← All files</button></p>`;
 
-export const exampleNotice = (inputs: string[]): Html =>
+const exampleNotice = (inputs: string[]): Html =>
   html`<div class="notice"><strong>This is an example.</strong> It uses nothing in the form, and leaves nothing there.
     ${inputs.length > 0 && html`<details><summary>Its own inputs</summary>${bullets(inputs)}</details>`}</div>`;
 

@@ -287,7 +287,7 @@ const POLL_SECONDS = { first: 0.2, growth: 1.2, longest: 30 };
 const SUBSCRIBED_POLL_SECONDS = 600;
 
 /** Says when to look at a record's status again: at growing intervals, or when a webhook comes. */
-export class StatusTimer {
+class StatusTimer {
   seconds = POLL_SECONDS.first;
   #isSubscribed = false;
   #delivered = new AbortController();

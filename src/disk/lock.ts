@@ -9,7 +9,7 @@ import { hasCode, InputError } from "../core/base/errors.js";
 
 export type Unlock = () => Promise<void>;
 
-export interface LockOptions {
+interface LockOptions {
   /** Others may share the lock. A shared lock needs no right to write to an existing file. */
   shared?: boolean;
   /** How long `withLock` waits. 60 by default. */

@@ -6,7 +6,7 @@ const YOUNG_HEAP_MB = 12;
 /** More than one, so that a thread never waits for its next message. */
 const MESSAGES_PER_THREAD = 4;
 
-export interface PoolOptions<Task, Result> {
+interface PoolOptions<Task, Result> {
   /** A built module whose default export comes from `serveTasks`. */
   file: string;
   /** The number of threads. With 0, every task is done by `runHere`. */

@@ -26,7 +26,7 @@ import { readToChange } from "../disk/output.js";
 import { keyFetcher } from "../net/key-fetcher.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
 
-export interface IssuerFolderOptions {
+interface IssuerFolderOptions {
   /** Told when a new key takes over, or why it has not. */
   onNotice?(message: string): void;
   environment?: Environment;

@@ -25,7 +25,7 @@ export interface Route {
   resolve?: Resolve;
 }
 
-export interface Outgoing {
+interface Outgoing {
   method: string;
   headers: Record<string, string>;
   body: string | Uint8Array | undefined;

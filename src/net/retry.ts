@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 /** A server's mistake must not silence us for longer than this. */
 const MAX_RETRY_AFTER_SECONDS = 24 * 60 * 60;
 
-export interface Backoff {
+interface Backoff {
   firstSeconds: number;
   /** Eight times the first wait by default. */
   maxSeconds?: number;

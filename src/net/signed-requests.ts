@@ -6,7 +6,7 @@ import { type Signer, usableKey } from "../core/base/ed25519.js";
 const FIELDS = ["@method", "@target-uri"];
 const PARAMETERS = ["created", "expires", "keyid"];
 
-export const SIGNATURE_SECONDS = { usual: 60, longest: 300, clockSkew: 30 };
+const SIGNATURE_SECONDS = { usual: 60, longest: 300, clockSkew: 30 };
 
 /** The headers that sign a GET of `url`. `keyUrl` is where the signer's domain serves the key. */
 export async function signGet(
@@ -29,7 +29,7 @@ export interface SignatureHeaders {
   "signature-input"?: string;
 }
 
-export interface RequestSignature {
+interface RequestSignature {
   keyUrl: string;
   isBy(publicKey: string): Promise<boolean>;
 }

@@ -1,8 +1,7 @@
 import { messageOf } from "../core/base/display.js";
 import { ChirographError } from "../core/base/errors.js";
 
-export type UnreachableCode =
-  "unreachable" | "answer_too_large" | "unknown_block" | "unknown_signer" | "pending";
+type UnreachableCode = "unreachable" | "answer_too_large" | "unknown_block" | "unknown_signer" | "pending";
 
 /** Another server could not be reached, or gave no usable answer. That is never a verdict. */
 export class Unreachable extends ChirographError<UnreachableCode> {

@@ -66,7 +66,7 @@ const MAX_BRANCHES_ASKED = 64;
 
 export type CalendarAnswer = { uri: string } & (Upgrade | { result: "skipped" });
 
-export interface UpgradedProof {
+interface UpgradedProof {
   /** Undefined if the proof holds nothing but false claims. */
   timestamp: Timestamp | undefined;
   /** The claims that do not match their blocks, and that `timestamp` no longer holds. */

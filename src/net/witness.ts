@@ -9,7 +9,7 @@ import { retryAfterOf } from "./retry.js";
 import { Unreachable } from "./unreachable.js";
 import { withoutTrailingSlash } from "./urls.js";
 
-export interface CosignatureRequest {
+interface CosignatureRequest {
   /** The size that the witness is thought to hold. */
   oldSize: number;
   proof: Uint8Array[];
@@ -17,7 +17,7 @@ export interface CosignatureRequest {
   checkpoint: Checkpoint;
 }
 
-export type WitnessAnswer =
+type WitnessAnswer =
   | { result: "cosigned"; line: string }
   /** The witness holds another size than `oldSize`. This answer is not signed, so it proves nothing. */
   | { result: "conflict"; size: number }

@@ -19,7 +19,7 @@ import {
 
 /** A line, whose first part is coloured if it has a result. */
 export type Line = string | { result: Result; head: string; rest?: string };
-export type Paint = (result: Result, text: string) => string;
+type Paint = (result: Result, text: string) => string;
 
 export const textOf = (lines: Line[], paint: Paint = (_, text) => text): string =>
   lines

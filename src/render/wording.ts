@@ -109,7 +109,7 @@ export const remarksOn = (report: Report): TitledList[] => [
 
 // A deal's timeline in words, for the terminal, the pages and the MCP tool.
 
-export interface StepInWords {
+interface StepInWords {
   step: number;
   /** Our own sentences, which hold none of the parties' text. */
   title: string;

@@ -8,7 +8,7 @@ import { bitcoinClaimsOf, pathOf, type Timestamp, timestampOf } from "../core/ot
 import type { SimulatedChain } from "./chain.js";
 import { type Handler, serveOnLoopback } from "./loopback.js";
 
-export type CalendarFault = "hang" | "fail" | "truncate" | "trail" | "flood" | "deep" | "lie" | "foreign_uri";
+type CalendarFault = "hang" | "fail" | "truncate" | "trail" | "flood" | "deep" | "lie" | "foreign_uri";
 
 const MAX_DIGEST_BYTES = 64;
 

@@ -10,7 +10,7 @@ import { bitcoinClaimsOf, pathOf, type Timestamp, timestampOf } from "../core/ot
 import { basicAuthorization } from "../net/urls.js";
 import { type Handler, serveOnLoopback } from "./loopback.js";
 
-export type ChainFault = "down" | "hang" | "rate_limit" | "behind" | "truncate" | "wrong_header";
+type ChainFault = "down" | "hang" | "rate_limit" | "behind" | "truncate" | "wrong_header";
 
 const FIRST_HEIGHT = 101;
 const REGTEST_BITS = 0x207fffff;

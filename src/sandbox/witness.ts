@@ -11,7 +11,7 @@ import { type Algorithm, type VerifierKey, verifierKeyOf } from "../core/log/sig
 import { checkConsistency, EMPTY_ROOT, type TreeHead } from "../core/log/tree.js";
 import { serveOnLoopback } from "./loopback.js";
 
-export type WitnessFault = "hang" | "fail" | "forge" | "claim_more";
+type WitnessFault = "hang" | "fail" | "forge" | "claim_more";
 
 type Answer = [status: number, body?: string];
 
@@ -20,7 +20,7 @@ export function newMlDsaSigner(): Signer {
   return { publicKey: toBase64(publicKey), sign: (message) => ml_dsa44.sign(message, secretKey) };
 }
 
-export class SandboxWitness {
+class SandboxWitness {
   url = "";
   fault: WitnessFault | undefined;
   /** If set, only these keys are enrolled. Otherwise any checkpoint is taken to come from its log. */

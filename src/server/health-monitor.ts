@@ -15,7 +15,7 @@ const OPTIONAL = ["workers", "redis", "bitcoin", "log_output"] as const;
 export type Part = (typeof REQUIRED | typeof OPTIONAL)[number];
 
 /** Says what is wrong, or gives undefined. */
-export type Probe = () => string | undefined | Promise<string | undefined>;
+type Probe = () => string | undefined | Promise<string | undefined>;
 
 /** Each part that is watched, with its problem if it has one. */
 export type Findings = Map<Part, string | undefined>;

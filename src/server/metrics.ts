@@ -41,7 +41,7 @@ export class Metrics {
   }
 }
 
-export interface Measured {
+interface Measured {
   store: Store;
   health: HealthMonitor;
   output: LogOutput;

@@ -117,7 +117,7 @@ const SHAPES = {
   pinned: openObject({ pinned }),
 };
 
-export function readParts(reading: JsonReading, context: ReadContext) {
+function readParts(reading: JsonReading, context: ReadContext) {
   const part = <S extends v.GenericSchema>(shape: S): Shaped<v.InferOutput<S>> =>
     reading.fault ? { fault: reading.fault } : fitShape(shape, reading.value);
   const texts = part(SHAPES.texts);

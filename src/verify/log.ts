@@ -135,13 +135,13 @@ export function logClaimsOf(bundle: BundleParts, { result }: Check): Claims["log
   return { name: result === "ok" ? origin : key, nodes };
 }
 
-export interface WitnessCheck extends Check {
+interface WitnessCheck extends Check {
   witnesses?: Cosignature[];
   isQuorumMet?: boolean;
 }
 
 /** An entry of the log, and the checkpoint that it is proven to be in. */
-export interface ProvenEntry {
+interface ProvenEntry {
   leaf: Uint8Array;
   index: number;
   inclusion: string[];
@@ -149,7 +149,7 @@ export interface ProvenEntry {
 }
 
 /** A quorum of the auditor's witnesses cosigned a checkpoint that holds the entry (C2SP tlog-policy). */
-export async function checkWitnesses(
+async function checkWitnesses(
   parts: BundleParts,
   entry: ProvenEntry,
   logKeys: LogKey[],

@@ -136,7 +136,7 @@ const HELD_FILE_OPTIONS = [
 ] as const;
 
 /** How a front end names each option in its errors, such as `--log-key`. */
-export type OptionLabels = Partial<Record<keyof VerifyOptions, string>>;
+type OptionLabels = Partial<Record<keyof VerifyOptions, string>>;
 
 const listOf = <T>(given: OneOrMany<T> | undefined): readonly T[] =>
   Array.isArray(given) ? given : given == null ? [] : [given as T];

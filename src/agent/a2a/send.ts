@@ -133,13 +133,13 @@ async function requireJsonRpc(response: Response): Promise<Response> {
 }
 
 /** Fetches what a `url` part names. Gives nothing for a URL outside the counterparty's domain. */
-export type FetchPart = (url: string) => Promise<Uint8Array | undefined>;
+type FetchPart = (url: string) => Promise<Uint8Array | undefined>;
 
 type Content = string | Uint8Array;
 
 const MAX_LINKS = 4;
 
-export async function readAnswer(answer: Message | Task, offer: Offer, fetchPart: FetchPart): Promise<Reply> {
+async function readAnswer(answer: Message | Task, offer: Offer, fetchPart: FetchPart): Promise<Reply> {
   const isTask = "id" in answer;
   const state = isTask ? answer.status?.state : TaskState.TASK_STATE_COMPLETED;
   const groups = isTask ? outputOf(answer) : [answer.parts];

@@ -6,7 +6,7 @@ import { priceOf } from "../ledger/amounts.js";
 import type { Books } from "../ledger/books.js";
 import { type DealEntry, keyOf, newEntry, type OfferEntry, offerIn } from "../ledger/entry.js";
 
-export type PartyEntry = DraftV1_1["parties"][number];
+type PartyEntry = DraftV1_1["parties"][number];
 
 export interface OwnRecord {
   /** The signing hash, which is the same before and after each party signs. */

@@ -131,7 +131,7 @@ export function termsOf({ amount, ...terms }: JsonObject, disclosure: Uint8Array
 }
 
 /** A record's terms as a request gives them, without what follows from the roles. */
-export function statedTerms(terms: JsonObject): JsonObject {
+function statedTerms(terms: JsonObject): JsonObject {
   const { consideration: _, who_pays_whom: __, ...stated } = terms;
   return stated;
 }

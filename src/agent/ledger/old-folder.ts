@@ -1,8 +1,10 @@
 // Takes in the files in which release 0.2.0 kept a party's state. They are only read, and stay where they are.
+
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import * as v from "valibot";
 import { bundlePath, readSavedBundle } from "../../auditor/evidence-folder.js";
+import { HEX_32_BYTES } from "../../core/base/encoding.js";
 import { hasCode, InputError, naming } from "../../core/base/errors.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { AnyString, readShape } from "../../core/base/shape.js";
@@ -15,7 +17,6 @@ import { utc } from "./entry.js";
 import type { Ledger } from "./ledger.js";
 
 const PARTS = ["exchanges", "files", "pending", "requests", "totals"] as const;
-const HASH = /^[0-9a-f]{64}$/;
 const AT_ONCE = 128;
 
 /** By signing hash. */
@@ -41,9 +42,9 @@ export async function takeInOldFolder(ledger: Ledger, folder: string, domain: st
     for (const [hash, price] of Object.entries(value)) charged.set(hash, { ...price, day });
   }
   const requestOf = new Map<string, string>();
-  for (const name of requests.filter((each) => HASH.test(each)))
+  for (const name of requests.filter((each) => HEX_32_BYTES.test(each)))
     requestOf.set((await readRecordIn(pathOf("requests", name), domain)).hash, name);
-  for (const name of files.filter((each) => HASH.test(each)))
+  for (const name of files.filter((each) => HEX_32_BYTES.test(each)))
     await ledger.keepFiles([await readFile(pathOf("files", name))]);
 
   const [steps, unfinished] = [new Set(exchanges), new Set(pending)];

@@ -35,7 +35,7 @@ const StoredShape = v.pipe(
 );
 type Stored = v.InferOutput<typeof StoredShape>;
 
-export interface FetchedWalk {
+interface FetchedWalk {
   wrapper: SignedWalk;
   walk: Walk;
   /** Where the measurer publishes it. */

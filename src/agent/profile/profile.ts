@@ -46,7 +46,7 @@ export interface Profile {
 }
 
 /** Named texts that all processes on one ledger share. `update` is one transaction, and gives the new text. */
-export interface SharedValues {
+interface SharedValues {
   read(name: string): Promise<string | undefined>;
   update(name: string, change: (old: string | undefined) => string): Promise<string>;
 }

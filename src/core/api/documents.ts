@@ -64,7 +64,7 @@ export const ReceiptReportShape = v.object({
   caveats: Texts,
 });
 
-export const StatementReportShape = v.object({
+const StatementReportShape = v.object({
   schema: v.literal("chirograph-statement-verify-v1"),
   ...v.pick(AgreementReportShape, [
     "verifier_version",
@@ -81,7 +81,7 @@ export const StatementReportShape = v.object({
 const AnyReport = v.union([AgreementReportShape, ReceiptReportShape, StatementReportShape]);
 
 /** A later release may add statuses, so any other text fits too. */
-export type RecordStatus =
+type RecordStatus =
   "pending_anchor" | "anchored" | "waiting_for_key" | "expired" | "refused" | "duplicate" | (string & {});
 const Status: v.GenericSchema<RecordStatus> = v.string();
 

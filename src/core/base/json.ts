@@ -12,11 +12,11 @@ import {
 } from "./json-value.js";
 
 /** The tokenizer recurses, so nesting is measured before it runs. */
-export const MAX_BRACKET_DEPTH = 512;
+const MAX_BRACKET_DEPTH = 512;
 /** Room for a bundle around the largest record, with the five files that it can pin. */
 export const MAX_JSON_BYTES = 8 * 1024 * 1024;
 
-export interface JsonFault {
+interface JsonFault {
   code: "too_large" | "too_deep" | "bad_json" | "duplicate_json_key";
   pointer: string;
   why: string;

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 
-export interface MemoizeOptions<Args extends unknown[]> {
+interface MemoizeOptions<Args extends unknown[]> {
   /** Calls with the same key share an answer. The key is the first argument by default. */
   key?: (...args: Args) => string | number;
   /** The most answers to keep. The least recently used goes first. */

@@ -107,7 +107,7 @@ export interface Walk {
   same_key: boolean | null;
 }
 
-export interface ReadWalkOptions {
+interface ReadWalkOptions {
   /** Not needed if the content is a wrapper that holds its signature. */
   signature?: WalkSignature;
   /** The party that the walk is presented as being about, and the key that it signs with. */

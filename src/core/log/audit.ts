@@ -56,7 +56,7 @@ export async function provenRootAt(
     : undefined;
 }
 
-export interface RecomputeOptions {
+interface RecomputeOptions {
   /** A tree that the log must extend. */
   earlier?: TreeHead;
   /** Leaves out the full tiles of `earlier`, which an earlier audit has recomputed. */

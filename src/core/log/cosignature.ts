@@ -67,7 +67,7 @@ export async function verifyCosignature(
   return { time: seconds === 0n ? null : wholeSeconds(new Date(Number(seconds) * 1000)) };
 }
 
-export interface JudgedCosignatures {
+interface JudgedCosignatures {
   /** Each witness once, in the policy's order, with its earliest time. */
   cosigned: { witness: Witness; time: string | null }[];
   /** Witnesses of the policy with a line that does not verify. One such line rejects the checkpoint. */

@@ -29,7 +29,7 @@ export interface WitnessPolicy {
 }
 
 /** The specification asks for 32 witnesses, and an ML-DSA-44 key takes 1.8 kB. */
-export const MAX_POLICY_BYTES = 256 * 1024;
+const MAX_POLICY_BYTES = 256 * 1024;
 
 export function meetsQuorum({ groups, quorum }: WitnessPolicy, witnesses: readonly Witness[]): boolean {
   const met = new Set(witnesses.map(({ name }) => name));

@@ -4,7 +4,7 @@ import { append, type Operation, prepend, SHA256 } from "../ots/operations.js";
 import { siblingSides } from "./tree.js";
 
 /** Where one filing stands in its batch. */
-export interface LogPath {
+interface LogPath {
   recordHash: Uint8Array;
   noteHash: Uint8Array;
   index: number;

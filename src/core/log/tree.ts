@@ -45,7 +45,7 @@ export function nodeHash(left: Uint8Array, right: Uint8Array): Uint8Array {
 }
 
 /** The complete subtrees that make up a span, largest first. */
-export function subtreesOf([start, end]: Span): NodePosition[] {
+function subtreesOf([start, end]: Span): NodePosition[] {
   const positions: NodePosition[] = [];
   for (let next = start; next < end; ) {
     // By doubling, since Math.log2 rounds up near 2^53.
@@ -58,7 +58,7 @@ export function subtreesOf([start, end]: Span): NodePosition[] {
   return positions;
 }
 
-export const rootOfSubtrees = (hashes: readonly Uint8Array[]): Uint8Array =>
+const rootOfSubtrees = (hashes: readonly Uint8Array[]): Uint8Array =>
   hashes.length === 0 ? EMPTY_ROOT : hashes.reduceRight((right, left) => nodeHash(left, right));
 
 async function hashSpans(spans: Span[], source: NodeSource): Promise<Uint8Array[]> {

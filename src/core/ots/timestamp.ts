@@ -209,7 +209,7 @@ export function writeAttestation(attestation: Attestation, writer: Writer): void
 }
 
 /** By tag, then by value rather than by encoding, as the reference implementation sorts. */
-export function compareAttestations(a: Attestation, b: Attestation): number {
+function compareAttestations(a: Attestation, b: Attestation): number {
   if (a.kind === "bitcoin" && b.kind === "bitcoin") return a.height - b.height;
   if (a.kind === "pending" && b.kind === "pending") return compareBytes(toUtf8(a.uri), toUtf8(b.uri));
   return compareBytes(tagOf(a), tagOf(b)) || compareBytes(payloadOf(a), payloadOf(b));

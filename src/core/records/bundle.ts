@@ -51,7 +51,7 @@ export const writeDealFile = (bundles: readonly Bundle[]): string =>
   writeEvidence({ schema: DEAL_SCHEMA, bundles });
 
 /** In ASCII, with JSON escapes for the rest, so that evidence survives a tool that changes the code page. */
-export const writeEvidence = (evidence: object): string =>
+const writeEvidence = (evidence: object): string =>
   `${JSON.stringify(evidence, null, 2).replace(
     /[\u007f-\uffff]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,

@@ -3,7 +3,7 @@ import { counted, quoted } from "../base/display.js";
 import { InputError } from "../base/errors.js";
 import { domainOf } from "./agreement/definitions.js";
 
-export type LookUp = { address: string } | { domain: string };
+type LookUp = { address: string } | { domain: string };
 
 /** Longer than any URL or checksum line that holds an address. */
 const MAX_LENGTH = 2048;

@@ -61,7 +61,7 @@ interface Visit {
   signal: AbortSignal;
 }
 
-export interface MeasurerOptions {
+interface MeasurerOptions {
   /** The name by which cards ask for this service. Without one, it measures nothing. */
   domain: string | undefined;
   publicUrl: string | undefined;

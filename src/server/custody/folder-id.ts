@@ -1,7 +1,7 @@
 // Tells a folder from a copy of it. The device and the path are left out, since a remounted volume changes them.
 import { type BigIntStats, statSync } from "node:fs";
 
-export interface FolderId {
+interface FolderId {
   inode: string;
   /** Empty where the file system keeps none. It tells apart two folders that were given one inode in turn. */
   birth: string;

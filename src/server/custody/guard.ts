@@ -9,7 +9,7 @@ import { type LogHistory, logHistoryOn } from "../store/log-store.js";
 import { Journal } from "./journal.js";
 import { conflictWith, LastCheckpointFile } from "./last-checkpoint.js";
 
-export interface GuardOptions {
+interface GuardOptions {
   dataDir: string;
   /** The operator's word that a failover loses no commit. */
   isFailoverSynchronous?: boolean;

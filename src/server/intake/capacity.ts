@@ -1,6 +1,6 @@
 import { overloaded } from "./failure.js";
 
-export interface Reservation {
+interface Reservation {
   grow(bytes: number): void;
   release(): void;
 }

@@ -28,7 +28,7 @@ const MAX_SUBDOMAINS_SHOWN = 20;
 /** Of each relation. Every one is read and hashed, and an issuer can file any number. */
 const MAX_VERSIONS_SHOWN = 10;
 
-export interface ListQuery {
+interface ListQuery {
   domain?: string;
   cursor?: string;
 }

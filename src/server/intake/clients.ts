@@ -23,11 +23,11 @@ export interface Client {
 
 type LimitedClient = Client & { rateLimit: number };
 
-export interface Purpose {
+interface Purpose {
   isFiling: boolean;
 }
 
-export interface ClientSettings {
+interface ClientSettings {
   /** Requests a minute for each client, or zero for no limit. */
   rateLimit: number;
   requireToken: boolean;

@@ -7,7 +7,7 @@ import type { Kind } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 
 /** A limit that clients share. Its last part is kept for those who have used little, so that a few cannot take it all. */
-export interface Quota {
+interface Quota {
   most: number;
   /** How much of `most` is kept back. */
   reserved: number;

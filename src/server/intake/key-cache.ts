@@ -24,7 +24,7 @@ export interface FetchedKeys extends KeysAt {
 
 export type KeyAnswer = FetchedKeys | { keys?: undefined; cause: string };
 
-export interface KeyRequest {
+interface KeyRequest {
   client: string;
   /** Keys that were fetched before this are fetched again. */
   notBefore?: number;

@@ -10,7 +10,7 @@ import type { Store } from "../store/store.js";
 import { digestOf, merging } from "./batch-proof.js";
 import { DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
 
-export interface StampSettings {
+interface StampSettings {
   calendars: string[];
   retrySeconds: number;
   upgradeSeconds: number;

@@ -7,7 +7,7 @@ import type { Halt } from "../store/custody.js";
 import type { LogHistory } from "../store/log-store.js";
 import type { WitnessState } from "../store/witnesses.js";
 
-export type CallableWitness = Witness & { url: string };
+type CallableWitness = Witness & { url: string };
 
 export interface WitnessStatus extends Omit<WitnessState, "witness"> {
   /** Short, and free of the characters that a queue reserves. */

@@ -11,7 +11,7 @@ import type { WitnessReply } from "../store/witnesses.js";
 import type { Job } from "./job.js";
 import type { WitnessPanel, WitnessStatus } from "./witness-panel.js";
 
-export interface WitnessSettings {
+interface WitnessSettings {
   /** The least time between two requests to one witness. */
   witnessSeconds: number;
   retrySeconds: number;

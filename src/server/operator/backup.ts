@@ -17,7 +17,7 @@ import { countRows, describeLog, readCounters, readTable } from "../store/tables
 import { haltedError, type OnProgress, withDatabase, withSnapshot } from "./access.js";
 import { encodeBackup, type Header, logIn, type Page, readHeader } from "./backup-file.js";
 
-export interface BackupResult {
+interface BackupResult {
   made_at: string;
   filings: number;
   rows: number;

@@ -7,7 +7,7 @@ import { sharedHeaders } from "../jobs/shared-headers.js";
 import type { Database } from "../store/database.js";
 import { storeOn } from "../store/store.js";
 
-export interface AnchorCheck {
+interface AnchorCheck {
   /** Blocks whose headers were compared. */
   checked: number;
   /** Blocks whose headers could not be fetched, and the last reason. */

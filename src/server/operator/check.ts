@@ -31,7 +31,7 @@ const FILINGS_WORTH_THREADS = 1000;
 const MAX_THREADS = 8;
 
 /** Runs `read` on one moment of the database. */
-export type Snapshot = <T>(read: (sql: Sql) => Promise<T>) => Promise<T>;
+type Snapshot = <T>(read: (sql: Sql) => Promise<T>) => Promise<T>;
 
 export async function checkStore(
   snapshot: Snapshot,

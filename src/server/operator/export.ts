@@ -21,7 +21,7 @@ import { countBatches, scanFilings } from "../store/scan.js";
 import { type History, historyOn } from "../store/store.js";
 import { type OnProgress, withSnapshot } from "./access.js";
 
-export interface ExportResult {
+interface ExportResult {
   log_size: number;
   batches: number;
   unanchored_batches: number;

@@ -146,7 +146,7 @@ export const continueLog = (settings: Settings) =>
     { accepts: "any" },
   );
 
-export interface Resumption {
+interface Resumption {
   halt: Halt | undefined;
   /** The evidence that this store is not the newest, if there is any. */
   objection: string | undefined;

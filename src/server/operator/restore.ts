@@ -24,7 +24,7 @@ import { type Header, readHeader, readPages } from "./backup-file.js";
 import { type CheckResult, checkStore } from "./check.js";
 import { askWitnesses } from "./log.js";
 
-export interface RestoreResult extends CheckResult {
+interface RestoreResult extends CheckResult {
   made_at: string;
   erased_again: number;
   revoked_again: number;

@@ -4,7 +4,7 @@ import { groupedLookUp } from "./grouped.js";
 
 /** Best first. */
 const BRANCH_STATES = ["anchored", "unchecked", "pending", "lost", "withdrawn", "abandoned"] as const;
-export type BranchState = (typeof BRANCH_STATES)[number];
+type BranchState = (typeof BRANCH_STATES)[number];
 
 export interface Anchor {
   network: Network;

@@ -4,7 +4,7 @@ import type { Fragment, Sql } from "./database.js";
 import { groupedLookUp } from "./grouped.js";
 
 /** What a witness signs: the tree of one size, under one origin. */
-export interface SignedSize {
+interface SignedSize {
   size: number;
   originNumber: number;
 }

@@ -11,7 +11,7 @@ const UNPROVEN = {
     "PostgreSQL has failed over or recovered to a point in time, so the log may have signed more than this database holds.",
 };
 
-export type HaltCause =
+type HaltCause =
   | keyof typeof UNPROVEN
   /** A signed checkpoint, or the journal, shows that the log went on elsewhere. */
   | "behind"

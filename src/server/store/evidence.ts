@@ -18,7 +18,7 @@ type Position = Pick<Placement, "index" | "batchSize">;
 type Entry = Position & Pick<Placement, "address" | "noteHash">;
 
 /** The checkpoint that a filing's evidence rests on. */
-export interface Seal {
+interface Seal {
   index: number;
   size: number;
   checkpoint: Uint8Array;

@@ -22,7 +22,7 @@ export interface Filing extends Placement {
   record: Uint8Array;
 }
 
-export interface ListedFiling {
+interface ListedFiling {
   id: number;
   address: string;
   filedAt: Date;
@@ -30,12 +30,12 @@ export interface ListedFiling {
   anchored: boolean;
 }
 
-export interface Relatives {
+interface Relatives {
   supersededBy: string[];
   conflictsWith: string[];
 }
 
-export const MAX_RELATIVES = 100;
+const MAX_RELATIVES = 100;
 
 export class Filings {
   constructor(private readonly sql: Sql) {}

@@ -1,12 +1,12 @@
 import { type Database, inTransaction } from "./database.js";
 
-export interface Backlog {
+interface Backlog {
   step: "retry" | "seal" | "stamp" | "upgrade" | "deliver";
   records: number;
   oldestSeconds: number;
 }
 
-export interface SourceHealth {
+interface SourceHealth {
   name: string;
   answers: number;
   errors: number;

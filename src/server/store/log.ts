@@ -11,7 +11,7 @@ interface EntryRow {
 }
 
 /** Filings from the queue, in order. Their entries are joined, since a row for each costs more than hashing it. */
-export interface Unsealed {
+interface Unsealed {
   filingIds: number[];
   entries: Uint8Array;
 }

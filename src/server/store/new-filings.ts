@@ -16,10 +16,10 @@ export interface NewFiling {
 }
 
 /** Why a filing was not inserted, where only the database can tell. */
-export type Obstacle = "offer_lapsed" | "unknown_agreement" | Claim["code"];
+type Obstacle = "offer_lapsed" | "unknown_agreement" | Claim["code"];
 
 /** A filing that is not new and met no obstacle has its identity on file. */
-export interface Insertion {
+interface Insertion {
   isNew: boolean;
   obstacles: Obstacle[];
 }

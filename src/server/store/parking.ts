@@ -16,7 +16,7 @@ export const PARKING = {
   endings: 100_000,
 };
 
-export interface NewParked {
+interface NewParked {
   kind: Kind;
   address: string;
   record: Uint8Array;
@@ -24,7 +24,7 @@ export interface NewParked {
   client: Client;
 }
 
-export type Ending =
+type Ending =
   | { status: "expired" }
   | { status: "refused"; codes: string[] }
   | { status: "duplicate"; duplicateOf: string };
@@ -40,7 +40,7 @@ export interface Parked {
   duplicateOf: string | null;
 }
 
-export interface DueParked {
+interface DueParked {
   kind: Kind;
   /** Null after an ending. */
   record: Uint8Array | null;

@@ -18,7 +18,7 @@ export interface StoredFiling extends Filing {
   queuedEntry: Uint8Array | null;
 }
 
-export interface StoredEntry {
+interface StoredEntry {
   index: number;
   filingId: number;
   hasFiling: boolean;

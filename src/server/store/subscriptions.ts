@@ -11,7 +11,7 @@ export const SUBSCRIPTIONS_PER_RECORD = 4;
 
 export type RecordEvent = "anchored" | "superseded" | "contradicted";
 
-export interface NewSubscription {
+interface NewSubscription {
   url: string;
   host: string;
   secret: string;

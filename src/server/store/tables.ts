@@ -55,7 +55,7 @@ export async function withoutTriggers(sql: Sql, tables: string[], load: () => Pr
 }
 
 /** The last id that each column has handed out, by "table.column". A deleted row's id is not used again. */
-export type Counters = Record<string, number>;
+type Counters = Record<string, number>;
 
 const countedColumns = (sql: Sql, tables: string[]) => sql`
   select name || '.' || attname as name, counter::regclass

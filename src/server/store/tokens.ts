@@ -6,7 +6,7 @@ import { groupedLookUp } from "./grouped.js";
 /** Tells our tokens from others that a gateway may pass on, and lets a secret scanner find one. */
 export const TOKEN_PREFIX = "chg_";
 
-export interface ValidToken {
+interface ValidToken {
   id: number;
   /** Null if the service's own limit applies. */
   rateLimit: number | null;

@@ -4,7 +4,7 @@ import { generatePrivateKey } from "../../core/base/private-key.js";
 import type { AgreementKey, SignedWalk } from "../../core/conduct/walk.js";
 import type { Sql } from "./database.js";
 
-export interface StoredWalk {
+interface StoredWalk {
   walk: SignedWalk;
   /** A hash of the keys and the declaration that were walked. */
   setUp: string;
@@ -13,7 +13,7 @@ export interface StoredWalk {
   passed: boolean;
 }
 
-export interface WalkState {
+interface WalkState {
   /** The newest walk, if it is young enough to reuse. */
   recent: StoredWalk | undefined;
   walksToday: number;

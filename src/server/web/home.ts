@@ -6,7 +6,7 @@ import { badge, definitions, SIMULATED_NOTICE, table, time } from "../../render/
 import { asName, type Html } from "../../render/html/text.js";
 import { anchoredBadge, type ListingView, lookUpForm, recordsTable } from "./listing.js";
 
-export interface BatchRow extends Pick<StatusDocument, "calendars" | "bitcoin"> {
+interface BatchRow extends Pick<StatusDocument, "calendars" | "bitcoin"> {
   size: number;
   firstIndex: number;
   sealedAt: Date;

@@ -155,7 +155,7 @@ const DEFAULTS: Record<string, Json> = {
   "recorder_fee/basis": "none",
 };
 
-export function particularsOf(record: JsonObject, shown: { price: boolean; payer: boolean }): Row[] {
+function particularsOf(record: JsonObject, shown: { price: boolean; payer: boolean }): Row[] {
   const [routine, price] = record.schema === V1_1 ? [ROUTINE_V1_1, PRICE_V1_1] : [ROUTINE_V1, PRICE_V1];
   function isParticular(value: Json, steps: JsonPath): boolean {
     const [first = ""] = steps;
@@ -201,7 +201,7 @@ export function detailsOf(record: JsonObject, parties: { name: string; role: str
 }
 
 /** A v1 record may say anything in `who_pays_whom`. `unclear` is wording that only a person can compare with the roles. */
-export function comparePayers(
+function comparePayers(
   said: Json | undefined,
   { payer, payee }: Details,
 ): "same" | "contradicts" | "unclear" {

@@ -53,7 +53,7 @@ export interface Examination {
   record?: ExaminedRecord;
 }
 
-export interface ExamineOptions {
+interface ExamineOptions {
   /** RFC 3339. With it, a record dated later gets the finding `agreed_at_in_future`. */
   now?: string;
   /** With it, a v1 record with a party under that domain gets the finding `operator_is_a_party`. */

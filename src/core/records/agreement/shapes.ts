@@ -17,7 +17,7 @@ export interface Scope {
 }
 
 /** One member of an object: its shape, the code that refuses it, and what it must be, in words. */
-export interface Member<S extends v.GenericSchema = v.GenericSchema> {
+interface Member<S extends v.GenericSchema = v.GenericSchema> {
   code: RefusalCode;
   shape: S;
   must: string;
@@ -36,7 +36,7 @@ export const shapeOf = <S extends v.GenericSchema>({ shape, must }: Member<S>) =
   v.message(shape, `must be ${must}`);
 
 /** The members that fit their shapes. Rules skip a comparison whose operand is undefined. */
-export type WellFormed<M extends Members> = { [Name in keyof M]?: v.InferOutput<M[Name]["shape"]> };
+type WellFormed<M extends Members> = { [Name in keyof M]?: v.InferOutput<M[Name]["shape"]> };
 
 /** Refuses each member that does not fit, rather than the first, and returns the rest typed. */
 export function readMembers<M extends Members>(
@@ -104,7 +104,7 @@ const FeeAmount = v.union([
   v.pipe(v.string(), v.regex(/^[0-9]+(\.[0-9]+)?$/)),
 ]);
 
-export const Hex32 = v.pipe(v.string(), v.regex(/^[0-9a-f]{32}$/));
+const Hex32 = v.pipe(v.string(), v.regex(/^[0-9a-f]{32}$/));
 
 const A_DOMAIN = "a domain name of two or more labels, with no scheme or port";
 const A_URL = "an https URL";
@@ -178,7 +178,7 @@ export const ADDED_TERMS = {
 };
 
 /** A time that Date and PostgreSQL both read: no leap second, nothing before 1970 and nothing below a microsecond. */
-export const OrdinaryTime = v.pipe(
+const OrdinaryTime = v.pipe(
   utcTime("(\\.[0-9]{1,6})?Z"),
   v.check((text) => Date.parse(text) >= 0),
 );

@@ -118,7 +118,7 @@ export type Expectation = string | Uint8Array | AgreementDescription;
 const MAX_LISTED = 20;
 
 /** Throws if the record differs from the expectation in anything but its signatures and the parties' order. */
-export async function requireAsExpected(draft: ExaminedDraft, expectation: Expectation): Promise<void> {
+async function requireAsExpected(draft: ExaminedDraft, expectation: Expectation): Promise<void> {
   const expected = await naming("expect", () => examineDraft(expectedText(expectation, draft)));
   const { parties } = expected.record;
   const isReversed = expected.examined.parties[0].domain === draft.examined.parties[1].domain;

@@ -33,7 +33,7 @@ const ChainShape = v.pipe(
 );
 
 type Broken = { broken: string };
-export type Retirement = Broken | { broken?: undefined; block: number; reason: Handover["reason"] };
+type Retirement = Broken | { broken?: undefined; block: number; reason: Handover["reason"] };
 
 /** The handovers, if they keep every rule and end at the served key. */
 export async function readChain(

@@ -38,7 +38,7 @@ export async function judgeAgreement(
 }
 
 /** v1.1: compares each embedded key with the one its party serves. True if both are tied to their domains. */
-export async function checkServedKeys(
+async function checkServedKeys(
   record: ExaminedRecord,
   keys: KeySet,
   anchoredBlock: number | undefined,
@@ -167,7 +167,7 @@ function listedKey(
   return listed?.publicKey;
 }
 
-export function refuseUnlisted(partyPointer: string, remarks: Remarks): void {
+function refuseUnlisted(partyPointer: string, remarks: Remarks): void {
   const at = `${partyPointer}/key_url`;
   remarks.refuse(
     "key_url_unreachable",

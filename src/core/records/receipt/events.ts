@@ -18,7 +18,7 @@ export type Verb = (typeof VERBS)[number];
 export const STATES = ["inquired", "charged", "reserved", "redeemed", "expired"] as const;
 export type ReceiptState = (typeof STATES)[number];
 /** What the events alone say. No event expires a receipt: time does. */
-export type RecordedState = Exclude<ReceiptState, "expired">;
+type RecordedState = Exclude<ReceiptState, "expired">;
 
 const TRANSITIONS: Record<Verb, { from: RecordedState | undefined; to: RecordedState; beforeExpiry?: true }> =
   {

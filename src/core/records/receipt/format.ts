@@ -99,7 +99,7 @@ function documentIn(keyring: Keyring, { receipt }: ExaminedReceipt): Shaped<Issu
   return keys && fitShape(IssuerKeysShape, { spec_version: "0.1", keys });
 }
 
-export function describeReceipt({ value }: JsonReading): RecordDescription | undefined {
+function describeReceipt({ value }: JsonReading): RecordDescription | undefined {
   const receipt = fitShape(ReceiptShape, value);
   if (receipt.fault) return undefined;
   const { issuer, agent, commitment, receipt_id, principal_ref, events } = receipt.value;

@@ -22,7 +22,7 @@ import { type IssuerKeys, type Receipt, ReceiptShape, wellKnownUrl } from "./sha
 export const STEPS = ["schema", "hash_chain", "signatures", "lifecycle"] as const;
 export type Step = (typeof STEPS)[number];
 export type StepResult = "passed" | "failed" | "not_checked";
-export type StepFault = Fault & { step: Step };
+type StepFault = Fault & { step: Step };
 
 /** The specification's own sentence, which every display must carry. */
 export const BOUNDARY =
@@ -63,7 +63,7 @@ export interface ExaminedReceipt {
 }
 
 /** The outcome of the steps that need no key. */
-export type ReceiptExamination =
+type ReceiptExamination =
   { examined: ExaminedReceipt; fault?: StepFault } | { examined?: undefined; fault: StepFault };
 
 const inStep = (step: Step, fault: Fault | undefined) =>
@@ -187,5 +187,4 @@ export async function judgeReceipt(
   });
 }
 
-export const recordedState = ({ events }: Receipt) =>
-  stateAfter(events.at(-1)?.type ?? "intent.quote_requested");
+const recordedState = ({ events }: Receipt) => stateAfter(events.at(-1)?.type ?? "intent.quote_requested");

@@ -14,8 +14,8 @@ import { RefusedError, Remarks } from "../agreement/remarks.js";
 import { checkNumbers, checkValues } from "../agreement/rules/values.js";
 import { OFFER, PARTY, PARTY_V1_1, SIGNATURE_ENTRY, shapeOf } from "../agreement/shapes.js";
 
-export const STATEMENT_SCHEMA = "chirograph-statement-v1";
-export const MAX_STATEMENT_BYTES = 16_384;
+const STATEMENT_SCHEMA = "chirograph-statement-v1";
+const MAX_STATEMENT_BYTES = 16_384;
 
 export const STATEMENT_TYPES = [
   "paid",
@@ -32,7 +32,7 @@ export type StatementType = (typeof STATEMENT_TYPES)[number];
 const Text = v.pipe(AnyString, v.nonEmpty("must not be empty"));
 
 /** Any other member is something else that the payment's own artefact said. */
-export const PaymentShape = v.looseObject(
+const PaymentShape = v.looseObject(
   { protocol: Text, reference: Text },
   'must be given: a payment is an object with the strings "protocol" and "reference"',
 );

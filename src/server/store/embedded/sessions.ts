@@ -21,7 +21,7 @@ function wholeMessages(bytes: Buffer): { length: number; endsRequest: boolean } 
 }
 
 /** A client's connection. It takes and gives the bytes that a socket to a server would. */
-export type Session = Duplex & { readonly hasTurn: boolean };
+type Session = Duplex & { readonly hasTurn: boolean };
 
 export class Sessions {
   readonly #oneAtATime = pLimit(1);
