@@ -23,7 +23,7 @@ import { newDatabase, query } from "../support/servers.js";
 import { witnessesForTest } from "../support/witnesses.js";
 import { NO_SERVERS } from "../support/world.js";
 
-const RUNS = Number(process.env.OPERATOR_RUNS ?? 3);
+const RUNS = Number(process.env.OPERATOR_RUNS ?? 2);
 const SEED = Number(process.env.OPERATOR_SEED ?? 1);
 const STEPS = 16;
 

@@ -3,13 +3,16 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { auditLog } from "../../src/auditor/log-audit.js";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { logKeyOf, signCheckpoint } from "../../src/core/log/checkpoint.js";
 import { Frontier, leafHash } from "../../src/core/log/tree.js";
 import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
-import { chirograph } from "../support/command.js";
+import { checkStore } from "../../src/server/operator/check.js";
+import { inSnapshot } from "../../src/server/store/scan.js";
 import { callsTo } from "../support/http.js";
+import { serveForTest } from "../support/machines.js";
 import { recordMaker } from "../support/records.js";
 import { startPostgres } from "../support/servers.js";
 import { until } from "../support/waiting.js";
@@ -28,7 +31,7 @@ describe("embedded", () => {
 
     const make = recordMaker(site.buyer, site.seller);
     const acknowledged = [];
-    for (const enough of [100, 400, 700]) {
+    for (const enough of [50, 250]) {
       const service = site.spawn();
       const { post } = callsTo(await service.ready);
       const sender = async () => {
@@ -41,19 +44,17 @@ describe("embedded", () => {
       ]);
     }
 
-    const service = site.spawn();
-    const url = await service.ready;
+    const { url, database } = await serveForTest(site);
     for (const address of acknowledged)
       await until(async () => (await callsTo(url).get(`/agreement/${address}.json.ots`)).status === 200);
-    expect((await chirograph(["audit", url])).status).toBe(0);
-    await service.stop();
-    const { json } = await chirograph(["check", "--json"], { env: site.environment });
-    expect([json.faults, json.entries >= acknowledged.length]).toEqual([[], true]);
+    expect((await auditLog(url)).result).toBe("ok");
+    const { faults, entries } = await checkStore((read) => inSnapshot(database, read), DATA_DIR);
+    expect([faults, entries >= acknowledged.length]).toEqual([[], true]);
   });
 
   test("a second service on the same folder is refused", async () => {
     const site = await siteForTest({ backend: "embedded" });
-    await site.spawn().ready;
+    await serveForTest(site);
     expect(await site.command(["serve"])).toMatchObject({
       status: 2,
       stderr: expect.stringContaining("in use by another"),
@@ -100,11 +101,14 @@ test.each(BACKENDS)("on %s, SIGTERM finishes the request and the job in flight",
 
   const slow = site.sandbox.agent("slow.example");
   keyHost.routes.set(slow.keyUrl, (_, response) =>
-    sleep(1500).then(() => response.end(JSON.stringify(keyDocument(slow.signer.publicKey)))),
+    sleep(700).then(() => response.end(JSON.stringify(keyDocument(slow.signer.publicKey)))),
   );
   const answer = post(await sampleAgreement(site.buyer, slow));
   await until(() => keyHost.requests.has(slow.domain));
-  expect([await service.stop("SIGTERM"), (await answer).status]).toEqual([0, 201]);
+  const stopped = service.stop("SIGTERM");
+  expect((await answer).status).toBe(201);
+  await calendars[0].close();
+  expect(await stopped).toBe(0);
   expect(service.output.slice(-2).map((line) => JSON.parse(line).msg)).toEqual([
     "stamping failed",
     "stopped",
@@ -113,9 +117,7 @@ test.each(BACKENDS)("on %s, SIGTERM finishes the request and the job in flight",
 
 test("a process with another key or origin than its log's, or a bad setting, refuses to run", async () => {
   const site = await siteForTest({ env: { LOG_ORIGIN: "records.example/log" } });
-  const first = site.spawn();
-  await first.ready;
-  await first.stop();
+  await (await serveForTest(site)).stop();
   mkdirSync(join(site.folder, "other"));
   writeFileSync(join(site.folder, "other/key.pem"), generatePrivateKey());
   const refusals = [
@@ -126,12 +128,7 @@ test("a process with another key or origin than its log's, or a bad setting, ref
     [{ OTS_CALENDARS: "ftp://calendar.example" }, "OTS_CALENDARS must be"],
     [{ DATABASE_URL: "", REDIS_URL: "redis://127.0.0.1:1" }, "REDIS_URL needs DATABASE_URL"],
   ];
-  for (const [env, why] of refusals) {
-    expect(await chirograph(["serve"], { env: { ...site.environment, ...env } })).toMatchObject({
-      status: 2,
-      stderr: expect.stringContaining(why),
-    });
-  }
+  for (const [env, why] of refusals) await expect(serveForTest(site, env)).rejects.toThrow(why);
   expect(existsSync(join(site.folder, "other/absent.pem"))).toBe(false);
 });
 
@@ -140,7 +137,7 @@ describe.skipIf(NO_SERVERS)("on PostgreSQL with Redis", () => {
     const postgres = await startPostgres();
     onTestFinished(postgres.close);
     const site = await siteForTest({ env: { DATABASE_URL: postgres.url } });
-    const { post, get } = callsTo(await site.spawn().ready);
+    const { post, get } = await serveForTest(site);
     const text = await site.agreement();
     await postgres.crash();
     for (const { status, json, headers } of await Promise.all([

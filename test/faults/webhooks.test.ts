@@ -1,6 +1,10 @@
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
+import { withDatabase } from "../../src/server/operator/access.js";
+import { readSettings } from "../../src/server/settings.js";
+import { passTime } from "../support/clock.js";
 import { callsTo } from "../support/http.js";
+import { serveForTest } from "../support/machines.js";
 import { until } from "../support/waiting.js";
 import { receiverOn, subscribe } from "../support/webhooks.js";
 import { BACKENDS, siteForTest } from "../support/world.js";
@@ -10,8 +14,7 @@ test.each(BACKENDS)(
   async (backend) => {
     const site = await siteForTest({ backend });
     // The embedded database serves one process, which is then the worker too.
-    const startWorker = () => site.spawn(backend === "embedded" ? ["serve"] : ["worker"]);
-    const worker = startWorker();
+    const worker = site.spawn(backend === "embedded" ? ["serve"] : ["worker"]);
     const intake = backend === "embedded" ? worker : site.spawn(["serve", "--no-workers"]);
     const { post } = callsTo(await intake.ready);
 
@@ -27,7 +30,9 @@ test.each(BACKENDS)(
     await worker.stop("SIGKILL");
 
     receiver.answer = (response) => response.end();
-    startWorker();
+    // The dead worker's claim on the delivery runs out.
+    await withDatabase(readSettings(site.environment), (database) => passTime(database, 60));
+    await serveForTest(site, { REDIS_URL: "" });
     await until(() => receiver.received.length > 1);
     const [first, second] = receiver.received;
     expect(new Webhook(secret).verify(second.body, second.headers)).toMatchObject({

@@ -124,3 +124,15 @@ export async function machinesForTest(shared) {
   onTestFinished(machines.close);
   return machines;
 }
+
+/** A service with its workers, in this process, with the settings that a site has just now. It stops with the test. */
+export async function serveForTest({ environment, sandbox }, changes = {}) {
+  const settings = readSettings({ ...environment, LOG_LEVEL: "silent", INTAKE_THREADS: "0", ...changes });
+  const service = await startService(settings, {
+    intake: true,
+    workers: true,
+    ca: sandbox.keyHost.certificate,
+  });
+  onTestFinished(service.stop);
+  return { ...service, ...callsTo(service.url) };
+}

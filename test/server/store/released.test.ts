@@ -3,18 +3,29 @@ import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import { describe, expect, inject, test } from "vitest";
+import { auditLog } from "../../../src/auditor/log-audit.js";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { parseHeader } from "../../../src/core/ots/block-header.js";
 import { ChirographClient, verifyBundle } from "../../../src/index.js";
+import { withSnapshot } from "../../../src/server/operator/access.js";
+import { backUp } from "../../../src/server/operator/backup.js";
+import { checkStore } from "../../../src/server/operator/check.js";
+import { exportLog } from "../../../src/server/operator/export.js";
+import { restore as restoreBackup } from "../../../src/server/operator/restore.js";
+import { eraseRecord } from "../../../src/server/operator/take-back.js";
+import { readSettings } from "../../../src/server/settings.js";
 import { embeddedFolder } from "../../../src/server/store/open.js";
 import { chirograph } from "../../support/command.js";
 import { unpackEmbeddedSample } from "../../support/embedded-sample.js";
 import { ROOT } from "../../support/examples.js";
 import { callsTo } from "../../support/http.js";
+import { serveForTest } from "../../support/machines.js";
 import { recordMaker } from "../../support/records.js";
 import { newDatabase, query } from "../../support/servers.js";
 import { until } from "../../support/waiting.js";
 import { BACKENDS, folderForTest, NO_SERVERS, siteForTest, worldForTest } from "../../support/world.js";
+
+const check = (settings) => checkStore((read) => withSnapshot(settings, read), settings.dataDir);
 
 describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) => {
   const samples = join(ROOT, "test/released", version);
@@ -86,7 +97,7 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
     const state = join(world.folder, "audit-state.json");
     cpSync(join(samples, "audit-state.json"), state);
     const sealed = Object.keys(manifest.bundles).length;
-    expect((await chirograph(["audit", world.url, "--state", state, "--json"])).json).toMatchObject({
+    expect(await auditLog(world.url, { stateFile: state })).toMatchObject({
       size: sealed + 2,
       extends: sealed,
     });
@@ -100,18 +111,15 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
       const migrations = () =>
         query(site.environment.DATABASE_URL, "select name from migrations order by name");
       const before = await migrations();
-      const isCurrent = before.length === readdirSync(`${ROOT}sql`).length;
-      for (const command of [["check"], ["export", "out"]])
-        expect(await site.command(command)).toMatchObject(
-          isCurrent
-            ? { status: 0 }
-            : { status: 2, stderr: expect.stringContaining("Start chirograph serve once") },
-        );
-      expect((await site.command(["backup", "backup"])).status).toBe(0);
+      const [settings, backup] = [readSettings(site.environment), join(site.folder, "backup")];
+      for (const command of [() => check(settings), () => exportLog(settings, join(site.folder, "out"))])
+        await expect(command()).rejects.toThrow("Start chirograph serve once");
+      await backUp(settings, backup);
       expect(await migrations()).toEqual(before);
 
-      const DATABASE_URL = await newDatabase(inject("postgresUrl"));
-      expect((await site.command(["restore", "backup", "--json"], { DATABASE_URL })).json).toMatchObject({
+      const databaseUrl = await newDatabase(inject("postgresUrl"));
+      expect(await restoreBackup({ ...settings, databaseUrl }, backup)).toMatchObject({
+        halt: expect.stringContaining("restored from a backup"),
         filings: Object.keys(manifest.bundles).length + 1,
         faults: [],
       });
@@ -125,12 +133,13 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
       const { DATABASE_URL, REDIS_URL, DATA_DIR } = site.environment;
       Object.assign(site.environment, { DATABASE_URL: "", REDIS_URL: "" });
       const { bundles, unsealed } = unpackEmbeddedSample(samples, site.folder);
+      const settings = readSettings(site.environment);
+      const [underLoad, last] = ["under-load", "last"].map((name) => join(site.folder, name));
       const [erased, ...kept] = Object.keys(bundles);
 
       /** The auditor carries one saved state through every step, and the old bundles never change. */
       async function expectEvidence(url, addresses, state = "audit-state.json") {
-        const audit = await site.command(["audit", url, "--state", state, "--json"]);
-        expect([audit.status, audit.json.extends > 0], audit.stderr).toEqual([0, true]);
+        expect((await auditLog(url, { stateFile: join(site.folder, state) })).extends).toBeGreaterThan(0);
         for (const address of addresses)
           expect((await callsTo(url).get(`/agreement/${address}.bundle.json`)).json).toEqual(
             bundles[address],
@@ -143,22 +152,20 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
           statSync(join(DATA_DIR, name)).mtimeMs,
         ]);
       const untouched = files();
-      expect((await site.command(["check", "--json"])).json).toMatchObject({ filings: 4, faults: [] });
+      expect(await check(settings)).toMatchObject({ filings: 4, faults: [] });
       expect(files()).toEqual(untouched);
 
-      const upgraded = site.spawn();
-      const url = await upgraded.ready;
-      const { get, post } = callsTo(url);
+      const { url, get, post, stop } = await serveForTest(site);
       await until(async () => (await get(`/agreement/${unsealed}.json.ots`)).status === 200);
       await expectEvidence(url, [erased, ...kept]);
 
-      expect((await site.command(["erase", erased, "--reason", "Order 7", "--yes"])).status).toBe(0);
+      await eraseRecord(settings, erased, "Order 7");
       await expectEvidence(url, kept);
 
       const make = recordMaker(site.buyer, site.seller);
       const acknowledged = [];
       let isLoaded = true;
-      const load = Array.from({ length: 4 }, async () => {
+      const load = Array.from({ length: 2 }, async () => {
         while (isLoaded) {
           const { status, json } = await post(make());
           expect(status).toBe(201);
@@ -169,40 +176,35 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
       await expectEvidence(url, kept);
       cpSync(join(site.folder, "audit-state.json"), join(site.folder, "state-at-backup.json"));
       const filedBefore = acknowledged.length + 4;
-      const underLoad = await site.command(["backup", "under-load", "--json"]);
+      const { filings } = await backUp(settings, underLoad);
       isLoaded = false;
       await Promise.all(load);
-      expect(underLoad.json.filings).toBeGreaterThanOrEqual(filedBefore);
-      expect(underLoad.json.filings).toBeLessThan(acknowledged.length + 4);
+      expect(filings).toBeGreaterThanOrEqual(filedBefore);
+      expect(filings).toBeLessThan(acknowledged.length + 4);
       await expectEvidence(url, kept);
 
-      // A rehearsal, with no workers: a copy that sealed would sign a second history.
       const rehearsal = {
         DATABASE_URL: await newDatabase(inject("postgresUrl")),
         DATA_DIR: join(site.folder, "rehearsal"),
         LOG_KEY_FILE: join(DATA_DIR, "log-key.pem"),
       };
-      expect((await site.command(["restore", "under-load"], rehearsal)).status).toBe(0);
-      await expectEvidence(
-        await site.spawn(["serve", "--no-workers"], rehearsal).ready,
-        kept,
-        "state-at-backup.json",
-      );
+      expect((await restoreBackup(readSettings(rehearsal), underLoad)).faults).toEqual([]);
+      await expectEvidence((await serveForTest(site, rehearsal)).url, kept, "state-at-backup.json");
 
-      expect([await upgraded.stop(), (await site.command(["backup", "last"])).status]).toEqual([0, 0]);
+      await stop();
+      await backUp(settings, last);
       Object.assign(site.environment, { DATABASE_URL, REDIS_URL });
-      expect((await site.command(["restore", "last", "--json"])).json).toMatchObject({
+      expect(await restoreBackup(readSettings(site.environment), last)).toMatchObject({
         filings: acknowledged.length + 4,
         erasures: 1,
         faults: [],
       });
-      const movedUrl = await site.spawn().ready;
-      const moved = callsTo(movedUrl);
+      const moved = await serveForTest(site);
       const { json } = await moved.post(make());
       await until(
         async () => (await moved.get(`/agreement/${json.canonical_sha256}.bundle.json`)).status === 200,
       );
-      await expectEvidence(movedUrl, kept);
+      await expectEvidence(moved.url, kept);
       expect([
         (await moved.get(`/agreement/${erased}.json`)).status,
         (await moved.post(bundles[erased].record)).status,

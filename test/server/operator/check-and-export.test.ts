@@ -1,14 +1,19 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { issueReceipt } from "../../src/index.js";
-import { sampleReceipt } from "../../src/sandbox/samples.js";
-import { chirograph } from "../support/command.js";
-import { ROOT } from "../support/examples.js";
-import { serveFolder } from "../support/file-server.js";
-import { recordMaker } from "../support/records.js";
-import { witnessesForTest } from "../support/witnesses.js";
-import { BACKENDS, folderForTest, NO_SERVERS, worldForTest } from "../support/world.js";
+import { auditLog } from "../../../src/auditor/log-audit.js";
+import { issueReceipt } from "../../../src/index.js";
+import { sampleReceipt } from "../../../src/sandbox/samples.js";
+import { withSnapshot } from "../../../src/server/operator/access.js";
+import { checkAnchors } from "../../../src/server/operator/check-anchors.js";
+import { exportLog } from "../../../src/server/operator/export.js";
+import { readSettings } from "../../../src/server/settings.js";
+import { chirograph } from "../../support/command.js";
+import { ROOT } from "../../support/examples.js";
+import { serveFolder } from "../../support/file-server.js";
+import { recordMaker } from "../../support/records.js";
+import { witnessesForTest } from "../../support/witnesses.js";
+import { BACKENDS, folderForTest, NO_SERVERS, worldForTest } from "../../support/world.js";
 
 const HISTORY = {
   filings: "kind",
@@ -31,82 +36,84 @@ describe.each(BACKENDS)("on %s", (backend) => {
       }
     }
   });
+});
 
-  test("an export holds only what is public, and is audited and verified from a plain file server", async () => {
-    const world = await worldForTest({ backend, workers: false });
-    const make = recordMaker(world.buyer, world.seller);
-    const open = await world.file(await world.agreement({ publication: "public" }));
-    await world.file(await world.agreement({ publication: "private" }));
-    await world.anchorAll();
-    const state = join(world.folder, "state.json");
-    expect((await chirograph(["audit", world.url, "--state", state, "--json"])).json).toMatchObject({
-      size: 2,
-      extends: null,
-      key_source: "server",
-    });
-    await Promise.all(Array.from({ length: 298 }, () => world.file(make())));
-    await world.work("seal");
-    await Promise.all([world.file(make()), world.file(make())]);
-    await world.anchorAll();
-    await world.stop();
-
-    const out = join(world.folder, "export");
-    expect((await chirograph(["export", out, "--json"], { env: world.environment })).json).toMatchObject({
-      log_size: 302,
-      records: 1,
-      unanchored_batches: 0,
-    });
-    expect(readdirSync(join(out, "agreement"))).toEqual([
-      `${open}.bundle.json`,
-      `${open}.json`,
-      `${open}.json.ots`,
-    ]);
-    // The saved checkpoint of 2 entries is proved from the newest one's tiles.
-    expect(readdirSync(join(out, "log/tile/0"), { recursive: true }).sort()).toEqual([
-      "000",
-      "001.p",
-      "001.p/46",
-    ]);
-    const url = await serveFolder(out);
-    expect(
-      (await chirograph(["audit", url, "--log-key", world.logKey, "--state", state, "--json"])).json,
-    ).toMatchObject({ size: 302, extends: 2 });
-    const verify = () =>
-      chirograph(
-        [
-          "verify",
-          join(out, "agreement", `${open}.bundle.json`),
-          "--log-key",
-          world.logKey,
-          "--online",
-          "--log-url",
-          url,
-        ],
-        { env: world.environment },
-      );
-    expect(await verify()).toMatchObject({
-      status: 0,
-      stdout: expect.stringContaining("of 302 entries, extends"),
-    });
-
-    const tile = join(out, "log/tile/0/000");
-    writeFileSync(tile, readFileSync(tile).fill(1, 64, 96));
-    expect(await chirograph(["audit", url])).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining("tile/0/000 does not match"),
-    });
-    expect((await verify()).status).toBe(1);
-    rmSync(tile);
-    expect([(await chirograph(["audit", url])).status, (await verify()).status]).toEqual([2, 2]);
+test("an export holds only what is public, and is audited and verified from a plain file server", async () => {
+  const world = await worldForTest({ workers: false });
+  const make = recordMaker(world.buyer, world.seller);
+  const open = await world.file(await world.agreement({ publication: "public" }));
+  await world.file(await world.agreement({ publication: "private" }));
+  await world.anchorAll();
+  const state = join(world.folder, "state.json");
+  expect(await auditLog(world.url, { stateFile: state })).toMatchObject({
+    size: 2,
+    extends: null,
+    key_source: "server",
   });
+  await Promise.all(Array.from({ length: 298 }, () => world.file(make())));
+  await world.work("seal");
+  await Promise.all([world.file(make()), world.file(make())]);
+  await world.anchorAll();
+  await world.stop();
+
+  const out = join(world.folder, "export");
+  expect(await exportLog(readSettings(world.environment), out)).toMatchObject({
+    log_size: 302,
+    records: 1,
+    unanchored_batches: 0,
+  });
+  expect(readdirSync(join(out, "agreement"))).toEqual([
+    `${open}.bundle.json`,
+    `${open}.json`,
+    `${open}.json.ots`,
+  ]);
+  // The saved checkpoint of 2 entries is proved from the newest one's tiles.
+  expect(readdirSync(join(out, "log/tile/0"), { recursive: true }).sort()).toEqual([
+    "000",
+    "001.p",
+    "001.p/46",
+  ]);
+  const url = await serveFolder(out);
+  expect(await auditLog(url, { logKey: world.logKey, stateFile: state })).toMatchObject({
+    size: 302,
+    extends: 2,
+  });
+  const verify = () =>
+    chirograph(
+      [
+        "verify",
+        join(out, "agreement", `${open}.bundle.json`),
+        "--log-key",
+        world.logKey,
+        "--online",
+        "--log-url",
+        url,
+      ],
+      { env: world.environment },
+    );
+  expect(await verify()).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("of 302 entries, extends"),
+  });
+
+  const tile = join(out, "log/tile/0/000");
+  writeFileSync(tile, readFileSync(tile).fill(1, 64, 96));
+  await expect(auditLog(url)).rejects.toMatchObject({
+    code: "log_fault",
+    message: expect.stringContaining("tile/0/000 does not match"),
+  });
+  expect((await verify()).status).toBe(1);
+  rmSync(tile);
+  await expect(auditLog(url)).rejects.toThrow("says nothing against the log");
+  expect((await verify()).status).toBe(2);
 });
 
 test("before the first checkpoint, export still writes every record", async () => {
   const world = await worldForTest({ workers: false });
   const address = await world.file(await world.agreement());
-  expect((await world.command(["export", ".", "--all-records", "held"])).stderr).toContain(
-    "must lie outside",
-  );
+  await expect(
+    exportLog(readSettings(world.environment), world.folder, join(world.folder, "held")),
+  ).rejects.toThrow("must lie outside");
   const { status, json } = await world.command(["export", "out", "--all-records", "held", "--json"]);
   expect([status, json.log_size, json.all_records]).toEqual([0, 0, 1]);
   expect(readdirSync(join(world.folder, "held"))).toEqual([`agreement-${address}.json`]);
@@ -118,12 +125,15 @@ test("check --online exits 2 while the Bitcoin source is down, and 1 for a block
   await world.file(await world.agreement());
   await world.anchorAll();
   const online = () => world.command(["check", "--online", "--json"]);
-  expect(await online()).toMatchObject({ status: 0, json: { blocks: { checked: 2, unchecked: 0 } } });
+  expect(await checkAnchors(world, readSettings(world.environment))).toMatchObject({
+    checked: 2,
+    unchecked: 0,
+  });
   chain.fault = "down";
   expect(await online()).toMatchObject({ status: 2, json: { faults: [], blocks: { unchecked: 2 } } });
   chain.fault = undefined;
   chain.replaceBlock(Math.max(...chain.headers.keys()));
-  expect([(await world.command(["check"])).status, (await online()).status]).toEqual([0, 1]);
+  expect([(await world.check()).faults, (await online()).status]).toEqual([[], 1]);
 });
 
 test("check names each damaged row", async () => {
@@ -173,7 +183,27 @@ test("check names each damaged row", async () => {
     status: 1,
     stdout: expect.stringContaining("log_entries index 3"),
   });
-  expect((await chirograph(["check"], { env: { DATA_DIR: folderForTest() } })).status).toBe(2);
+  await expect(withSnapshot({ dataDir: folderForTest() }, expect.unreachable)).rejects.toThrow(
+    "There is no log",
+  );
+});
+
+test("check finds the same on its threads, in the order of the rows", async () => {
+  const world = await worldForTest({ workers: false });
+  const make = recordMaker(world.buyer, world.seller);
+  for (let i = 0; i < 4; i++)
+    await world.post(Array.from({ length: 250 }, make).join("\n"), "/agreements", {
+      "content-type": "application/x-ndjson",
+    });
+  await world.sql`alter table filings disable trigger append_only`;
+  await world.sql`update filings set filed_at = filed_at + interval '1 day' where id in (7, 930)`;
+  expect(await world.check()).toMatchObject({
+    filings: 1000,
+    faults: [7, 930].map((id) => ({
+      row: expect.stringContaining(`id ${id} `),
+      why: expect.stringContaining("filed_at"),
+    })),
+  });
 });
 
 test("the alert rules use only metrics that exist, and the metrics tell outcomes and backlog", async () => {

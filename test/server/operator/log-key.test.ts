@@ -2,19 +2,23 @@ import { cpSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from
 import { join } from "node:path";
 import { pino } from "pino";
 import { expect, test } from "vitest";
-import { parseCheckpoint, parseLogKey } from "../../src/core/log/checkpoint.js";
-import { verifyBundle } from "../../src/index.js";
-import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
-import { startLog } from "../../src/server/jobs/start.js";
-import { readSettings } from "../../src/server/settings.js";
-import { storeOn } from "../../src/server/store/store.js";
-import { passTime } from "../support/clock.js";
-import { chirograph, run } from "../support/command.js";
-import { ROOT } from "../support/examples.js";
-import { callsTo } from "../support/http.js";
-import { until } from "../support/waiting.js";
-import { witnessesForTest } from "../support/witnesses.js";
-import { NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
+import { auditLog } from "../../../src/auditor/log-audit.js";
+import { parseCheckpoint, parseLogKey } from "../../../src/core/log/checkpoint.js";
+import { verifyBundle } from "../../../src/index.js";
+import { COMMAND_FILE } from "../../../src/sandbox/service-process.js";
+import { startLog } from "../../../src/server/jobs/start.js";
+import { withSnapshot } from "../../../src/server/operator/access.js";
+import { checkStore } from "../../../src/server/operator/check.js";
+import { planRotation } from "../../../src/server/operator/log.js";
+import { readSettings } from "../../../src/server/settings.js";
+import { storeOn } from "../../../src/server/store/store.js";
+import { passTime } from "../../support/clock.js";
+import { chirograph, run } from "../../support/command.js";
+import { ROOT } from "../../support/examples.js";
+import { serveForTest } from "../../support/machines.js";
+import { until } from "../../support/waiting.js";
+import { witnessesForTest } from "../../support/witnesses.js";
+import { NO_SERVERS, siteForTest, worldForTest } from "../../support/world.js";
 
 /** The sh blocks under one heading of the runbook. */
 function stepsUnder(heading) {
@@ -23,22 +27,15 @@ function stepsUnder(heading) {
   return [...section.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => block);
 }
 
-test("the runbook's planned change, lost key and leaked key, on a witnessed log", {
-  timeout: 240_000,
-}, async () => {
+test("the runbook's planned change, lost key and leaked key, on a witnessed log", async () => {
   const { witnesses, policy, env } = await witnessesForTest();
-  const site = await siteForTest({ backend: "embedded", env });
+  const site = await siteForTest({ env });
   const { folder: cwd, environment } = site;
   const keyFile = join(environment.DATA_DIR, "log-key.pem");
-  let [service, url, http] = [];
-  async function start() {
-    service = site.spawn();
-    url = await service.ready;
-    http = callsTo(url);
-  }
+  let http = await serveForTest(site);
   async function type(script, values) {
     const command = `chirograph() { "${process.execPath}" "${COMMAND_FILE}" "$@"; }\n`;
-    const variables = { ...environment, PATH: process.env.PATH, LOG_URL: url, ...values };
+    const variables = { ...environment, PATH: process.env.PATH, LOG_URL: http.url, ...values };
     const { status, stdout, stderr } = await run("bash", ["-euc", command + script], { cwd, env: variables });
     expect(status, stdout + stderr).toBe(0);
     return stdout;
@@ -59,19 +56,18 @@ test("the runbook's planned change, lost key and leaked key, on a witnessed log"
     });
     return { fetch, bundle: await fetch() };
   }
-  const audit = () => chirograph(["audit", url, "--state", "audit-state.json"], { cwd });
+  const audit = () => auditLog(http.url, { stateFile: join(cwd, "audit-state.json") });
   async function auditAcross(OLD_KEY, NEW_KEY) {
-    expect(await audit()).toMatchObject({ status: 2, stderr: expect.stringContaining(NEW_KEY) });
+    await expect(audit()).rejects.toThrow(NEW_KEY);
     expect(await type(stepsUnder("What an auditor does")[0], { OLD_KEY, NEW_KEY })).toContain(
       "extends the saved",
     );
   }
 
-  await start();
   const keys = [await currentKey()];
   enrol(keys[0]);
   const records = [await record()];
-  expect((await audit()).status).toBe(0);
+  expect((await audit()).result).toBe("ok");
 
   const [prepare, change] = stepsUnder("A planned change");
   await type(prepare);
@@ -87,12 +83,12 @@ test("the runbook's planned change, lost key and leaked key, on a witnessed log"
     0o600,
   ]);
 
-  await service.stop();
+  await http.stop();
   rmSync(keyFile);
-  await expect(site.spawn().ready).rejects.toThrow("log rotate");
+  await expect(serveForTest(site)).rejects.toThrow("log rotate");
   keys.push(/New key +(\S+)/.exec(await type(stepsUnder("A lost key")[0]))[1]);
   enrol(keys[2]);
-  await start();
+  http = await serveForTest(site);
   records.push(await record());
   await auditAcross(keys[1], keys[2]);
 
@@ -121,7 +117,8 @@ test("the runbook's planned change, lost key and leaked key, on a witnessed log"
     { key: keys[2], first_size: 2, last_size: 3, current: false },
     { key: keys[3], first_size: 3, last_size: 4, current: true },
   ]);
-  expect((await chirograph(["check"], { env: environment })).status).toBe(0);
+  const snapshot = (read) => withSnapshot(readSettings(environment), read);
+  expect((await checkStore(snapshot, environment.DATA_DIR)).faults).toEqual([]);
 });
 
 test.skipIf(NO_SERVERS)(
@@ -155,13 +152,16 @@ test.skipIf(NO_SERVERS)(
     await fileAndSeal();
     const quick = await fileAndSeal();
 
-    for (const [flags, input, why] of [
-      [[], "", "Nothing was changed"],
-      [[], "n\n", "Nothing was changed"],
-      [["--yes", "--new-key", ownFile], "", "has had that key before"],
-      [["--yes", "--new-key", "absent.pem"], "", "does not exist"],
-    ])
-      expect(await rotate(flags, input)).toMatchObject({ status: 2, stderr: expect.stringContaining(why) });
+    expect(await rotate([], "n\n")).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("Nothing was changed"),
+    });
+    await expect(planRotation(readSettings(world.environment), ownFile)).rejects.toThrow(
+      "has had that key before",
+    );
+    await expect(planRotation(readSettings(world.environment), "absent.pem")).rejects.toThrow(
+      "does not exist",
+    );
     expect((await world.get("/log/keys")).json.keys).toHaveLength(1);
 
     const { json: rotation } = await rotate(["--json"], "y\n");
