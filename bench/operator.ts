@@ -2,7 +2,6 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { Checkpoints } from "../src/server/store/checkpoints.js";
-import { WRITER_VERSION } from "../src/server/store/database.js";
 import { openEmbedded } from "../src/server/store/embedded.js";
 import { openDatabase, using } from "../src/server/store/open.js";
 import { run } from "../test/support/command.js";
@@ -26,15 +25,17 @@ export async function checkpoints(rig: Rig): Promise<void> {
           where relkind = 'r' and relname ~ '^(kept_)?(checkpoints|cosignatures|witnessed|batches)$'`;
         return bytes;
       };
+      await sql`alter table checkpoints disable trigger only_this_release`;
+      await sql`alter table batches disable trigger only_this_release`;
       let before = 0;
       for (let minute = 0; minute < warmUp + minutes; minute++) {
         const sizes = sql`generate_series(${60 * minute + 1}::int, ${60 * minute + 60}::int) as size`;
         const checkpoint = randomBytes(195);
         await sql`
-          insert into checkpoints (size, key_number, signed_at, checkpoint, writer)
-          select size, 1, now(), ${checkpoint}, ${WRITER_VERSION}::int from ${sizes}`;
+          insert into checkpoints (size, key_number, signed_at, checkpoint)
+          select size, 1, now(), ${checkpoint} from ${sizes}`;
         await sql`
-          insert into cosignatures select size, repeat(n::text, 80), ${randomBytes(66).toString("hex")}
+          insert into cosignatures select size, repeat(n::text, 80), ${randomBytes(66).toString("hex")}, 1
           from ${sizes}, generate_series(1, ${witnesses}::int) as n order by size`;
         await sql`insert into witnessed select size from ${sizes} where ${witnesses > 0}`;
         await sql`insert into batches values (${60 * minute + 60}, ${60 * minute}, now() - interval '2 minutes', ${checkpoint})`;

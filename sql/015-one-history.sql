@@ -118,10 +118,10 @@ create trigger only_if_newest before insert on checkpoints execute function only
 create trigger only_if_newest before insert on tokens for each row when (new.revoked_at is null)
   execute function only_if_newest();
 
--- A process of an older release does not know the rules of this one. Each statement that files or signs gives its
--- release's WRITER_VERSION, and a release that changes the rules raises the number here and there.
+-- A process of an older release does not know the rules of this one. So each filing gives its release's
+-- WRITER_VERSION, and so does each transaction that seals. A release that changes the rules raises the number.
 alter table unsealed add writer smallint;
-alter table checkpoints add writer smallint;
+alter table cosignatures alter origin_number drop default;
 
 create function refuse_older_release() returns trigger language plpgsql as $$
 begin
@@ -129,13 +129,12 @@ begin
     using errcode = '55C02';
 end $$;
 
+create function is_older_sealer() returns boolean language sql stable
+  as $$ select current_setting('chirograph.writer', true) is distinct from '3' $$;
+
 create trigger only_this_release before insert on unsealed for each row when (new.writer is distinct from 3)
   execute function refuse_older_release();
-create trigger only_this_release before insert on checkpoints for each row when (new.writer is distinct from 3)
-  execute function refuse_older_release();
-
--- Release 0.1.0 signs straight into batches. Since then, a batch holds a copy of a stored checkpoint.
-create function is_stored_checkpoint(bigint, bytea) returns boolean language sql
-  as 'select exists (select from checkpoints where size = $1 and checkpoint = $2)';
-create trigger only_this_release before insert on batches for each row
-  when (not is_stored_checkpoint(new.size, new.checkpoint)) execute function refuse_older_release();
+create trigger only_this_release before insert on log_entries when (is_older_sealer()) execute function refuse_older_release();
+create trigger only_this_release before insert on checkpoints when (is_older_sealer()) execute function refuse_older_release();
+-- Release 0.1.0 signs straight into this table.
+create trigger only_this_release before insert on batches when (is_older_sealer()) execute function refuse_older_release();

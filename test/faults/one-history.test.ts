@@ -14,7 +14,7 @@ import { exportLog } from "../../src/server/operator/export.js";
 import { continueLog, initLog, planRotation, resumeLog, rotateKey } from "../../src/server/operator/log.js";
 import { restore } from "../../src/server/operator/restore.js";
 import { eraseRecord, revokeToken } from "../../src/server/operator/take-back.js";
-import { logHistoryOn } from "../../src/server/store/log-store.js";
+import { logHistoryOn, logWritersOn } from "../../src/server/store/log-store.js";
 import { Tokens } from "../../src/server/store/tokens.js";
 import {
   copyFiles,
@@ -517,6 +517,7 @@ describe.skipIf(NO_SERVERS)("a sound store", () => {
     await service.grow();
     for (const statement of [
       "insert into unsealed select 9, sha256('')",
+      "insert into log_entries values (9, 9, '', '')",
       "insert into checkpoints (size, key_number, signed_at, checkpoint) values (9, 1, now(), '')",
       "insert into batches (size, first_index, checkpoint) values (9, 1, '')",
     ])
@@ -527,7 +528,8 @@ describe.skipIf(NO_SERVERS)("a sound store", () => {
     writeFileSync(join(machine.dataDir, KEY), generatePrivateKey());
     await rotate(machine);
     await service.grow();
-    await checkpoints.add(2, key, await signCheckpoint(await checkpoints.latest(), key, signer));
+    const stray = await signCheckpoint(await checkpoints.latest(), key, signer);
+    await logWritersOn(service.database).asOnlySealer((locked) => locked.checkpoints.add(2, key, stray));
     expect((await check(machine)).faults).toEqual([
       { row: "checkpoints size 2", why: "It was signed by a key that had been replaced." },
     ]);

@@ -1,6 +1,6 @@
 import { fromUtf8, toUtf8 } from "../../core/base/encoding.js";
 import { type Checkpoint, parseCheckpoint } from "../../core/log/checkpoint.js";
-import { type Sql, WRITER_VERSION } from "./database.js";
+import type { Sql } from "./database.js";
 import { groupedLookUp } from "./grouped.js";
 import type { NumberedKey } from "./keys.js";
 
@@ -33,8 +33,8 @@ export class Checkpoints {
 
   async add(size: number, key: NumberedKey, checkpoint: string): Promise<void> {
     await this.sql`
-      insert into checkpoints (size, key_number, origin_number, signed_at, checkpoint, writer)
-      values (${size}, ${key.number}, ${key.originNumber}, clock_timestamp(), ${toUtf8(checkpoint)}, ${WRITER_VERSION})`;
+      insert into checkpoints (size, key_number, origin_number, signed_at, checkpoint)
+      values (${size}, ${key.number}, ${key.originNumber}, clock_timestamp(), ${toUtf8(checkpoint)})`;
   }
 
   /**

@@ -13,7 +13,7 @@ export interface Database {
   close(): Promise<void>;
 }
 
-/** Given with each row in `unsealed` and `checkpoints`. The database refuses a process that gives an older one. */
+/** Given with each row in `unsealed`, and in each transaction that takes a lock. The database refuses a process that gives an older one. */
 export const WRITER_VERSION = 3;
 
 export const DRIVER_OPTIONS = {
@@ -90,6 +90,7 @@ export async function takeLock(
 ): Promise<void> {
   await sql`
     select set_config('idle_in_transaction_session_timeout', ${String(idleMs)}, true),
+      set_config('chirograph.writer', ${String(WRITER_VERSION)}, true),
       pg_advisory_xact_lock(${LOCK_SPACE}::int, ${LOCKS[lock]}::int)`;
 }
 
