@@ -5,6 +5,7 @@ import { RemoteLog, UnknownSigner } from "../client/remote-log.js";
 import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { counted, messageOf } from "../core/base/display.js";
 import { type LogKey, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
+import { mayContinue } from "../core/log/key-list.js";
 import { LogFault } from "../core/log/tiles.js";
 import type { PublishedKey } from "../core/records/format.js";
 import { headerSource } from "../net/bitcoin.js";
@@ -95,14 +96,20 @@ export function keyLookUp(settings = readNetworkSettings(process.env)) {
 }
 
 async function compareWithLiveLog(log: RemoteLog, checkpoint: string, keys: LogKey[]): Promise<Check> {
+  let hasContinued = false;
   try {
     const earlier = parseCheckpoint(checkpoint);
-    const head = await log.checkpointExtending(
-      earlier,
-      keys.filter(({ origin }) => origin === earlier.origin),
-    );
+    const later = keys.filter(({ origin }) => mayContinue(origin, earlier.origin));
+    const fitting = [...keys.filter(({ origin }) => origin === earlier.origin), ...later];
+    hasContinued = later.length > 0 && (await log.checkpoint(...fitting)).origin !== earlier.origin;
+    const head = await log.checkpointExtending(earlier, fitting);
     return ok(`The live log, of ${counted(head.size, "entry", "entries")}, extends that checkpoint.`);
   } catch (error) {
+    // Under a new origin the log contradicts nothing, so its loss is no evidence against the bundle.
+    if (error instanceof LogFault && hasContinued)
+      return unchecked(
+        "But the live log went on under a new origin, and no longer has all the entries of that checkpoint.",
+      );
     if (error instanceof LogFault)
       return failed(`The live log does not extend the bundle's checkpoint. ${error.message}`);
     if (error instanceof UnknownSigner)

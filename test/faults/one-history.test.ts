@@ -79,6 +79,7 @@ describe.skipIf(NO_SERVERS)("after the machine is lost", () => {
       restored,
     } = await outgrownBackup({ LOG_ORIGIN: "records.example/log" });
     const [oldKey, issued] = [await keyAt(old), (await old.get(`/agreement/${first}.bundle.json`)).json];
+    const lost = (await old.get(`/agreement/${second}.bundle.json`)).json;
     const [stateOfTwo, stateOfOne] = [site.newPath(), site.newPath()];
     await auditLog(old.url, { stateFile: stateOfTwo });
 
@@ -113,6 +114,16 @@ describe.skipIf(NO_SERVERS)("after the machine is lost", () => {
     await machine.grow();
 
     const logKey = [oldKey, json.log_key];
+    for (const [bundle, result, why] of [
+      [issued, "ok", "extends that checkpoint"],
+      [lost, "unchecked", "went on under a new origin"],
+    ]) {
+      const file = `${site.newPath()}.json`;
+      writeFileSync(file, JSON.stringify(bundle));
+      const flags = [...logKey.flatMap((key) => ["--log-key", key]), "--online", "--log-url", service.url];
+      const { checks } = (await machine.command("verify", file, ...flags, "--json")).json;
+      expect(checks.log).toMatchObject({ result, why: expect.stringContaining(why) });
+    }
     await expect(auditLog(service.url, { stateFile: stateOfOne })).rejects.toMatchObject({
       code: "wrong_key",
       message: expect.stringMatching(/under a new origin.*give both keys/s),
@@ -217,6 +228,7 @@ describe.skipIf(NO_SERVERS)("what was taken back stays taken back", () => {
     expect((await auditLog(service.url, { logKey: currentKey })).size).toBe(1);
     for (const text of [older, newer, withSignaturesSwapped(newer)])
       expect((await service.post(text)).status).toBe(410);
+    expect((await service.get(`/agreement/${sha256Hex(newer)}.json.ots`)).status).toBe(410);
     expect((await service.post(site.newRecord(), "/agreement", { authorization })).status).toBe(401);
     await service.grow();
     expect((await check(machine)).faults).toEqual([]);

@@ -71,7 +71,9 @@ export class Reader {
   /** A proof holds only hashes, so anyone who knows the address may have it, even after an erasure. */
   async proof(lookup: Lookup): Promise<Uint8Array> {
     const { store } = this.site;
-    const proof = await proofFor(store, await this.#onFile(store.filings.placementOf, lookup));
+    const placement = await this.#onFile(store.filings.placementOf, lookup);
+    // A record that was erased after the database was backed up never gets a place in the restored log.
+    const proof = await proofFor(store, placement.index === null ? unlessErased(placement) : placement);
     if (!proof) throw this.#notYet("stamped");
     return proof;
   }
