@@ -7,6 +7,7 @@ import { issueReceipt } from "../../../src/index.js";
 import { sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
 import { COMMAND_FILE } from "../../../src/sandbox/service-process.js";
 import { backUp } from "../../../src/server/operator/backup.js";
+import { readPages } from "../../../src/server/operator/backup-file.js";
 import { restore, verifyBackup } from "../../../src/server/operator/restore.js";
 import { eraseRecord } from "../../../src/server/operator/take-back.js";
 import { readSettings } from "../../../src/server/settings.js";
@@ -100,6 +101,18 @@ test("every kind of damage is refused, with its cause", async () => {
   const DATA_DIR = join(world.folder, "new");
   await expect(restore(readSettings({ DATA_DIR }), damaged)).rejects.toThrow("not one of Chirograph's");
   expect(existsSync(DATA_DIR)).toBe(false);
+});
+
+test("the pinned files that release 0.2.0 put on one line are read one at a time", async () => {
+  const rows = ["01", "02", "03"].map((byte) => `{"sha256": "\\\\x${byte}", "content": "\\\\x${byte}"}`);
+  const path = join(world.folder, "one-line");
+  writeFileSync(
+    path,
+    resealed([`pinned_files [${rows.join()}]\n`, "end"], (text) => text),
+  );
+  const pages = [];
+  for await (const page of readPages(path, () => {})) pages.push(page.rows);
+  expect(pages).toEqual(rows.map((row) => `[${row}]`));
 });
 
 /** An edited backup, with the right hash at its end. */
