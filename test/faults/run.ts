@@ -14,6 +14,7 @@ import { startCluster } from "./cluster.js";
 import { faultsOf, REORGANISATION_DEPTH } from "./faults.js";
 import { entriesAt, expectCleanLog, expectTrueProof, strayCheckpoints } from "./judge.js";
 import { Receivers } from "./receivers.js";
+import { startTraders } from "./traders.js";
 
 const SENDERS = 32;
 /** Two thirds of the records are sent in bulk, this many to a request. */
@@ -39,18 +40,20 @@ function seededRandom(seed) {
   };
 }
 
-/** Without `faults`, each kind of fault strikes once. */
-export async function runUnderFaults({ records, faults, seed, narrate = () => {} }) {
+/** Without `faults`, each kind of fault strikes once. `deals` come on top of `records`, with three entries each. */
+export async function runUnderFaults({ records, deals = 0, faults, seed, narrate = () => {} }) {
   const cluster = await startCluster();
   const run = new Run(cluster, narrate);
   try {
     await Promise.all(cluster.members.map(({ running }) => running.ready));
+    run.traders = await startTraders(cluster);
     await run.watchingCheckpoints(async () => {
-      await run.strike(records, faults, seededRandom(seed));
+      await run.strike(records, deals, faults, seededRandom(seed));
       await run.settle();
     });
     return await run.judge();
   } finally {
+    await run.traders?.close();
     await cluster.close();
   }
 }
@@ -152,7 +155,7 @@ class Run {
     await Promise.all(watchers);
   }
 
-  async strike(records, count, random) {
+  async strike(records, deals, count, random) {
     const { sandbox } = this.cluster;
     const faults = faultsOf(this.cluster, this.receivers, random);
     const total = count ?? Object.keys(faults).length;
@@ -165,14 +168,17 @@ class Run {
       const fault = deck.pop();
       this.struck.push(fault);
       this.narrate(`${round + 1}/${total} ${fault}`);
-      const share = Math.floor((records * (round + 1)) / total) - Math.floor((records * round) / total);
+      const shareOf = (all) => Math.floor((all * (round + 1)) / total) - Math.floor((all * round) / total);
+      const share = shareOf(records);
       const bulks = Math.floor((share * 2) / 3 / BULK_LINES);
 
       // One record a round is parked, with a host that comes back while the fault lasts.
       const unreachable = sandbox.agent(`party-${round}.example`);
       sandbox.keyHost.down.add(unreachable.domain);
       await this.file(recordMaker(agents[0], unreachable)());
-      extras.push(this.fileWithExtras(make()));
+      const orders = Array.from({ length: shareOf(deals) }, (_, i) => `order-${round}-${i}`);
+      const dealing = orders.map(async (id) => this.accepted.push(...(await this.traders.deal(id))));
+      extras.push(Promise.all([this.fileWithExtras(make()), ...dealing]));
       extras.at(-1).catch(() => {});
       await Promise.all([
         pLimit(SENDERS).map(Array(Math.max(0, share - 2 - bulks * BULK_LINES)), () => this.file(make())),
@@ -235,7 +241,8 @@ class Run {
     this.narrate("checking every record, and following a proof from each batch to its block");
     const stored = await query(
       postgres.url,
-      `select encode(address, 'hex') as address, index % ${PROOF_SAMPLE} = 0 or first_index is not null as is_sampled
+      `select encode(address, 'hex') as address,
+        kind = 'agreement' and (index % ${PROOF_SAMPLE} = 0 or first_index is not null) as is_sampled
       from filings join log_entries on filing_id = id left join batches on first_index = index`,
     );
     const inLog = new Set(stored.map(({ address }) => address));
@@ -275,6 +282,7 @@ class Run {
     for (const { running } of members) expectCleanLog(running);
     return {
       records: new Set(accepted).size,
+      deals: await this.traders.judge((await this.request("/agreement")).json.log_key),
       entries: entries.length,
       batches: check.batches,
       checkpoints: served.size,
