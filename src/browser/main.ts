@@ -17,8 +17,8 @@ import { contentPart, overview, pinnedFilesPart, timelinePart } from "../render/
 import { asName, asProse, type Html } from "../render/html/text.js";
 import { checksOf, headlineOf, isClaimed, remarksOn, subjectRowsOf } from "../render/wording.js";
 import type { AuditReport } from "../verify/audit.js";
+import { allInputs } from "../verify/inputs.js";
 import { type Report, withHints } from "../verify/report.js";
-import { allInputs } from "../verify/trust.js";
 import { type CheckedFile, checkAll } from "./check.js";
 import type { ChosenFile } from "./files.js";
 import { create, element, VerifierForm } from "./form.js";

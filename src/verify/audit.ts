@@ -1,7 +1,9 @@
 // An audit of many files: their reports, and what shows only when they are compared. The order of the files never matters.
+
 import { failed, type Result, unchecked, worstOf } from "../core/base/checks.js";
+import { allInputs, unusedInputs } from "./inputs.js";
 import { type Report, reportOn, type Verification } from "./report.js";
-import { allInputs, type Trust, unusedInputs } from "./trust.js";
+import type { Trust } from "./trust.js";
 
 export interface SetFinding {
   code: "same_record" | "versions_conflict" | "checkpoints_conflict";

@@ -1,4 +1,5 @@
 // A deal file: every bundle in it is verified, and together they must be one deal with nothing missing.
+
 import { type Check, failed, ok, unchecked, worstOf } from "../core/base/checks.js";
 import { counted } from "../core/base/display.js";
 import type { JsonReading } from "../core/base/json.js";
@@ -8,6 +9,7 @@ import type { RecordFacts } from "../core/records/format.js";
 import { startOfText } from "../core/records/kinds.js";
 import { forkedLogs } from "./audit.js";
 import { verifyBundleFile } from "./bundle.js";
+import { namesOf } from "./inputs.js";
 import { checkHeldFiles, comparedFiles } from "./record.js";
 import {
   CHECK_NAMES,
@@ -18,7 +20,7 @@ import {
   type Verification,
 } from "./report.js";
 import { type DealStep, type FiledStep, timelineOf } from "./timeline.js";
-import { namesOf, type Trust } from "./trust.js";
+import type { Trust } from "./trust.js";
 
 /** Far more than the intake files for a deal, and few enough that a hostile file is refused quickly. */
 const MAX_BUNDLES = 2000;

@@ -1,4 +1,5 @@
 // The checks of a record outside a bundle, and what a report says about any record.
+
 import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { toHex } from "../core/base/encoding.js";
 import type { JsonReading } from "../core/base/json.js";
@@ -13,6 +14,7 @@ import {
   type RecordFacts,
   type RecordFormat,
 } from "../core/records/format.js";
+import { type Inputs, namesOf } from "./inputs.js";
 import {
   type Checks,
   type FileCheck,
@@ -23,7 +25,7 @@ import {
 } from "./report.js";
 import { explainRefusal } from "./signatures.js";
 import { checkLowerBound } from "./time.js";
-import { blocksLike, type HeldFile, type Inputs, namesOf, type Trust } from "./trust.js";
+import { blocksLike, type HeldFile, type Trust } from "./trust.js";
 
 export interface OpenedRecord extends ReadRecord {
   format: RecordFormat;

@@ -1,4 +1,5 @@
 // Checks anyone's `.ots` against its file and a block header.
+
 import { type Check, failed, ok, type Result, unchecked } from "../core/base/checks.js";
 import { counted } from "../core/base/display.js";
 import { fromHex, reversed, sameBytes, toHex } from "../core/base/encoding.js";
@@ -23,8 +24,9 @@ import {
 } from "../core/ots/timestamp.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { recognisedFormat } from "../core/records/kinds.js";
+import { namesOf } from "./inputs.js";
 import { type Report, reportOn, type Verification } from "./report.js";
-import { type HeldFile, namesOf, type Trust } from "./trust.js";
+import type { HeldFile, Trust } from "./trust.js";
 
 export type ProofReport = Report & {
   verdict: Result;

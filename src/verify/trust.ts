@@ -11,13 +11,7 @@ import { sha256Hex } from "../core/base/platform.js";
 import { type TrustedKey, trustedKeys } from "../core/log/key-list.js";
 import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
 import { type BlockHeader, HEADER_HEX, hasProofOfWork, parseHeader } from "../core/ots/block-header.js";
-import {
-  type Keyring,
-  PIN_NAMES,
-  type Pin,
-  type PublishedKey,
-  wrappedTextOf,
-} from "../core/records/format.js";
+import { type Keyring, type Pin, type PublishedKey, wrappedTextOf } from "../core/records/format.js";
 import { type AuditorKeys, keyringOf, readKey } from "../core/records/key-files.js";
 
 export type Content = string | Uint8Array;
@@ -319,54 +313,4 @@ export function blocksLike({ blocks, lookUps }: Trust, { height, hash }: Confirm
   const lookedUp = lookUps?.blocks.get(height)?.value;
   const like = [blocks.get(height), blocks.get(hash), lookedUp ? { height, hash: lookedUp } : undefined];
   return like.filter((block) => block !== undefined);
-}
-
-/** Some of the auditor's inputs. */
-export interface Inputs {
-  keyUrls?: Iterable<string>;
-  logKeys?: readonly TrustedKey[];
-  policy?: WitnessPolicy;
-  measurerKeys?: readonly string[];
-  blocks?: Iterable<ConfirmedBlock>;
-  headers?: readonly BlockHeader[];
-  anchoredBlock?: number;
-  files?: readonly HeldFile[];
-}
-
-/** One name for each input, in an order that does not depend on the order in which they were given. */
-export function namesOf(inputs: Inputs): string[] {
-  const {
-    keyUrls = [],
-    logKeys = [],
-    measurerKeys = [],
-    policy,
-    blocks = [],
-    headers = [],
-    anchoredBlock,
-    files = [],
-  } = inputs;
-  const witnesses = policy?.witnesses.map(({ name }) => name).join(", ") || "no witness";
-  const upTo = (height: number | undefined) => (height === undefined ? "" : `, up to block ${height}`);
-  const names = [
-    [...keyUrls].map((url) => `The key for ${url}`).sort(),
-    logKeys.map(({ key, lastBlock }) => `The log key ${key.text}${upTo(lastBlock)}`).sort(),
-    measurerKeys.map((key) => `The measurer key ${key}`).sort(),
-    policy ? `The witness policy, of ${witnesses}` : [],
-    [...blocks].sort((a, b) => a.height - b.height).map(({ height, hash }) => `Block ${height} (${hash})`),
-    headers.map(({ hash }) => `The header of block ${hash}`).sort(),
-    anchoredBlock === undefined ? [] : `The anchored block ${anchoredBlock}`,
-    files.map(({ name, what }) => `The ${what === "file" ? what : PIN_NAMES[what]} ${name}`).sort(),
-  ];
-  return [...new Set(names.flat())].map(printable);
-}
-
-export const allInputs = (trust: Trust): string[] =>
-  namesOf({ ...trust, keyUrls: trust.keys?.keys(), blocks: new Set(trust.blocks.values()) });
-
-/** Every input is either used or listed here, so that nobody believes in a check that was never made. */
-export function unusedInputs(trust: Trust, used: Iterable<string>): string[] {
-  const isUsed = new Set(used);
-  return allInputs(trust)
-    .filter((name) => !isUsed.has(name))
-    .map((name) => `${name} was unused: nothing that was checked names it.`);
 }

@@ -1,4 +1,5 @@
 // The only way to a verdict. `verifyBundle`, `verifyAgreement`, `verifyReceipt` and `verifyOts` are views of its report.
+
 import { failed } from "../core/base/checks.js";
 import { type JsonReading, MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import { looksLikeProof } from "../core/ots/codec.js";
@@ -9,6 +10,7 @@ import { originOf } from "../core/records/receipt/shapes.js";
 import type { ReceiptReport as SymbolonReport } from "../core/records/receipt/verify.js";
 import { verifyBundleFile } from "./bundle.js";
 import { isDealFile, verifyDeal } from "./deal.js";
+import { unusedInputs } from "./inputs.js";
 import { verifyRecord } from "./record.js";
 import {
   type BundleReport,
@@ -20,7 +22,7 @@ import {
   withHints,
 } from "./report.js";
 import { type ProofReport, verifyTimestamp } from "./timestamp.js";
-import { type Content, readTrust, type Trust, unusedInputs, type VerifyOptions } from "./trust.js";
+import { type Content, readTrust, type Trust, type VerifyOptions } from "./trust.js";
 
 type Verifier = (reading: JsonReading, trust: Trust) => Promise<Verification>;
 
