@@ -103,7 +103,7 @@ test("all processes serve the weekly renewal, and both sides honour an offer tha
   expect((await get(seller, `${CARD}?card=${sha256Hex(before[1])}`)).status).toBe(404);
 });
 
-test("a party pins the card that its domain serves, and signs nothing if that serves another key", async () => {
+test("a party pins the card that its domain serves, and drafts nothing if that serves another key", async () => {
   const { keyHost } = world.sandbox;
   const [buyer, seller] = [await partyForTest(world), await partyForTest(world)];
   const rewritten = JSON.stringify(JSON.parse(await cardOf(buyer)));
@@ -115,8 +115,7 @@ test("a party pins the card that its domain serves, and signs nothing if that se
   keyHost.publish(`https://${misplaced.domain}/.well-known/agreement-key.json`, {
     public_key_ed25519_b64: buyer.signer.publicKey,
   });
-  await expect(misplaced.propose(misplaced.order(seller))).rejects.toThrow("serves another key");
-  expect(seller.asked).toHaveLength(1);
+  await expect(misplaced.draft(misplaced.order(seller))).rejects.toThrow("serves another key");
 });
 
 test("given a declaration, it passes every assertion of a conduct-v1 walk", async () => {
