@@ -1,11 +1,22 @@
 // The A2A extension conduct-v1, by which anybody's walker can observe this party.
 import { isIP } from "node:net";
-import type * as v from "valibot";
+import * as v from "valibot";
+import { WrittenNumber } from "../../core/base/json-value.js";
 import { closedObject } from "../../core/base/shape.js";
 import { COMPENSATION, CONDUCT_URI } from "../../core/conduct/walk.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
 
-export const CompensationShape = closedObject(COMPENSATION);
+export const CompensationShape = closedObject({
+  ...COMPENSATION,
+  // The strict JSON reader keeps a fraction as it was written.
+  success_fee_pct: v.optional(
+    v.pipe(
+      v.unknown(),
+      v.transform((given) => (given instanceof WrittenNumber ? given.value : given)),
+      v.unwrap(COMPENSATION.success_fee_pct),
+    ),
+  ),
+});
 
 /** Who pays this agent, in its operator's own words. */
 export type Compensation = v.InferOutput<typeof CompensationShape>;

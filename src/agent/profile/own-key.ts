@@ -50,7 +50,7 @@ export class OwnKey {
   /** A process whose key has been replaced serves the new one, so that a change needs no restart to take effect. */
   async served(): Promise<ServedKey> {
     const { publicKey } = this.identity;
-    const succession = chainIn(await this.surroundings.shared.read(SUCCESSION));
+    const succession = await this.#chain();
     const keys = keysIn(succession);
     if (!keys.includes(publicKey)) return { public_key_ed25519_b64: publicKey };
     return { public_key_ed25519_b64: keys.at(-1) ?? publicKey, succession };
@@ -65,9 +65,10 @@ export class OwnKey {
     return undefined;
   }
 
-  /** Repeating a change that has been made gives the same document. */
+  /** `onDomain` is the key that the domain serves, if known. Repeating a change gives the same document. */
   async rotate(
     [old, next]: [Signer, Signer],
+    onDomain: string | undefined,
     unfinished: () => Promise<Unfinished>,
     { compromised, lost, onWait, signal = this.surroundings.closed }: RotateOptions,
   ): Promise<ServedKey> {
@@ -80,6 +81,13 @@ export class OwnKey {
       throw new InputError(
         "wrong_key",
         `This key has already been replaced, by ${served.public_key_ed25519_b64}.`,
+      );
+    // A handover from any other key than the party's own would cut every earlier agreement off from its domain.
+    const current = onDomain ?? keysIn(await this.#chain()).at(-1) ?? old.publicKey;
+    if (![old.publicKey, ...keysIn(chain)].includes(current))
+      throw new InputError(
+        "wrong_key",
+        `The key of ${this.identity.domain} is ${current}, not the old key that you gave.`,
       );
     if (keysIn(chain).includes(next.publicKey))
       throw new InputError("bad_option", "The new key is one that this party has retired. Make another.");
@@ -110,6 +118,10 @@ export class OwnKey {
     const result = await this.served();
     if (result.public_key_ed25519_b64 === next.publicKey) return result;
     throw new InputError("wrong_key", "Another process has just replaced this key with a different one.");
+  }
+
+  async #chain(): Promise<Handover[]> {
+    return chainIn(await this.surroundings.shared.read(SUCCESSION));
   }
 
   async #store(chain: Handover[], replaces: (held: Handover[]) => boolean): Promise<void> {

@@ -147,18 +147,18 @@ export class OwnProfile {
 
   /** Hands over from the first signer's key to the second's, and gives the new key document. */
   async rotateKey(signers: [Signer, Signer], unfinished: () => Promise<Unfinished>, options: RotateOptions) {
-    await this.#adoptServedChain();
-    const document = await this.#key.rotate(signers, unfinished, options);
+    const document = await this.#key.rotate(signers, await this.#adoptServedChain(), unfinished, options);
     await this.#publishInSandbox();
     return document;
   }
 
-  /** A static host keeps the key's history when the ledger is lost. */
-  async #adoptServedChain(): Promise<void> {
+  /** A static host keeps the key's history when the ledger is lost. Gives the served key, if it can be fetched. */
+  async #adoptServedChain(): Promise<string | undefined> {
     const document = await this.#reader
       .keyDocument(this.domain, this.#origin + PATHS.key, this.surroundings.closed)
       .catch(() => undefined);
     if (document?.succession) await this.#key.adopt(document.succession);
+    return document?.public_key_ed25519_b64;
   }
 
   async #awaitWalk(): Promise<void> {

@@ -93,6 +93,15 @@ test("a planned change waits for an open offer, and changes nothing if it is giv
   await expect(buyer.propose(buyer.order(seller))).rejects.toThrow("declined");
 });
 
+test("no handover is made from a key that is not the party's", async () => {
+  const party = await partyForTest(world);
+  const mistaken = await party.restart({ signer: newKey(), background: false });
+  world.sandbox.keyHost.publish(keyUrlOf(party), { public_key_ed25519_b64: party.signer.publicKey });
+  await expect(mistaken.rotateKey(newKey(), { compromised: true })).rejects.toThrow(
+    "not the old key that you gave",
+  );
+});
+
 test.each([
   ["stolen", false, ["old", "new"], 1],
   ["lost", true, ["new"], 0],
@@ -134,7 +143,12 @@ test("the commands save a walk, rotate twice, and verify an earlier agreement on
   const given = await buyer.restart({ conduct });
   expect([saved.status, (await seller.conductOf(buyer.domain)).walk.signed_by_measurer]).toEqual([0, true]);
 
-  const planned = await mining(rotate(`--out ${buyer.folder} --key a.pem --new-key b.pem`));
+  writeFileSync(
+    join(cwd, "pay.json"),
+    '{"paid_by":"buyer","referral_fee":true,"listing_fee":true,"success_fee_pct":2.5}',
+  );
+  const declared = "--compensation pay.json --witness-intake https://walks.example/witness";
+  const planned = await mining(rotate(`--out ${buyer.folder} --key a.pem --new-key b.pem ${declared}`));
   expect([planned.status, statSync(join(cwd, "b.pem")).mode & 0o777], planned.stderr).toEqual([0, 0o600]);
   expect(await servedBy(given)).toEqual(JSON.parse(readFileSync(join(cwd, "b.json"), "utf8")));
   copyFileSync(file, join(cwd, "earlier.bundle.json"));
