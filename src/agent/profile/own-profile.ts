@@ -6,6 +6,7 @@ import { fromBase64, fromUtf8, toBase64, toUtf8 } from "../../core/base/encoding
 import { InputError } from "../../core/base/errors.js";
 import { memoize } from "../../core/base/memoize.js";
 import { sha256Hex } from "../../core/base/platform.js";
+import { Unreachable } from "../../net/unreachable.js";
 import type { ConductDeclaration } from "../a2a/conduct-extension.js";
 import { agentCard, endpointAmong, type OwnCard } from "./card.js";
 import { Counterparties } from "./counterparties.js";
@@ -19,7 +20,8 @@ import { type FetchHandler, publishInSandbox, serve } from "./web.js";
 const DAY_MS = 86_400_000;
 /** An offer stays open for at most 30 days, and a card's last use is written down only once a day. */
 const HONOURED_MS = 32 * DAY_MS;
-const SELF_CHECK_SECONDS = 60;
+/** How long deals go without looking at the party's own domain, after it gave no answer. */
+const UNREACHABLE_SECONDS = 60;
 /** Less than the ten seconds that another party waits for the card. */
 const WALK_SECONDS = 7;
 /** Long enough for a walker to fetch the card a second time. */
@@ -53,6 +55,7 @@ export class OwnProfile {
   readonly #key: OwnKey;
   readonly #walk: OwnWalk;
   readonly #noHistory: Profile["conduct"];
+  #unreachableUntil = 0;
   #renewalTimer: NodeJS.Timeout | undefined;
 
   private constructor(
@@ -115,7 +118,7 @@ export class OwnProfile {
   async current(signal: AbortSignal): Promise<Profile> {
     // The sandbox serves copies, so there no request for the card arrives.
     if (this.#sandbox) await unlessAborted(this.#awaitWalk(), signal);
-    return unlessAborted(this.#onDomain(await this.served()), signal);
+    return unlessAborted(this.#recentlyOnDomain(await this.served()), signal);
   }
 
   /** What to compare a received record with: the card that it pins if that is honoured, and otherwise the current one. */
@@ -123,7 +126,7 @@ export class OwnProfile {
     if (this.#sandbox) void this.#walk.renew();
     const served = await this.served();
     if (served.card.sha256 === cardSha256) return served;
-    return (await this.earlier(cardSha256)) ?? this.#onDomain(served);
+    return (await this.earlier(cardSha256)) ?? this.#onDomain(served, cardSha256);
   }
 
   /** A card that this party used recently enough for an offer that pins it to be open. */
@@ -181,18 +184,28 @@ export class OwnProfile {
     return walkable && { ...walkable, measured_endpoints: [this.endpoint], conduct_record };
   }
 
-  readonly #onDomain = memoize(
-    async (own: Profile): Promise<Profile> => {
-      // A party may be unable to reach its own public address. If others cannot either, they will say so.
-      const found = await this.#reader.profile(this.domain, this.surroundings.closed).catch(() => own);
-      if (found.publicKey === this.publicKey) return found;
-      throw new InputError(
-        "wrong_key",
-        `${this.domain} serves another key than this party's, so nobody would accept its signature.`,
-      );
-    },
-    { key: ({ card }) => card.sha256, seconds: SELF_CHECK_SECONDS, max: 4 },
-  );
+  /** A party may be unable to reach its own public address. If others cannot either, they will say so. */
+  async #onDomain(own: Profile, pinnedCard?: string): Promise<Profile> {
+    if (performance.now() < this.#unreachableUntil) return own;
+    const found = await this.#reader
+      .profile(this.domain, this.surroundings.closed, pinnedCard)
+      .catch((error) => {
+        if (error instanceof Unreachable)
+          this.#unreachableUntil = performance.now() + UNREACHABLE_SECONDS * 1000;
+        return own;
+      });
+    if (found.publicKey === this.publicKey) return found;
+    throw new InputError(
+      "wrong_key",
+      `${this.domain} serves another key than this party's, so nobody would accept its signature.`,
+    );
+  }
+
+  readonly #recentlyOnDomain = memoize((own: Profile) => this.#onDomain(own), {
+    key: ({ card }) => card.sha256,
+    seconds: 1,
+    max: 4,
+  });
 
   readonly #profileWith = memoize(
     async (version: Version): Promise<Profile> => {

@@ -9,6 +9,7 @@ import { sha256Hex } from "../../../src/core/base/platform.js";
 import { guardedDialler } from "../../../src/net/dialler.js";
 import { readNetworkSettings } from "../../../src/net/settings.js";
 import { partyForTest } from "../../support/parties.js";
+import { until } from "../../support/waiting.js";
 import { startWorld } from "../../support/world.js";
 import { cardOf, sdkCounterparty, sdkServer } from "./sdk-agent.js";
 
@@ -151,6 +152,17 @@ test("the application's headers go to that counterparty's endpoint, and nowhere 
   expect(withSecret.map(({ headers, originalUrl }) => headers.host + originalUrl)).toEqual([
     `${seller.domain}/rpc`,
   ]);
+});
+
+test("a proposer hears by GetTask that a person declined while it waited", async () => {
+  const [buyer, seller] = [
+    await partyForTest(world),
+    await partyForTest(world, { decide: () => ({ defer: true }) }),
+  ];
+  const outcome = buyer.propose(buyer.order(seller)).catch((error) => error);
+  const { deal } = await until(() => seller.events.find(({ type }) => type === "awaiting_decision"));
+  await seller.decline(deal, "Not this month.");
+  expect([(await outcome).reason, seller.asked.length]).toEqual(["Not this month.", 1]);
 });
 
 test("a party inside an SDK server makes deals in both roles, with a signed card, and the server works on", async () => {
