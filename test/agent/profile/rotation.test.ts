@@ -55,7 +55,9 @@ test("a party loses its folder, rotates its key, and gets every deal back", asyn
   rmSync(first.folder, { recursive: true });
 
   const [emptied, next, waits] = [await first.restart(), newKey(), []];
-  const document = await mining(emptied.rotateKey(next, { onWait: (what) => waits.push(what) }));
+  const rotation = emptied.rotateKey(next, { onWait: (what) => waits.push(what) });
+  await until(() => waits.length > 0);
+  const document = await mining(rotation);
   expect(waits[0]).toBe("Waiting for 3 filings to be anchored in a block.");
   expect(document).toMatchObject({
     public_key_ed25519_b64: next.publicKey,
