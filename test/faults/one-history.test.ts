@@ -14,7 +14,7 @@ import { exportLog } from "../../src/server/operator/export.js";
 import { continueLog, initLog, planRotation, resumeLog, rotateKey } from "../../src/server/operator/log.js";
 import { restore } from "../../src/server/operator/restore.js";
 import { eraseRecord, revokeToken } from "../../src/server/operator/take-back.js";
-import { logHistoryOn, logWritersOn } from "../../src/server/store/log-store.js";
+import { logHistoryOn, logWritersOn } from "../../src/server/store/store.js";
 import { Tokens } from "../../src/server/store/tokens.js";
 import {
   copyFiles,
@@ -447,7 +447,7 @@ describe.skipIf(NO_SERVERS)("witnesses", () => {
     await expectHalted(site, service, "simulated-witness-3.example has seen 2");
     expect(await resume(machine)).toMatchObject({
       objection: expect.stringContaining("has seen 2"),
-      unheard: ["simulated-witness-1.example"],
+      unanswered: ["simulated-witness-1.example"],
     });
 
     // To them a new origin is a new log. The size that both origins signed has cosignatures under each.

@@ -26,7 +26,7 @@ export class Receivers {
   }
 
   /** The records of whose block no correctly signed delivery has told. */
-  unheard() {
+  unanswered() {
     const isHeard = ({ address, taken, secret }) =>
       taken.some(({ headers, body }) => {
         // Not `verify`, which refuses a delivery that is minutes old.

@@ -227,7 +227,7 @@ class Run {
           Object.entries(counts).filter(([, count]) => count !== "0"),
           [],
         );
-        deepStrictEqual(this.receivers.unheard(), []);
+        deepStrictEqual(this.receivers.unanswered(), []);
         return true;
       },
       "the backlog to empty",

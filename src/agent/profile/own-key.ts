@@ -8,7 +8,7 @@ import { tipHeight } from "../../net/bitcoin.js";
 import { retryDelay } from "../../net/retry.js";
 import { readNetworkSettings } from "../../net/settings.js";
 import type { Identity } from "./identity.js";
-import type { ProfileSurroundings } from "./profile.js";
+import type { ProfileRuntime } from "./profile.js";
 
 const SUCCESSION = "succession";
 /** The ledger reads this in the transaction that records a signature, and refuses these keys. */
@@ -44,7 +44,7 @@ const keysIn = (chain: Handover[]) =>
 export class OwnKey {
   constructor(
     private readonly identity: Identity,
-    private readonly surroundings: ProfileSurroundings,
+    private readonly surroundings: ProfileRuntime,
   ) {}
 
   /** A process whose key has been replaced serves the new one, so that a change needs no restart to take effect. */

@@ -13,7 +13,7 @@ import { Counterparties } from "./counterparties.js";
 import { badOption, type Identity } from "./identity.js";
 import { OwnKey, type RotateOptions, type Unfinished } from "./own-key.js";
 import { OwnWalk } from "./own-walk.js";
-import { PATHS, type Profile, type ProfileSurroundings, pinnedFile } from "./profile.js";
+import { PATHS, type Profile, type ProfileRuntime, pinnedFile } from "./profile.js";
 import { unlessAborted } from "./shared-get.js";
 import { type FetchHandler, publishInSandbox, serve } from "./web.js";
 
@@ -60,7 +60,7 @@ export class OwnProfile {
 
   private constructor(
     private readonly identity: Identity,
-    private readonly surroundings: ProfileSurroundings,
+    private readonly surroundings: ProfileRuntime,
   ) {
     const { domain, publicKey, recorder, card } = identity;
     this.domain = domain;
@@ -75,7 +75,7 @@ export class OwnProfile {
     this.#noHistory = noHistoryOf(domain);
   }
 
-  static async open(identity: Identity, surroundings: ProfileSurroundings): Promise<OwnProfile> {
+  static async open(identity: Identity, surroundings: ProfileRuntime): Promise<OwnProfile> {
     const own = new OwnProfile(identity, surroundings);
     if (!identity.signCard && [identity.card?.signatures ?? []].flat().length > 0)
       surroundings.report(

@@ -9,7 +9,7 @@ import { readWalk, type SignedWalk, type Walk } from "../../core/conduct/walk.js
 import { retryDelay } from "../../net/retry.js";
 import { type Identity, readConduct } from "./identity.js";
 import type { OwnKey } from "./own-key.js";
-import type { Profile, ProfileSurroundings } from "./profile.js";
+import type { Profile, ProfileRuntime } from "./profile.js";
 
 const WALK = "walk";
 const HOUR_MS = 3_600_000;
@@ -67,7 +67,7 @@ export class OwnWalk {
   /** `onChange` is called whenever the card has changed. */
   constructor(
     private readonly identity: Identity,
-    private readonly surroundings: ProfileSurroundings,
+    private readonly surroundings: ProfileRuntime,
     private readonly key: OwnKey,
     private readonly onChange: () => Promise<void>,
   ) {}

@@ -51,7 +51,7 @@ interface SharedValues {
   update(name: string, change: (old: string | undefined) => string): Promise<string>;
 }
 
-export interface ProfileSurroundings {
+export interface ProfileRuntime {
   shared: SharedValues;
   dialler: Dialler;
   environment: Environment;

@@ -108,9 +108,9 @@ async function resume(flags: Flags): Promise<Exit> {
     if (objection) throw doesNotHold(`The log stays halted. ${objection}`);
     return found;
   };
-  const { halt, unheard } = await attempt(flags.yes === true);
-  if (unheard.length > 0)
-    mention(`warning: these witnesses did not say what they have seen: ${unheard.join(", ")}.`);
+  const { halt, unanswered } = await attempt(flags.yes === true);
+  if (unanswered.length > 0)
+    mention(`warning: these witnesses did not say what they have seen: ${unanswered.join(", ")}.`);
   if (halt && !flags.yes) {
     await requireConsent(flags, "Is this the log's only and newest copy?", [
       halt.why,

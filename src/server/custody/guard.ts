@@ -5,7 +5,7 @@ import { type Checkpoint, isSignedBy, namesKey } from "../../core/log/checkpoint
 import type { Halt } from "../store/custody.js";
 import type { Database } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
-import { type LogHistory, logHistoryOn } from "../store/log-store.js";
+import { type LogHistory, logHistoryOn } from "../store/store.js";
 import { Journal } from "./journal.js";
 import { conflictWith, LastCheckpointFile } from "./last-checkpoint.js";
 

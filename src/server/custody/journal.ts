@@ -1,5 +1,6 @@
 // What was taken back must stay taken back when an older database returns. So erasures, revocations and changes of
 // key or origin are also kept in a file, and each side is given what only the other has.
+
 import { mkdir, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import * as v from "valibot";
@@ -11,7 +12,7 @@ import { readIfPresent, replaceFile } from "../../disk/durable.js";
 import { withLock } from "../../disk/lock.js";
 import { type Database, exclusively, type Sql } from "../store/database.js";
 import { Erasures } from "../store/erasures.js";
-import { logHistoryOn } from "../store/log-store.js";
+import { logHistoryOn } from "../store/store.js";
 import { Tokens } from "../store/tokens.js";
 
 const Time = v.pipe(v.string(), v.isoTimestamp());

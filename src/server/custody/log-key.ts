@@ -11,7 +11,7 @@ import { createFile, flush, readIfPresent } from "../../disk/durable.js";
 import type { Settings } from "../settings.js";
 import type { Database } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
-import { logWritersOn } from "../store/log-store.js";
+import { logWritersOn } from "../store/store.js";
 import { Journal } from "./journal.js";
 import { LastCheckpointFile } from "./last-checkpoint.js";
 

@@ -6,7 +6,7 @@ import { EMPTY_ROOT, type TreeHead } from "../../core/log/tree.js";
 import type { Guard } from "../custody/guard.js";
 import { loadKey, type SigningKey } from "../custody/log-key.js";
 import { describeHalt, type Halt } from "../store/custody.js";
-import type { LogHistory } from "../store/log-store.js";
+import type { LogHistory } from "../store/store.js";
 
 /** Holds the log's private key, follows it when it is replaced, and knows when it must not be used. */
 export class Sealer {

@@ -4,7 +4,7 @@ import { InputError, naming } from "../../core/base/errors.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { meetsQuorum, parsePolicy, type Witness, type WitnessPolicy } from "../../core/log/policy.js";
 import type { Halt } from "../store/custody.js";
-import type { LogHistory } from "../store/log-store.js";
+import type { LogHistory } from "../store/store.js";
 import type { WitnessState } from "../store/witnesses.js";
 
 type CallableWitness = Witness & { url: string };

@@ -6,7 +6,7 @@ import { proveConsistency } from "../../core/log/tree.js";
 import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { askToCosign } from "../../net/witness.js";
-import type { LogHistory } from "../store/log-store.js";
+import type { LogHistory } from "../store/store.js";
 import type { WitnessReply } from "../store/witnesses.js";
 import type { Job } from "./job.js";
 import type { WitnessPanel, WitnessStatus } from "./witness-panel.js";

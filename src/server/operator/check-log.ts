@@ -20,8 +20,8 @@ import type { Batch } from "../store/batches.js";
 import { describeHalt, isUnproven } from "../store/custody.js";
 import type { Sql } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
-import { logHistoryOn } from "../store/log-store.js";
 import { scanEntries } from "../store/scan.js";
+import { logHistoryOn } from "../store/store.js";
 import type { CheckResult } from "./check.js";
 import type { Fault } from "./check-filing.js";
 

@@ -18,7 +18,7 @@ import { WitnessPanel } from "../jobs/witness-panel.js";
 import type { Settings } from "../settings.js";
 import { describeHalt, type Halt, isUnproven } from "../store/custody.js";
 import type { Database } from "../store/database.js";
-import { type LogHistory, logHistoryOn, logWritersOn } from "../store/log-store.js";
+import { type LogHistory, logHistoryOn, logWritersOn } from "../store/store.js";
 import { withDatabase } from "./access.js";
 
 export const initLog = (settings: Settings): Promise<LogKey> =>
@@ -151,7 +151,7 @@ interface Resumption {
   /** The evidence that this store is not the newest, if there is any. */
   objection: string | undefined;
   /** The names of the witnesses that did not answer. */
-  unheard: string[];
+  unanswered: string[];
 }
 
 /** Weighs all the evidence afresh. With `lifts`, and none against it, the store becomes the log's newest. */
@@ -159,17 +159,17 @@ export const resumeLog = (settings: Settings, { lifts }: { lifts: boolean }): Pr
   withDatabase(
     settings,
     async (database, guard, halt) => {
-      if (!halt) return { halt, objection: guard.fileProblem, unheard: [] };
+      if (!halt) return { halt, objection: guard.fileProblem, unanswered: [] };
       if (!isUnproven(halt) && halt.cause !== "witnesses")
-        return { halt, objection: describeHalt(halt), unheard: [] };
-      const { contradiction, unheard } = await askWitnesses(database, guard, settings);
+        return { halt, objection: describeHalt(halt), unanswered: [] };
+      const { contradiction, unanswered } = await askWitnesses(database, guard, settings);
       const objection = guard.fileProblem ?? (contradiction && describeHalt(contradiction));
       if (lifts && !objection)
         await logWritersOn(database).asOnlySealer(async ({ custody }) => {
           await custody.lift("witnesses", "new_timeline");
           await custody.take();
         });
-      return { halt, objection, unheard };
+      return { halt, objection, unanswered };
     },
     { accepts: "any" },
   );
@@ -191,7 +191,7 @@ export async function askWitnesses({ sql }: Database, guard: Guard, settings: Se
   const states = await panel.states(history);
   return {
     contradiction: await panel.findHalt(history),
-    unheard: states
+    unanswered: states
       .filter(({ problem, isAhead, isInconsistent }) => problem && !isAhead && !isInconsistent)
       .map(({ witness }) => witness.name),
   };

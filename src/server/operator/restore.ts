@@ -7,7 +7,6 @@ import { WitnessPanel } from "../jobs/witness-panel.js";
 import type { Settings } from "../settings.js";
 import { Custody, type Halt } from "../store/custody.js";
 import { type Database, exclusively, inTransaction, type Sql } from "../store/database.js";
-import { logHistoryOn } from "../store/log-store.js";
 import {
   appliedMigrations,
   applyMigrations,
@@ -18,6 +17,7 @@ import {
 } from "../store/migrate.js";
 import { embedded, embeddedFolder, using } from "../store/open.js";
 import { countLacking, holdsLog, inSnapshot } from "../store/scan.js";
+import { logHistoryOn } from "../store/store.js";
 import { countRows, describeLog, withoutTriggers, writeCounters, writeRows } from "../store/tables.js";
 import { type OnProgress, openUnmigrated } from "./access.js";
 import { type Header, readHeader, readPages } from "./backup-file.js";

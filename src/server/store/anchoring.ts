@@ -1,8 +1,7 @@
 // What the stamp and upgrade jobs read and write.
 import type { Network } from "../../core/ots/block-header.js";
 import type { Anchor } from "./batches.js";
-import { type Database, inTransaction, type Sql } from "./database.js";
-import { dueIn, dueRows, isDue } from "./schedule.js";
+import { type Database, dueIn, dueRows, inTransaction, isDue, type Sql } from "./database.js";
 import { announceAnchor } from "./subscriptions.js";
 
 /** Takes a batch's stored proof and gives the new one, or throws to change nothing. */

@@ -10,8 +10,8 @@ import { BUNDLE_SCHEMA, type Bundle } from "../../core/records/bundle.js";
 import { entryOf } from "../../core/records/filing-note.js";
 import { anchorOf, type Batch } from "./batches.js";
 import type { Filing, Placement } from "./filings.js";
-import type { LogHistory } from "./log-store.js";
 import type { Pins } from "./pins.js";
+import type { LogHistory } from "./store.js";
 
 type Position = Pick<Placement, "index" | "batchSize">;
 /** An erased record still has these. */

@@ -2,9 +2,8 @@ import { fromHex } from "../../core/base/encoding.js";
 import type { Kind } from "../../core/records/format.js";
 import type { Client } from "../intake/clients.js";
 import { hasRoom, type KeyLocation } from "../intake/fetch-budget.js";
-import { type Database, exclusively, type Fragment } from "./database.js";
+import { type Database, dueRows, exclusively, type Fragment, isDue } from "./database.js";
 import { groupedLookUp } from "./grouped.js";
-import { dueRows, isDue } from "./schedule.js";
 
 export const PARKING = {
   hours: 72,

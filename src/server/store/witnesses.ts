@@ -1,7 +1,6 @@
 // What the witness job reads and writes. A witness is named by its verifier key.
 import { fromUtf8 } from "../../core/base/encoding.js";
-import type { Sql } from "./database.js";
-import { dueIn, isDue } from "./schedule.js";
+import { dueIn, isDue, type Sql } from "./database.js";
 
 export interface WitnessState {
   witness: string;

@@ -14,7 +14,7 @@ import { logFiles } from "../../../src/server/operator/export.js";
 import { planRotation, rotateKey } from "../../../src/server/operator/log.js";
 import { restore } from "../../../src/server/operator/restore.js";
 import { readSettings } from "../../../src/server/settings.js";
-import { logHistoryOn } from "../../../src/server/store/log-store.js";
+import { logHistoryOn } from "../../../src/server/store/store.js";
 import { passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { witnessesForTest } from "../../support/witnesses.js";
