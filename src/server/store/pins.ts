@@ -1,7 +1,6 @@
 import pLimit from "p-limit";
 import { fromHex } from "../../core/base/encoding.js";
 import { type Database, inTransaction, type Sql } from "./database.js";
-import { lockFiling } from "./filings.js";
 import { grouped } from "./grouped.js";
 
 /** Files are large, so only a few are moved at a time. That bounds the memory and the connections that they take. */
@@ -39,32 +38,53 @@ export class Pins {
   }
 }
 
+interface Pin extends PinnedFile {
+  address: string;
+}
+
+type PinOutcome = "added" | "already_held" | "not_on_file";
+
+/** A commit then takes at most about 3 MiB of files. */
+const weightOf = ({ content }: Pin) => Math.ceil(content.length / (24 * 1024));
+
 export class PinWriter {
-  readonly #limit = pLimit(FILES_AT_ONCE);
+  /** Deals between the same parties pin the same files, so separate commits would queue for the same rows. */
+  readonly #commit = grouped(
+    (pins: Pin[]) => inTransaction(this.pool, (sql) => addPins(sql, pins)),
+    weightOf,
+  );
 
   constructor(private readonly pool: Database["sql"]) {}
 
   /** The caller has checked that the record pins this hash, and that the content matches it. */
-  add(address: string, file: PinnedFile) {
-    return this.#limit(() => inTransaction(this.pool, (sql) => addPin(sql, address, file)));
+  add(address: string, file: PinnedFile): Promise<PinOutcome> {
+    return this.#commit({ ...file, address });
   }
 }
 
-async function addPin(
-  sql: Sql,
-  address: string,
-  { sha256, content }: PinnedFile,
-): Promise<"added" | "already_held" | "not_on_file"> {
-  const filingId = await lockFiling(sql, address);
-  if (filingId === undefined) return "not_on_file";
-  const held = await sql`select from pins where filing_id = ${filingId} and sha256 = ${fromHex(sha256)}`;
-  if (held.length > 0) return "already_held";
+async function addPins(sql: Sql, pins: Pin[]): Promise<PinOutcome[]> {
+  // The lock keeps these records from being erased before the commit.
+  const filings = await sql<{ id: number; address: string }[]>`
+    select id, encode(address, 'hex') as address from filings
+    where address = any(${pins.map(({ address }) => fromHex(address))}::bytea[]) and length(record) > 0
+    order by id for share`;
+  const ids = new Map(filings.map(({ id, address }) => [address, id]));
+  const onFile = pins.filter(({ address }) => ids.has(address));
+  const files = new Map(onFile.map(({ sha256, content }) => [sha256, content]));
   // The update changes nothing, but it locks the row, so that erasing another record cannot remove the file now.
-  await sql`
-    with file as (
+  for (const [sha256, content] of [...files].sort(([a], [b]) => (a < b ? -1 : 1)))
+    await sql`
       insert into pinned_files values (${fromHex(sha256)}, ${content})
-      on conflict (sha256) do update set content = excluded.content where false
-    )
-    insert into pins values (${filingId}, ${fromHex(sha256)}, ${content.length})`;
-  return "added";
+      on conflict (sha256) do update set content = excluded.content where false`;
+  const rows = await sql<{ name: string }[]>`
+    insert into pins select * from unnest(
+      ${onFile.map(({ address }) => ids.get(address) ?? 0)}::bigint[],
+      ${onFile.map(({ sha256 }) => fromHex(sha256))}::bytea[],
+      ${onFile.map(({ content }) => content.length)}::integer[])
+    on conflict do nothing returning filing_id || ' ' || encode(sha256, 'hex') as name`;
+  const added = new Set(rows.map(({ name }) => name));
+  return pins.map(({ address, sha256 }) => {
+    if (!ids.has(address)) return "not_on_file";
+    return added.delete(`${ids.get(address)} ${sha256}`) ? "added" : "already_held";
+  });
 }
