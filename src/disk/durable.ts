@@ -6,6 +6,7 @@ import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { randomHex } from "../core/base/encoding.js";
 import { hasCode } from "../core/base/errors.js";
+import { grouped } from "../core/base/grouped.js";
 
 type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
 
@@ -39,8 +40,8 @@ async function renameOver(from: string, to: string): Promise<void> {
 
 /** A file that exists keeps its owner, and its mode unless one is given. A symbolic link stays a link. */
 export async function replaceFile(path: string, content: Content, mode?: number): Promise<void> {
-  const target = await realpath(path).catch(() => path);
-  const before = await stat(target).catch(() => undefined);
+  const before = await stat(path).catch(() => undefined);
+  const target = before ? await realpath(path).catch(() => path) : path;
   await writeAside(target, content, mode ?? before?.mode, async (aside) => {
     if (before) {
       await chmod(aside, mode ?? before.mode);
@@ -55,13 +56,24 @@ export async function replaceFile(path: string, content: Content, mode?: number)
 export async function createFile(path: string, content: Content, mode?: number): Promise<boolean> {
   try {
     // Unlike a rename, a link never replaces.
-    await writeAside(path, content, mode, link);
+    await writeAside(path, content, mode, async (aside) => {
+      await link(aside, path);
+      await rm(aside).catch(() => {});
+    });
     return true;
   } catch (error) {
     if (hasCode(error, "EEXIST")) return false;
     throw error;
   }
 }
+
+/** Files that are written together share a flush of their folder, which starts after all are in place. */
+const flushNames = grouped(async (folders: string[]) => {
+  const flushes = new Map([...new Set(folders)].map((folder) => [folder, flush(folder)]));
+  await Promise.allSettled(flushes.values());
+  // Each caller gets the outcome of its own folder's flush.
+  return folders.map((folder) => flushes.get(folder));
+});
 
 const unfinished = new Set<string>();
 process.on("exit", () => {
@@ -72,20 +84,20 @@ async function writeAside(
   path: string,
   content: Content,
   mode: number | undefined,
-  putInPlace: (aside: string, path: string) => Promise<void>,
+  putInPlace: (aside: string) => Promise<void>,
 ) {
   const aside = `${path}.${randomHex(6)}`;
   unfinished.add(aside);
   try {
     await writeFile(aside, content, { flag: "wx", mode, flush: true });
-    await putInPlace(aside, path);
-    await flush(dirname(path));
+    await putInPlace(aside);
+    await flushNames(dirname(path));
   } catch (error) {
+    await rm(aside, { force: true }).catch(() => {});
     // The caller knows nothing of the temporary name.
     throw error instanceof Error && "syscall" in error ? Object.assign(error, { path }) : error;
   } finally {
     unfinished.delete(aside);
-    await rm(aside, { force: true }).catch(() => {});
   }
 }
 
