@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { quoted } from "../base/display.js";
 import { usableKey } from "../base/ed25519.js";
 import { BASE64_64_BYTES, fromBase64, toUtf8 } from "../base/encoding.js";
+import { memoize } from "../base/memoize.js";
 import { sha256Hex } from "../base/platform.js";
 import { AnyString, Base64Of32Bytes, maybe, oneOf, readShape, Time } from "../base/shape.js";
 import { domainOf, hostOf, isUnder } from "../records/agreement/definitions.js";
@@ -197,11 +198,22 @@ export async function pinnedWalks(
     // Each party's entry pins its own card, and the conduct record about the other party.
     const sha256 = pinned("conduct_record", publishers.find((other) => other !== party)?.domain);
     const [record, card] = [fileOf(sha256), fileOf(pinned("agent_card", party.domain))];
-    const walk = record && (await readWalk(record, { party, signature: card && signatureIn(card, sha256) }));
-    if (walk) walks.push({ party: party.domain, walk });
+    const walk = record && (await presentedWalk(party, sha256, record, card));
+    if (walk) walks.push({ party: party.domain, walk: structuredClone(walk) });
   }
   return walks;
 }
+
+/** A party presents the same walk and card in all of a day's agreements. */
+const presentedWalk = memoize(
+  (party: RecordFacts["publishers"][number], sha256: string, record: Uint8Array, card?: Uint8Array) =>
+    readWalk(record, { party, signature: card && signatureIn(card, sha256) }),
+  {
+    key: ({ domain, publicKey }, sha256, record, card) =>
+      sha256Hex(JSON.stringify([domain, publicKey, sha256, sha256Hex(record), card && sha256Hex(card)])),
+    max: 64,
+  },
+);
 
 const MAX_LISTED = 12;
 
