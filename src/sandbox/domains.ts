@@ -1,6 +1,6 @@
 // Lets a user's own programs serve and reach *.example domains, in place of DNS and a TLS proxy.
 
-import { createServer, request as forwardRequest, type IncomingMessage } from "node:http";
+import { Agent, createServer, request as forwardRequest, type IncomingMessage } from "node:http";
 import { connect } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import { domainOf } from "../core/records/agreement/definitions.js";
@@ -38,19 +38,22 @@ export function serveDomainRegistry(keyHost: KeyHost): Promise<Loopback> {
   });
 }
 
+/** An idle one is closed before the five seconds after which a Node server would close it. */
+const keptConnections = new Agent({ keepAlive: true, timeout: 2000, maxFreeSockets: 1024 });
+
 /** Acts as the TLS proxy in front of a program that serves plain HTTP. */
 export const forwardTo =
   (port: number): Handler =>
   ({ method, url: path, headers: { "transfer-encoding": _, ...headers } }, response, body) => {
     const request = forwardRequest(
-      { host: "127.0.0.1", port, method, path, headers, agent: false },
+      { host: "127.0.0.1", port, method, path, headers, agent: keptConnections },
       (reply) => pipeline(reply, response.writeHead(reply.statusCode ?? 502, reply.headers), () => {}),
     );
     request.on("error", () => {
       if (response.headersSent) response.destroy();
       else response.writeHead(502).end(`Nothing answers on port ${port} of the sandbox's machine.`);
     });
-    response.on("close", () => request.destroy());
+    response.on("close", () => response.writableFinished || request.destroy());
     request.end(body);
   };
 
