@@ -20,7 +20,7 @@ const party = await createParty({
 process.send(await party.listen(0));
 
 let orders = 0;
-async function buy({ to, count, atOnce }) {
+async function buy({ to, seconds, atOnce }) {
   const terms = {
     what: "Translate a manual",
     disclosure_url: `https://${to}/terms`,
@@ -28,9 +28,9 @@ async function buy({ to, count, atOnce }) {
     amount_minor_units: 100,
     minor_unit_scale: 2,
   };
-  const [last, errors] = [orders + count, []];
+  const [end, errors] = [performance.now() + seconds * 1000, []];
   const keepBuying = async () => {
-    while (orders < last)
+    while (performance.now() < end)
       await party
         .propose({ to, role: "payer", terms, id: `order-${orders++}` })
         .catch((error) => errors.push(error.message));
@@ -41,8 +41,7 @@ async function buy({ to, count, atOnce }) {
 
 for (let order = await next(); order !== "stop"; order = await next()) {
   const errors = order.to ? await buy(order) : [];
-  const { user, system } = process.cpuUsage();
-  process.send({ errors, filed, cpuMs: (user + system) / 1000 });
+  process.send({ errors, filed });
 }
 await party.close();
 process.exit();

@@ -2,10 +2,13 @@
 import { fork } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
+import { cpSync, existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { newEntry, type OfferEntry } from "../src/agent/ledger/entry.js";
 import { Ledger } from "../src/agent/ledger/ledger.js";
 import { randomHex } from "../src/core/base/encoding.js";
+import { flush } from "../src/disk/durable.js";
 import { forwardTo } from "../src/sandbox/domains.js";
 import { COMMAND_FILE } from "../src/sandbox/service-process.js";
 import { ROOT } from "../test/support/examples.js";
@@ -14,7 +17,8 @@ import { RELEASE, releasedCommand, releasedFolder } from "./released.js";
 import type { Rig } from "./rig.js";
 
 const AT_ONCE = 256;
-const DEALS = Number(process.env.DEALS ?? 2048);
+/** For how long new deals are begun. Those in flight are then finished, and count too. */
+const SECONDS = Number(process.env.DEAL_SECONDS ?? 20);
 const EARLIER_DEALS = Number(process.env.EARLIER_DEALS ?? 100_000);
 const limits = {
   counterparties: "any",
@@ -49,7 +53,13 @@ async function fillLedger(folder: string, domain: string, count: number): Promis
 
 async function startParty(rig: Rig, root: string, server: string, earlierDeals: number) {
   const [domain, folder] = [`p${randomHex(4)}.example`, join(rig.folder, randomHex(4))];
-  if (earlierDeals > 0) await fillLedger(folder, domain, earlierDeals);
+  if (earlierDeals > 0) {
+    const filled = join(rig.folder, "earlier-deals");
+    if (!existsSync(filled)) await fillLedger(filled, "filled.example", earlierDeals);
+    cpSync(join(filled, "filled.example"), join(folder, domain), { recursive: true });
+    // Otherwise the first commit of the measurement would wait for the whole copy to reach the disk.
+    await flush(join(folder, domain, "ledger.sqlite"));
+  }
   const child = fork(join(ROOT, "bench/deal-party.mjs"), {
     execArgv: process.env.PARTY_NODE_OPTIONS?.split(" ") ?? [],
     env: { ...process.env, ...rig.sandbox.environment },
@@ -62,41 +72,74 @@ async function startParty(rig: Rig, root: string, server: string, earlierDeals: 
   const pem = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
   const port = await ask({ root, pem, domain, folder, server, recorder: "records.example", limits });
   rig.sandbox.keyHost.routes.set(domain, forwardTo(port));
-  return { domain, ask, stop: () => child.send("stop") && once(child, "exit") };
+  return { domain, pid: child.pid ?? 0, ask, stop: () => child.send("stop") && once(child, "exit") };
 }
 
-async function measure(rig: Rig, { root = ROOT, command = COMMAND_FILE, count = DEALS, earlierDeals = 0 }) {
+/** The processor time that each process has used, in milliseconds. Only Linux has these files. */
+async function processorTimes(pids: number[]): Promise<Map<number, number>> {
+  const times = new Map<number, number>();
+  for (const pid of pids) {
+    const stat = await readFile(`/proc/${pid}/stat`, "utf8").catch(() => undefined);
+    const [user, system] = stat?.split(") ")[1].split(" ").slice(11) ?? [];
+    if (stat) times.set(pid, (Number(user) + Number(system)) * 10);
+  }
+  return times;
+}
+
+async function measure(rig: Rig, { root = ROOT, command = COMMAND_FILE, earlierDeals = 0 }) {
   // The service's usual minute between batches. A deal's later bundles cost about as much again, hours afterwards.
   const settings = { BATCH_SECONDS: "60", RECORDER_DOMAIN: "records.example" };
-  return (await rig.deployment("postgresql", { command, settings })).running(["serve"], async (url) => {
+  const deployment = await rig.deployment("postgresql", { command, settings });
+  return deployment.running(["serve"], async (url, servicePid) => {
     const [buyer, seller] = [
       await startParty(rig, root, url, earlierDeals),
       await startParty(rig, root, url, earlierDeals),
     ];
-    const buy = (deals: number) => buyer.ask({ to: seller.domain, count: deals, atOnce: AT_ONCE });
+    async function buy(seconds: number, atOnce: number) {
+      const { errors, filed } = await buyer.ask({ to: seller.domain, seconds, atOnce });
+      const [at, sold] = [performance.now(), await seller.ask({})];
+      const processes = {
+        buyer: [buyer.pid],
+        seller: [seller.pid],
+        service: [servicePid],
+        PostgreSQL: (
+          await deployment.query("select pid from pg_stat_activity where pid <> pg_backend_pid()")
+        ).map(({ pid }) => pid),
+        "TLS front": [process.pid],
+      };
+      const times = await processorTimes(Object.values(processes).flat());
+      return { errors, at, filed: Math.min(filed, sold.filed), processes, times };
+    }
     try {
-      const before = [await buy(count / 8), await seller.ask({})];
-      const started = performance.now();
-      const after = [await buy(count), await seller.ask({})];
-      const seconds = (performance.now() - started) / 1000;
-      const done = Math.min(...after.map(({ filed }, index) => filed - before[index].filed));
-      const cpuMs = after.reduce((sum, each, index) => sum + each.cpuMs - before[index].cpuMs, 0);
-      if (after[0].errors.length > 0) console.error(after[0].errors[0]);
-      return { "deals/s": done / seconds, "parties' ms each": cpuMs / done, failed: after[0].errors.length };
+      const before = await buy(SECONDS / 2, AT_ONCE / 4);
+      const after = await buy(SECONDS, AT_ONCE);
+      const done = after.filed - before.filed;
+      const errors = [...before.errors, ...after.errors];
+      if (errors.length > 0) console.error(errors[0]);
+      const spent = (pid: number) => Math.max(0, (after.times.get(pid) ?? 0) - (before.times.get(pid) ?? 0));
+      const costs = Object.entries(after.times.size > 0 ? after.processes : {}).map(([name, pids]) => [
+        `${name} ms`,
+        pids.reduce((sum: number, pid: number) => sum + spent(pid), 0) / done,
+      ]);
+      const rate = done / ((after.at - before.at) / 1000);
+      return { "deals/s": rate, failed: errors.length, ...Object.fromEntries(costs) };
     } finally {
       await Promise.all([buyer.stop(), seller.stop()]);
     }
   });
 }
 
+/** ARMS=fresh,full,release picks among the three. */
 export async function deals(rig: Rig): Promise<void> {
-  await medians(`Whole deals, ${AT_ONCE} at once`, {
-    "this version": () => measure(rig, {}),
-    ...(EARLIER_DEALS > 0 && {
+  const arms = (process.env.ARMS ?? "fresh,full,release").split(",");
+  await medians(`Whole deals, ${AT_ONCE} at once, with each process's processor time a deal`, {
+    ...(arms.includes("fresh") && { "this version": () => measure(rig, {}) }),
+    ...(arms.includes("full") && {
       [`after ${EARLIER_DEALS.toLocaleString("en")} deals`]: () =>
         measure(rig, { earlierDeals: EARLIER_DEALS }),
-      [RELEASE.name]: () =>
-        measure(rig, { root: releasedFolder(), command: releasedCommand(), count: AT_ONCE }),
+    }),
+    ...(arms.includes("release") && {
+      [RELEASE.name]: () => measure(rig, { root: releasedFolder(), command: releasedCommand() }),
     }),
   });
 }
