@@ -98,13 +98,20 @@ function checkNesting(bytes: Uint8Array): void {
 export function parseIfPlain(text: string): JsonObject | undefined {
   try {
     const value: Json = JSON.parse(text);
-    const isPlain =
-      isJsonObject(value) && JSON.stringify(value, null, text[1] === "\n" ? 2 : 0) === text.trimEnd();
+    if (!isJsonObject(value)) return undefined;
+    const isIndented = text[1] === "\n";
+    const [written, given] = [JSON.stringify(value, null, isIndented ? 2 : 0), text.trimEnd()];
+    // Evidence is indented and in ASCII, and every checkpoint in it has a dash that is not.
+    const isPlain = written === given || (isIndented && inAscii(written) === given);
     return isPlain && hasOnlySafeIntegers(value) ? value : undefined;
   } catch {
     return undefined;
   }
 }
+
+/** The same JSON, with an escape for each character outside ASCII. */
+export const inAscii = (json: string): string =>
+  json.replace(/[\u007f-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 function hasOnlySafeIntegers(value: Json | undefined): boolean {
   if (typeof value === "number") return Number.isSafeInteger(value);

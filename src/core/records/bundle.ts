@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { JsonReading } from "../base/json.js";
+import { inAscii, type JsonReading } from "../base/json.js";
 import { AnyString, Base64Of32Bytes, Count, listOf, matching, oneOf, openObject } from "../base/shape.js";
 import { HEADER_HEX, NETWORKS } from "../ots/block-header.js";
 import { recognisedFormat, startOfText } from "./kinds.js";
@@ -51,11 +51,7 @@ export const writeDealFile = (bundles: readonly Bundle[]): string =>
   writeEvidence({ schema: DEAL_SCHEMA, bundles });
 
 /** In ASCII, with JSON escapes for the rest, so that evidence survives a tool that changes the code page. */
-const writeEvidence = (evidence: object): string =>
-  `${JSON.stringify(evidence, null, 2).replace(
-    /[\u007f-\uffff]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  )}\n`;
+const writeEvidence = (evidence: object): string => `${inAscii(JSON.stringify(evidence, null, 2))}\n`;
 
 export const writeBundle: (bundle: Bundle) => string = writeEvidence;
 

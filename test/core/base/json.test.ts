@@ -1,7 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { instantOf, isAfter, parseInstant } from "../../../src/core/base/instant.js";
-import { MAX_JSON_BYTES, parseIfPlain, parseStrictly, readJson } from "../../../src/core/base/json.js";
+import {
+  inAscii,
+  MAX_JSON_BYTES,
+  parseIfPlain,
+  parseStrictly,
+  readJson,
+} from "../../../src/core/base/json.js";
 import { WrittenNumber, walk } from "../../../src/core/base/json-value.js";
 import { canonicalJson } from "../../../src/core/records/agreement/canonical.js";
 
@@ -101,6 +107,14 @@ test("whatever the quick reader reads, the strict reader reads to the same value
       expect(JSON.stringify(Object.entries(quick))).toBe(JSON.stringify(Object.entries(parseStrictly(text))));
     if (quick) walk(parseStrictly(text), (value) => expect(value).not.toBeInstanceOf(WrittenNumber));
   };
-  fc.assert(fc.property(fc.oneof(object, indented), agree), { seed: 20_261_226, numRuns: 4000 });
+  fc.assert(fc.property(fc.oneof(object, indented, indented.map(inAscii)), agree), {
+    seed: 20_261_226,
+    numRuns: 4000,
+  });
   expect(Math.min(ways.quick, ways.strict)).toBeGreaterThan(500);
+});
+
+test("evidence in ASCII takes the quick way, and a name that is repeated under an escape does not", () => {
+  expect(parseIfPlain('{\n  "note": "\\u2014 log"\n}\n')).toEqual({ note: "— log" });
+  expect(readJson('{\n  "é": 1,\n  "\\u00e9": 1\n}\n').fault.code).toBe("duplicate_json_key");
 });
