@@ -87,6 +87,7 @@ export interface Deal {
 }
 
 export interface DealFilter {
+  /** `awaiting_decision` also finds an agreed deal whose amendment awaits one. */
   state?: DealState;
   counterparty?: string;
   /** A UTC day, or a time. Both ends count. A deal's date is that of its filing, or else of its first offer. */

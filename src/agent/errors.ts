@@ -1,4 +1,4 @@
-import { messageOf, printableJson } from "../core/base/display.js";
+import { counted, messageOf, printableJson } from "../core/base/display.js";
 import { ChirographError } from "../core/base/errors.js";
 import { Unreachable } from "../net/unreachable.js";
 import type { Proposal } from "./exchange/proposal.js";
@@ -61,6 +61,17 @@ export class PendingError extends Unreachable {
       },
     );
   }
+}
+
+/** A timer of over 24 days would fire at once. */
+const MAX_DEADLINE_SECONDS = 2_000_000;
+
+/** Ends a call with an error that says how to go on. It keeps no process running. */
+export function deadlineIn(seconds: number, advice: string): AbortSignal {
+  const deadline = new AbortController();
+  const late = new Unreachable(`There was no outcome in ${counted(seconds, "second")}. ${advice}`);
+  setTimeout(() => deadline.abort(late), Math.min(seconds, MAX_DEADLINE_SECONDS) * 1000).unref();
+  return deadline.signal;
 }
 
 /** The same error, saying what the failed call leaves behind. It is a copy, since simultaneous calls can share one. */

@@ -7,7 +7,7 @@ export type { Deal, DealFilter, DealOffer, DealStatement } from "./deal.js";
 export { type DealError, DeclinedError, type OpenOffer, PendingError } from "./errors.js";
 export type { UnknownFiling } from "./exchange/feed.js";
 export type { SavedEvidence } from "./exchange/filing.js";
-export type { Change, Decide, Decision, Proposal } from "./exchange/proposal.js";
+export type { Change, Decide, Decision, Offered, Proposal } from "./exchange/proposal.js";
 export type { Agreed, ProposeOptions } from "./exchange/proposer.js";
 export type { ProposalRequest, Terms } from "./exchange/request.js";
 export type { SignedRecord } from "./exchange/signing.js";

@@ -20,6 +20,7 @@ import {
 import { type Exchange, Feed, type UnknownFiling } from "./exchange/feed.js";
 import { Filing } from "./exchange/filing.js";
 import { FollowUp } from "./exchange/follow-up.js";
+import { awaitingDecision, type Offered } from "./exchange/proposal.js";
 import { type Agreed, type ProposeOptions, Proposer } from "./exchange/proposer.js";
 import { Receiver } from "./exchange/receiver.js";
 import type { ProposalRequest } from "./exchange/request.js";
@@ -44,6 +45,8 @@ export interface SyncResult {
   statements: DealStatement[];
   /** All that have not been acknowledged, also those that an earlier reading found. */
   unknown_filings: UnknownFiling[];
+  /** How many bundles could not be fetched. Absent if none was missed, or none was asked for. */
+  missing_bundles?: number;
 }
 
 /**
@@ -64,11 +67,13 @@ export interface Party {
   /** Signs and files the counter-offer or deferred proposal that awaits this party's decision, within the limits. */
   accept(deal: string, options?: ProposeOptions): Promise<Agreed>;
   decline(deal: string, reason?: string): Promise<Deal>;
+  /** The deal's offers that await this party's decision, each with its changes and its pinned page. */
+  awaiting(deal: string): Promise<Offered[]>;
   /** Newest first. This and the next two read the feed first, and raise a `problem` event if they cannot. */
   deals(filter?: DealFilter): Promise<Deal[]>;
   deal(deal: string): Promise<Deal>;
   budget(): Promise<Budget>;
-  /** Reads the feed, or throws, and unless `bundles` is false fetches those that the folder lacks. */
+  /** Reads the feed, or throws, and unless `bundles` is false fetches the bundles and blocks that the folder lacks. */
   sync(options?: { acknowledge?: boolean; bundles?: boolean }): Promise<SyncResult>;
   /** Signs and files a statement about the deal's agreement in force. Repeating the call adds nothing. */
   state(deal: string, request: StatementRequest, options?: { signal?: AbortSignal }): Promise<Stated>;
@@ -127,6 +132,7 @@ export async function openParty(options: PartyOptions, surroundings: IntakeDepen
     propose: (request, { until, signal } = {}) => proposer.propose(request, until, orClosed(signal)),
     accept: (name, { until, signal } = {}) => proposer.accept(name, until, orClosed(signal)),
     decline: (name, reason) => proposer.decline(name, reason),
+    awaiting: (name) => awaitingDecision(party, name),
     async deals(filter = {}) {
       const selection = readFilter(filter);
       return (await withNews((books) => books.select(selection))).map((entry) => dealOf(entry, folder));
@@ -135,7 +141,7 @@ export async function openParty(options: PartyOptions, surroundings: IntakeDepen
     budget: () => withNews(async (books) => budgetIn(books, party.limits, await feed.dayIn(books))),
     async sync({ acknowledge = false, bundles = true } = {}) {
       const news = await feed.read();
-      if (bundles) await followUp.restoreMissing();
+      const missing = bundles ? await followUp.updateFolder() : 0;
       const statements = await ledger.transaction(async (books) => {
         const found: DealStatement[] = [];
         for (const address of news) {
@@ -144,7 +150,13 @@ export async function openParty(options: PartyOptions, surroundings: IntakeDepen
         }
         return found;
       });
-      return { filings: news.length, statements, unknown_filings: await feed.unknownFilings(acknowledge) };
+      const unknown_filings = await feed.unknownFilings(acknowledge);
+      return {
+        filings: news.length,
+        statements,
+        unknown_filings,
+        ...(missing > 0 && { missing_bundles: missing }),
+      };
     },
     state: (name, request, { signal } = {}) => state(party, name, request, orClosed(signal)),
     exportDeal: (name) => exportDeal(party, name),

@@ -1,9 +1,10 @@
 // A party's deals as text for a terminal, and as a spreadsheet.
-import type { Deal, DealOffer, DealStatement } from "../agent/deal.js";
+import type { Deal, DealStatement } from "../agent/deal.js";
 import { inQuotes } from "../agent/errors.js";
+import type { Offered } from "../agent/exchange/proposal.js";
 import type { Price } from "../agent/ledger/amounts.js";
 import type { Budget } from "../agent/ledger/budget.js";
-import { offerInWords, priceInWords } from "../agent/tools/results.js";
+import { changeAwaitsDecision, offerInWords, priceInWords } from "../agent/tools/results.js";
 import { quoted } from "../core/base/display.js";
 import { readJson } from "../core/base/json.js";
 import { describeAgreement } from "../core/records/agreement/describe.js";
@@ -16,10 +17,9 @@ const amountOf = (price: Price | null) => (price ? `${price.currency} ${price.am
 const indented = (lines: string[]) => lines.map((line) => `  ${line}`);
 
 /** An agreed deal can have ended, or have an amendment that waits for an answer. */
-function stateOf({ state, ended, offers }: Deal): string {
-  if (ended) return `${state}, ended`;
-  const isAsked = state === "agreed" && offers.some((offer) => offer.state === "awaiting_decision");
-  return isAsked ? "agreed, change awaits decision" : state;
+function stateOf(deal: Deal): string {
+  if (deal.ended) return `${deal.state}, ended`;
+  return changeAwaitsDecision(deal) ? "agreed, change awaits decision" : deal.state;
 }
 
 export function dealsTable(deals: Deal[]): string[] {
@@ -36,7 +36,7 @@ export function dealsTable(deals: Deal[]): string[] {
   return inColumns([["id", "state", "date", "counterparty", "role", "price", "what"], ...rows]);
 }
 
-export function dealLines(domain: string, deal: Deal): string[] {
+export function dealLines(domain: string, deal: Deal, waiting: Offered[]): string[] {
   const facts = {
     deal: deal.id,
     state: stateOf(deal),
@@ -59,17 +59,29 @@ export function dealLines(domain: string, deal: Deal): string[] {
     "Offers:",
     ...indented(offers),
     ...(statements.length > 0 ? ["", "Statements, each only its party's word:", ...statements] : []),
-    ...deal.offers.filter(({ state }) => state === "awaiting_decision").flatMap(linesToDecideOn),
+    ...waiting.flatMap((offer) => linesToDecideOn(domain, offer)),
   ];
 }
 
 /** Whoever decides must see all that would be signed. */
-function linesToDecideOn({ record, signing_sha256 }: DealOffer): string[] {
+function linesToDecideOn(domain: string, offer: Offered): string[] {
+  const { record, signing_sha256, changes, disclosure } = offer;
+  const changed = changes?.map(
+    ({ pointer, before, after }) => `${pointer}: ${JSON.stringify(before)} becomes ${JSON.stringify(after)}`,
+  );
+  const page = disclosure?.text
+    .trimEnd()
+    .split(/\r?\n/)
+    .map((line) => `> ${line}`);
   const sections = describeAgreement(readJson(record))?.sections ?? [];
   return [
     "",
-    "This offer awaits a decision:",
+    `This offer awaits a decision. ${priceInWords(domain, offer)}`,
+    ...(changed ? indented(["What it changes", ...indented(changed)]) : []),
     ...indented(sections.flatMap(({ title, rows }) => [title, ...indented(inColumns(rows))])),
+    ...(page
+      ? indented(["The page that it pins, which can differ from the one at the URL", ...indented(page)])
+      : []),
     `To sign exactly this: chirograph deal accept ${signing_sha256}, with the party's flags.`,
   ];
 }

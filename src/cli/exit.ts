@@ -34,7 +34,15 @@ export const explain = (error: unknown): string =>
   error instanceof Error && "path" in error ? `${error.path}: ${systemCause(error)}.` : messageOf(error);
 
 /** These exit 1. They are told by code, since the build gives main.ts its own copy of each class. */
-const VERDICTS = ["does_not_hold", "log_fault", "declined", "limit_reached"];
+const VERDICTS = [
+  "does_not_hold",
+  "log_fault",
+  "declined",
+  "limit_reached",
+  "id_used",
+  "offer_lapsed",
+  "already_replaced",
+];
 
 /** How an error ends a command, or its work on one file. `document` is what `--json` prints. */
 export function outcomeOfError(error: unknown) {

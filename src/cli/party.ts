@@ -101,13 +101,17 @@ export async function withParty<T>(
   flags: PartyFlags,
   {
     background,
+    answerSeconds,
     ...options
-  }: Partial<Pick<PartyOptions, "decide" | "onEvent" | "signer">> & { background?: boolean },
+  }: Partial<Pick<PartyOptions, "decide" | "onEvent" | "signer">> & {
+    background?: boolean;
+    answerSeconds?: number;
+  },
   work: (party: Party, port: number | undefined) => Promise<T>,
 ): Promise<T> {
   const party = await openParty(
     { ...(await optionsIn(flags, options.signer)), ...options },
-    { environment: process.env, background },
+    { environment: process.env, background, answerSeconds },
   ).catch((error) => {
     const flag = FLAG_OF_OPTION[error.option];
     throw flag ? new InputError(error.code, `${flag}: ${error.why}`) : error;

@@ -6,7 +6,8 @@ import { signAgreement, verify } from "../../src/index.js";
 import { readFeed } from "../support/feeds.js";
 import { edited, failureOf, partyForTest, priced } from "../support/parties.js";
 import { until } from "../support/waiting.js";
-import { startWorld } from "../support/world.js";
+import { witnessesForTest } from "../support/witnesses.js";
+import { startWorld, worldForTest } from "../support/world.js";
 
 let world;
 beforeAll(async () => {
@@ -125,6 +126,27 @@ test("statements reach the other party, and the deal file holds the whole deal",
     statements: { length: 3 },
   });
   expect(buyer.events.filter(({ type }) => type === "unknown_filing")).toEqual([]);
+});
+
+test("a deal file has the cosignatures that came after the block", async () => {
+  const { witnesses, policy, env } = await witnessesForTest();
+  for (const witness of witnesses) witness.fault = "fail";
+  const witnessed = await worldForTest({ env });
+  const [buyer, seller] = [
+    await partyForTest(witnessed, { background: false }),
+    await partyForTest(witnessed),
+  ];
+  const { address } = await buyer.propose(buyer.order(seller));
+  await witnessed.anchored(address);
+  const exported = async () => (await buyer.exportDeal(address)).text;
+  const [before] = JSON.parse(await exported()).bundles;
+  expect([Boolean(before.bitcoin), Boolean(before.witnessed)]).toEqual([true, false]);
+
+  for (const witness of witnesses) witness.fault = undefined;
+  await until(
+    async () =>
+      (await verify(await exported(), { logKey: witnessed.logKey, policy })).checks.log.result === "ok",
+  );
 });
 
 test("repeated and simultaneous calls of two processes never fork or double a chain", async () => {

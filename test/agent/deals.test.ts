@@ -150,6 +150,16 @@ test("a deferred offer waits for a person, who accepts exactly the one that they
   ]);
 });
 
+test("no name of a deal opens a second one when it is given as an order's id", async () => {
+  const { buyer, seller, order } = await pair(atLeast450);
+  const { counter } = await failureOf(buyer.propose(order("300")));
+  await expect(buyer.propose(order("460", counter.signing_sha256))).rejects.toThrow("deal order-1");
+  const back = { ...seller.order(buyer, priced("470")), role: "payee", id: counter.agreement_id };
+  await expect(seller.propose(back)).rejects.toThrow(`which ${buyer.domain} opened`);
+  expect((await buyer.propose(order("460", counter.agreement_id))).deal.id).toBe("order-1");
+  expect([(await buyer.deals()).length, (await seller.deals()).length]).toEqual([1, 1]);
+});
+
 test("a counter-offer is accepted, and made, only within the limits", async () => {
   const tight = { ...limits, currencies: { EUR: { each: "420", per_day: "1000" } } };
   const { buyer, order } = await pair(atLeast450, { limits: tight });

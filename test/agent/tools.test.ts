@@ -8,6 +8,7 @@ import { Toolbox } from "../../src/mcp/toolbox.js";
 import { forwardTo } from "../../src/sandbox/domains.js";
 import { serverForTest } from "../support/loopback.js";
 import { partyForTest, priced } from "../support/parties.js";
+import { until } from "../support/waiting.js";
 import { startWorld } from "../support/world.js";
 
 let world;
@@ -25,14 +26,14 @@ const limitsFor = (role) => ({
 /** A generous estimate: hex digits and punctuation take about twice as many tokens as words do. */
 const tokensIn = (text) => (text.length + (text.match(/[0-9a-f]{16,}/g) ?? []).join("").length) / 3.5;
 
-async function model(role, options) {
+async function model(role, { seconds, ...options } = {}) {
   const party = await partyForTest(world, {
     limits: limitsFor(role),
     decide: () => ({ defer: true }),
     ...options,
   });
   const toolbox = new Toolbox({ explain: ({ message }) => message });
-  addSigningTools(toolbox, party);
+  addSigningTools(toolbox, party, seconds);
   addLedgerTools(toolbox, party);
   const [client, [near, far]] = [
     new Client({ name: "test", version: "1" }),
@@ -83,8 +84,8 @@ test("a model haggles, and a repeated or reworded order stays one deal", async (
     declined.counter.price_in_words,
     agreed.canonical_sha256,
   ]);
-  expect(await buyer.call("propose_agreement", buyer.order(seller, "order-1", "490.00"))).toContain(
-    "No offer is open",
+  expect(await buyer.call("propose_agreement", order)).toMatch(
+    /agreed at EUR 480.00.*id_used.*No offer is open/s,
   );
   expect((await buyer.call("list_deals", { state: "agreed", since: null })).deals).toEqual([agreed.deal]);
   expect((await buyer.call("get_budget")).currencies.EUR).toMatchObject({
@@ -96,9 +97,12 @@ test("a model haggles, and a repeated or reworded order stays one deal", async (
 test("a model sells, amends and states, and hears the other side's statements", async () => {
   const [buyer, seller] = [await model("payer", { answerSeconds: 1 }), await model("payee")];
   const what = "Translate a manual. ".repeat(20).trim();
+  // A busy machine can take longer than that second to defer, and a repeated call resumes the offer.
   for (const id of ["yes", "no"])
-    expect((await buyer.call("propose_agreement", buyer.order(seller, id, "40", { what }))).outcome).toBe(
-      "pending",
+    await until(
+      async () =>
+        (await buyer.call("propose_agreement", buyer.order(seller, id, "40", { what }))).outcome ===
+        "pending",
     );
   const [no, yes] = (await seller.call("list_deals", { state: "awaiting_decision" })).deals;
   expect((await seller.call("decline_offer", { deal: no.id, reason: "Sold out." })).deal.state).toBe(
@@ -135,6 +139,35 @@ test("a model sells, amends and states, and hears the other side's statements", 
   });
   const full = await buyer.call("get_deal", { deal: "yes", full: true });
   expect([full.statements[1].text, JSON.parse(full.record).terms.amount_minor_units]).toEqual([text, 4550]);
+});
+
+test("a model finds a waiting amendment, and is shown all that it would sign", async () => {
+  const buyer = await model("payer");
+  const seller = await model("payee", { decide: ({ amends }) => !amends || { defer: true } });
+  await buyer.propose({ ...buyer.order(seller, "order", "40"), publication: "public" });
+  const disclosure = `The seller pays for any delay. ${"More. ".repeat(200)}`;
+  const upstream = { protocol: "sepa", reference: "T-1" };
+  const amendment = { id: "change", amends: "order", terms: priced("45"), disclosure, upstream };
+  await seller.reply((await buyer.sign(await buyer.draft(amendment))).record, Buffer.from(disclosure));
+
+  const { deals } = await seller.call("list_deals", { state: "awaiting_decision" });
+  expect(deals).toMatchObject([{ state: "agreed", change_awaits_decision: true }]);
+  const shown = async (full) =>
+    (await seller.call("get_deal", { deal: deals[0].id, full })).awaiting_decision;
+  expect(await shown(false)).toMatchObject({
+    disclosure: expect.stringMatching(/^The seller pays for any delay.*more characters/),
+    publication: "public",
+    upstream: "sepa T-1",
+    changes: "/terms/amount_minor_units, /terms/disclosure_sha256, /upstream",
+  });
+  expect(await shown(true)).toMatchObject({ disclosure, changes: expect.stringContaining('"before":4000') });
+});
+
+test("a call ends before a client would give up on it, and says whether an offer is open", async () => {
+  const [buyer, seller] = [await model("payer", { seconds: 1 }), await model("payee")];
+  expect(await buyer.call("propose_agreement", buyer.order(seller, "order", "40"))).toMatch(
+    /no outcome in 1 second.*offer is (still )?open/s,
+  );
 });
 
 test("a model never signs past the limits, or without an id", async () => {

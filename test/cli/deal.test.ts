@@ -1,5 +1,5 @@
 // The commands of a party that do one thing and exit.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, inject, test, vi } from "vitest";
 import { randomHex } from "../../src/core/base/encoding.js";
@@ -7,6 +7,7 @@ import { sha256Hex } from "../../src/core/base/platform.js";
 import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
 import { serveDomainRegistry } from "../../src/sandbox/domains.js";
 import { Tokens } from "../../src/server/store/tokens.js";
+import { example } from "../support/examples.js";
 import { serverForTest } from "../support/loopback.js";
 import { bundlesIn, partyForTest, priced } from "../support/parties.js";
 import { newDatabase } from "../support/servers.js";
@@ -108,6 +109,45 @@ test("a person answers a counter-offer, and the books show what is agreed and wh
     ["export haggled", "--to"],
   ])
     expect(await buyer.deal(name, `${flag} out/${bundle}`)).toMatchObject(failing(2, "was left alone"));
+});
+
+test("a person is shown the page that an offer pins and what it changes, and a used id is a refusal", async () => {
+  const buyer = party();
+  const seller = await partyForTest(site.world, {
+    decide: ({ amends }) => !amends || { counter: { amount: "49" } },
+  });
+  buyer.write("more.json", priced("42"));
+  buyer.write("page.txt", "Ten days.\r\n\x1b[2JNo refunds.");
+  await buyer.propose(seller, "--id order");
+  await buyer.command("propose", "--amends order --terms more.json --disclosure page.txt");
+  const { stdout } = await buyer.deal("show order");
+  expect(stdout).toMatch(/EUR 49.00.*amount_minor_units: 4000 becomes 4900.*> Ten days.\n +> .*No refunds/s);
+  expect(stdout).not.toContain("\x1b");
+  expect((await buyer.deal("list", "--state awaiting_decision --json")).lines).toMatchObject([
+    { id: "order" },
+  ]);
+  expect(
+    await buyer.command("propose", `--to ${seller.domain} --role payer --terms more.json --id order`),
+  ).toMatchObject(failing(1, "id_used"));
+});
+
+test("deal sync fails if it cannot fetch a bundle, and key rotate replaces no other file", async () => {
+  const [buyer, seller] = [party(), await partyForTest(site.world)];
+  await buyer.propose(seller);
+  const otherLog = JSON.parse(example("agreement/agreement.bundle.json")).log.key;
+  expect(await buyer.deal("sync", `--out empty --log-key ${otherLog} --json`)).toMatchObject({
+    status: 2,
+    json: { filings: 1, missing_bundles: 1 },
+  });
+  expect([
+    (await buyer.deal("sync", "--out empty")).status,
+    bundlesIn(join(buyer.cwd, "empty")).length,
+  ]).toEqual([0, 1]);
+
+  const before = [buyer.read("terms.json"), readdirSync(buyer.cwd)];
+  for (const name of ["terms.pem", "terms.json"])
+    expect((await buyer.command("key rotate", `--compromised --new-key ${name}`)).status).toBe(2);
+  expect([buyer.read("terms.json"), readdirSync(buyer.cwd)]).toEqual(before);
 });
 
 test("a deal is paid, amended and ended, and its file never gives way to one that holds less", async () => {

@@ -2,6 +2,7 @@
 import { bundlePath, readSavedBundle, saveBundle } from "../../auditor/evidence-folder.js";
 import type { Evidence } from "../../client/client.js";
 import { hasCode } from "../../core/base/errors.js";
+import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { type Block, describeBlock } from "../../core/ots/block-header.js";
 import { type Bundle, writeBundle } from "../../core/records/bundle.js";
 import { readFilingNote } from "../../core/records/filing-note.js";
@@ -28,6 +29,12 @@ const BACKGROUND_SECONDS = 30;
 export const partsOf = (bundle: string): Bundle => JSON.parse(bundle);
 const stageOf = ({ ots }: Bundle) => (ots ? STAGES.stamped : STAGES.sealed);
 const progressOf = ({ ots, bitcoin }: Bundle) => (bitcoin ? 2 : ots ? 1 : 0);
+const signaturesIn = ({ witnessed }: Bundle) =>
+  witnessed ? parseCheckpoint(witnessed.checkpoint).signatures.length : 0;
+/** Positive if the first bundle proves more than the second, and negative if less. Two different blocks do not compare. */
+const gainOf = (a: Bundle, b: Bundle) =>
+  progressOf(a) - progressOf(b) ||
+  (a.bitcoin?.header === b.bitcoin?.header ? signaturesIn(a) - signaturesIn(b) : 0);
 const filesIn = ({ pinned }: Bundle) => Object.keys(pinned ?? {}).length;
 
 /** Each call takes a deal, and the signing hash of one of its offers or the address of one of its statements. */
@@ -90,11 +97,12 @@ export class Filing {
     const held = partsOf(saved.bundle);
     const fetched = await this.#newest(entry, hash, saved, signal);
     const parts = partsOf(fetched.bundle);
-    const isFurther = progressOf(parts) > progressOf(held);
+    const gain = gainOf(parts, held);
+    const isFurther = gain > 0;
     // A block that is not confirmed yet may replace no block, but never another block.
     const current = isFurther ? await this.#save(fetched, parts) : saved;
     if (isFurther) await ledger.transaction((books) => books.advance(hash, stageOf(parts)));
-    const [bundle, { bitcoin }] = parts.bitcoin ? [fetched.bundle, parts] : [saved.bundle, held];
+    const [bundle, { bitcoin }] = parts.bitcoin && gain >= 0 ? [fetched.bundle, parts] : [saved.bundle, held];
     if (!bitcoin) return { ...current, hasNews: isFurther };
 
     // From the party's own source: the service could have made the header up.

@@ -40,15 +40,16 @@ export class FollowUp {
 
   /** Saves the bundle of each record that the feed has listed, whether or not its next try is due. */
   async saveNew(): Promise<void> {
-    const unsaved = await this.party.ledger.transaction((books) => books.unsaved());
+    const unsaved = await this.party.ledger.transaction((books) => books.pendingAt(STAGES.unsaved));
     await Promise.all(unsaved.map((pending) => this.#step(pending, { onlyIfFiled: true })));
   }
 
   /**
-   * Fetches the bundles that the evidence folder lacks. If other machines share the ledger, one of them may have
-   * followed a record to its block, so this folder's copies are brought up to date as well.
+   * Fetches the bundles that the evidence folder lacks, and asks now for the blocks that the others lack. If other
+   * machines share the ledger, one of them may have followed a record to its block, so this folder's copies are brought
+   * up to date as well. Gives how many bundles the folder still lacks.
    */
-  async restoreMissing(): Promise<void> {
+  async updateFolder(): Promise<number> {
     const { ledger, folder } = this.party;
     const held = new Set(await readdir(folder));
     const records = (await ledger.transaction((books) => books.select({ state: "agreed" }))).flatMap(
@@ -65,6 +66,10 @@ export class FollowUp {
       else if (ledger.spansMachines && !(await readSavedBundle(path))?.bitcoin)
         await this.#step({ ...record, stage: STAGES.sealed });
     });
+    const unanchored = await ledger.transaction((books) => books.pendingAt(STAGES.sealed, STAGES.stamped));
+    await Promise.all(unanchored.map((pending) => this.#step(pending)));
+    const saved = new Set(await readdir(folder));
+    return records.filter(({ path }) => !saved.has(basename(path))).length;
   }
 
   async #runStage(stage: number): Promise<void> {

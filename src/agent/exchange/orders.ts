@@ -65,14 +65,34 @@ async function dealOfOrder(
     await books.save(entry);
     return entry;
   }
-  // A deal that was opened without an id has its agreement_id as one.
-  const unnamed = (await books.named(id)).find(
-    (entry) => entry.openedBy === openedBy && entry.counterparty === counterparty && idOf(entry) === id,
-  );
-  const entry = resumed ?? unnamed ?? (await books.deal(keyOf(identity))) ?? newEntry(identity);
+  const known = resumed ?? (await books.deal(keyOf(identity))) ?? (await dealNamed(books, id, identity));
+  const entry = known ?? newEntry(identity);
   if (entry.agreementId !== id) entry.order = id;
   await books.save(entry);
   return entry;
+}
+
+/**
+ * An id that already names a deal with this counterparty never opens a second one. It goes on with that deal only if
+ * this party chose the name, since the counterparty could otherwise draw an order into a deal of its own.
+ */
+async function dealNamed(
+  books: Books,
+  id: string,
+  { openedBy, counterparty }: Pick<DealEntry, "openedBy" | "counterparty">,
+): Promise<DealEntry | undefined> {
+  const named = (await books.named(id)).filter((entry) => entry.counterparty === counterparty);
+  const own = named.find(
+    (entry) => entry.openedBy === openedBy && [entry.order, entry.agreementId].includes(id),
+  );
+  if (own || !named[0]) return own;
+  const [deal, isOwn] = [idOf(named[0]), named[0].openedBy === openedBy];
+  throw new InputError(
+    "bad_option",
+    isOwn
+      ? `This id names a record of the deal ${deal}. To make another offer in that deal, give its id.`
+      : `This id names the deal ${deal}, which ${counterparty} opened. Accept, decline or amend that deal. An order with another id would be a second deal.`,
+  );
 }
 
 async function placeAmendment(party: Exchange, request: ProposalRequest, name: string): Promise<PlacedOrder> {

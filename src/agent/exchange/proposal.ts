@@ -2,8 +2,10 @@
 import { sha256Hex } from "../../core/base/platform.js";
 import { differencesBetween } from "../../core/records/agreement/canonical.js";
 import type { DraftV1_1, Role } from "../../core/records/agreement/read-draft.js";
+import type { PartyContext } from "../context.js";
+import { findDeal } from "../deal.js";
 import { type Price, priceOf } from "../ledger/amounts.js";
-import { type DealEntry, idOf, offerIn } from "../ledger/entry.js";
+import { type DealEntry, idOf, offerIn, offersThatAre } from "../ledger/entry.js";
 import type { Conduct } from "../profile/conduct.js";
 import { type OwnRecord, readStored, replacedBy } from "./record.js";
 import type { Terms } from "./request.js";
@@ -16,7 +18,7 @@ export interface Change {
 }
 
 /** A record that has passed every mechanical check, with all of its members. It is plain JSON. */
-export interface Proposal extends Omit<DraftV1_1, "signature_entries"> {
+export interface Offered extends Omit<DraftV1_1, "signature_entries"> {
   /** The id of the deal that it belongs to. */
   deal: string;
   /** The proposer's domain, which publishes the key that signed. */
@@ -29,9 +31,12 @@ export interface Proposal extends Omit<DraftV1_1, "signature_entries"> {
   changes: Change[] | null;
   /** The file that `terms.disclosure_sha256` pins, read as UTF-8. */
   disclosure: { text: string; sha256: string } | null;
-  conduct: Conduct;
   /** The exact text that would be signed. */
   record: string;
+}
+
+export interface Proposal extends Offered {
+  conduct: Conduct;
 }
 
 /**
@@ -42,12 +47,27 @@ export type Decision = boolean | string | { counter: Partial<Terms>; reason?: st
 
 export type Decide = (proposal: Proposal) => Decision | Promise<Decision>;
 
-export function proposalOf(
+export const proposalOf = (
   record: OwnRecord,
   entry: DealEntry,
   conduct: Conduct,
   disclosure: Uint8Array | undefined,
-): Proposal {
+): Proposal => ({ ...offeredIn(record, entry, disclosure), conduct: structuredClone(conduct) });
+
+/** Whoever decides later sees what `decide` saw, above all the pinned page, which need not be the one at its URL. */
+export async function awaitingDecision({ ledger, domain }: PartyContext, name: string): Promise<Offered[]> {
+  const entry = await ledger.transaction((books) => findDeal(books, domain, name));
+  return Promise.all(
+    offersThatAre(entry, "awaiting_decision").map(async (offer) => {
+      const record = readStored(offer.record, domain);
+      const pinned = record.draft.terms.disclosure_sha256;
+      const [disclosure] = await ledger.files(pinned ? [pinned] : []);
+      return offeredIn(record, entry, disclosure);
+    }),
+  );
+}
+
+function offeredIn(record: OwnRecord, entry: DealEntry, disclosure: Uint8Array | undefined): Offered {
   const { draft, own, other, text } = record;
   const { signature_entries: _, ...members } = draft;
   const replaced = offerIn(entry, replacedBy(record));
@@ -62,7 +82,6 @@ export function proposalOf(
     disclosure: disclosure
       ? { text: new TextDecoder().decode(disclosure), sha256: sha256Hex(disclosure) }
       : null,
-    conduct,
     record: text,
   });
 }

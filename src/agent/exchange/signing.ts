@@ -23,11 +23,15 @@ import { dealFor, enter, type OwnRecord, readRecord, readStored, replacedBy } fr
 
 const refused = (why: string) => new InputError("refused", why);
 
-export const idUsed = (entry: DealEntry): InputError =>
-  new InputError(
+/** Whoever repeats an order after its counter-offer was accepted gets this too, and must not be led to buy again. */
+export function idUsed(entry: DealEntry): InputError {
+  const { price } = agreementInForce(entry) ?? {};
+  const agreed = `is already agreed${price ? ` at ${price.currency} ${price.amount}` : ""}`;
+  return new InputError(
     "id_used",
-    `The deal ${idOf(entry)} is already agreed, on other terms. Amend it, or use a new id.`,
+    `The deal ${idOf(entry)} ${agreed}, on other terms than these (id_used). To change it, amend it under an id of the amendment's own. An order with a new id would be a second deal.`,
   );
+}
 
 /**
  * Enters a record in its deal, unless signing it could give that deal a second agreement. These rules keep the other

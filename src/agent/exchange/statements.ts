@@ -176,17 +176,13 @@ export async function exportDeal(party: Exchange, name: string): Promise<{ addre
   const entry = await agreedDeal(party, name);
   const saved = [];
   for (const { hash } of filedIn(entry)) {
-    const { evidence } = await filing.file(entry, hash, closed);
-    const newer = async () =>
-      filing.complete(entry, hash, closed).catch((error) => {
-        emit({
-          type: "problem",
-          deal: idOf(entry),
-          message: `Could not update the bundle of ${hash}: ${messageOf(error)}`,
-        });
-        return evidence;
+    // Also a bundle that has its block, since witnesses may have cosigned after that.
+    if (isOnline)
+      await filing.complete(entry, hash, closed).catch((error) => {
+        const message = `Could not update the bundle of ${hash}: ${messageOf(error)}`;
+        emit({ type: "problem", deal: idOf(entry), message });
       });
-    saved.push(isOnline && !partsOf(evidence.bundle).bitcoin ? await newer() : evidence);
+    saved.push((await filing.file(entry, hash, closed)).evidence);
   }
   const bundles = saved.map(({ bundle }) => partsOf(bundle)).sort((a, b) => a.log.index - b.log.index);
   return { address: saved[0]?.address ?? "", text: writeDealFile(bundles) };

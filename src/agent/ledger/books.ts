@@ -18,13 +18,15 @@ export const SCHEMA = [
   // `entry` is the whole deal as JSON. The other columns are derived from it, to search by.
   `create table deals (
      key text primary key, counterparty text not null, state text, dated double precision,
-     request text, has_open integer not null, next_end double precision, entry text not null)`,
+     request text, has_open integer not null, next_end double precision, entry text not null,
+     has_waiting integer not null)`,
   "create index deals_by_date on deals (dated)",
   "create index deals_by_state on deals (state, dated)",
   "create index deals_by_counterparty on deals (counterparty, dated)",
   "create index deals_by_request on deals (request) where request is not null",
   "create index deals_by_end on deals (next_end) where next_end is not null",
   "create index deals_with_open on deals (has_open) where has_open = 1",
+  "create index deals_with_waiting on deals (dated) where has_waiting = 1",
   // Each id, signing hash and address by which a deal can be named.
   "create table names (name text not null, deal text not null, primary key (name, deal))",
   // The sum of all deals' charges, so that a budget costs the same however many deals there are.
@@ -98,12 +100,15 @@ export class Books {
       .find(({ filed }) => filed?.address === address);
   }
 
-  /** Newest first. */
+  /** Newest first. An agreed deal awaits a decision too, if an amendment of it does. */
   select({ state, counterparty, since = -8.64e15, until = 8.64e15, limit = 2 ** 31 - 1 }: Selection) {
-    const equal = Object.entries({ state, counterparty }).filter(([, value]) => value !== undefined);
-    const conditions = equal.map(([column], index) => `and ${column} = $${index + 4}`).join(" ");
+    const isWaiting = state === "awaiting_decision";
+    const wanted = { state: isWaiting ? undefined : state, counterparty };
+    const equal = Object.entries(wanted).filter(([, value]) => value !== undefined);
+    const conditions = equal.map(([column], index) => `and ${column} = $${index + 4}`);
+    if (isWaiting) conditions.push("and has_waiting = 1");
     return this.#deals(
-      `dated between $1 and $2 ${conditions} order by dated desc, key limit cast($3 as integer)`,
+      `dated between $1 and $2 ${conditions.join(" ")} order by dated desc, key limit cast($3 as integer)`,
       since,
       until,
       limit,
@@ -135,8 +140,8 @@ export class Books {
       fileBy ? Date.parse(fileBy) : [],
     );
     await this.sql.run(
-      `insert into deals values ($1, $2, $3, $4, $5, $6, $7, $8) on conflict (key) do update
-       set state = $3, dated = $4, request = $5, has_open = $6, next_end = $7, entry = $8`,
+      `insert into deals values ($1, $2, $3, $4, $5, $6, $7, $8, $9) on conflict (key) do update
+       set state = $3, dated = $4, request = $5, has_open = $6, next_end = $7, entry = $8, has_waiting = $9`,
       entry.key,
       entry.counterparty,
       date ? stateOf(entry) : null,
@@ -145,6 +150,7 @@ export class Books {
       offersThatAre(entry, "open").length > 0 ? 1 : 0,
       ends.length > 0 ? Math.min(...ends) : null,
       text,
+      offersThatAre(entry, "awaiting_decision").length > 0 ? 1 : 0,
     );
     await this.charge(this.changeInCharges(entry));
     for (const name of this.#remember(entry, text).names)
@@ -270,8 +276,9 @@ export class Books {
     );
   }
 
-  unsaved(): Promise<Pending[]> {
-    return this.sql.all(`select * from pending where stage = ${STAGES.unsaved}`);
+  /** Whether or not they are due. */
+  pendingAt(...stages: number[]): Promise<Pending[]> {
+    return this.sql.all(`select * from pending where stage in (${stages.join()})`);
   }
 
   async countPending(): Promise<number> {

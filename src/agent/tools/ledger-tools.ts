@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { AnyString, Count, closedObject, described, oneOf } from "../../core/base/shape.js";
 import { Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
 import type { Deal } from "../deal.js";
+import type { Offered } from "../exchange/proposal.js";
 import { DEAL_STATES } from "../ledger/entry.js";
 import type { Party } from "../party.js";
 import type { Conduct } from "../profile/conduct.js";
@@ -48,7 +49,7 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
 
   toolbox.add({
     name: "list_deals",
-    description: `List the deals of ${domain}, newest first: what was bought or sold, and what is open. Offers that wait for your answer have the state awaiting_decision.`,
+    description: `List the deals of ${domain}, newest first: what was bought or sold, and what is open. The state awaiting_decision finds every offer and amendment that waits for your answer.`,
     input: closedObject({
       state: v.optional(oneOf(...DEAL_STATES)),
       counterparty: v.optional(described(AnyString, "A domain.")),
@@ -87,7 +88,7 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
       full: v.optional(
         described(
           v.boolean(),
-          "Also give the record's text, and all offers and statements in full. This is long.",
+          "Also give the record's text, a waiting offer's pinned page, and all offers and statements in full. This is long.",
         ),
       ),
     }),
@@ -108,10 +109,12 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
     annotations: { title: "Show a deal", ...READS },
     async run({ deal: name, full = false }) {
       const [news, deal] = await Promise.all([warning(), party.deal(name)]);
+      const waiting = await party.awaiting(name);
+      const offer = waiting.find(({ signing_sha256 }) => signing_sha256 === name) ?? waiting.at(-1);
       return {
         ...untrusted("id", "what", "awaiting_decision", "statements", "record"),
         ...news,
-        ...detailsOf(domain, deal, full),
+        ...detailsOf(domain, deal, offer, full),
       };
     },
   });
@@ -157,8 +160,7 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
   });
 }
 
-function detailsOf(domain: string, deal: Deal, full: boolean) {
-  const waiting = deal.offers.findLast(({ state }) => state === "awaiting_decision");
+function detailsOf(domain: string, deal: Deal, waiting: Offered | undefined, full: boolean) {
   const current = waiting ?? deal.offers.find(({ signing_sha256 }) => signing_sha256 === deal.signing_sha256);
   const offers = full ? deal.offers : deal.offers.slice(-SHOWN.offers);
   const statements = full ? deal.statements : deal.statements.slice(waiting ? -1 : -SHOWN.statements);
@@ -166,7 +168,7 @@ function detailsOf(domain: string, deal: Deal, full: boolean) {
     ...summaryOf(domain, deal, full ? Infinity : 100),
     address: deal.address ?? undefined,
     payment_reference: deal.payment_reference ?? undefined,
-    awaiting_decision: waiting && offerSummary(domain, waiting.record),
+    awaiting_decision: waiting && offerSummary(domain, waiting, full),
     offers: offers.map(offerInWords),
     statements: statements.map((statement) => statementSummary(statement, full ? Infinity : 80)),
     earlier: deal.offers.length + deal.statements.length - offers.length - statements.length || undefined,

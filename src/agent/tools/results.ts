@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { AnyString, described } from "../../core/base/shape.js";
 import type { Deal, DealOffer, DealStatement } from "../deal.js";
+import type { Offered } from "../exchange/proposal.js";
 import { readStored } from "../exchange/record.js";
 import { priceOf } from "../ledger/amounts.js";
 import { DEAL_STATES } from "../ledger/entry.js";
@@ -27,6 +28,9 @@ export const PriceInWords = described(
   "Who pays whom, and how much. Check that it is what was meant.",
 );
 
+export const changeAwaitsDecision = ({ state, offers }: Deal): boolean =>
+  state === "agreed" && offers.some((offer) => offer.state === "awaiting_decision");
+
 export const DealSummary = v.object({
   id: v.string(),
   state: v.picklist(DEAL_STATES),
@@ -34,6 +38,9 @@ export const DealSummary = v.object({
   what: v.string(),
   price_in_words: PriceInWords,
   ended: v.optional(v.boolean()),
+  change_awaits_decision: v.optional(
+    described(v.boolean(), "True if an offer to amend or end this agreed deal waits for your answer."),
+  ),
   open_until: v.optional(
     described(v.string(), "Until then the other party can still file an offer that you signed."),
   ),
@@ -50,6 +57,7 @@ export const summaryOf = (
   what: clipped(deal.what, length),
   price_in_words: priceInWords(domain, deal),
   ended: deal.ended || undefined,
+  change_awaits_decision: changeAwaitsDecision(deal) || undefined,
   open_until: deal.open_until ?? undefined,
 });
 
@@ -58,24 +66,47 @@ export const OfferSummary = v.object({
   what: v.string(),
   price_in_words: PriceInWords,
   disclosure_url: v.string(),
+  disclosure: v.optional(
+    described(
+      v.string(),
+      "The page that the offer pins as its full terms. It can differ from the one at the URL.",
+    ),
+  ),
   other_terms: v.optional(described(v.string(), "Further members that would be signed too.")),
+  publication: v.optional(v.string()),
+  upstream: v.optional(described(v.string(), "A payment that is declared as already made. Not verified.")),
+  changes: v.optional(described(v.string(), "The members that differ from the agreement in force.")),
   effect: v.optional(described(v.picklist(["amends", "ends"]), "What it does to the agreement in force.")),
   file_by: v.optional(described(v.string(), "When it lapses.")),
 });
 
-export function offerSummary(domain: string, record: string): v.InferOutput<typeof OfferSummary> {
+/** Names all that a signature would commit to. With `full`, nothing is cut. */
+export function offerSummary(
+  domain: string,
+  { record, changes, disclosure }: Pick<Offered, "record"> & Partial<Offered>,
+  full = false,
+): v.InferOutput<typeof OfferSummary> {
   const { hash, draft, own, other } = readStored(record, domain);
-  const { terms, unknown_members: others } = draft;
+  const { terms, unknown_members: others, upstream } = draft;
+  const shown = (text: string, length?: number) => (full ? text : clipped(text, length));
+  // The cards and walks are renewed every week, and the price in words shows the roles.
+  const changed = changes
+    ?.map(({ pointer }) => pointer)
+    .filter((pointer) => !pointer.startsWith("/parties/"));
   return {
     signing_sha256: hash,
-    what: clipped(terms.what, 300),
+    what: shown(terms.what, 300),
     price_in_words: priceInWords(domain, {
       counterparty: other.domain,
       role: own.role,
       price: priceOf(terms) ?? null,
     }),
-    disclosure_url: clipped(terms.disclosure_url),
-    other_terms: others.length > 0 ? clipped(JSON.stringify(others)) : undefined,
+    disclosure_url: shown(terms.disclosure_url),
+    disclosure: disclosure ? shown(disclosure.text, 80) : undefined,
+    other_terms: others.length > 0 ? shown(JSON.stringify(others)) : undefined,
+    publication: draft.publication ? shown(draft.publication, 20) : undefined,
+    upstream: upstream ? shown(`${upstream.protocol} ${upstream.reference}`, 80) : undefined,
+    changes: changes && full ? JSON.stringify(changes) : changed && clipped(changed.join(", "), 120),
     effect: draft.ends ? "ends" : draft.amends ? "amends" : undefined,
     file_by: draft.offer?.file_by,
   };

@@ -13,7 +13,7 @@ import { readDraft } from "../../core/records/agreement/read-draft.js";
 import { sentencesOf } from "../../core/records/format.js";
 import { STATEMENT_TYPES } from "../../core/records/statement/statement.js";
 import { Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
-import { DeclinedError, PendingError } from "../errors.js";
+import { DeclinedError, deadlineIn, PendingError } from "../errors.js";
 import type { Agreed } from "../exchange/proposer.js";
 import type { ProposalRequest } from "../exchange/request.js";
 import type { Party } from "../party.js";
@@ -95,8 +95,13 @@ const Outcome = v.object({
 
 const COMMITS = { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true };
 
-export function addSigningTools(toolbox: Toolbox, party: Party): void {
+/** An MCP client usually gives up after 60 seconds, and the model then never learns what is still open. */
+export const TOOL_SECONDS = { answer: 30, call: 45 };
+
+export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_SECONDS.call): void {
   const { domain } = party;
+  const inTime = (signal: AbortSignal) =>
+    AbortSignal.any([signal, deadlineIn(seconds, "Make the same call again to resume.")]);
 
   const agreed = ({ deal, address, file, report }: Agreed): v.InferOutput<typeof Outcome> => ({
     ...untrusted("deal"),
@@ -120,7 +125,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
       outcome: "declined",
       deal,
       counterparty_text: clipped(error.reason, 300),
-      counter: error.counter && offerSummary(domain, error.counter.record),
+      counter: error.counter && offerSummary(domain, error.counter),
     };
   }
 
@@ -130,7 +135,8 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
     input: Request,
     output: Outcome,
     annotations: { title: "Propose an agreement", ...COMMITS },
-    run: (request, signal) => party.propose(asRequest(request), { signal }).then(agreed, notAgreed),
+    run: (request, signal) =>
+      party.propose(asRequest(request), { signal: inTime(signal) }).then(agreed, notAgreed),
   });
 
   toolbox.add({
@@ -144,7 +150,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
     }),
     output: Outcome,
     annotations: { title: "Accept an offer", ...COMMITS },
-    run: async ({ deal }, signal) => agreed(await party.accept(deal, { signal })),
+    run: async ({ deal }, signal) => agreed(await party.accept(deal, { signal: inTime(signal) })),
   });
 
   toolbox.add({
@@ -190,7 +196,9 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
     }),
     annotations: { title: "Add a statement to a deal", ...COMMITS },
     async run({ deal, ...request }, signal) {
-      const { address, type, filed_at, repeated } = await party.state(deal, request, { signal });
+      const { address, type, filed_at, repeated } = await party.state(deal, request, {
+        signal: inTime(signal),
+      });
       const { price_in_words } = summaryOf(domain, await party.deal(address));
       return { canonical_sha256: address, type, filed_at, repeated, price_in_words };
     },
@@ -217,7 +225,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
     async run(request) {
       const record = await party.draft(asRequest(request));
       const findings = sentencesOf(readDraft(record).findings);
-      return { ...untrusted("record"), ...offerSummary(domain, record), record, findings };
+      return { ...untrusted("record"), ...offerSummary(domain, { record }), record, findings };
     },
   });
 
@@ -240,7 +248,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party): void {
     annotations: { title: "Sign an agreement", ...COMMITS },
     async run({ record }) {
       const signed = await party.sign(record);
-      const { price_in_words } = offerSummary(domain, signed.record);
+      const { price_in_words } = offerSummary(domain, { record: signed.record });
       return { ...untrusted("record"), ...signed, price_in_words };
     },
   });

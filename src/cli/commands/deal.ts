@@ -19,6 +19,7 @@ import {
   mention,
   report,
   say,
+  sayJson,
   sayJsonLine,
   writeResult,
 } from "../output.js";
@@ -65,7 +66,7 @@ export function define(command: Command): void {
   dealCommand("sync", "read the recorder's feed once, and fetch the bundles that the folder lacks")
     .addHelpText(
       "after",
-      "\nIt exits 1 if something was filed under this domain that this ledger never signed.",
+      "\nIt exits 1 if something was filed under this domain that this ledger never signed,\nand 2 if the feed or a bundle could not be fetched.",
     )
     .action(exitsWith(sync));
   dealCommand("export <deal>", "write the deal file, which holds the whole deal and verifies offline")
@@ -93,7 +94,9 @@ async function list(flags: Flags & DealFilter & { csv?: string }): Promise<Exit>
 const show = (name: string, flags: Flags) =>
   withPartyOnce(flags, async (party) => {
     const deal = await party.deal(name);
-    report(flags, deal, ...dealLines(party.domain, deal));
+    const awaiting = await party.awaiting(name);
+    if (flags.json) sayJson(awaiting.length > 0 ? { ...deal, awaiting } : deal);
+    else for (const line of dealLines(party.domain, deal, awaiting)) say(line);
     return EXIT.ok;
   });
 
@@ -137,6 +140,7 @@ const sync = (flags: Flags) =>
   withPartyOnce(flags, async (party) => {
     const first = await party.sync();
     await party.catchUp();
+    const { missing_bundles } = first;
     // Acknowledged last, so that after an interruption the next run reports them.
     const last = await party.sync({ acknowledge: true, bundles: false });
     const { unknown_filings } = last;
@@ -146,9 +150,10 @@ const sync = (flags: Flags) =>
     };
     report(
       flags,
-      { ...found, unknown_filings },
+      { ...found, unknown_filings, missing_bundles },
       `Found ${counted(found.filings, "new filing")}.`,
       ...found.statements.flatMap(statementLines),
+      ...(missing_bundles ? [`${counted(missing_bundles, "bundle")} could not be fetched.`] : []),
       ...unknown_filings.map(
         ({ filed_at, address }) =>
           `unknown_filing: ${address ?? "a record with another key"} was filed under ${party.domain} at ${filed_at}, and this ledger never signed it.`,
@@ -157,7 +162,7 @@ const sync = (flags: Flags) =>
         ? ["Unless another of your programs did, the key or the domain has been stolen."]
         : []),
     );
-    return unknown_filings.length > 0 ? EXIT.failed : EXIT.ok;
+    return unknown_filings.length > 0 ? EXIT.failed : missing_bundles ? EXIT.unchecked : EXIT.ok;
   });
 
 const exportDeal = (name: string, flags: Flags & { to?: string }) =>

@@ -36,12 +36,13 @@ async function rotate(flags: Flags): Promise<Exit> {
   const lost = key === undefined ? { signer: await lostSigner(flags) } : {};
 
   return withParty({ ...flags, key: key ?? "" }, { ...lost, background: false }, async (party) => {
-    // On disk before anything is handed over to it.
-    if (!existsSync(newKey)) await writeOutput(newKey, generatePrivateKey(), { mode: 0o600 });
-    const next = await fromFile(newKey, signerFromPem);
+    const made = existsSync(newKey) ? undefined : generatePrivateKey();
+    const next = made ? signerFromPem(made) : await fromFile(newKey, signerFromPem);
     const file = documentBeside(newKey);
     const output = earlierDocumentOf(next.publicKey);
     await checkOutput(file, output);
+    // On disk before anything is handed over to it.
+    if (made) await writeOutput(newKey, made, { mode: 0o600 });
 
     const document = await party.rotateKey(next, { compromised, lost: key === undefined, onWait: mention });
     await writeOutput(file, `${JSON.stringify(document)}\n`, output);

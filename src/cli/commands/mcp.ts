@@ -6,7 +6,7 @@ import type { Command } from "commander";
 import type { PartyEvent } from "../../agent/context.js";
 import type { Party } from "../../agent/party.js";
 import { addLedgerTools } from "../../agent/tools/ledger-tools.js";
-import { addSigningTools } from "../../agent/tools/signing-tools.js";
+import { addSigningTools, TOOL_SECONDS } from "../../agent/tools/signing-tools.js";
 import { bundlePath, readSavedBundle } from "../../auditor/evidence-folder.js";
 import { HttpRecorder } from "../../client/http-recorder.js";
 import { InputError } from "../../core/base/errors.js";
@@ -64,8 +64,10 @@ async function mcp(given: McpFlags): Promise<Exit> {
   const onEvent = ({ message }: PartyEvent) => mention(...message.split("\n"));
   // A proposal that is within the limits waits in the ledger, for the model to accept or decline.
   const decide = () => ({ defer: true }) as const;
-  return withParty({ ...flags, domain, key, out }, { onEvent, decide }, (party) =>
-    serveTools(flags.server, party, out),
+  return withParty(
+    { ...flags, domain, key, out },
+    { onEvent, decide, answerSeconds: TOOL_SECONDS.answer },
+    (party) => serveTools(flags.server, party, out),
   );
 }
 

@@ -1,16 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import { DeclinedError } from "../../agent/errors.js";
+import { DeclinedError, deadlineIn } from "../../agent/errors.js";
 import type { Agreed, ProposeOptions } from "../../agent/exchange/proposer.js";
 import type { NewDealRequest, ProposalRequest } from "../../agent/exchange/request.js";
 import type { Party } from "../../agent/party.js";
 import { priceInWords } from "../../agent/tools/results.js";
-import { counted } from "../../core/base/display.js";
 import { InputError, naming } from "../../core/base/errors.js";
 import { describeBlock } from "../../core/ots/block-header.js";
 import { readPayment } from "../../core/payments/read.js";
 import { readDomain } from "../../core/records/look-up.js";
-import { Unreachable } from "../../net/unreachable.js";
 import { verifyCommand } from "../../render/terminal.js";
 import { reportError } from "../exit.js";
 import { countArgument, exitsWith, onlyOnce, withJson } from "../flags.js";
@@ -41,7 +39,7 @@ export function define(command: Command): void {
     .addOption(servingFlag())
     .addHelpText(
       "after",
-      "\nExit status: 0 agreed and saved; 1 declined, or over the limits; 2 no answer yet, or bad usage.\nAfter no answer, run the same command again: that makes no second agreement.",
+      "\nExit status: 0 agreed and saved; 1 declined, over the limits, or the id is used; 2 no answer yet, or bad usage.\nAfter no answer, run the same command again: that makes no second agreement.",
     )
     .action(exitsWith(propose));
 }
@@ -56,7 +54,7 @@ export const withWaitFlags = (command: Command): Command =>
     .option("--wait-anchored", "wait until the bundle has its block, which takes hours")
     .option(
       "--timeout <seconds>",
-      "give up after this long (default: 45 for the answer, and 45 for the bundle)",
+      "give up after this long. The answer and the bundle get at most 45 each",
       countArgument,
     );
 
@@ -67,8 +65,6 @@ type ProposeFlags = Flags &
 
 /** How long the command stays to complete earlier bundles in its folder, before it starts its own. */
 const CATCH_UP_SECONDS = 3;
-/** A timer of over 24 days would fire at once. */
-const MAX_TIMEOUT_SECONDS = 2_000_000;
 
 async function propose(flags: ProposeFlags): Promise<Exit> {
   const request = await requestIn(flags);
@@ -106,15 +102,10 @@ export async function agreeAndReport(
   call: (options: ProposeOptions) => Promise<Agreed>,
 ): Promise<Exit> {
   const { timeout, waitAnchored } = flags;
-  const deadline = new AbortController();
-  if (timeout !== undefined) {
-    const late = new Unreachable(
-      `There was no outcome in ${counted(timeout, "second")}. Run the same command again to resume.`,
-    );
-    setTimeout(() => deadline.abort(late), Math.min(timeout, MAX_TIMEOUT_SECONDS) * 1000).unref();
-  }
+  const signal =
+    timeout === undefined ? undefined : deadlineIn(timeout, "Run the same command again to resume.");
   try {
-    const agreed = await call({ until: waitAnchored ? "anchored" : "filed", signal: deadline.signal });
+    const agreed = await call({ until: waitAnchored ? "anchored" : "filed", signal });
     const { address, logKey, bundle: _, ...rest } = agreed;
     report(flags, { canonical_sha256: address, log_key: logKey, ...rest }, ...describe(party, agreed, flags));
     return EXIT.ok;
