@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { fetchPartyKey } from "../../client/look-ups.js";
 import { messageOf } from "../../core/base/display.js";
-import type { Signer } from "../../core/base/ed25519.js";
+import { type Signer, usableKey } from "../../core/base/ed25519.js";
 import { InputError } from "../../core/base/errors.js";
 import { generatePrivateKey, signerFromPem } from "../../core/base/private-key.js";
 import { checkOutput, writeOutput } from "../../disk/output.js";
@@ -58,6 +58,11 @@ async function rotate(flags: Flags): Promise<Exit> {
 }
 
 async function lostSigner({ domain, lostKey }: Flags): Promise<Signer> {
+  if (lostKey !== undefined && !usableKey(lostKey))
+    throw new InputError(
+      "bad_option",
+      "--lost-key must be an Ed25519 public key in Base64, as in a key document.",
+    );
   const served = () =>
     fetchPartyKey(domain).catch((error) => {
       throw new InputError(
