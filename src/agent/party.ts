@@ -100,7 +100,7 @@ export const createParty = (options: PartyOptions): Promise<Party> =>
   openParty(options, { environment: process.env });
 
 /** What the commands, the demo and the tests can set besides the public options. */
-export interface IntakeDependencies extends Pick<DiallerOptions, "ca" | "resolve"> {
+export interface Surroundings extends Pick<DiallerOptions, "ca" | "resolve"> {
   environment: Environment;
   now?: () => Date;
   /** False for a command that does one thing and exits. The party then does nothing between calls. */
@@ -109,7 +109,7 @@ export interface IntakeDependencies extends Pick<DiallerOptions, "ca" | "resolve
   answerSeconds?: number;
 }
 
-export async function openParty(options: PartyOptions, surroundings: IntakeDependencies): Promise<Party> {
+export async function openParty(options: PartyOptions, surroundings: Surroundings): Promise<Party> {
   const { background = true, answerSeconds = 45 } = surroundings;
   const { context, close } = await openContext(options, surroundings);
   const party: Exchange = { ...context, feed: new Feed(context), filing: new Filing(context) };
@@ -182,7 +182,7 @@ export async function openParty(options: PartyOptions, surroundings: IntakeDepen
 }
 
 /** A party's ledger, documents and connections. Its `close` lets `finishing` end before the ledger is closed. */
-export async function openContext(options: PartyOptions, surroundings: IntakeDependencies) {
+export async function openContext(options: PartyOptions, surroundings: Surroundings) {
   const { environment, now = () => new Date() } = surroundings;
   const { identity, store, ...settings } = readOptions(options);
   const { domain, recorder } = identity;

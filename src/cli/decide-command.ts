@@ -14,8 +14,11 @@ const FIRST_STATUS_OF_THE_SHELL = 126;
 /** How long output is still read after the command has exited, since a program that it left running may hold the pipe. */
 const LAST_OUTPUT_MS = 200;
 
-const CounterShape = closedObject({ counter: AnyObject, reason: v.optional(AnyString) });
+const CounterShape = closedObject({ counter: AnyObject, reason: v.nullish(AnyString) });
 const DeferShape = closedObject({ defer: v.literal(true, "must be true") });
+
+/** Also as a model fences it, or as Node and Python print an object. */
+const START_OF_AN_ANSWER = /\{\s*["']?(counter|defer)["']?\s*:/;
 
 const undecided = (why: string) =>
   new ChirographError("undecided", `The --decide command ${why}, so nothing was decided.`);
@@ -34,6 +37,9 @@ export function decideByCommand(command: string, stopped: AbortSignal): Decide {
 function decisionIn(status: number, output: string): Decision {
   const { value, fault } = readJson(output);
   const isAnswer = value !== undefined && ("counter" in value || "defer" in value);
+  // Read as a reason it would decline for good, and after exit 0 it would sign.
+  if (!isAnswer && START_OF_AN_ANSWER.test(output))
+    throw undecided("printed a counter-offer or a deferral in broken JSON, or among other text");
   if (status === 0) {
     // Whoever prints one of these did not mean to sign.
     if (isAnswer) throw undecided("printed a counter-offer or a deferral, but exited 0 where it must exit 1");

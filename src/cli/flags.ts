@@ -1,4 +1,5 @@
 // What several commands' flags have in common.
+import { existsSync, statSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseInstant } from "../core/base/instant.js";
 import { type ConfirmedBlock, parseBlock } from "../verify/trust.js";
@@ -62,6 +63,9 @@ export function portArgument(text: string): number {
 /** A folder to write in. */
 export function folderArgument(text: string): string {
   if (text === "-" || text === "") throw new InvalidArgumentError("Name a folder.");
+  // Now, and not after a record has been filed.
+  if (existsSync(text) && !statSync(text).isDirectory())
+    throw new InvalidArgumentError("It is a file. Name a folder.");
   return text;
 }
 

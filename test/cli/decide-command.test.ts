@@ -30,6 +30,9 @@ test.each([
   [printing('{"defer": true}', 0), "must exit 1"],
   [printing('{"counter": {"amount": "480.00"}}', 0), "must exit 1"],
   [printing('{"counter": {"amount"', 1), "broken JSON"],
+  [printing('Checking stock.\n{"defer": true}', 1), "among other text"],
+  [printing('```json\n{"counter": {"amount": "480.00"}}\n```', 1), "among other text"],
+  [printing("{ defer: true }", 0), "broken JSON"],
   [printing('{"counter": "480.00"}', 1), "/counter must be an object"],
   [printing('{"defer": false}', 1), "/defer must be true"],
 ])("%j decides nothing", async (command, why) => {

@@ -64,6 +64,10 @@ test.each([
   ["receipt append fifo charged", "not a regular file"],
   ["ots upgrade fifo", "not a regular file"],
   ["verify a.bundle.json --csv fifo", "not a regular file"],
+  ["submit signed.json -o k.pem", "It is a file"],
+  ["watch URL --domain a.example -o k.pem", "It is a file"],
+  ["export k.pem", "It is a file"],
+  ["export site --all-records k.pem", "It is a file"],
   ["backup k.pem", "k.pem exists"],
 ])("%s is refused, and changes no file", async (line, why) => {
   const { run, hashes } = await desk();
