@@ -282,6 +282,23 @@ const MOVES = {
 const Step = fc.tuple(fc.constantFrom(...Object.keys(MOVES)), fc.nat(999), fc.nat(999), fc.nat(999));
 const Story = fc.noBias(fc.tuple(fc.nat(4), fc.array(Step, { minLength: STEPS, maxLength: STEPS })));
 
+/** Played first, so that a short run too has every move, a snapshot, and a move's backup that is restored twice. */
+const EVERY_MOVE = [
+  ["move", 0, 1, 0],
+  ["restoreElsewhere", 1, 0, 1],
+  ["copy", 1, 2, 0],
+  ["backUp", 1, 0, 0],
+  ["erase", 1, 0, 0],
+  ["rotate", 1, 0, 0],
+  ["startSpare", 1, 0, 0],
+  ["runOldRelease", 1, 0, 0],
+  ["restoreBeside", 1, 1, 0],
+  ["continue", 3, 0, 0],
+  ["serve", 1, 0, 0],
+  ["lose", 1, 0, 0],
+  ["resume", 3, 0, 0],
+];
+
 test.skipIf(NO_SERVERS).each([false, true])(
   "no origin has two histories, no 201 is lost and nothing erased is served (witnesses: %s)",
   { timeout: RUNS * 120_000 },
@@ -302,6 +319,11 @@ test.skipIf(NO_SERVERS).each([false, true])(
       }
     };
     const seed = SEED + Number(hasWitnesses);
-    await fc.assert(fc.asyncProperty(Story, play), { seed, numRuns: RUNS, endOnFailure: true });
+    await fc.assert(fc.asyncProperty(Story, play), {
+      seed,
+      numRuns: RUNS,
+      examples: [[[1, EVERY_MOVE]]],
+      endOnFailure: true,
+    });
   },
 );
