@@ -1,11 +1,12 @@
 // What must hold of a verdict, whichever front end gives it. Each is a seeded property.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { sha256Hex } from "../src/core/base/platform.js";
 import { V1 } from "../src/core/records/agreement/canonical.js";
 import { draftAgreement } from "../src/core/records/agreement/draft.js";
 import { writeDealFile } from "../src/core/records/bundle.js";
@@ -20,10 +21,11 @@ import {
 } from "../src/sandbox/samples.js";
 import { COMMAND_FILE } from "../src/sandbox/service-process.js";
 import { file, verifierForSuite } from "./browser/driver.js";
+import { desk } from "./cli/desk.js";
 import { BROWSERS } from "./support/browser.js";
 import { testDeal, testLog } from "./support/bundles.js";
-import { chirograph } from "./support/command.js";
 import { newFolder, removeFolder } from "./support/servers.js";
+import { bundleWithWalks, measurer, presented } from "./support/walks.js";
 import { startWorld } from "./support/world.js";
 
 const domains = ["buyer.example", "seller.example"];
@@ -38,7 +40,13 @@ const [agreement, falseBound] = [await bounded(trueBound.hash), await bounded("1
 const receipt = await issueReceipt(sampleReceipt(shop), shop);
 const [bundle, receiptBundle] = (await log.anchor(agreement, receipt)).map((each) => JSON.stringify(each));
 const deal = await testDeal(log, ...parties);
-await deal.state(parties[0], "paid");
+await deal.state(parties[1], "delivered", { files: [{ name: "manual.pdf", sha256: sha256Hex("manual") }] });
+const bundleWhoseWalkSaw = (saw) =>
+  bundleWithWalks(log, parties, [presented(parties[0]), presented(parties[1], { saw })]);
+const [walked, walkedWithAnotherKey] = [
+  await bundleWhoseWalkSaw(parties[1]),
+  await bundleWhoseWalkSaw(impostors[1]),
+];
 const forged = [await sampleAgreement(...impostors), await issueReceipt(sampleReceipt(falseShop), falseShop)];
 const forgersLog = testLog([...impostors, falseShop], { chain: log.chain });
 const forgedBundles = (await forgersLog.anchor(...forged)).map((each) => JSON.stringify(each));
@@ -83,27 +91,30 @@ async function library({ evidence, ...trust }) {
   return { results: [report.result], outputs: [JSON.stringify(report)] };
 }
 
-async function command({ evidence, keys = [], logKey, block = [], conduct }, isJson) {
+async function command({ evidence, keys = [], logKey, block = [], conduct, measurerKey, file: own }, isJson) {
   const keyFiles = Object.fromEntries(keys.map(({ name, document }) => [name, document]));
-  const cwd = folderWith({
-    "given.json": evidence,
-    blocks: linesOf(block),
-    conduct: conduct ?? "",
-    ...keyFiles,
-  });
+  const { run, read } = desk(
+    {},
+    { "given.json": evidence, blocks: linesOf(block), conduct: conduct ?? "", own: own ?? "", ...keyFiles },
+  );
   const flags = [
     keys.map(({ name, origin }) => ["--keys", name, ...(origin ? ["--keys-origin", origin] : [])]),
     logKey ? ["--log-key", logKey] : [],
     conduct ? ["--conduct", "conduct"] : [],
+    measurerKey ? ["--measurer-key", measurerKey] : [],
+    own ? ["--file", "own"] : [],
     isJson ? ["--json"] : ["--csv", "a.csv", "--html", "a.html"],
   ];
-  const { status, stdout, stderr } = await chirograph(
-    ["verify", "given.json", "--blocks", "blocks", ...flags.flat(2)],
-    { cwd },
-  );
+  const { status, stdout, stderr } = await run([
+    "verify",
+    "given.json",
+    "--blocks",
+    "blocks",
+    ...flags.flat(2),
+  ]);
   if (stderr) return { results: [RESULTS[status]], outputs: [stderr] };
   if (isJson) return { results: [RESULTS[status], JSON.parse(stdout).result], outputs: [stdout] };
-  const [csv, html] = ["a.csv", "a.html"].map((name) => readFileSync(join(cwd, name), "utf8"));
+  const [csv, html] = ["a.csv", "a.html"].map(read);
   const results = [
     RESULTS[status],
     /^given\.json,(\w+)/m.exec(csv)[1],
@@ -119,8 +130,16 @@ function mcpServer(connect) {
     await client.connect(transport);
     return () => client.close().then(close);
   });
-  return async ({ evidence, keys: [key] = [], logKey, block }) => {
-    const given = { record: evidence, keys: key?.document, keys_origin: key?.origin, log_key: logKey, block };
+  return async ({ evidence, keys: [key] = [], logKey, block, measurerKey, file: own }) => {
+    const given = {
+      record: evidence,
+      keys: key?.document,
+      keys_origin: key?.origin,
+      log_key: logKey,
+      block,
+      measurer_key: measurerKey,
+      file_sha256: own && sha256Hex(own).toUpperCase(),
+    };
     const { structuredContent, content } = await client.callTool({ name: "verify", arguments: given });
     return { results: [structuredContent?.result ?? "unchecked"], outputs: [content[0].text] };
   };
@@ -130,7 +149,10 @@ function page() {
   const open = verifierForSuite(BROWSERS[0].launch);
   const pages = new WeakMap();
   const opened = (context) => pages.get(context) ?? pages.set(context, open()).get(context);
-  const check = async ({ evidence, keys = [], logKey = "", block = [], conduct }, context) => {
+  const check = async (
+    { evidence, keys = [], logKey = "", block = [], conduct, measurerKey = "", file: own },
+    context,
+  ) => {
     const { page, fill, choose, verify } = await opened(context);
     await page.click("button[type=reset]");
     await choose(file("given.json", evidence));
@@ -139,7 +161,8 @@ function page() {
       await page.locator("#key-files-chosen input").last().fill(origin);
     }
     if (conduct) await choose(file("conduct", conduct), "#conduct");
-    await fill({ "log-key": logKey, blocks: linesOf(block) });
+    if (own) await choose(file("own", own), "#file");
+    await fill({ "log-key": logKey, "measurer-key": measurerKey, blocks: linesOf(block) });
     const { tone, text } = await verify();
     return { results: [tone], outputs: [text] };
   };
@@ -163,8 +186,8 @@ async function overHttp() {
 /** The tool takes one key file and no conduct record, and names signed members without quoting them. */
 const FRONT_ENDS = [
   { name: "the library", start: () => library, runs: 60 },
-  { name: "the command", start: () => (given) => command(given, false), runs: 5 },
-  { name: "the command with --json", start: () => (given) => command(given, true), runs: 5 },
+  { name: "the command", start: () => (given) => command(given, false), runs: 20 },
+  { name: "the command with --json", start: () => (given) => command(given, true), runs: 20 },
   { name: "the MCP server on standard input", start: () => mcpServer(overStdio), runs: 20, isTool: true },
   { name: "the service's MCP server", start: () => mcpServer(overHttp), runs: 20, isTool: true },
   ...(BROWSERS.length > 0 ? [{ name: "the page", start: page, runs: 6 }] : []),
@@ -296,6 +319,19 @@ describe.each(FRONT_ENDS.map((each, index) => ({ ...each, seed: 21 + index })))(
       },
     );
 
+    test("takes a measurer's key, and a file to compare with the delivered one", async (context) => {
+      const [measurerKey, evidence] = [measurer.signer.publicKey, writeDealFile(deal.bundles)];
+      for (const [given, result, words] of [
+        [{ evidence: walked, measurerKey }, "ok", /word of the measurer/],
+        [{ evidence: walkedWithAnotherKey, measurerKey }, "unchecked", /saw another key/],
+        [{ evidence, file: "manual" }, "ok", /stated it delivered/],
+        [{ evidence, file: "another" }, "failed", /not a file that was stated as delivered/],
+      ]) {
+        const { results, outputs } = await frontEnd({ ...given, logKey, block }, context);
+        expect([new Set(results), outputs[0]]).toEqual([new Set([result]), expect.stringMatching(words)]);
+      }
+    });
+
     const word = fc.stringMatching(/^zq[a-z]{6}$/);
     const PLACES = [
       (record, name, text) => Object.assign(record, { [name]: text }),
@@ -374,9 +410,9 @@ describe("every file in a folder is checked or skipped with a reason, and the to
     }));
 
   test("in the command", () =>
-    holds([...ordinary, ...links], 5, async (folder) => {
+    holds([...ordinary, ...links], 15, async (folder) => {
       const flags = block.flatMap((each) => ["--block", linesOf([each])]);
-      const { status, stdout } = await chirograph(["verify", folder, "--log-key", logKey, ...flags]);
+      const { status, stdout } = await desk().run(["verify", folder, "--log-key", logKey, ...flags]);
       const counts = numbersIn(stdout.trim().split("\n").at(-1), "ok", "failed", "not fully", "other");
       return { result: RESULTS[status], text: stdout, counts };
     }));

@@ -106,7 +106,7 @@ export function fileVerifier({ options, lookUps, wantsPinnedFiles }: Assignment,
 }
 
 export interface FolderOptions {
-  /** Looks up the blocks that the files name, and the keys of records that nothing else ties to their domains. */
+  /** Looks up the blocks that the files name, and the keys that their parties serve. */
   online?: boolean | OnlineOptions;
   /** Files in those folders that are not evidence, such as your keys. */
   except?: readonly string[];

@@ -13,13 +13,13 @@ import { readShape } from "../core/base/shape.js";
 import { requireExtension } from "../core/log/audit.js";
 import { type Checkpoint, parseCheckpoint } from "../core/log/checkpoint.js";
 import { LogFault } from "../core/log/tiles.js";
-import type { HeaderSource, Network } from "../core/ots/block-header.js";
+import type { HeaderSource } from "../core/ots/block-header.js";
 import { type Bundle, BundleShape } from "../core/records/bundle.js";
 import { otherSpelling, readDomain } from "../core/records/look-up.js";
 import { replaceFile } from "../disk/durable.js";
 import { withLock } from "../disk/lock.js";
 import { readToChange } from "../disk/output.js";
-import { askingOnce, headerSource } from "../net/bitcoin.js";
+import { askingOnce, type BitcoinSource, headerSource, needsRest } from "../net/bitcoin.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
 import { Unreachable } from "../net/unreachable.js";
 import { reasonOf } from "../verify/report.js";
@@ -68,7 +68,7 @@ export async function watchDomain(url: string, options: WatchOptions): Promise<W
     log: new RemoteLog(url, signal),
     trust: { logKey, policy },
     folder,
-    network: bitcoin.network,
+    source: bitcoin,
     headerAt: askingOnce(headerSource(bitcoin, signal)),
     signal,
   };
@@ -105,6 +105,8 @@ async function lookOnce(
   const records: WatchedRecord[] = [];
   await pLimit(DOWNLOADS_AT_ONCE).map([...state.open], async ([address, before]) => {
     if (onlyChanges && before === "pending" && listed.get(address) === "pending_anchor") return;
+    // Looking again and again at a record that is stuck must not use up a public Bitcoin source's allowance.
+    if (onlyChanges && before !== NOT_YET_CHECKED && needsRest(watcher.source)) return;
     const outcome = await check(address);
     const { stage } = outcome;
     if (stage === "verified" || stage === "erased") state.open.delete(address);
@@ -185,7 +187,7 @@ interface Watcher {
   log: RemoteLog;
   trust: LogTrustOptions;
   folder: string;
-  network: Network;
+  source: BitcoinSource;
   headerAt: HeaderSource;
   signal: AbortSignal | undefined;
 }
@@ -193,12 +195,13 @@ interface Watcher {
 /** A record is sealed about a second after it is listed. */
 const PATIENCE_SECONDS = 10;
 
-export function recordChecker(
+function recordChecker(
   watcher: Watcher,
   audit: LogAudit,
   head: SignedCheckpoint,
 ): (address: string) => Promise<RecordCheck> {
-  const { service, log, trust, folder, network, headerAt, signal } = watcher;
+  const { service, log, trust, folder, headerAt, signal } = watcher;
+  const { network } = watcher.source;
 
   /** A log could show one history in its tiles and another in its bundles. A batch's records share the proof. */
   const requireSameHistory = memoize(

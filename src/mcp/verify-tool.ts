@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import { InputError } from "../core/base/errors.js";
-import { closedObject, described, Sha256Hex } from "../core/base/shape.js";
+import { closedObject, described, matching } from "../core/base/shape.js";
 import { sentencesOf } from "../core/records/format.js";
 import { readAddress } from "../core/records/look-up.js";
 import { excerpt } from "../render/html/text.js";
-import { checksOf, headlineOf, stepsInWords, walksIn } from "../render/wording.js";
+import { checksOf, headlineOf, stepLines, walksIn } from "../render/wording.js";
 import { type Hints, type Report, withHints } from "../verify/report.js";
 import { requireTrust } from "../verify/trust.js";
 import { examine } from "../verify/verify.js";
@@ -23,7 +23,7 @@ const Input = closedObject({
   measurer_key: text("The Base64 key of a measurer whose walks you trust to tie keys to domains."),
   file_sha256: v.optional(
     described(
-      Sha256Hex,
+      matching(/^[0-9a-fA-F]{64}$/, "64 hex digits"),
       "For a deal file: a file's hash, to learn whether it is the one that was delivered.",
     ),
   ),
@@ -62,7 +62,7 @@ const ARGUMENT_HINTS: Hints = {
   logKey: "Give `log_key`.",
   keys: "Give them in `keys`.",
   block: "Give the hash of block {height} in `block`.",
-  bundle: "Verify its `address` instead.",
+  bundle: "Get that with get_bundle, and verify it instead.",
   upgrade: "Try again in a few hours.",
 };
 
@@ -76,12 +76,6 @@ function alsoSigned({ content }: Report): string[] {
     ? [...names.slice(0, MAX_NAMES), `and ${names.length - MAX_NAMES} more`]
     : names;
 }
-
-const timelineOf = (report: Report): string[] =>
-  stepsInWords(report).map(({ step, title, standing, rows }) => {
-    const said = rows.map(([label, value]) => `${label}: ${JSON.stringify(excerpt(value))}`);
-    return `${step}. ${title}. ${standing} ${said.join("; ")}`;
-  });
 
 export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => Promise<string>): void {
   toolbox.add({
@@ -104,15 +98,16 @@ export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => P
           "bad_option",
           "Give either `record`, the text to check, or a filed record's `address`.",
         );
-      const keyFile = keys ? { name: "keys", document: keys, origin: keys_origin || undefined } : undefined;
       const trust = requireTrust(
         {
-          keys: keyFile,
-          logKey: log_key || undefined,
-          policy: policy || undefined,
+          keys: keys && { name: "keys", document: keys, origin: keys_origin },
+          logKey: log_key,
+          policy,
           block,
-          measurerKey: measurer_key || undefined,
-          file: file_sha256 ? { name: "Your file", content: "", sha256: file_sha256 } : undefined,
+          measurerKey: measurer_key,
+          file: file_sha256
+            ? { name: "Your file", content: "", sha256: file_sha256.toLowerCase() }
+            : undefined,
         },
         LABELS,
       );
@@ -131,7 +126,7 @@ export function addVerifyTool(toolbox: Toolbox, bundleAt: (address: string) => P
         checks: checksOf(report).map(({ name, result, why }) => ({ name, result, why })),
         canonical_sha256: report.canonical_sha256,
         also_signed: alsoSigned(report),
-        ...(report.deal && { timeline: timelineOf(report) }),
+        ...(report.deal && { timeline: stepLines(report, excerpt) }),
         ...(measurer_key && {
           walks: walksIn(report).map(([title, words]) => `${title}: ${words.join(" ")}`),
         }),

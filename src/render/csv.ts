@@ -3,7 +3,7 @@ import { stringify } from "csv-stringify/sync";
 import { printable } from "../core/base/display.js";
 import type { FileReport } from "../verify/audit.js";
 import { CHECK_NAMES, reasonOf } from "../verify/report.js";
-import { partiesOf } from "./wording.js";
+import { cautionsOf, partiesOf, stepLines } from "./wording.js";
 
 /** The byte order mark tells a spreadsheet that the text is UTF-8. Trimmed, since some trim a cell before they look for a formula. */
 export const csvOf = (rows: Record<string, string>[], columns?: string[]): string =>
@@ -28,7 +28,7 @@ const DETAILS = [
 ] as const;
 
 function rowOf(report: FileReport): Record<string, string> {
-  const { file, result, checks, content, block, simulated, notes } = report;
+  const { file, result, checks, content, block, simulated } = report;
   const simulation = block && simulated ? "The block is on a simulated chain, not Bitcoin." : "";
   return {
     file,
@@ -46,7 +46,8 @@ function rowOf(report: FileReport): Record<string, string> {
     domains_basis: report.domains_basis ?? "",
     state: report.state ?? "",
     address: report.canonical_sha256 ?? "",
-    notes: notes.join(" "),
+    notes: cautionsOf(report).join(" "),
+    timeline: stepLines(report).join(" | "),
   };
 }
 

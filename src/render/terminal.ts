@@ -3,10 +3,11 @@ import type { Result } from "../core/base/checks.js";
 import { counted, printable, thousands } from "../core/base/display.js";
 import type { Row } from "../core/records/description.js";
 import { PIN_NAMES } from "../core/records/format.js";
-import type { AuditReport, FileReport } from "../verify/audit.js";
+import { type AuditReport, type FileReport, groupsOf } from "../verify/audit.js";
 import { type Report, reasonOf } from "../verify/report.js";
 import {
   BASIS_WORDS,
+  cautionsOf,
   checksOf,
   contentRows,
   headlineOf,
@@ -85,16 +86,30 @@ export function reportLines(report: Report, names: Row[] = []): Line[] {
   ];
 }
 
-/** A line for each file, and under it any signed terms that the format does not define. */
+/** A line for each file, and under it any further clauses, or a deal's timeline. */
 export const fileLines = (files: readonly FileReport[]): Line[] =>
   files.flatMap((report) => {
     const reason = reasonOf(report);
-    const hasClauses = report.kind === "agreement" && report.result !== "failed";
+    const hasClauses = report.evidence !== "deal" && report.kind !== "receipt" && report.result !== "failed";
     return [
       resultLine(report.result, reason ? `${report.file}: ${reason}` : report.file),
-      ...aligned((hasClauses && report.content?.particulars) || [], " ".repeat(13)),
+      ...aligned(hasClauses ? contentRows(report.content, ["upstream"]) : [], " ".repeat(13)),
+      ...timelineLines(report).map((line) => " ".repeat(11) + line),
     ];
   });
+
+/** Each caution once, with the files that it is about. */
+function cautionsIn({ files, findings }: AuditReport): string[] {
+  const sound = files.filter(({ result }) => result !== "failed");
+  const filesByCaution = groupsOf(
+    sound.flatMap((report) => cautionsOf(report).map((why) => [why, report.file])),
+  );
+  for (const { why } of findings) filesByCaution.delete(why);
+  return [...filesByCaution].map(
+    ([why, [first, ...more]]) =>
+      `${first}${more.length > 0 ? ` and ${counted(more.length, "more file")}` : ""}: ${why}`,
+  );
+}
 
 /** `howToGiveBlocks` is the front end's own hint. */
 export function conclusionLines(audit: AuditReport, howToGiveBlocks: string): Line[] {
@@ -107,6 +122,7 @@ export function conclusionLines(audit: AuditReport, howToGiveBlocks: string): Li
   });
   return [
     ...listed(["Whose keys signed rests on", bases]),
+    ...listed(["Worth knowing", cautionsIn(audit)]),
     ...listed(["Skipped", skipped.map(({ file, why }) => `${file}: ${why}`)]),
     ...listed(["Across the files", findings.map(({ why }) => why)]),
     ...section(

@@ -99,6 +99,12 @@ export const limitsOf = ({
   does_not_establish,
 ];
 
+/** What a reader must know even where there is no room for every finding, as in a table. */
+export const cautionsOf = ({ notes, findings }: Report): string[] => [
+  ...findings.filter(({ code }) => code === "key_later_compromised").map(({ why }) => why),
+  ...notes,
+];
+
 export const remarksOn = (report: Report): TitledList[] => [
   ["What the format's rules say", report.nothing_checked ? [] : sentencesOf(report.refusals)],
   ...walksIn(report),
@@ -107,7 +113,7 @@ export const remarksOn = (report: Report): TitledList[] => [
   limitsOf(report),
 ];
 
-// A deal's timeline in words, for the terminal, the pages and the MCP tool.
+// A deal's timeline in words.
 
 interface StepInWords {
   step: number;
@@ -158,11 +164,19 @@ function rowsOfStep({ content, text, files = [], payment, stated_at, block }: De
 }
 
 /** Empty for anything but a deal file whose checks did not fail. */
-export const stepsInWords = ({ deal, result }: Report): StepInWords[] =>
+export const stepsInWords = ({ deal, result, checks }: Report): StepInWords[] =>
   (deal?.timeline ?? []).map((step) => ({
     step: step.step,
     title: titleOf(step),
-    standing: standingOf(step),
+    standing:
+      standingOf(step) + (checks.domains?.result === "ok" ? "" : " Whose keys signed is not established."),
     isConfirmed: result === "ok" && step.standing === "both",
     rows: rowsOfStep(step),
   }));
+
+/** A line for each step, in which the parties' text is quoted and, if need be, shortened. */
+export const stepLines = (report: Report, shorten = (text: string) => text): string[] =>
+  stepsInWords(report).map(({ step, title, standing, rows }) => {
+    const said = rows.map(([label, value]) => `${label}: ${JSON.stringify(shorten(value))}`);
+    return `${step}. ${title}. ${standing} ${said.join("; ")}`;
+  });

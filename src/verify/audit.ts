@@ -46,7 +46,7 @@ export const reportOnUnopenedFile = (why: string): Verification => ({
   used: [],
 });
 
-function groupsOf<T>(entries: Iterable<readonly [key: string, item: T]>): Map<string, T[]> {
+export function groupsOf<T>(entries: Iterable<readonly [key: string, item: T]>): Map<string, T[]> {
   const groups = new Map<string, T[]>();
   for (const [key, item] of entries) groups.get(key)?.push(item) ?? groups.set(key, [item]);
   return groups;
@@ -109,7 +109,7 @@ function withItsBundle(record: FileReport, bundles: FileReport[] = []): FileRepo
   const [bundle] = bundles.toSorted((a, b) => (a.file < b.file ? -1 : 1));
   if (!bundle || record.evidence !== "record" || record.result !== "unchecked") return record;
   const { time: _, ...checks } = bundle.checks;
-  const notes = [`It was checked through its bundle, ${bundle.file}.`, ...bundle.notes];
+  const notes = ["It was checked through its bundle, which is among the files.", ...bundle.notes];
   const adopted = reportOn({ ...bundle, evidence: "record", checks, notes, block: null, pinned: [] });
   return { ...adopted, file: record.file, set_findings: record.set_findings };
 }

@@ -11,7 +11,7 @@ import { BundleShape } from "../core/records/bundle.js";
 import { type FilingNote, readFilingNote } from "../core/records/filing-note.js";
 import type { ReadContext } from "../core/records/format.js";
 import { formatOf } from "../core/records/kinds.js";
-import { checkDomains } from "./domains.js";
+import { checkDomains, mayHandOverKeys } from "./domains.js";
 import { checkLog, logClaimsOf } from "./log.js";
 import { conclude, missingKeys, type OpenedRecord, walksOf } from "./record.js";
 import type { Questions, Verification } from "./report.js";
@@ -59,7 +59,8 @@ export async function verifyBundleFile(
       canonical_sha256: record?.sha256 ?? null,
       domains_basis: domains.basis,
       walks,
-      notes: domains.caution ? [domains.caution] : [],
+      notes: domains.notes ?? [],
+      findings: domains.findings ?? [],
       block: time.block,
       simulated: bitcoin?.network === "regtest",
       witnesses: log.witnesses ?? [],
@@ -78,11 +79,13 @@ export async function verifyBundleFile(
 
   const isInLog = log.result !== "failed";
   const named = facts?.lowerBound ? [...anchor, facts.lowerBound] : anchor;
-  const hasUntiedKeys =
-    trust.logKeys.length === 0 && signatures.result === "ok" && domains.result === "unchecked";
+  const wantsKeys =
+    record &&
+    signatures.result === "ok" &&
+    (trust.logKeys.length > 0 ? isInLog && mayHandOverKeys(record) : domains.result === "unchecked");
   const questions: Questions = {
     blocks: time.result === "failed" ? [] : named.filter(({ height }) => !trust.blocks.has(height)),
-    keys: record && hasUntiedKeys ? missingKeys(record, trust) : [],
+    keys: wantsKeys ? missingKeys(record, trust) : [],
     checkpoints: entry && isInLog ? [{ checkpoint: entry.checkpoint, key: entry.key }] : [],
     versions: facts?.version && isInLog ? [facts.address] : [],
   };

@@ -86,8 +86,11 @@ export async function verifyDeal(reading: JsonReading, trust: Trust): Promise<Ve
       domains_basis: BASES.find((basis) => reports.some((each) => each.domains_basis === basis)),
       quorum_met: inForce?.quorum_met && reports.every(({ quorum_met }) => quorum_met),
       refusals: reports.flatMap(({ refusals }) => refusals),
+      findings: [
+        ...new Map(reports.flatMap(({ findings }) => findings).map((each) => [each.why, each])).values(),
+      ],
       report: null,
-      notes: [...whatMayBeMissing(timeline), ...(inForce?.notes ?? [])],
+      notes: [...whatMayBeMissing(timeline), ...new Set(reports.flatMap(({ notes }) => notes))],
       does_not_establish: [
         ...(inForce?.does_not_establish ?? []),
         "that any statement is true: each is one party's word",

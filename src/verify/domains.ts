@@ -1,20 +1,23 @@
 import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { quoted } from "../core/base/display.js";
 import { valueOrThrow } from "../core/base/shape.js";
+import { Remarks } from "../core/records/agreement/remarks.js";
+import { checkServedKey } from "../core/records/agreement/verify.js";
 import { keyringOfNote } from "../core/records/filing-note.js";
-import type { Judgement, JudgeOptions, Keyring, Publisher } from "../core/records/format.js";
+import type { Judgement, Publisher, Reason } from "../core/records/format.js";
 import type { BundleParts, FiledRecord } from "./bundle.js";
 import { keysOf, RETIRED_KEY, signersOf, uncheckedForLackOfKeys } from "./record.js";
 import type { PinnedWalk, Report } from "./report.js";
 import { explainRefusal, judgeOptionsFor } from "./signatures.js";
 import type { TimeCheck } from "./time.js";
-import type { Trust } from "./trust.js";
+import type { LookUps, Trust } from "./trust.js";
 
 interface DomainsCheck extends Check {
   /** The record, judged with the auditor's own keys. */
   judgement?: Judgement;
   basis?: Report["domains_basis"];
-  caution?: string;
+  notes?: string[];
+  findings?: Reason[];
 }
 
 /** The signing keys belong to the parties' domains, by the auditor's own keys or on the word of someone they trust. */
@@ -37,9 +40,12 @@ export async function checkDomains(
   if (signatures.result !== "ok")
     return unchecked("Keys tie a record to domains only once its signatures hold.");
 
-  const own = keysOf(filed, trust);
+  // A log's word is about the day of filing, so a key that is served today cannot contradict it.
+  const hasLogKey = trust.logKeys.length > 0;
+  const own = keysOf(filed, hasLogKey ? { keys: trust.keys } : trust);
   const options = { ...judgeOptionsFor(filed, trust), anchoredBlock: time.block?.height };
-  const judgement = own && (await judgeWithOwnKeys(filed, own, options));
+  // The format's rules decide what the auditor's keys mean. The filing note's stand in for any that were left out.
+  const judgement = own && (await filed.judge(new Map([...keyringOfNote(filed.note), ...own]), options));
   if (judgement?.verdict === "refused")
     return failed(
       `The keys that you gave or fetched contradict the filing note. ${explainRefusal(judgement)}`,
@@ -47,16 +53,37 @@ export async function checkDomains(
   if (judgement?.verdict === "incomplete") return { ...unchecked(RETIRED_KEY), judgement };
 
   const untied = publishers.filter(({ keyUrl }) => !own?.has(keyUrl));
-  return {
-    ...checkAttestedKeys(
-      filed,
-      untied,
-      walks.filter(({ trusted }) => trusted),
-      log,
-      trust,
-    ),
-    judgement,
-  };
+  const trustedWalks = walks.filter(({ trusted }) => trusted);
+  const attested = checkAttestedKeys(filed, untied, trustedWalks, log, trust);
+  if (!hasLogKey || !trust.lookUps) return { ...attested, judgement };
+  const { findings, notes } = await handoversOf(filed, untied, trust.lookUps, time.block?.height);
+  if (findings.some(({ code }) => code === "key_rotated_time_unproven"))
+    return { ...unchecked(RETIRED_KEY), judgement, findings };
+  return { ...attested, judgement, findings, notes: [...(attested.notes ?? []), ...notes] };
+}
+
+/** An issuer of receipts keeps its old keys published, and never hands one over. */
+export const mayHandOverKeys = ({ format }: FiledRecord): boolean => format.keyDocument.kind === "agreement";
+
+/** What the parties' domains say today about the keys that signed. Only they can tell that a key was stolen. */
+async function handoversOf(
+  filed: FiledRecord,
+  publishers: Publisher[],
+  { keys }: LookUps,
+  anchoredBlock: number | undefined,
+) {
+  const remarks = new Remarks();
+  const notes: string[] = [];
+  for (const { domain, keyUrl } of mayHandOverKeys(filed) ? publishers : []) {
+    const { value: [served] = [], why } = keys.get(keyUrl) ?? {};
+    const publicKey = filed.note.keys.find(({ url }) => url === keyUrl)?.public_key ?? "";
+    const refusals = remarks.refusals.length;
+    if (served) await checkServedKey({ pointer: "", domain, publicKey, anchoredBlock }, served, remarks);
+    if (remarks.refusals.length > refusals)
+      notes.push(`${domain} now serves another key, with no handover from the one that signed.`);
+    if (why) notes.push(`Whether ${domain} has declared its key compromised was not checked. ${why}`);
+  }
+  return { findings: remarks.findings, notes };
 }
 
 /** A key that the auditor does not hold can rest on a measurer's walk, or failing that, on the log's filing note. */
@@ -91,21 +118,16 @@ function checkAttestedKeys(
     const why = `On the word of the measurer ${measurers.join(" and ")}, whose signed walks the record pins, these keys were served by ${names}.`;
     return { ...ok(`${why} ${independence}`), basis: "measurer" };
   }
-  const caution =
+  const notes =
     trust.measurerKeys.length > 0 && filed.facts?.pins.length
-      ? `No pinned walk that your measurer signed shows the key of ${unwalked.map(({ domain }) => domain).join(" or ")}.`
-      : undefined;
+      ? [
+          `No pinned walk that your measurer signed shows the key of ${unwalked.map(({ domain }) => domain).join(" or ")}.`,
+        ]
+      : [];
   if (log.result === "ok") {
     const why = `On the word of the log's operator, these keys were served by ${names} when the record was filed.`;
-    return { ...ok(why), basis: "log", caution };
+    return { ...ok(why), basis: "log", notes };
   }
   const why = `No log that you trust vouches for these keys, and nothing else ties them to ${names}.`;
-  return { ...uncheckedForLackOfKeys(why, filed, trust), caution };
+  return { ...uncheckedForLackOfKeys(why, filed, trust), notes };
 }
-
-/**
- * The record's own rules decide what the auditor's keys mean, key succession included (rule book, section 6).
- * The filing note's keys stand in only for a party whose keys the auditor left out.
- */
-const judgeWithOwnKeys = (filed: FiledRecord, own: Keyring, options: JudgeOptions): Promise<Judgement> =>
-  filed.judge(new Map([...keyringOfNote(filed.note), ...own]), options);

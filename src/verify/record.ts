@@ -80,7 +80,7 @@ export async function verifyRecord(
 }
 
 /** The keys that the auditor gave for this record's signers, or else looked up. Undefined if there are none. */
-export function keysOf({ facts }: ReadRecord, { keys, lookUps }: Trust): Keyring | undefined {
+export function keysOf({ facts }: ReadRecord, { keys, lookUps }: Partial<Trust>): Keyring | undefined {
   const found = (facts?.publishers ?? []).flatMap(({ keyUrl }) => {
     const published = keys?.get(keyUrl) ?? lookUps?.keys.get(keyUrl)?.value;
     return published ? [[keyUrl, published] as const] : [];
@@ -203,7 +203,7 @@ export function conclude(
 ): Verification {
   if (!record) return { report: reportOn(found, trust), used: namesOf(used) };
   const { format, reading, facts } = record;
-  const { checks, notes = [], versions } = found;
+  const { checks, notes = [], findings = [], versions } = found;
   const signaturesHold = checks.signatures?.result === "ok";
   const description = format.describe(reading);
   const files = checkHeldFiles(facts?.pins ?? [], trust, signaturesHold);
@@ -221,7 +221,7 @@ export function conclude(
       state: judgement?.state,
       report: judgement?.report ?? null,
       refusals: judgement?.refusals ?? [],
-      findings: judgement?.findings ?? [],
+      findings: [...(judgement?.findings ?? []), ...findings],
       notes: [...(description?.cautions ?? []), ...notes],
       does_not_establish: [...format.limits.items, ...versionsCaveat],
     },

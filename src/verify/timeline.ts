@@ -43,10 +43,27 @@ function byFiling(a: FiledStep, b: FiledStep): number {
   return Number(isAfter(first, second)) - Number(isAfter(second, first)) || a.index - b.index;
 }
 
+/** By the recorder's clock, except that no record comes before one that it names by its hash. */
+function inOrder(filed: FiledStep[]): FiledStep[] {
+  const byHash = new Map(
+    filed.map((step) => [step.facts.about ? step.facts.address : step.facts.identity, step]),
+  );
+  const ordered = new Set<FiledStep>();
+  function add(step: FiledStep | undefined): void {
+    if (!step || ordered.has(step)) return;
+    const { replaces, about } = step.facts;
+    for (const hash of [replaces?.identity, about?.agreement, about?.previous, about?.seen])
+      add(byHash.get(hash ?? ""));
+    ordered.add(step);
+  }
+  filed.toSorted(byFiling).forEach(add);
+  return [...ordered];
+}
+
 /** The records must be known to be one deal's. */
 export function timelineOf(filed: FiledStep[]): DealStep[] {
   const keys = filed[0]?.note.keys.map(({ public_key }) => public_key) ?? [];
-  const ordered = filed.toSorted(byFiling);
+  const ordered = inOrder(filed);
   const steps = ordered.map(({ report, facts, note }, i): DealStep => {
     const common = {
       step: i + 1,

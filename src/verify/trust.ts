@@ -118,6 +118,7 @@ export const CHECK_NEEDING = {
   policy: "log",
   keys: "domains",
   measurerKey: "domains",
+  anchoredBlock: "domains",
   block: "time",
   header: "time",
 } as const;
@@ -161,37 +162,32 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
       return undefined;
     }
   }
+  /** For an option whose errors name no file. */
+  const readValue = <T>(option: keyof typeof CHECK_NEEDING, reader: () => T) =>
+    read(option, (label) => reading(label, reader));
   const policy = read("policy", (label) => {
     const { name, content } = withName(options.policy ?? "", label);
     return reading(name, () => parsePolicy(content));
   });
-  const logKeys = read("logKey", (label) =>
-    reading(label, () => trustedKeys(listOf(options.logKey).map(String), policy)),
-  );
+  const logKeys = readValue("logKey", () => trustedKeys(listOf(options.logKey).map(String), policy));
   const hasKeys = listOf(options.keys).length > 0;
   return {
     policy,
     // Without its policy, a log key must not vouch for anything.
     logKeys: mistakes.length > 0 ? [] : (logKeys ?? trustedKeys([], policy)),
     keys: hasKeys ? (read("keys", (label) => readKeys(listOf(options.keys), label)) ?? new Map()) : undefined,
-    measurerKeys:
-      read("measurerKey", (label) =>
-        reading(label, () =>
-          listOf(options.measurerKey).map((key) => readKey(String(key).trim(), "A measurer's key")),
-        ),
-      ) ?? [],
+    measurerKeys: readValue("measurerKey", () => listOf(options.measurerKey).map(readMeasurerKey)) ?? [],
     blocks: read("block", (label) => readBlocks(listOf(options.block), label)) ?? new Map(),
-    headers: read("header", (label) => reading(label, () => listOf(options.header).map(readHeader))) ?? [],
+    headers: readValue("header", () => listOf(options.header).map(readHeader)) ?? [],
     files: HELD_FILE_OPTIONS.flatMap(([option, what]) =>
       listOf(options[option])
         .map((given, i) => heldFile(withName(given, `${option}[${i}]`), what))
         .sort(byName),
     ),
     // A format gives no state for a time that it cannot read, so it gets the text even then.
-    now:
-      read("now", (label) => reading(label, () => readTime(String(options.now)))) ?? options.now ?? undefined,
+    now: readValue("now", () => readTime(String(options.now))) ?? options.now ?? undefined,
     recorderDomain: options.recorderDomain ?? undefined,
-    anchoredBlock: options.anchoredBlock ?? undefined,
+    anchoredBlock: readValue("anchoredBlock", () => readHeight(options.anchoredBlock)),
     mistakes,
   };
 }
@@ -254,12 +250,18 @@ function readBlocks(given: readonly (ConfirmedBlock | Content | NamedContent)[],
   return blocks;
 }
 
+function readHeight(height: number | undefined): number {
+  if (height !== undefined && Number.isSafeInteger(height) && height >= 0) return height;
+  throw new InputError("bad_option", "A block's height is a whole number.");
+}
+
 function readBlock({ height, hash }: ConfirmedBlock): ConfirmedBlock {
   const lowerCase = String(hash).toLowerCase();
-  if (Number.isSafeInteger(height) && height >= 0 && HEX_32_BYTES.test(lowerCase))
-    return { height, hash: lowerCase };
+  if (HEX_32_BYTES.test(lowerCase)) return { height: readHeight(height), hash: lowerCase };
   throw new InputError("bad_option", "A block is a height, as a whole number, and a hash in 64 hex digits.");
 }
+
+const readMeasurerKey = (key: string) => readKey(String(key).trim(), "A measurer's key");
 
 export function parseBlock(text: string): ConfirmedBlock | undefined {
   const [, height, hash] = /^\s*(\d{1,9})\s*:\s*([0-9a-f]{64})\s*$/i.exec(text) ?? [];

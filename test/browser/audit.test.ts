@@ -154,7 +154,7 @@ describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }
       file("empty.json", ""),
     ]);
     expect(headline).toBe("5 files: 3 failed, 1 passed without a bundle, 1 verified");
-    expect(text).toMatch(/contradict each other.*checked through its bundle, a\.json/s);
+    expect(text).toMatch(/contradict each other.*checked through its bundle/s);
     expect(await page.evaluate("document.documentElement.scrollWidth")).toBeLessThanOrEqual(340);
     expect(await accessibilityFaults(page)).toEqual([]);
     expect(await press("receipt-0.json")).toMatchObject({

@@ -19,9 +19,11 @@ export function verifierForSuite(launch) {
     async function resultOf(action) {
       await page.evaluate(`document.querySelector("#result h2")?.setAttribute("data-seen", "")`);
       await action();
-      await page.waitForSelector("#result:not(:has([data-seen])) h2");
-      return page.evaluate(`(() => {
+      // In the page, since Playwright's own waits look only every 100 to 500 ms.
+      return page.evaluate(`(async () => {
         const result = document.querySelector("#result");
+        while (!result.matches(":has(h2):not(:has([data-seen]))"))
+          await new Promise((resolve) => setTimeout(resolve, 5));
         const texts = (selector) => [...result.querySelectorAll(selector)].map((each) => each.innerText);
         const heading = result.querySelector("h2");
         return { headline: heading.innerText, tone: heading.className, checks: texts(".checks .badge").join(), text: result.innerText };

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { V1 } from "../../src/core/records/agreement/canonical.js";
@@ -8,6 +8,7 @@ import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 import { chirograph, run } from "../support/command.js";
 import { AUDITOR, example, examplePath, ROOT } from "../support/examples.js";
 import { folderForTest, siteForTest } from "../support/world.js";
+import { desk } from "./desk.js";
 
 const inExamples = (line, input) => chirograph(line.split(" "), { cwd: examplePath(""), input });
 const TRUSTED = `--log-key ${AUDITOR.logKey} --block ${AUDITOR.block.height}:${AUDITOR.block.hash}`;
@@ -30,14 +31,21 @@ test.each([
   ["verify agreement/agreement.json --conduct agreement/auditor.json", 1, "is not pinned"],
   [`verify agreement/agreement.json ${TRUSTED}`, 2, "is not a bundle"],
   ["verify agreement/agreement.json.ots", 2, "chirograph ots verify"],
-  ["verify agreement/agreement.json --now yesterday", 2, "RFC 3339"],
   ["verify absent.json", 2, "absent.json: no such file"],
-  ["verify", 2, "missing required argument"],
 ])("%s exits %d", async (line, status, said) => {
-  const result = await inExamples(line);
+  const { cwd, run: command } = desk();
+  cpSync(examplePath(""), cwd, { recursive: true });
+  const result = await command(line);
   expect([result.status, result.stdout + result.stderr]).toEqual([status, expect.stringContaining(said)]);
   // No colour off a terminal, and no stack trace.
   expect(result.stdout + result.stderr).not.toMatch(/\p{Cc}\[|\n\s+at /u);
+});
+
+test.each([
+  ["verify agreement/agreement.json --now yesterday", "RFC 3339"],
+  ["verify", "missing required argument"],
+])("%s is bad usage", async (line, said) => {
+  expect(await inExamples(line)).toMatchObject({ status: 2, stderr: expect.stringContaining(said) });
 });
 
 test("standard input, --json and --quiet", async () => {

@@ -74,3 +74,9 @@ export function desk(settings = {}, files = {}) {
 
 export const saying = (status, words) => [status, expect.stringMatching(words)];
 export const failing = (status, why) => ({ status, stderr: expect.stringContaining(why) });
+
+/** Runs a command line in a new folder that holds these files. */
+export async function inFolder(files, line, settings = {}) {
+  const { cwd, run } = desk(settings, files);
+  return { ...(await run(line)), cwd };
+}

@@ -6,10 +6,9 @@ import { sha256Hex } from "../../src/core/base/platform.js";
 import { appendEvent, issueReceipt } from "../../src/index.js";
 import { newAgent, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
 import { newWitness, testLog } from "../support/bundles.js";
-import { chirograph } from "../support/command.js";
 import { serveFolder } from "../support/file-server.js";
-import { inFolder } from "../support/in-folder.js";
 import { folderForTest, siteForTest, worldForTest } from "../support/world.js";
+import { inFolder } from "./desk.js";
 
 const parties = ["buyer.example", "seller.example"].map(newAgent);
 const [buyer] = parties;
@@ -70,6 +69,13 @@ test("--block and --keys repeat, and what is unused is said without changing the
   ).toBe(1);
 });
 
+test.each([
+  "--anchored-block 1 --anchored-block 999",
+  "--now 2026-01-01T00:00:00Z --now 2027-01-01T00:00:00Z",
+])("%s is refused, since the order would matter", async (flags) =>
+  expect((await inFolder({ "b.json": bundle }, `verify b.json ${TRUSTED} ${flags}`)).status).toBe(2),
+);
+
 test("--policy needs its quorum, and --extract writes the pinned files that match", async () => {
   const witness = newWitness("alder");
   const conduct = "conduct of seller.example";
@@ -100,19 +106,19 @@ test("--policy needs its quorum, and --extract writes the pinned files that matc
 });
 
 test("a record's lower bound is checked against --block or --online", async () => {
-  const { sandbox, environment: env, agreement } = await siteForTest({ backend: "embedded" });
+  const { sandbox, environment: env, agreement } = await siteForTest();
   sandbox.chain.mine([]);
   const block = { height: 101, hash: sandbox.chain.headers.get(101).hash };
   const bounded = (hash) => agreement({ lower_bound: { kind: "bitcoin_block", height: 101, hash } });
   const files = { "true.json": await bounded(block.hash), "false.json": await bounded("1".repeat(64)) };
   expect((await inFolder(files, "verify true.json")).stdout).toContain("lower_bound_unchecked");
   for (const flags of [flagOf(block), "--online"]) {
-    const { stdout } = await inFolder(files, `verify true.json ${flags}`, { env });
+    const { stdout } = await inFolder(files, `verify true.json ${flags}`, env);
     expect([stdout.includes("lower_bound_unchecked"), stdout]).toEqual([
       false,
       expect.stringContaining("signed after block 101"),
     ]);
-    expect((await inFolder(files, `verify false.json ${flags}`, { env })).status).toBe(1);
+    expect((await inFolder(files, `verify false.json ${flags}`, env)).status).toBe(1);
   }
 });
 
@@ -127,11 +133,8 @@ test("--log-url fails both of two receipts that contradict each other, and names
     addresses.push((await world.post(text, "/receipt")).json.canonical_sha256);
   const verify = async (address, url = world.url) => {
     await world.anchored(address, "receipt");
-    const input = (await world.get(`/receipt/${address}.bundle.json`)).text;
-    return chirograph(["verify", "-", "--log-key", world.logKey, "--online", "--log-url", url], {
-      env,
-      input,
-    });
+    const files = { "b.json": (await world.get(`/receipt/${address}.bundle.json`)).text };
+    return inFolder(files, `verify b.json --log-key ${world.logKey} --online --log-url ${url}`, env);
   };
   const [earlier, one, other] = addresses;
   expect(await verify(one)).toMatchObject({ status: 1, stdout: expect.stringContaining(other) });

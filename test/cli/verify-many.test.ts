@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { SimulatedChain } from "../../src/sandbox/chain.js";
+import { expect, test } from "vitest";
 import { newAgent, sampleAgreement } from "../../src/sandbox/samples.js";
 import { testLog } from "../support/bundles.js";
-import { chirograph, run } from "../support/command.js";
-import { inFolder } from "../support/in-folder.js";
+import { run } from "../support/command.js";
 import { recordMaker } from "../support/records.js";
+import { handedOver } from "../support/succession.js";
+import { siteForTest } from "../support/world.js";
+import { desk, inFolder } from "./desk.js";
 
 const parties = ["buyer.example", "seller.example"].map(newAgent);
 const nextRecord = recordMaker(...parties);
@@ -132,18 +133,15 @@ test("blocks are listed to look up", async () => {
 });
 
 test("--online adds the blocks that it confirms to --blocks, newest first, and asks for none of them again", async () => {
-  const chain = await SimulatedChain.start();
-  onTestFinished(chain.close);
+  const { chain, environment: env } = (await siteForTest()).sandbox;
   const log = testLog(parties, { chain });
   const bundles = [];
   for (let i = 0; i < 7; i++) bundles.push(...(await log.anchor(nextRecord())));
   const [known, ...others] = blockList(log).split("\n");
-  const env = { BITCOIN_ESPLORA_URL: chain.url, BITCOIN_NETWORK: "regtest" };
   const line = `verify evidence --log-key ${log.logKey} --online --blocks blocks`;
 
-  const { status, cwd } = await inFolder({ ...asFiles(bundles), blocks: `# mine\r\n${known}` }, line, {
-    env,
-  });
+  const { cwd, run: command } = desk(env, { ...asFiles(bundles), blocks: `# mine\r\n${known}` });
+  const { status } = await command(line);
   const [comment, first, ...added] = readFileSync(join(cwd, "blocks"), "utf8").trim().split(/\r?\n/);
   // A hash and a header for each block.
   expect([status, comment, first, added.toSorted(), chain.requests]).toEqual([
@@ -154,8 +152,38 @@ test("--online adds the blocks that it confirms to --blocks, newest first, and a
     12,
   ]);
   expect(others.slice(2)).toContain(added[0]);
-  expect([(await chirograph(line.split(" "), { cwd, env })).status, chain.requests]).toEqual([0, 12]);
+  expect([(await command(line)).status, chain.requests]).toEqual([0, 12]);
 
-  const anew = await inFolder({ "b.json": bundles[0] }, line.replace("evidence", "b.json"), { env });
+  const anew = await inFolder({ "b.json": bundles[0] }, line.replace("evidence", "b.json"), env);
   expect([anew.status, readFileSync(join(anew.cwd, "blocks"), "utf8")]).toEqual([0, `${known}\n`]);
+});
+
+test("--online with a log key tells of a key that was declared compromised, and fails no record for a lost one", async () => {
+  const { sandbox, buyer, seller, agreement } = await siteForTest();
+  const log = testLog([buyer, seller], { chain: sandbox.chain });
+  const [before] = await log.anchor(await agreement());
+  const [after] = await log.anchor(await agreement());
+  const stolen = { reason: "compromise", effective_block: after.bitcoin.height };
+  sandbox.keyHost.publish(seller.keyUrl, handedOver(seller, newAgent(seller.domain), stolen));
+  sandbox.agent(buyer.domain);
+  const at = desk(sandbox.environment, { "before.json": before, "after.json": after });
+  const line = `verify . --log-key ${log.logKey} --online --csv audit.csv --html audit.html`;
+
+  const { status, stdout } = await at.spawn(line);
+  expect([status, stdout]).toEqual([
+    2,
+    expect.stringMatching(/^unchecked +after.json.*retired.*^ok +before/ms),
+  ]);
+  for (const output of [stdout, at.read("audit.csv"), at.read("audit.html")]) {
+    expect(output).toContain("seller.example later declared this key compromised");
+    expect(output).toContain("buyer.example now serves another key");
+  }
+
+  sandbox.keyHost.down.add(seller.domain);
+  expect(await at.spawn(line)).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining(
+      "Whether seller.example has declared its key compromised was not checked",
+    ),
+  });
 });

@@ -114,3 +114,12 @@ test("a report says when the disclosure page was not pinned", async () => {
   expect(await notesOf({})).toContain("disclosure_url was not pinned");
   expect(await notesOf({ disclosure_sha256: sha256Hex("page") })).not.toContain("disclosure_url");
 });
+
+test("a clause is shown even if it has no spaces and stands in a member that reports leave out", async () => {
+  const clause = "逾期每日罚款一百欧元";
+  const draft = { ...JSON.parse(await sampleAgreement(...parties)), offer: { nonce: clause } };
+  expect(describeAgreement(readJson(JSON.stringify(draft))).particulars).toContainEqual([
+    "offer › nonce",
+    clause,
+  ]);
+});

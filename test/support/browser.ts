@@ -70,9 +70,12 @@ export function browserForSuite(launch) {
   };
 }
 
-export async function accessibilityFaults(page) {
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate("axe.run()");
+/** Applies every rule of axe, or only those named. */
+export async function accessibilityFaults(page, ...rules) {
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
+  // Describing the nodes that passed takes most of a run.
+  const options = { resultTypes: ["violations"], ...(rules.length > 0 && { runOnly: rules }) };
+  const violations = await page.evaluate(`axe.run(${JSON.stringify(options)}).then((run) => run.violations)`);
   return violations
     .filter(({ impact }) => ["serious", "critical"].includes(impact))
     .map(({ id, nodes }) => `${id}: ${nodes[0].html}`);

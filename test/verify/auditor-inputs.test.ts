@@ -96,6 +96,7 @@ test.each([
   ],
   ["keys", { origin: merchant.origin, document: "{,}" }, "ok ok unchecked ok"],
   ["block", { height: "102", hash: "abc" }, "ok ok ok unchecked"],
+  ["anchoredBlock", "", "ok ok unchecked ok"],
 ])("a %s option that cannot be read is blamed, and the bundle is not", async (name, value, expected) => {
   expect(await results(agreement, { [name]: value })).toBe(expected);
   expect(JSON.stringify((await verify(agreement, { [name]: value })).checks)).toContain(
@@ -355,9 +356,9 @@ test.each([
 });
 
 test("a receipt gets no state for a time that cannot be read", async () => {
-  const { verdict, state } = await verifyReceipt(receipt.record, {
+  const { verdict, state, checks } = await verifyReceipt(receipt.record, {
     keys: issuerKeys(issuerKey),
     now: "soon",
   });
-  expect([verdict, state]).toEqual(["incomplete", undefined]);
+  expect([verdict, state, checks.domains.result]).toEqual(["incomplete", undefined, "ok"]);
 });

@@ -4,8 +4,9 @@ import { sha256Hex } from "../../src/core/base/platform.js";
 import { readDraft } from "../../src/core/records/agreement/read-draft.js";
 import { writeDealFile } from "../../src/core/records/bundle.js";
 import { signStatement } from "../../src/core/records/statement/statement.js";
+import { auditCsv } from "../../src/render/csv.js";
 import { clientReport } from "../../src/render/html/client-report.js";
-import { reportLines, textOf } from "../../src/render/terminal.js";
+import { fileLines, reportLines, textOf } from "../../src/render/terminal.js";
 import { newAgent, sampleAgreement } from "../../src/sandbox/samples.js";
 import { verify } from "../../src/verify/index.js";
 import { auditedBy, offerBy, testDeal, testLog } from "../support/bundles.js";
@@ -60,6 +61,31 @@ test("a deal file verifies, and its timeline says who said what, by which block,
     expect(text).toContain("Statements by seller.example after its last one shown, step 5, may be missing");
     expect(text).toContain("Statements by buyer.example after its last one shown, step 6, may be missing");
   }
+});
+
+test("among many files, its statements are in the text and in the spreadsheet", async () => {
+  const { files } = await auditedBy(log.trust(), { "d.json": writeDealFile(deal.bundles) });
+  for (const text of [textOf(fileLines(files)), auditCsv(files)])
+    expect(text).toMatch(/disputes the deal.*Pages <b>12/s);
+});
+
+test("a timeline whose keys nothing ties to the parties says so at every step", async () => {
+  const text = textOf(reportLines(await verify(writeDealFile(deal.bundles))));
+  expect(text.match(/Whose keys signed is not established/g)).toHaveLength(deal.bundles.length);
+});
+
+test("the recorder's clock cannot put an amendment before the one that it replaces", async () => {
+  let filings = 0;
+  const backwards = testLog([buyer, seller], { now: () => new Date(Date.now() - 60_000 * filings++) });
+  const { bundles, amend, state } = await testDeal(backwards, buyer, seller);
+  for (const amount_minor_units of [100, 200]) await amend({ terms: { amount_minor_units } });
+  await state(seller, "delivered");
+  await state(buyer, "rejected");
+  const report = await verify(writeDealFile(bundles), backwards.trust());
+  expect([report.content.price.amount, report.deal.timeline.map(({ address }) => address)]).toEqual([
+    "2.00",
+    bundles.map(({ record }) => sha256Hex(record)),
+  ]);
 });
 
 test("its result is the worst of its bundles', and it lists every block that it needs", async () => {

@@ -99,18 +99,18 @@ export function define(command: Command): void {
       "a file to compare with those that a deal file says were delivered; repeatable",
       repeated,
     )
-    .option("--now <time>", "the time to judge expiry and agreed_at by", timeArgument)
-    .option("--online", "fetch a record's keys, and confirm the blocks that a file names")
+    .option("--now <time>", "the time to judge expiry and agreed_at by", once(timeArgument))
+    .option("--online", "fetch the parties' keys and handovers, and confirm the blocks that a file names")
     .option(
       "--log-url <url>",
       "with --online: prove that this live log extends the bundle's checkpoint, and ask it for other versions",
       onlyOnce,
     )
-    .option("--recorder-domain <domain>", "report a v1 party under this domain")
+    .option("--recorder-domain <domain>", "report a v1 party under this domain", onlyOnce)
     .option(
       "--anchored-block <height>",
       "a block that you know the record is anchored in, for retired keys",
-      countArgument,
+      once(countArgument),
     )
     .option(
       "--extract <folder>",
@@ -122,6 +122,12 @@ export function define(command: Command): void {
     .option("--quiet", "print nothing; the exit status tells")
     .action(exitsWith(verify));
 }
+
+/** Otherwise the last of two values would win, and the result would depend on their order. */
+const once =
+  <T>(parse: (text: string) => T) =>
+  (text: string, earlier: T | undefined) =>
+    parse(onlyOnce(text, earlier?.toString()));
 
 const LABELS = { logKey: "--log-key", block: "--block", measurerKey: "--measurer-key" };
 

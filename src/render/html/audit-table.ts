@@ -5,7 +5,15 @@ import { counted, thousands } from "../../core/base/display.js";
 import { priceInWords, type Row } from "../../core/records/description.js";
 import type { AuditReport, FileReport } from "../../verify/audit.js";
 import { CHECK_NAMES, type CheckName, reasonOf } from "../../verify/report.js";
-import { BASIS_WORDS, contentRows, isClaimed, limitsOf, partiesOf, presentRows } from "../wording.js";
+import {
+  BASIS_WORDS,
+  cautionsOf,
+  contentRows,
+  isClaimed,
+  limitsOf,
+  partiesOf,
+  presentRows,
+} from "../wording.js";
 import { badge, date, definitions, RESULT_WORDS, SIMULATED_NOTICE, titledList } from "./parts.js";
 import { asName, asProse, excerpt, type Html } from "./text.js";
 
@@ -61,10 +69,10 @@ function evidenceRows({
 type FileCell = (file: string) => Html;
 
 function rowPart(report: FileReport, fileCell: FileCell): Html {
-  const { file, result, content, block, simulated, notes } = report;
+  const { file, result, content, block, simulated } = report;
   const { name, tone } = standingOf(report);
   const parties = partiesOf(report);
-  const remarks = [reasonOf(report), ...(result === "failed" ? [] : notes)].join(" ").trim();
+  const remarks = [reasonOf(report), ...(result === "failed" ? [] : cautionsOf(report))].join(" ").trim();
   const rows = [...contentRows(content), ...evidenceRows(report)];
   return html`<tr class="is-${tone}">
     <td>${badge(tone, name)}</td>

@@ -171,8 +171,8 @@ function particularsOf(record: JsonObject, shown: { price: boolean; payer: boole
       /^terms\/\w+(\/from|\/to)?$/.test(path)
     )
       return false;
-    // Whatever its place, anything with a space in it could be a clause.
-    const isOneWord = typeof value === "string" ? !/\s/.test(value) : typeof value !== "object";
+    // Whatever its place, anything with a space in it could be a clause, and some scripts need no spaces.
+    const isOneWord = typeof value === "string" ? /^[!-~]*$/.test(value) : typeof value !== "object";
     if (isOneWord && routine.test(path)) return false;
     return !(shown.price && price.test(path)) && DEFAULTS[path] !== value;
   }

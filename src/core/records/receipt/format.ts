@@ -15,8 +15,6 @@ import { stateAfter } from "./events.js";
 import { type IssuerKeys, IssuerKeysShape, ReceiptShape, wellKnownUrl } from "./shapes.js";
 import { type ExaminedReceipt, examineReceipt, judgeReceipt, LIMITS, type ReceiptReport } from "./verify.js";
 
-const VERDICTS = { valid: "accepted", invalid: "refused", incomplete: "incomplete" } as const;
-
 export const receiptFormat: RecordFormat<ReceiptReport> = {
   kind: "receipt",
   title: "Commitment receipt",
@@ -51,12 +49,13 @@ export const receiptFormat: RecordFormat<ReceiptReport> = {
           check,
         );
         const isUsed = ({ kid }: PublishedKey) => examined?.receipt.events.some((event) => event.kid === kid);
+        const signaturesHold = report.steps.signatures === "passed";
         return {
-          verdict: VERDICTS[report.verdict],
+          verdict: report.verdict === "invalid" ? "refused" : signaturesHold ? "accepted" : "incomplete",
           report,
           refusals: refusalsIn(report),
           findings: [],
-          signaturesHold: report.steps.signatures === "passed",
+          signaturesHold,
           keysUsed: (keys?.get(url) ?? []).filter(isUsed).map((key) => ({ url, ...key })),
           state: report.state,
         };
