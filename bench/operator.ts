@@ -1,10 +1,15 @@
 // What a log costs its operator: the room that checkpoints take, and the memory and time of the operator's commands.
+import { equal } from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Checkpoints } from "../src/server/store/checkpoints.js";
 import { openEmbedded } from "../src/server/store/embedded.js";
 import { openDatabase, using } from "../src/server/store/open.js";
 import { run } from "../test/support/command.js";
+import { removeFolder } from "../test/support/servers.js";
+import { medians } from "./medians.js";
 import { fileRecords, inBothVersions, RECORDS, type Rig, whole } from "./rig.js";
 
 const MINUTES_IN_A_YEAR = 525_600;
@@ -52,14 +57,32 @@ export async function checkpoints(rig: Rig): Promise<void> {
 
 const REPORT_MEMORY = `--import=data:text/javascript,process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))`;
 
-async function measured(command: string, args: string[], environment: object) {
+async function measured(command: string, args: string[], environment: object, expectedStatus = 0) {
   const started = performance.now();
   const { status, stderr } = await run(process.execPath, [REPORT_MEMORY, command, ...args], {
     env: environment,
   });
-  if (status === 2) throw new Error(stderr);
+  equal(status, expectedStatus, stderr);
   const peaks = [...stderr.matchAll(/peak (\d+)/g)].map(([, kib]) => Number(kib) / 1024);
-  return `${((performance.now() - started) / 1000).toFixed(1)} s, ${whole(Math.max(...peaks))} MiB`;
+  return { seconds: (performance.now() - started) / 1000, MiB: Math.max(...peaks) };
+}
+
+/** Each record is filed by itself, so that it gets a checkpoint of its own. */
+export async function exported(rig: Rig): Promise<void> {
+  const entries = 20;
+  const versions = inBothVersions(async (command) => {
+    const settings = { BATCH_SECONDS: "60" };
+    const { running, environment } = await rig.deployment("postgresql", { command, settings });
+    await running(["serve"], async (url) => {
+      for (let i = 0; i < entries; i++) await Promise.all([fileRecords(url, rig.records, 1), sleep(1300)]);
+    });
+    const folder = `${environment.DATA_DIR}.export`;
+    await measured(command, ["export", folder], environment);
+    const names = readdirSync(join(folder, "log"), { recursive: true, withFileTypes: true });
+    return names.filter((entry) => entry.isFile()).length;
+  });
+  for (const [name, count] of Object.entries(versions))
+    console.log(`export of ${entries} entries, ${name}: ${await count()} files under log/`);
 }
 
 /** An embedded store with FILES pinned files of 1 MiB. No record holds them, so the check after the restore names them. */
@@ -78,10 +101,16 @@ export async function backups(rig: Rig): Promise<void> {
     });
     const file = `${source.environment.DATA_DIR}.backup`;
     const backup = await measured(command, ["backup", file], source.environment);
-    return `backup ${backup}; restore ${await measured(command, ["restore", file], target.environment)}`;
+    const restore = await measured(command, ["restore", file], target.environment, 1);
+    for (const path of [source.environment.DATA_DIR, target.environment.DATA_DIR, file]) removeFolder(path);
+    return {
+      "backup, MiB": backup.MiB,
+      "backup, s": backup.seconds,
+      "restore, MiB": restore.MiB,
+      "restore, s": restore.seconds,
+    };
   });
-  for (const [name, measure] of Object.entries(versions))
-    console.log(`${files} files, ${name}: ${await measure()}`);
+  await medians(`an embedded store with ${whole(files)} pinned files of 1 MiB`, versions);
 }
 
 export async function check(rig: Rig): Promise<void> {
@@ -90,8 +119,7 @@ export async function check(rig: Rig): Promise<void> {
     await running(["serve"], (url) => fileRecords(url, rig.records, RECORDS));
     return () => measured(command, ["check"], environment);
   });
-  const checks = [];
-  for (const [name, prepare] of Object.entries(versions)) checks.push({ name, measure: await prepare() });
-  for (const { name, measure } of [...checks, ...checks.toReversed()])
-    console.log(`check of ${whole(RECORDS)} filings, ${name}: ${await measure()}`);
+  const checks: Parameters<typeof medians>[1] = {};
+  for (const [name, prepare] of Object.entries(versions)) checks[name] = await prepare();
+  await medians(`check of ${whole(RECORDS)} filings`, checks);
 }

@@ -4,7 +4,7 @@ import { audit } from "./audit.js";
 import { deals } from "./deals.js";
 import { bulk, connections, embedded, intake, parties, plain, postgresql } from "./intake.js";
 import { CONNECTIONS } from "./load.js";
-import { backups, check, checkpoints } from "./operator.js";
+import { backups, check, checkpoints, exported } from "./operator.js";
 import { wait } from "./quick-bundle.js";
 import { type Rig, startRig } from "./rig.js";
 import { memory, scale, sealing, storage } from "./scale.js";
@@ -27,6 +27,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   memory,
   start,
   checkpoints,
+  export: exported,
   backups,
   check,
 };
