@@ -178,7 +178,7 @@ test("a seal that keeps failing shows in /readyz, the metrics and the log, until
   rmSync(obstacle, { force: true });
   mkdirSync(obstacle);
   await post(await site.agreement());
-  await until(async () => /EISDIR/.test((await get("/readyz")).json.why));
+  await until(async () => /last-checkpoint\.lock/.test((await get("/readyz")).json.why));
   expect((await get("/metrics")).text).toContain('chirograph_job_failing{name="seal"} 1');
   await logged(service, "job failed");
   rmSync(obstacle, { recursive: true });

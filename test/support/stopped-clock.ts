@@ -1,4 +1,4 @@
-import { afterAll, vi } from "vitest";
+import { afterAll, onTestFinished, vi } from "vitest";
 
 /** Stops `performance.now`, by which a service in this process ages its keys and its budgets, until the file's tests end. */
 export function stoppedClock() {
@@ -10,4 +10,11 @@ export function stoppedClock() {
       now += ms;
     },
   };
+}
+
+/** Moves the stopwatch on, so that no test waits. */
+export function skipSeconds(seconds) {
+  const now = performance.now.bind(performance);
+  const stopwatch = vi.spyOn(performance, "now").mockImplementation(() => now() + seconds * 1000);
+  onTestFinished(() => stopwatch.mockRestore());
 }

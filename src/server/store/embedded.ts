@@ -75,7 +75,7 @@ export async function openCopyOfEmbedded(folder: string): Promise<Database> {
     remove();
     if (!hasCode(error, "ENOSPC")) throw error;
     throw new InputError(
-      "limit_reached",
+      "not_ready",
       `This command reads a copy of ${folder}, and ${tmpdir()} has no room for it. Set TMPDIR to a folder that has.`,
     );
   }
@@ -155,7 +155,7 @@ function lackOfSpace(folder: string, neededMib = RESERVE_MIB): string | undefine
 
 function requireSpace(folder: string, neededMib?: number): void {
   const why = lackOfSpace(folder, neededMib);
-  if (why) throw new InputError("limit_reached", `${dirname(folder)}: ${why}`);
+  if (why) throw new InputError("not_ready", `${dirname(folder)}: ${why}`);
 }
 
 /** The engine has no background processes, so without this its write-ahead log and dead rows would only grow. */

@@ -7,6 +7,7 @@ import { SandboxCalendar } from "../../../src/sandbox/calendar.js";
 import { DAY, passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { sealedRecord } from "../../support/sealed-record.js";
+import { skipSeconds } from "../../support/stopped-clock.js";
 import { until } from "../../support/waiting.js";
 import { worldForTest } from "../../support/world.js";
 
@@ -82,7 +83,7 @@ test("a calendar or Bitcoin source at fault delays the anchor, and never makes o
     await expectNoAnchor("pending");
   }
   it.failAll(undefined);
-  for (const fault of ["down", "rate_limit", "behind", "truncate", "wrong_header"]) {
+  for (const fault of ["down", "behind", "truncate", "wrong_header", "rate_limit"]) {
     it.chain.fault = fault;
     await expectNoAnchor("unchecked");
   }
@@ -91,7 +92,10 @@ test("a calendar or Bitcoin source at fault delays the anchor, and never makes o
   expect(metrics).toContain('chirograph_source_up{source="bitcoin"} 0');
   expect(metrics).toContain('chirograph_backlog_records{step="upgrade"} 1');
 
+  // A source that answered 429 is left alone for a while.
   it.chain.fault = undefined;
+  await expectNoAnchor("unchecked");
+  skipSeconds(3600);
   await it.step("upgrade");
   expect([(await it.status()).status, await it.kinds(), (await it.check()).faults]).toEqual([
     "anchored",

@@ -100,8 +100,8 @@ test("a block is watched for two days, or until the source answers, and check --
 
   for (const height of [101, 102]) it.chain.replaceBlock(height);
   expect((await check()).faults.map(({ why }) => why.slice(0, 27))).toEqual([
-    "Block 101 has been replaced",
     "Block 102 has been replaced",
+    "Block 101 has been replaced",
   ]);
   it.calendars[1].confirmAgainOn(it.chain);
   await it.work("upgrade");

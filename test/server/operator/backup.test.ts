@@ -83,7 +83,8 @@ test("every kind of damage is refused, with its cause", async () => {
   const places = Array.from({ length: 20 }, (_, i) => Math.floor(10 + ((bytes.length - 11) * i) / 19));
   const cases = [
     ...places.map((at) => [bytes.subarray(0, at), /cut short/]),
-    ...places.map((at) => [bytes.with(at, bytes[at] ^ 0x10), /damaged|cut short/]),
+    // One changed bit can give another spelling of the same text, but a run of zeros cannot.
+    ...places.map((at) => [Buffer.from(bytes).fill(0, at - 7, at + 1), /damaged|cut short/]),
     [Buffer.concat([bytes, Buffer.from("more")]), /damaged/],
     [Buffer.concat([bytes, bytes]), /damaged/],
     [gzipSync(lines.slice(0, -1).join("")), /cut short/],
