@@ -1,7 +1,8 @@
 // The accidents that could make a log sign two histories, one by one. operator-model.test.ts mixes them.
+import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
+import { describe, expect, inject, test } from "vitest";
 import { auditLog } from "../../src/auditor/log-audit.js";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { parseCheckpoint, signCheckpoint } from "../../src/core/log/checkpoint.js";
@@ -26,6 +27,7 @@ import {
 } from "../support/machines.js";
 import { withSignaturesSwapped } from "../support/records.js";
 import { newDatabase, query, startPostgres } from "../support/servers.js";
+import { skipSeconds } from "../support/stopped-clock.js";
 import { until } from "../support/waiting.js";
 import { witnessesForTest } from "../support/witnesses.js";
 import { forTest, NO_SERVERS } from "../support/world.js";
@@ -35,13 +37,6 @@ const keyAt = async ({ get }) => (await get("/log/key")).text.trim();
 const resume = ({ settings }) => resumeLog(settings, { lifts: true });
 const rotate = async ({ settings }) => rotateKey(settings, await planRotation(settings));
 const check = ({ settings }) => checkStore((read) => withSnapshot(settings, read), settings.dataDir);
-
-/** Moves the stopwatch on, so that no test waits. */
-function skipSeconds(seconds) {
-  const now = performance.now.bind(performance);
-  const stopwatch = vi.spyOn(performance, "now").mockImplementation(() => now() + seconds * 1000);
-  onTestFinished(() => stopwatch.mockRestore());
-}
 
 async function expectHalted(site, { get, post }, why) {
   const { status, json } = await get("/readyz");
@@ -251,6 +246,28 @@ describe.skipIf(NO_SERVERS)("what was taken back stays taken back", () => {
     expect((await resume(again)).objection).toContain("The journal shows");
   });
 
+  test("a journal that comes after log continue still takes back the key that it lists as replaced", async () => {
+    const { original, restored } = await outgrownBackup();
+    const machine = await restored();
+    await rotate(original);
+    expect((await continueLog(machine.settings)).isGenerated).toBe(false);
+    copyFiles(original.dataDir, machine.dataDir, [JOURNAL]);
+    expect((await resume(machine)).objection).toContain("The journal shows");
+    expect((await continueLog(machine.settings)).isGenerated).toBe(true);
+    await machine.grow();
+    expect((await check(machine)).faults).toEqual([]);
+  });
+
+  test("the erasure of a later entry keeps a store from resuming, but not from going on under a new origin", async () => {
+    const { original, second, restored } = await outgrownBackup();
+    await eraseRecord(original.settings, second, "Order 7");
+    const [early, late] = [await restored([KEY, JOURNAL]), await restored()];
+    expect((await resume(early)).objection).toContain("had signed for at least 2 entries");
+    await continueLog(late.settings);
+    copyFiles(original.dataDir, late.dataDir, [JOURNAL]);
+    await late.grow();
+  });
+
   test("the erasures.jsonl of release 0.2.0 is taken in, also as an editor saves it", async () => {
     const site = await machinesForTest();
     const machine = await site.machine("postgresql");
@@ -289,6 +306,7 @@ describe.skipIf(NO_SERVERS)("a hand-over", () => {
       () => exportLog(settings, site.newPath()),
       () => revokeToken(settings, "acme"),
       () => rotate(source),
+      () => continueLog(settings),
     ])
       await expect(command()).rejects.toThrow(where);
     expect((await resume(source)).objection).toContain(where);
@@ -300,6 +318,18 @@ describe.skipIf(NO_SERVERS)("a hand-over", () => {
       faults: [],
     });
     await target.grow();
+    await continueLog(settings, { evenIfRetired: true });
+    expect((await service.post(site.newRecord())).status).toBe(201);
+  });
+
+  test("that was cut short is finished by its source, and by no copy of it", async () => {
+    const site = await machinesForTest();
+    const source = await site.machine("postgresql");
+    await source.grow();
+    await query(source.url, "insert into halts (cause, why) values ('moving', 'It was cut short.')");
+    const copy = source.with({ DATABASE_URL: await newDatabase(inject("postgresUrl"), source.url) });
+    await expect(moveOut(copy.settings, site.newPath())).rejects.toThrow("is a copy");
+    expect((await moveOut(source.settings, site.newPath())).filings).toBe(1);
   });
 
   test("from the embedded database of the same folder needs it stopped, and all of it in the backup", async () => {
@@ -367,6 +397,18 @@ describe("an embedded database", () => {
     rmSync(folder, { recursive: true });
     cpSync(copy, folder, { recursive: true, preserveTimestamps: true });
     await expectHalted(site, await renamed.start(), "is a copy");
+  });
+
+  test("is halted when an older copy is unpacked over its folder", async () => {
+    const site = await machinesForTest();
+    const machine = await site.machine("embedded");
+    const archive = site.newPath();
+    const tar = (mode) => execFileSync("tar", [mode, archive, "-C", machine.dataDir, "."]);
+    await machine.grow();
+    tar("cf");
+    await machine.grow();
+    tar("xf");
+    await expectHalted(site, await machine.start(), "is a copy");
   });
 
   test("that is moved away stops its service, which writes nothing in its place", async () => {
@@ -445,10 +487,8 @@ describe.skipIf(NO_SERVERS)("witnesses", () => {
     await service.sql`update witnesses set next_try_at = now()`;
     await service.seal();
     await expectHalted(site, service, "simulated-witness-3.example has seen 2");
-    expect(await resume(machine)).toMatchObject({
-      objection: expect.stringContaining("has seen 2"),
-      unanswered: ["simulated-witness-1.example"],
-    });
+    expect((await resume(machine)).objection).toContain("has seen 2");
+    await expect(resume(machine.with({ WITNESS_POLICY_FILE: "" }))).rejects.toThrow("must be asked first");
 
     // To them a new origin is a new log. The size that both origins signed has cosignatures under each.
     witnesses[0].fault = undefined;
@@ -483,17 +523,22 @@ describe.skipIf(NO_SERVERS)("witnesses", () => {
     await expectHalted(site, service, "simulated-witness-2.example has cosigned another history");
   });
 
-  test("are asked by restore, and their agreement clears nothing", async () => {
+  test("are asked by restore and log resume: their agreement clears nothing, and one objection counts", async () => {
     const { witnesses, env } = await witnessesForTest();
     const { restored } = await outgrownBackup(env);
     expect((await restored()).result).toMatchObject({
       fault_count: 1,
       halt: expect.stringContaining("has seen 2"),
     });
-    for (const witness of witnesses) witness.seen.clear();
-    expect((await restored()).result).toMatchObject({
-      fault_count: 0,
-      halt: expect.stringContaining("restored"),
+    for (const witness of witnesses.slice(1)) witness.seen.clear();
+    const machine = await restored();
+    expect(machine.result).toMatchObject({ fault_count: 0, halt: expect.stringContaining("restored") });
+    expect((await resume(machine)).objection).toContain("simulated-witness-1.example has seen 2");
+    witnesses[0].seen.clear();
+    witnesses[1].fault = "fail";
+    expect(await resume(machine)).toMatchObject({
+      objection: undefined,
+      unanswered: ["simulated-witness-2.example"],
     });
   });
 });

@@ -259,7 +259,7 @@ const MOVES = {
   },
 
   async continue(it, machine) {
-    await continueLog(machine.settings);
+    await continueLog(machine.settings, { evenIfRetired: true });
     machine.store.isHalted = false;
     expect(await it.serve(machine)).toBe(true);
   },

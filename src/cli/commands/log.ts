@@ -11,9 +11,9 @@ import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js"
 export function define(command: Command): void {
   const asking = (name: string, summary: string) =>
     subcommand(command, name, summary).option("-y, --yes", "do not ask first");
-  asking("continue", "go on after any halt, under a new origin; always safe").action(
-    exitsWith(continueUnderNewOrigin),
-  );
+  asking("continue", "go on after any halt, under a new origin; always safe")
+    .option("--even-if-retired", "go on here although the log was moved away, since it was lost there")
+    .action(exitsWith(continueUnderNewOrigin));
   asking("resume", "go on under the same origin, if this is the log's only and newest copy").action(
     exitsWith(resume),
   );
@@ -60,13 +60,13 @@ async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean }): Pro
   return EXIT.ok;
 }
 
-async function continueUnderNewOrigin(flags: Flags): Promise<Exit> {
+async function continueUnderNewOrigin(flags: Flags & { evenIfRetired?: boolean }): Promise<Exit> {
   const settings = operatorSettings();
   await requireConsent(flags, "Go on under a new origin?", [
     "The log keeps its records and their proofs, and signs from now on under a new origin, with a new log key.",
     "Every witness must enrol the new key, and every auditor and party that pins the key must confirm it.",
   ]);
-  const { oldKey, newKey, size, largestKnown, isGenerated, retiredFile } = await continueLog(settings);
+  const { oldKey, newKey, size, largestKnown, isGenerated, retiredFile } = await continueLog(settings, flags);
   const notice = [
     `On ${new Date().toISOString().slice(0, 10)} the log ${oldKey.origin} went on as ${newKey.origin}, with its first ${counted(size, "entry", "entries")}.`,
     `Old key  ${oldKey.text}`,

@@ -27,7 +27,7 @@ async function restoreFrom(file: string, flags: JsonOption): Promise<Exit> {
     `Restored the backup of ${result.made_at}.`,
     again.length > 0 && `Applied again from the journal: ${again.join(", ")}.`,
     result.unknown_since &&
-      `There was no journal in ${settings.dataDir}, so erasures, revocations and changes of key since ${result.unknown_since} are unknown. Put your copy of journal.jsonl there, or repeat them by hand.`,
+      `There was no journal.jsonl in ${settings.dataDir}, so erasures, revocations and changes of key since ${result.unknown_since} are unknown. Put your copy of journal.jsonl there, or repeat them by hand.`,
     result.retired && `Retired the embedded database ${result.retired}. You may remove it.`,
     ...linesOfCheck(result),
     !result.halt && "The log was handed over, and goes on when you start the service.",

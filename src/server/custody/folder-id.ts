@@ -1,5 +1,6 @@
 // Tells a folder from a copy of it. The device and the path are left out, since a remounted volume changes them.
 import { type BigIntStats, statSync } from "node:fs";
+import { join } from "node:path";
 
 interface FolderId {
   inode: string;
@@ -13,11 +14,19 @@ export const idFromStats = ({ ino, birthtimeNs, ctimeNs }: BigIntStats): FolderI
   birth: birthtimeNs === 0n || birthtimeNs === ctimeNs ? "" : String(birthtimeNs),
 });
 
-export const folderIdOf = (path: string): FolderId => idFromStats(statSync(path, { bigint: true }));
+/** PostgreSQL changes this file at every start and checkpoint, but never replaces it. */
+export const CONTROL_FILE = join("global", "pg_control");
+
+/** tar and rsync keep a folder when they unpack an older copy over it, but they replace its control file. */
+export function databaseFolderId(path: string): FolderId {
+  const { inode, birth } = idFromStats(statSync(path, { bigint: true }));
+  const control = statSync(join(path, CONTROL_FILE), { bigint: true, throwIfNoEntry: false });
+  return { inode: `${inode}/${control?.ino}`, birth: birth && `${birth}/${control?.birthtimeNs}` };
+}
 
 /** Gives a function that says so once the path no longer leads to the folder that it leads to now. */
 export function watchFolder(path: string): () => string | undefined {
-  const first = folderIdOf(path);
+  const first = idFromStats(statSync(path, { bigint: true }));
   return () => {
     const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
     const now = stats && idFromStats(stats);

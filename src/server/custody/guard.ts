@@ -120,7 +120,7 @@ export async function problemWith(
   const damaged = "is damaged. Put the log's newest checkpoint there, or remove the file.";
   if (saved === "damaged") return damaged;
   if (!keys.some(({ origin }) => origin === saved.origin))
-    return `belongs to another log, or to an origin that this database does not know: ${saved.origin}.`;
+    return `belongs to another log, or to an origin that this database does not know: ${saved.origin}. Check DATABASE_URL. If that copy of the log was given up, remove the file.`;
   const key = keys.find((each) => namesKey(saved, each));
   return key && !(await isSignedBy(saved, key)) ? damaged : undefined;
 }

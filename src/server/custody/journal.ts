@@ -22,6 +22,8 @@ const ERASURE = {
   kind: v.optional(v.string()),
   erased_at: Time,
   reason: v.pipe(v.string(), v.nonEmpty()),
+  // Where the log had signed for the record, if it had.
+  signed: v.optional(v.object({ origin: v.string(), index: Count })),
 };
 const EntryShape = v.variant("type", [
   v.object({ type: v.literal("erasure"), ...ERASURE }),
@@ -36,6 +38,7 @@ const EntryShape = v.variant("type", [
   }),
 ]);
 type Entry = v.InferOutput<typeof EntryShape>;
+type ErasureEntry = Extract<Entry, { type: "erasure" }>;
 type KeyEntry = Extract<Entry, { type: "key" }>;
 
 /** A line of erasures.jsonl, which release 0.2.0 kept. */
@@ -121,11 +124,10 @@ export class Journal {
     const listed = await this.#read();
     const stored = await entriesIn(sql);
     this.#requireSameLog(listed, stored);
-    // Only a key that replaces the database's newest is news. Any other was made on a copy that was given up.
     let newest = stored.findLast(isKey)?.log_key;
     return without(listed, stored).filter((entry) => {
       if (!isKey(entry)) return true;
-      if (entry.replaces !== newest) return false;
+      if (!newest || !supersedes(entry, newest)) return false;
       newest = entry.log_key;
       return true;
     });
@@ -144,6 +146,16 @@ export class Journal {
 const isKey = (entry: Entry): entry is KeyEntry => entry.type === "key";
 const firstKeyIn = (entries: Entry[]) => entries.filter(isKey).find(({ replaces }) => !replaces)?.log_key;
 
+/**
+ * A change of key counts if it replaces the database's current key, or that private key under any origin, since it
+ * may have leaked. Any other change was made on a copy that was given up.
+ */
+function supersedes({ log_key: key, replaces }: KeyEntry, current: string): boolean {
+  const isCurrentPair = (text: string) =>
+    parseLogKey(text).publicKey.base64 === parseLogKey(current).publicKey.base64;
+  return replaces === current || (replaces !== null && isCurrentPair(replaces) && !isCurrentPair(key));
+}
+
 /** A record in another signature order has another address, but the same identity. */
 function namesOf(entry: Entry): string[] {
   if (entry.type === "erasure") return [entry.canonical_sha256, entry.identity ?? entry.canonical_sha256];
@@ -161,6 +173,10 @@ async function entriesIn(sql: Sql): Promise<Entry[]> {
     new Erasures(sql).all(),
     new Tokens(sql).revocations(),
   ]);
+  const signedAt = (index: number) => {
+    const key = keys.findLast(({ fromSize }) => fromSize <= index);
+    return key && { origin: key.origin, index };
+  };
   return [
     ...keys.map(
       ({ text, fromSize, startedAt }, i): Entry => ({
@@ -172,13 +188,14 @@ async function entriesIn(sql: Sql): Promise<Entry[]> {
       }),
     ),
     ...erasures.map(
-      ({ address, identity, kind, erasedAt, reason }): Entry => ({
+      ({ address, identity, kind, erasedAt, reason, index }): Entry => ({
         type: "erasure",
         canonical_sha256: address,
         identity,
         kind,
         erased_at: erasedAt.toISOString(),
         reason,
+        signed: index === null ? undefined : signedAt(index),
       }),
     ),
     ...revocations.map(
@@ -195,16 +212,8 @@ async function entriesIn(sql: Sql): Promise<Entry[]> {
 /** False if an earlier entry had already brought this about. */
 async function applyEntry(sql: Sql, entry: Entry): Promise<boolean> {
   switch (entry.type) {
-    case "erasure": {
-      const { canonical_sha256: address, identity, kind, reason } = entry;
-      return new Erasures(sql).addEvenIfAbsent({
-        address,
-        identity,
-        kind,
-        reason,
-        erasedAt: new Date(entry.erased_at),
-      });
-    }
+    case "erasure":
+      return applyErasure(sql, entry);
     case "revocation":
       await new Tokens(sql).addRevocation({
         hash: entry.token_sha256,
@@ -218,6 +227,20 @@ async function applyEntry(sql: Sql, entry: Entry): Promise<boolean> {
   }
 }
 
+/** The erasure of a record that this store has not signed for shows that another copy has. */
+async function applyErasure(sql: Sql, entry: ErasureEntry): Promise<boolean> {
+  const { canonical_sha256: address, identity, kind, reason, signed } = entry;
+  const { keys, log, custody } = logHistoryOn(sql);
+  if (signed) {
+    const [{ origin, originNumber }, { sealed }] = [await keys.current(), await log.progress()];
+    const why = `The journal shows that the log had signed for at least ${thousands(signed.index + 1)} entries, and this database has ${thousands(sealed)}.`;
+    if (signed.origin === origin && signed.index >= sealed)
+      await custody.record({ cause: "behind", why }, originNumber);
+  }
+  const erasedAt = new Date(entry.erased_at);
+  return new Erasures(sql).addEvenIfAbsent({ address, identity, kind, reason, erasedAt });
+}
+
 /** The key was changed on another copy, so this one is not known to be the newest. */
 async function applyKey(sql: Sql, { log_key: text, size, started_at: startedAt }: KeyEntry): Promise<void> {
   const { keys, custody } = logHistoryOn(sql);
@@ -226,7 +249,7 @@ async function applyKey(sql: Sql, { log_key: text, size, started_at: startedAt }
   await custody.giveUp();
   const why =
     key.origin !== before.origin
-      ? `The journal shows that another copy of this log went on under the origin ${key.origin}.`
+      ? `The journal shows that another copy of this log went on with the key ${key.text}.`
       : key.fromSize < size &&
         `The journal shows that the log had signed for ${thousands(size)} entries when its key was replaced, and this database has ${thousands(key.fromSize)}.`;
   if (why) await custody.record({ cause: "behind", why }, key.originNumber);

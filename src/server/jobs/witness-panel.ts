@@ -15,7 +15,17 @@ export interface WitnessStatus extends Omit<WitnessState, "witness"> {
   witness: CallableWitness;
 }
 
-const objects = ({ isAhead, isInconsistent }: WitnessStatus) => isAhead || isInconsistent;
+export const contradictsLog = ({ isAhead, isInconsistent }: WitnessStatus): boolean =>
+  isAhead || isInconsistent;
+
+export const claimsOf = (states: WitnessStatus[]): string =>
+  states
+    .map(({ witness, isAhead, reportedSize }) =>
+      isAhead
+        ? `${witness.name} has seen ${thousands(reportedSize)} entries`
+        : `${witness.name} has cosigned another history`,
+    )
+    .join(", ");
 
 const NO_WITNESSES: WitnessPolicy = { logs: [], witnesses: [], groups: [], quorum: null };
 
@@ -68,16 +78,11 @@ export class WitnessPanel {
 
   /** A quorum that has seen a larger or another log shows that this store is not the newest. */
   async findHalt(history: LogHistory): Promise<Halt | undefined> {
-    const objecting = (await this.states(history)).filter(objects);
+    const objecting = (await this.states(history)).filter(contradictsLog);
     if (!this.#canHalt(objecting)) return undefined;
-    const claims = objecting.map(({ witness, isAhead, reportedSize }) =>
-      isAhead
-        ? `${witness.name} has seen ${thousands(reportedSize)} entries`
-        : `${witness.name} has cosigned another history`,
-    );
     return {
       cause: "witnesses",
-      why: `A quorum of witnesses contradicts this database: ${claims.join(", ")}.`,
+      why: `A quorum of witnesses contradicts this database: ${claimsOf(objecting)}.`,
     };
   }
 
@@ -85,7 +90,9 @@ export class WitnessPanel {
   async mayStillHalt(history: LogHistory, { countFailing }: { countFailing: boolean }): Promise<boolean> {
     const states = await this.states(history);
     return this.#canHalt(
-      states.filter((state) => objects(state) || !state.isAsked || (countFailing && state.failures > 0)),
+      states.filter(
+        (state) => contradictsLog(state) || !state.isAsked || (countFailing && state.failures > 0),
+      ),
     );
   }
 

@@ -61,9 +61,11 @@ export async function moveOut(
   // First, so that the backup holds all that this store ever files or signs.
   let wasMoving = false;
   await withCustody(async (custody) => {
+    wasMoving = (await custody.halt())?.cause === "moving";
+    // A move that was cut short hides any other halt, such as that of a copy. An error here undoes the lifting.
+    await custody.lift("moving");
     const halt = await custody.halt();
-    wasMoving = halt?.cause === "moving";
-    if (halt && !wasMoving) throw haltedError(halt);
+    if (halt) throw haltedError(halt);
     await custody.handOver(
       "moving",
       `This database is being handed over by chirograph backup --move, since ${when}.`,

@@ -14,12 +14,12 @@ import { conflictWith } from "../custody/last-checkpoint.js";
 import { installKey, startNewLog, wasReplaced } from "../custody/log-key.js";
 import { Sealer } from "../jobs/sealer.js";
 import { witnessJob } from "../jobs/witness.js";
-import { WitnessPanel } from "../jobs/witness-panel.js";
+import { claimsOf, contradictsLog, WitnessPanel, type WitnessStatus } from "../jobs/witness-panel.js";
 import type { Settings } from "../settings.js";
 import { describeHalt, type Halt, isUnproven } from "../store/custody.js";
 import type { Database } from "../store/database.js";
 import { type LogHistory, logHistoryOn, logWritersOn } from "../store/store.js";
-import { withDatabase } from "./access.js";
+import { haltedError, withDatabase } from "./access.js";
 
 export const initLog = (settings: Settings): Promise<LogKey> =>
   withDatabase(
@@ -125,10 +125,12 @@ export const rotateKey = (settings: Settings, change: KeyChange) =>
  * Goes on under an origin that nothing has signed for, so no earlier checkpoint can be contradicted. The private key
  * stays, unless it is missing or was replaced. `largestKnown` is the most that the old origin is known to have signed.
  */
-export const continueLog = (settings: Settings) =>
+export const continueLog = (settings: Settings, { evenIfRetired = false } = {}) =>
   withDatabase(
     settings,
-    async (database, { journal, file, fileProblem }) => {
+    async (database, { journal, file, fileProblem }, halt) => {
+      // A forgotten DATABASE_URL must not revive the embedded database that the log has left.
+      if (halt?.cause === "retired" && !evenIfRetired) throw haltedError(halt);
       const { keys, custody } = logHistoryOn(database.sql);
       const [oldKey, known, evidence] = [await keys.current(), await keys.all(), await custody.evidence()];
       const origin = nextOrigin((known[0] ?? oldKey).origin);
@@ -162,8 +164,14 @@ export const resumeLog = (settings: Settings, { lifts }: { lifts: boolean }): Pr
       if (!halt) return { halt, objection: guard.fileProblem, unanswered: [] };
       if (!isUnproven(halt) && halt.cause !== "witnesses")
         return { halt, objection: describeHalt(halt), unanswered: [] };
-      const { contradiction, unanswered } = await askWitnesses(database, guard, settings);
-      const objection = guard.fileProblem ?? (contradiction && describeHalt(contradiction));
+      if (!settings.witnessPolicyFile && (await logHistoryOn(database.sql).witnesses.anyHasSeenLog()))
+        throw new InputError(
+          "bad_setting",
+          'This log has witnesses, which must be asked first. Set WITNESS_POLICY_FILE as the service has it. If the log no longer has any, name a policy whose only line is "quorum none".',
+        );
+      const states = await askWitnesses(database, guard, settings);
+      const objection = guard.fileProblem ?? objectionOf(states);
+      const unanswered = states.filter(({ problem }) => problem).map(({ witness }) => witness.name);
       if (lifts && !objection)
         await logWritersOn(database).asOnlySealer(async ({ custody }) => {
           await custody.lift("witnesses", "new_timeline");
@@ -173,6 +181,12 @@ export const resumeLog = (settings: Settings, { lifts }: { lifts: boolean }): Pr
     },
     { accepts: "any" },
   );
+
+/** One witness among several never halts a log, but its word is enough to keep a halted one from resuming. */
+function objectionOf(states: WitnessStatus[]): string | undefined {
+  const claims = claimsOf(states.filter(contradictsLog));
+  return claims ? describeHalt({ cause: "witnesses", why: `The witness ${claims}.` }) : undefined;
+}
 
 /** Asks every witness once, now. A quorum that contradicts the store halts it. */
 export async function askWitnesses({ sql }: Database, guard: Guard, settings: Settings) {
@@ -188,11 +202,5 @@ export async function askWitnesses({ sql }: Database, guard: Guard, settings: Se
   );
   await history.witnesses.askNow(panel.keys);
   await Promise.all((await job.due()).map((id) => job.run(id)));
-  const states = await panel.states(history);
-  return {
-    contradiction: await panel.findHalt(history),
-    unanswered: states
-      .filter(({ problem, isAhead, isInconsistent }) => problem && !isAhead && !isInconsistent)
-      .map(({ witness }) => witness.name),
-  };
+  return panel.states(history);
 }

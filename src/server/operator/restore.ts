@@ -105,11 +105,12 @@ async function load(
   onProgress: OnProgress,
 ): Promise<void> {
   const applied = await appliedMigrations(sql);
-  const isNewer = applied.some((name) => !migrations.includes(name));
-  if (isNewer || (await countRows(sql, await tablesOf(applied))) > 0)
+  const hasRows = (await countRows(sql, await tablesOf(applied))) > 0;
+  const why = hasRows ? "is not empty" : "has the tables of a newer release than the backup's";
+  if (hasRows || applied.some((name) => !migrations.includes(name)))
     throw new InputError(
       "already_exists",
-      "The store is not empty, so nothing was loaded. Set DATABASE_URL to a new database, or DATA_DIR to a folder with no database in it, and restore before the service first starts there.",
+      `The store ${why}, so nothing was loaded. Set DATABASE_URL to a new database, or DATA_DIR to a folder with no database in it, and restore before the service first starts there.`,
     );
   await applyMigrations(
     sql,

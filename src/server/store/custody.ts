@@ -31,14 +31,18 @@ export const isHandedOver = ({ cause }: Halt): boolean => cause === "moving" || 
 
 const CONTINUE = "Run chirograph log continue --yes to go on under a new origin, which is always safe.";
 const CONTINUE_OR_RESUME = `${CONTINUE} If you know that this is the only and newest copy, run chirograph log resume --yes instead.`;
+const IF_WITNESSES_ARE_WRONG =
+  "If a witness is wrong, take it out of the policy, restart, and run chirograph log resume --yes.";
 const ADVICE: Record<HaltCause, string> = {
   restored: CONTINUE_OR_RESUME,
   copied: CONTINUE_OR_RESUME,
   new_timeline: CONTINUE_OR_RESUME,
   behind: `Restore a newer backup if you have one. ${CONTINUE}`,
-  witnesses: `${CONTINUE} If the witnesses are wrong, take them out of the policy, restart, and run chirograph log resume --yes.`,
-  moving: "If that command was cut short, run it again.",
-  retired: "Set DATA_DIR and DATABASE_URL to where the log is now.",
+  witnesses: `${CONTINUE} ${IF_WITNESSES_ARE_WRONG}`,
+  moving:
+    "If that command was cut short, run it again. If this is a copy, run chirograph log continue --yes.",
+  retired:
+    "Set DATA_DIR and DATABASE_URL to where the log is now. If it was lost there, run chirograph log continue --even-if-retired --yes.",
 };
 
 /** Why the store is halted, and what to do. */

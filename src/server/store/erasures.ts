@@ -33,10 +33,13 @@ export class Erasures {
       order by e.index limit ${limit}`;
   }
 
-  all(): Promise<Erasure[]> {
-    return this.sql<Erasure[]>`
-      select encode(address, 'hex') as address, encode(identity, 'hex') as identity, kind, erased_at, reason
-      from erasures, lateral (select address, identity, kind from filings where id = filing_id limit 1) as f order by erased_at, filing_id`;
+  /** `index` is null until a checkpoint covers the record. */
+  all(): Promise<(Erasure & { index: number | null })[]> {
+    return this.sql`
+      select encode(address, 'hex') as address, encode(identity, 'hex') as identity, kind, erased_at, reason,
+        (select index from log_entries where filing_id = erasures.filing_id and index < (select max(size) from checkpoints))
+      from erasures, lateral (select address, identity, kind from filings where id = filing_id limit 1) as f
+      order by erased_at, filing_id`;
   }
 
   /** Whether the record waits for a key, and is not on file. */

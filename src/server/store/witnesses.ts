@@ -52,6 +52,11 @@ export class Witnesses {
       update witnesses set is_asked = false, ${dueIn(this.sql, "next_try_at", 0)} where witness = any(${witnesses}::text[])`;
   }
 
+  /** Whether any witness, in the policy or not, has seen the log under its current origin. */
+  async anyHasSeenLog(): Promise<boolean> {
+    return (await this.sql`select from witnesses where reported_size > 0 or is_inconsistent`).length > 0;
+  }
+
   /** False if another worker has just had the turn. */
   async claimTurn(witness: string, pauseSeconds: number): Promise<boolean> {
     const { count } = await this.sql`

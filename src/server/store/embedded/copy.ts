@@ -9,8 +9,8 @@ import { copyFile, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { hasCode, InputError } from "../../../core/base/errors.js";
 import { withLock } from "../../../disk/lock.js";
+import { CONTROL_FILE } from "../../custody/folder-id.js";
 
-const CONTROL_FILE = join("global", "pg_control");
 const WRITE_AHEAD_LOG = "pg_wal";
 const ATTEMPTS = 3;
 

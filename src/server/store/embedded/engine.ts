@@ -7,7 +7,7 @@ import { messageOf } from "../../../core/base/display.js";
 import { InputError } from "../../../core/base/errors.js";
 import { cannotSyncFolders, flush, readIfPresent } from "../../../disk/durable.js";
 import { packageFile } from "../../../disk/package-files.js";
-import { folderIdOf } from "../../custody/folder-id.js";
+import { databaseFolderId } from "../../custody/folder-id.js";
 import { PLANNER_SETTINGS } from "../database.js";
 
 const SETTINGS = {
@@ -35,7 +35,7 @@ export async function createFolder(folder: string): Promise<void> {
 
 /** `original` is given for a copy that will be thrown away. It answers as its original would, and needs no `fsync`. */
 export async function startEngine(folder: string, original?: string): Promise<PGlite> {
-  const { inode, birth } = folderIdOf(original ?? folder);
+  const { inode, birth } = databaseFolderId(original ?? folder);
   const settings = {
     ...SETTINGS,
     fsync: !original,
