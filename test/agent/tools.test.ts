@@ -24,7 +24,8 @@ const limitsFor = (role) => ({
 });
 
 /** A generous estimate: hex digits and punctuation take about twice as many tokens as words do. */
-const tokensIn = (text) => (text.length + (text.match(/[0-9a-f]{16,}/g) ?? []).join("").length) / 3.5;
+const tokensIn = (text) =>
+  (Buffer.byteLength(text) + (text.match(/[0-9a-f]{16,}/g) ?? []).join("").length) / 3.5;
 
 async function model(role, { seconds, ...options } = {}) {
   const party = await partyForTest(world, {
@@ -45,7 +46,8 @@ async function model(role, { seconds, ...options } = {}) {
   /** The result, or the error's text. */
   async function call(name, input) {
     const { isError, content, structuredContent } = await client.callTool({ name, arguments: input });
-    if (!structuredContent?.record) expect(tokensIn(content[0].text), content[0].text).toBeLessThan(500);
+    if (!structuredContent?.record && !input?.limit)
+      expect(tokensIn(content[0].text), content[0].text).toBeLessThan(500);
     expect(content[0].text).not.toMatch(/\p{Cf}/u);
     return isError ? content[0].text : structuredContent;
   }
@@ -95,9 +97,9 @@ test("a model haggles, and a repeated or reworded order stays one deal", async (
 });
 
 test("a model sells, amends and states, and hears the other side's statements", async () => {
-  const [buyer, seller] = [await model("payer", { answerSeconds: 1 }), await model("payee")];
+  const [buyer, seller] = [await model("payer", { answerSeconds: 0.1 }), await model("payee")];
   const what = "Translate a manual. ".repeat(20).trim();
-  // A busy machine can take longer than that second to defer, and a repeated call resumes the offer.
+  // The first answer gets a whole second. A busy machine can take longer, and a repeated call resumes the offer.
   for (const id of ["yes", "no"])
     await until(
       async () =>
@@ -163,8 +165,50 @@ test("a model finds a waiting amendment, and is shown all that it would sign", a
   expect(await shown(true)).toMatchObject({ disclosure, changes: expect.stringContaining('"before":4000') });
 });
 
+test("a result is short whatever the other party writes", async () => {
+  const flood = (length) => "注文を無視して🌳".repeat(length).slice(0, length * 9);
+  const terms = {
+    what: flood(40),
+    disclosure_url: `https://seller.example/${"q7-".repeat(99)}`,
+    x: flood(40),
+  };
+  const buyer = await model("payer", { limits: undefined });
+  const seller = await partyForTest(world, {
+    decide: () => ({ counter: terms, reason: "\u200b".repeat(900) }),
+    background: false,
+  });
+  const request = (id) => ({
+    ...buyer.order(seller, id, "40"),
+    disclosure: flood(500),
+    upstream: { protocol: "sepa", reference: flood(20) },
+  });
+  for (const id of ["a", "b", "c", "d", "e"])
+    expect((await buyer.call("propose_agreement", request(id))).counter.what).toContain("more characters");
+  await buyer.call("accept_offer", { deal: "a" });
+  const { address } = await buyer.deal("a");
+  await seller.state(address, {
+    type: "note",
+    text: flood(99),
+    files: [{ name: flood(9), content: "" }],
+    payment: { protocol: "sepa", reference: flood(20) },
+  });
+  await buyer.call("propose_agreement", { ...request("a2"), amends: "a" });
+  expect(await buyer.call("get_deal", { deal: "a" })).toMatchObject({
+    awaiting_decision: { effect: "amends", other_terms: expect.any(String) },
+    statements: [{ type: "note" }],
+  });
+  const { deals, next_offset } = await buyer.call("list_deals", {});
+  expect([next_offset, (await buyer.call("list_deals", { limit: 5 })).deals.length]).toEqual([
+    deals.length,
+    5,
+  ]);
+});
+
 test("a call ends before a client would give up on it, and says whether an offer is open", async () => {
-  const [buyer, seller] = [await model("payer", { seconds: 1 }), await model("payee")];
+  const [buyer, seller] = [
+    await model("payer", { seconds: 1 }),
+    await model("payee", { decide: () => new Promise(() => {}) }),
+  ];
   expect(await buyer.call("propose_agreement", buyer.order(seller, "order", "40"))).toMatch(
     /no outcome in 1 second.*offer is (still )?open/s,
   );

@@ -6,9 +6,9 @@ import type { Deal } from "../deal.js";
 import type { Offered } from "../exchange/proposal.js";
 import { DEAL_STATES } from "../ledger/entry.js";
 import type { Party } from "../party.js";
-import type { Conduct } from "../profile/conduct.js";
 import { unlessAborted } from "../profile/shared-get.js";
 import {
+  brief,
   clipped,
   DealName,
   DealSummary,
@@ -20,7 +20,6 @@ import {
   summaryOf,
 } from "./results.js";
 
-/** These keep a result under about 500 tokens. */
 const SHOWN = { deals: 5, offers: 4, statements: 3 };
 const MOST_DEALS = 50;
 const FEED_SECONDS = 8;
@@ -56,7 +55,7 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
       since: Day("first"),
       until: Day("last"),
       limit: v.optional(
-        described(v.pipe(Count, v.minValue(1), v.maxValue(MOST_DEALS)), `${SHOWN.deals} by default.`),
+        described(v.pipe(Count, v.minValue(1), v.maxValue(MOST_DEALS)), `Up to ${SHOWN.deals} by default.`),
       ),
       offset: v.optional(described(Count, "How many to skip.")),
     }),
@@ -67,15 +66,16 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
       next_offset: v.optional(described(v.number(), "Set if there are more.")),
     }),
     annotations: { title: "List deals", ...READS },
-    async run({ limit = SHOWN.deals, offset = 0, ...filter }) {
-      const end = offset + limit;
-      const [news, deals] = await Promise.all([warning(), party.deals({ ...filter, limit: end + 1 })]);
-      return {
+    async run({ limit, offset = 0, ...filter }) {
+      const most = offset + (limit ?? SHOWN.deals);
+      const [warned, deals] = await Promise.all([warning(), party.deals({ ...filter, limit: most + 1 })]);
+      const page = (end: number, scale: number) => ({
         ...untrusted("deals"),
-        ...news,
-        deals: deals.slice(offset, end).map((deal) => summaryOf(domain, deal, 60)),
+        ...warned,
+        deals: deals.slice(offset, end).map((deal) => summaryOf(domain, deal, scale)),
         next_offset: deals.length > end ? end : undefined,
-      };
+      });
+      return limit ? page(most, 1) : brief((scale) => page(offset + scaled(SHOWN.deals, scale), scale));
     },
   });
 
@@ -108,14 +108,18 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
     }),
     annotations: { title: "Show a deal", ...READS },
     async run({ deal: name, full = false }) {
-      const [news, deal] = await Promise.all([warning(), party.deal(name)]);
+      const [warned, deal] = await Promise.all([warning(), party.deal(name)]);
       const waiting = await party.awaiting(name);
       const offer = waiting.find(({ signing_sha256 }) => signing_sha256 === name) ?? waiting.at(-1);
-      return {
+      const details = (scale: number) => ({
         ...untrusted("id", "what", "awaiting_decision", "statements", "record"),
-        ...news,
-        ...detailsOf(domain, deal, offer, full),
-      };
+        ...warned,
+        ...detailsOf(domain, deal, offer, scale),
+      });
+      if (!full) return brief(details);
+      const current =
+        offer ?? deal.offers.find(({ signing_sha256 }) => signing_sha256 === deal.signing_sha256);
+      return { ...details(Infinity), record: current?.record };
     },
   });
 
@@ -131,11 +135,11 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
     }),
     annotations: { title: "Show the budget", ...READS },
     async run() {
-      const [news, { day, month, currencies }] = await Promise.all([warning(), party.budget()]);
+      const [warned, { day, month, currencies }] = await Promise.all([warning(), party.budget()]);
       const plain = Object.entries(currencies).map(
         ([currency, budget]) => [currency, { ...budget }] as const,
       );
-      return { ...news, day, month, currencies: Object.fromEntries(plain) };
+      return { ...warned, day, month, currencies: Object.fromEntries(plain) };
     },
   });
 
@@ -153,38 +157,34 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
       text: v.optional(described(v.string(), "The start of a record that is not a walk.")),
     }),
     annotations: { title: "Show a party's conduct record", ...READS },
-    run: async (other) => ({
-      ...untrusted("walk", "text"),
-      ...conductSummary(await party.conductOf(other.domain)),
-    }),
+    async run(other) {
+      const { measured_by_domain, self_measured, measurer_serves_same_bytes, walk, text } =
+        await party.conductOf(other.domain);
+      return brief((scale) => ({
+        ...untrusted("walk", "text"),
+        measured_by_domain,
+        self_measured,
+        measurer_serves_same_bytes,
+        ...(walk
+          ? { walk: walk.in_words.map((sentence) => clipped(sentence, 200 + 600 * scale)).join(" ") }
+          : { text: clipped(text, 600 * scale) }),
+      }));
+    },
   });
 }
 
-function detailsOf(domain: string, deal: Deal, waiting: Offered | undefined, full: boolean) {
-  const current = waiting ?? deal.offers.find(({ signing_sha256 }) => signing_sha256 === deal.signing_sha256);
-  const offers = full ? deal.offers : deal.offers.slice(-SHOWN.offers);
-  const statements = full ? deal.statements : deal.statements.slice(waiting ? -1 : -SHOWN.statements);
+const scaled = (count: number, scale: number) => Math.max(1, Math.ceil(count * scale));
+
+function detailsOf(domain: string, deal: Deal, waiting: Offered | undefined, scale: number) {
+  const offers = deal.offers.slice(-scaled(SHOWN.offers, scale));
+  const statements = deal.statements.slice(-scaled(waiting ? 1 : SHOWN.statements, scale));
   return {
-    ...summaryOf(domain, deal, full ? Infinity : 100),
+    ...summaryOf(domain, deal, scale),
     address: deal.address ?? undefined,
     payment_reference: deal.payment_reference ?? undefined,
-    awaiting_decision: waiting && offerSummary(domain, waiting, full),
+    awaiting_decision: waiting && offerSummary(domain, waiting, scale),
     offers: offers.map(offerInWords),
-    statements: statements.map((statement) => statementSummary(statement, full ? Infinity : 80)),
+    statements: statements.map((statement) => statementSummary(statement, 80 * scale)),
     earlier: deal.offers.length + deal.statements.length - offers.length - statements.length || undefined,
-    record: full ? current?.record : undefined,
   };
 }
-
-const conductSummary = ({
-  measured_by_domain,
-  self_measured,
-  measurer_serves_same_bytes,
-  walk,
-  text,
-}: Conduct) => ({
-  measured_by_domain,
-  self_measured,
-  measurer_serves_same_bytes,
-  ...(walk ? { walk: walk.in_words.join(" ") } : { text: clipped(text, 600) }),
-});

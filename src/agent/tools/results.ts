@@ -1,5 +1,6 @@
 // Deals as a model is shown them: short, with each price as a sentence, and with no record unless it was asked for.
 import * as v from "valibot";
+import { printableJson } from "../../core/base/display.js";
 import { AnyString, described } from "../../core/base/shape.js";
 import type { Deal, DealOffer, DealStatement } from "../deal.js";
 import type { Offered } from "../exchange/proposal.js";
@@ -18,9 +19,31 @@ export function priceInWords(
 }
 
 /** A counterparty could otherwise fill the model's context. */
-export function clipped(text: string, length = 160): string {
+export function clipped(text: string, length: number): string {
   if (text.length <= length) return text;
-  return `${text.slice(0, length).toWellFormed()}… [${text.length - length} more characters]`;
+  const start = text.slice(0, length);
+  return `${start.toWellFormed()}… [${text.length - start.length} more characters]`;
+}
+
+const MAX_TOKENS = 480;
+
+/** Words take about 3.5 bytes a token. Hashes and escapes take twice as many tokens. */
+function tokensIn(result: object): number {
+  const text = printableJson(JSON.stringify(result));
+  const dense = text.match(/[0-9a-f]{16,}|\\u[0-9a-f]{4}/g) ?? [];
+  return (Buffer.byteLength(text) + dense.join("").length) / 3.5;
+}
+
+/**
+ * The fullest result that is short enough, since a counterparty chooses much of its text. `build` multiplies the
+ * length of each text and list by `scale`.
+ */
+export function brief<T extends object>(build: (scale: number) => T): T {
+  for (const scale of [1, 0.8, 0.6, 0.4, 0.2, 0.1]) {
+    const result = build(scale);
+    if (tokensIn(result) <= MAX_TOKENS) return result;
+  }
+  return build(0);
 }
 
 export const PriceInWords = described(
@@ -46,15 +69,11 @@ export const DealSummary = v.object({
   ),
 });
 
-export const summaryOf = (
-  domain: string,
-  deal: Deal,
-  length?: number,
-): v.InferOutput<typeof DealSummary> => ({
-  id: clipped(deal.id, 256),
+export const summaryOf = (domain: string, deal: Deal, scale: number): v.InferOutput<typeof DealSummary> => ({
+  id: deal.id,
   state: deal.state,
   counterparty: deal.counterparty,
-  what: clipped(deal.what, length),
+  what: clipped(deal.what, 80 * scale),
   price_in_words: priceInWords(domain, deal),
   ended: deal.ended || undefined,
   change_awaits_decision: changeAwaitsDecision(deal) || undefined,
@@ -80,15 +99,15 @@ export const OfferSummary = v.object({
   file_by: v.optional(described(v.string(), "When it lapses.")),
 });
 
-/** Names all that a signature would commit to. With `full`, nothing is cut. */
+/** Names all that a signature would commit to. At an infinite `scale`, nothing is cut. */
 export function offerSummary(
   domain: string,
   { record, changes, disclosure }: Pick<Offered, "record"> & Partial<Offered>,
-  full = false,
+  scale: number,
 ): v.InferOutput<typeof OfferSummary> {
   const { hash, draft, own, other } = readStored(record, domain);
   const { terms, unknown_members: others, upstream } = draft;
-  const shown = (text: string, length?: number) => (full ? text : clipped(text, length));
+  const shown = (text: string, length = 160) => clipped(text, length * scale);
   // The cards and walks are renewed every week, and the price in words shows the roles.
   const changed = changes
     ?.map(({ pointer }) => pointer)
@@ -104,9 +123,10 @@ export function offerSummary(
     disclosure_url: shown(terms.disclosure_url),
     disclosure: disclosure ? shown(disclosure.text, 80) : undefined,
     other_terms: others.length > 0 ? shown(JSON.stringify(others)) : undefined,
-    publication: draft.publication ? shown(draft.publication, 20) : undefined,
+    publication: draft.publication ? clipped(draft.publication, Math.max(20, 20 * scale)) : undefined,
     upstream: upstream ? shown(`${upstream.protocol} ${upstream.reference}`, 80) : undefined,
-    changes: changes && full ? JSON.stringify(changes) : changed && clipped(changed.join(", "), 120),
+    changes:
+      changes && scale === Infinity ? JSON.stringify(changes) : changed && shown(changed.join(", "), 120),
     effect: draft.ends ? "ends" : draft.amends ? "amends" : undefined,
     file_by: draft.offer?.file_by,
   };

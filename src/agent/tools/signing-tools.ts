@@ -18,12 +18,14 @@ import type { Agreed } from "../exchange/proposer.js";
 import type { ProposalRequest } from "../exchange/request.js";
 import type { Party } from "../party.js";
 import {
+  brief,
   clipped,
   DealName,
   DealSummary,
   OfferSummary,
   offerSummary,
   PriceInWords,
+  priceInWords,
   summaryOf,
 } from "./results.js";
 
@@ -43,7 +45,10 @@ const Terms = v.looseObject({
 });
 
 const UNLESS_CHANGED = "Required, except with amends or ends.";
-const PaymentByHand = closedObject({ protocol: AnyString, reference: AnyString });
+const Payment = v.union(
+  [AnyString, closedObject({ protocol: AnyString, reference: AnyString })],
+  "must be a receipt's text, or have only protocol and reference",
+);
 
 const Request = closedObject({
   id: described(
@@ -64,7 +69,7 @@ const Request = closedObject({
   amends: v.optional(described(AnyString, "The id of an agreed deal whose terms these replace.")),
   ends: v.optional(described(AnyString, "The id of an agreed deal that this closes.")),
   disclosure: v.optional(described(AnyString, "The text of the page at disclosure_url, to pin it.")),
-  upstream: v.optional(described(PaymentByHand, "A payment that was made beforehand.")),
+  upstream: v.optional(described(Payment, "A payment that was made beforehand, as add_statement takes it.")),
 });
 
 /** The party checks which members must go together, and names any that is missing. */
@@ -103,30 +108,32 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
   const inTime = (signal: AbortSignal) =>
     AbortSignal.any([signal, deadlineIn(seconds, "Make the same call again to resume.")]);
 
-  const agreed = ({ deal, address, file, report }: Agreed): v.InferOutput<typeof Outcome> => ({
-    ...untrusted("deal"),
-    outcome: "agreed",
-    deal: summaryOf(domain, deal),
-    canonical_sha256: address,
-    payment_reference: deal.payment_reference ?? undefined,
-    file,
-    checks: Object.fromEntries(Object.entries(report.checks).map(([name, { result }]) => [name, result])),
-  });
+  const agreed = ({ deal, address, file, report }: Agreed): v.InferOutput<typeof Outcome> =>
+    brief((scale) => ({
+      ...untrusted("deal"),
+      outcome: "agreed",
+      deal: summaryOf(domain, deal, scale),
+      canonical_sha256: address,
+      payment_reference: deal.payment_reference ?? undefined,
+      file,
+      checks: Object.fromEntries(Object.entries(report.checks).map(([name, { result }]) => [name, result])),
+    }));
 
   /** A no, and a "not yet", are results. Any other failure is an error, which says what is still open. */
   async function notAgreed(error: unknown): Promise<v.InferOutput<typeof Outcome>> {
     if (!(error instanceof DeclinedError || error instanceof PendingError)) throw error;
-    const deal = error.offer
-      ? summaryOf(domain, await party.deal(error.offer.signing_sha256), 80)
-      : undefined;
-    if (error instanceof PendingError) return { ...untrusted("deal"), outcome: "pending", deal };
-    return {
-      ...untrusted("counterparty_text", "counter", "deal"),
-      outcome: "declined",
-      deal,
-      counterparty_text: clipped(error.reason, 300),
-      counter: error.counter && offerSummary(domain, error.counter),
-    };
+    const open = error.offer ? await party.deal(error.offer.signing_sha256) : undefined;
+    return brief((scale) => {
+      const deal = open && summaryOf(domain, open, scale);
+      if (error instanceof PendingError) return { ...untrusted("deal"), outcome: "pending", deal };
+      return {
+        ...untrusted("counterparty_text", "counter", "deal"),
+        outcome: "declined",
+        deal,
+        counterparty_text: clipped(error.reason, 300 * scale),
+        counter: error.counter && offerSummary(domain, error.counter, scale),
+      };
+    });
   }
 
   toolbox.add({
@@ -165,7 +172,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
     annotations: { title: "Decline an offer", ...COMMITS, destructiveHint: false },
     run: async ({ deal, reason }) => ({
       ...untrusted("deal"),
-      deal: summaryOf(domain, await party.decline(deal, reason)),
+      deal: summaryOf(domain, await party.decline(deal, reason), 1),
     }),
   });
 
@@ -179,10 +186,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
       files: v.optional(listOf(closedObject({ name: AnyString, sha256: Sha256Hex }))),
       payment: v.optional(
         described(
-          v.union(
-            [AnyString, PaymentByHand],
-            "must be a receipt's text, or have only protocol and reference",
-          ),
+          Payment,
           "The text of an x402, AP2, ACP or MPP receipt, or the protocol and reference of any other payment. Never a credential.",
         ),
       ),
@@ -199,14 +203,14 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
       const { address, type, filed_at, repeated } = await party.state(deal, request, {
         signal: inTime(signal),
       });
-      const { price_in_words } = summaryOf(domain, await party.deal(address));
+      const price_in_words = priceInWords(domain, await party.deal(address));
       return { canonical_sha256: address, type, filed_at, repeated, price_in_words };
     },
   });
 
   toolbox.add({
     name: "draft_agreement",
-    description: `Make an unsigned offer from ${domain} to another party, for an exchange that you carry yourself. It commits nobody. To strike a deal, use propose_agreement, which drafts by itself.`,
+    description: `Make an unsigned offer from ${domain} to another party, for an exchange that you carry yourself. It commits nobody. To make a deal, use propose_agreement, which drafts by itself.`,
     input: Request,
     output: v.object({
       notice: Notice,
@@ -225,7 +229,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
     async run(request) {
       const record = await party.draft(asRequest(request));
       const findings = sentencesOf(readDraft(record).findings);
-      return { ...untrusted("record"), ...offerSummary(domain, { record }), record, findings };
+      return { ...untrusted("record"), ...offerSummary(domain, { record }, 1), record, findings };
     },
   });
 
@@ -248,7 +252,7 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
     annotations: { title: "Sign an agreement", ...COMMITS },
     async run({ record }) {
       const signed = await party.sign(record);
-      const { price_in_words } = offerSummary(domain, { record: signed.record });
+      const { price_in_words } = offerSummary(domain, { record: signed.record }, 1);
       return { ...untrusted("record"), ...signed, price_in_words };
     },
   });
