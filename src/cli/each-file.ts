@@ -21,10 +21,19 @@ export class FileReport {
 
   constructor(private readonly flags: JsonOption) {}
 
-  add(file: string, { result, why, document }: FileOutcome): void {
+  add(file: string, outcome: FileOutcome): void {
+    this.#print(file, { ...outcome, why: `${file}: ${outcome.why}` });
+  }
+
+  /** For a file that could not be read or used. Such an error names the file itself. */
+  addUnusable(file: string, error: unknown): void {
+    this.#print(file, outcomeOfError(error));
+  }
+
+  #print(file: string, { result, why, document }: FileOutcome): void {
     this.#counts[result]++;
     if (this.flags.json) sayJsonLine({ file, ...document });
-    else sayResult(result, why.startsWith(`${file}:`) ? why : `${file}: ${why}`);
+    else sayResult(result, why);
   }
 
   end(): Exit {
@@ -59,6 +68,10 @@ export async function eachFile(
   work: (file: string) => Promise<FileOutcome>,
 ): Promise<Exit> {
   const report = new FileReport(flags);
-  for (const file of files) report.add(file, await work(file).catch(outcomeOfError));
+  for (const file of files)
+    await work(file).then(
+      (outcome) => report.add(file, outcome),
+      (error) => report.addUnusable(file, error),
+    );
   return report.end();
 }

@@ -61,7 +61,7 @@ interface SubmitFlags extends ServerFlags {
 const BATCH = { records: 250, bytes: 2 * 1024 * 1024 };
 const RECORD_FILES = /(?<!\.bundle)\.json$/i;
 
-type Read = { file: string } & ({ record: RecordFacts } | { outcome: FileOutcome });
+type Read = { file: string } & ({ record: RecordFacts } | { error: unknown });
 
 async function submit(paths: string[], flags: SubmitFlags): Promise<Exit> {
   const only = await onlyFileIn(paths);
@@ -90,7 +90,7 @@ async function submitMany(paths: string[], flags: SubmitFlags): Promise<Exit> {
         const address = line && (line.http_status < 300 || isParked(line)) && line.canonical_sha256;
         if (until && address) awaited.push({ file: read.file, address });
         else if (line) report.add(read.file, outcomeOf(line));
-        else if ("outcome" in read) report.add(read.file, read.outcome);
+        else if ("error" in read) report.addUnusable(read.file, read.error);
       }
       done += batch.length;
       bar.update(done, files.length);
@@ -125,7 +125,7 @@ async function* batchesOf(files: string[]): AsyncGenerator<Read[]> {
       batch.push({ file, record });
       bytes += record.record.length;
     } catch (error) {
-      batch.push({ file, outcome: outcomeOfError(error) });
+      batch.push({ file, error });
     }
     if (batch.length < BATCH.records && bytes < BATCH.bytes) continue;
     yield batch;
