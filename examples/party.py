@@ -22,11 +22,11 @@ RECORDER, FOLDER = urlsplit(SERVER).hostname, Path(DOMAIN)
 PRIVATE_KEY = serialization.load_pem_private_key(Path(KEY_FILE).read_bytes(), None)
 
 
-def decide(terms):
+def decide(payer, terms):
     """This party's own rule. It sells only what it lists, and never with terms that it does not know."""
-    return terms == money_terms(terms["who_pays_whom"]["from"], DOMAIN, {
+    return terms == money_terms(payer, DOMAIN, {
         "what": "Translate a manual", "disclosure_url": f"https://{DOMAIN}/terms",
-        "currency": "EUR", "amount_minor_units": 48000, "minor_unit_scale": 2})
+        "currency": "EUR", "amount": "480.00"})
 
 
 def require(holds, reason):
@@ -120,6 +120,10 @@ OWN = read_party(DOMAIN, lambda url: DOCUMENTS[urlsplit(url).path])
 # The record.
 
 def money_terms(payer, payee, terms):
+    terms = dict(terms)
+    if "amount" in terms:  # A record states "480.00" as 48000 with a scale of 2.
+        whole, _, fraction = terms.pop("amount").partition(".")
+        terms.update(amount_minor_units=int(whole + fraction), minor_unit_scale=len(fraction))
     return {**terms, "consideration": "money", "who_pays_whom": {"from": payer, "to": payee}}
 
 
@@ -233,7 +237,7 @@ def countersign(text, lock=threading.Lock()):
     with lock:
         if not path.exists():
             require("offer" not in record or time_in(0) < file_by, "The offer has lapsed.")
-            require(decide(record["terms"]), "We do not sell that.")
+            require(decide(other["domain"], record["terms"]), "We do not sell that.")
             save(path, canonical(sign(record)))
     threading.Thread(target=file_record, args=(path.read_bytes(), other)).start()
     return path.read_bytes().decode()

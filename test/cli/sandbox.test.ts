@@ -7,7 +7,7 @@ import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { startProgram } from "../support/long-running.js";
-import { bundlesIn, termsFor } from "../support/parties.js";
+import { bundlesIn, priced } from "../support/parties.js";
 import { lacks } from "../support/programs.js";
 import { newFolder, removeFolder } from "../support/servers.js";
 import { until } from "../support/waiting.js";
@@ -109,10 +109,10 @@ test.skipIf(!python && !process.env.CI)(
   async () => {
     const party = `${python ?? "python3"} ${ROOT}examples/party.py python.example python.pem 0`;
     const flags = "--domain node.example --key node.pem --out node";
-    const terms = (euros, more) =>
-      JSON.stringify(termsFor(euros, { disclosure_url: "https://python.example/terms", ...more }));
-    writeFileSync(join(cwd, "listed.json"), terms(480));
-    writeFileSync(join(cwd, "other.json"), terms(5, { what: 'Übersetzung 🌳 "Ａ"\t\\' }));
+    const terms = (amount, more) =>
+      JSON.stringify(priced(amount, { disclosure_url: "https://python.example/terms", ...more }));
+    writeFileSync(join(cwd, "listed.json"), terms("480"));
+    writeFileSync(join(cwd, "other.json"), terms("5.50", { what: 'Übersetzung 🌳 "Ａ"\t\\' }));
     await shell("chirograph keygen --out python.pem; chirograph keygen --out node.pem");
     await inAnotherTerminal(`chirograph agent ${flags} --port 0 --decide true`);
 
