@@ -11,6 +11,7 @@ import type { OwnProfile } from "./profile/own-profile.js";
 export interface PartyEvent {
   /**
    * `refused`: a proposal failed the mechanical checks. `declined`: either party said no.
+   * `deferred`: the other party will decide later, and `propose` waits a while for that.
    * `awaiting_decision`: an offer waits for `accept` or `decline`. `lapsed`: an offer's time ran out.
    * `signed`: the record has both signatures. `filed`: its bundle is saved. `anchored`: the bundle is complete.
    * `statement`: the other party has filed one. `unknown_filing`: something was filed that this ledger never signed.
@@ -19,6 +20,7 @@ export interface PartyEvent {
   type:
     | "refused"
     | "declined"
+    | "deferred"
     | "awaiting_decision"
     | "lapsed"
     | "signed"

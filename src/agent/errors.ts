@@ -1,5 +1,5 @@
 import { counted, messageOf, printableJson } from "../core/base/display.js";
-import { ChirographError } from "../core/base/errors.js";
+import { ChirographError, InputError } from "../core/base/errors.js";
 import { Unreachable } from "../net/unreachable.js";
 import type { Proposal } from "./exchange/proposal.js";
 import { agreementInForce, type DealEntry, idOf, longestOpen } from "./ledger/entry.js";
@@ -53,15 +53,25 @@ export class PendingError extends Unreachable {
   override name = "PendingError";
   readonly offer: OpenOffer | null = null;
 
-  constructor(readonly counterparty: string) {
+  /** `cause` is the signal's reason, if that ended the wait. */
+  constructor(
+    readonly counterparty: string,
+    cause?: unknown,
+  ) {
     super(
       `${counterparty} has not decided yet. If it accepts, it files the agreement, and the deal shows as agreed.`,
-      {
-        code: "pending",
-      },
+      { code: "pending", cause },
     );
   }
 }
+
+export const offerLapsed = (fileBy: string | null): InputError =>
+  new InputError(
+    "offer_lapsed",
+    fileBy
+      ? `The offer had to be filed by ${fileBy}.`
+      : "The offer ended when this party's key was replaced.",
+  );
 
 /** A timer of over 24 days would fire at once. */
 const MAX_DEADLINE_SECONDS = 2_000_000;

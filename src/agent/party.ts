@@ -60,7 +60,7 @@ export interface Party {
   /** Serves `fetch` over plain HTTP, for a TLS proxy in front. Returns the port; 0 picks a free one. */
   listen(port: number, host?: string): Promise<number>;
   /**
-   * Strikes an agreement and returns its verified bundle. Throws a DeclinedError, a LimitError, a PendingError, or
+   * Makes an agreement and returns its verified bundle. Throws a DeclinedError, a LimitError, a PendingError, or
    * Unreachable if there was no answer. Each error's `offer` says what is still open. Nothing is resent without a call.
    */
   propose(request: ProposalRequest, options?: ProposeOptions): Promise<Agreed>;
@@ -100,28 +100,30 @@ export const createParty = (options: PartyOptions): Promise<Party> =>
   openParty(options, { environment: process.env });
 
 /** What the commands, the demo and the tests can set besides the public options. */
-export interface Surroundings extends Pick<DiallerOptions, "ca" | "resolve"> {
+export interface PartyRuntime extends Pick<DiallerOptions, "ca" | "resolve"> {
   environment: Environment;
   now?: () => Date;
   /** False for a command that does one thing and exits. The party then does nothing between calls. */
   background?: boolean;
+  /** How often the background looks at the ledger. It reads the feed half as often. */
+  tickSeconds?: number;
   /** How long `propose` waits for the other party's answer. */
   answerSeconds?: number;
 }
 
-export async function openParty(options: PartyOptions, surroundings: Surroundings): Promise<Party> {
-  const { background = true, answerSeconds = 45 } = surroundings;
-  const { context, close } = await openContext(options, surroundings);
+export async function openParty(options: PartyOptions, runtime: PartyRuntime): Promise<Party> {
+  const { background = true, tickSeconds = 1, answerSeconds = 45 } = runtime;
+  const { context, close } = await openContext(options, runtime);
   const party: Exchange = { ...context, feed: new Feed(context), filing: new Filing(context) };
   const { domain, ledger, folder, own, others, feed, closed } = party;
   const receiver = new Receiver(party, options.decide);
   const proposer = new Proposer(party, answerSeconds);
   const followUp = new FollowUp(party);
   const fetch = partyFetch(own, receiver);
-  if (background) followUp.start();
+  if (background) followUp.start(tickSeconds);
 
   const orClosed = (signal?: AbortSignal) => (signal ? AbortSignal.any([closed, signal]) : closed);
-  const withNews = async <T>(read: (books: Books) => Promise<T>) => {
+  const readAfterFeed = async <T>(read: (books: Books) => Promise<T>) => {
     if (await feed.tryRead()) await followUp.saveNew();
     return ledger.transaction(read);
   };
@@ -135,16 +137,16 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
     awaiting: (name) => awaitingDecision(party, name),
     async deals(filter = {}) {
       const selection = readFilter(filter);
-      return (await withNews((books) => books.select(selection))).map((entry) => dealOf(entry, folder));
+      return (await readAfterFeed((books) => books.select(selection))).map((entry) => dealOf(entry, folder));
     },
-    deal: async (name) => dealOf(await withNews((books) => findDeal(books, domain, name)), folder),
-    budget: () => withNews(async (books) => budgetIn(books, party.limits, await feed.dayIn(books))),
+    deal: async (name) => dealOf(await readAfterFeed((books) => findDeal(books, domain, name)), folder),
+    budget: () => readAfterFeed(async (books) => budgetIn(books, party.limits, await feed.dayIn(books))),
     async sync({ acknowledge = false, bundles = true } = {}) {
-      const news = await feed.read();
+      const added = await feed.read();
       const missing = bundles ? await followUp.updateFolder() : 0;
       const statements = await ledger.transaction(async (books) => {
         const found: DealStatement[] = [];
-        for (const address of news) {
+        for (const address of added) {
           const all = (await books.named(address)).flatMap((entry) => statementsOf(entry, folder));
           found.push(...all.filter((statement) => statement.address === address));
         }
@@ -152,7 +154,7 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
       });
       const unknown_filings = await feed.unknownFilings(acknowledge);
       return {
-        filings: news.length,
+        filings: added.length,
         statements,
         unknown_filings,
         ...(missing > 0 && { missing_bundles: missing }),
@@ -182,11 +184,11 @@ export async function openParty(options: PartyOptions, surroundings: Surrounding
 }
 
 /** A party's ledger, documents and connections. Its `close` lets `finishing` end before the ledger is closed. */
-export async function openContext(options: PartyOptions, surroundings: Surroundings) {
-  const { environment, now = () => new Date() } = surroundings;
+async function openContext(options: PartyOptions, runtime: PartyRuntime) {
+  const { environment, now = () => new Date() } = runtime;
   const { identity, store, ...settings } = readOptions(options);
   const { domain, recorder } = identity;
-  const dialler = guardedDialler({ ...surroundings, connectTo: readNetworkSettings(environment).connectTo });
+  const dialler = guardedDialler({ ...runtime, connectTo: readNetworkSettings(environment).connectTo });
   const emit = isolated(options.onEvent ?? warnOfProblems);
   const token = options.token ?? environment.CHIROGRAPH_TOKEN;
   const closing = new AbortController();

@@ -128,7 +128,8 @@ export function budgetLines({ day, currencies }: Budget): string[] {
 
 // biome-ignore format: a list of names
 const COLUMNS = ["id", "state", "opened_at", "filed_at", "payer", "payee", "amount", "currency", "payment_reference",
-  "last_step", "last_step_by", "last_step_at", "counterparty", "what", "agreement_id", "address", "file"] as const;
+  "last_step", "last_step_by", "last_step_at", "counterparty", "what", "agreement_id", "address", "file",
+  "declared_payments"] as const;
 
 export const DEALS_CSV: Output = {
   replaces: {
@@ -153,6 +154,9 @@ function rowOf(domain: string, deal: Deal): Record<(typeof COLUMNS)[number], str
     role
   ];
   const last = stepsOf(deal).at(-1);
+  const payments = deal.statements.flatMap(({ type, payment }) =>
+    payment ? `${type === "refunded" ? "refund " : ""}${payment.protocol} ${payment.reference}` : [],
+  );
   return {
     id,
     state,
@@ -171,6 +175,7 @@ function rowOf(domain: string, deal: Deal): Record<(typeof COLUMNS)[number], str
     agreement_id,
     address: deal.address ?? "",
     file: deal.file ?? "",
+    declared_payments: [...new Set(payments)].join("; "),
   };
 }
 

@@ -127,12 +127,16 @@ export async function withParty<T>(
 }
 
 /** For a command that does one thing and exits. What it does itself it reports itself, so only warnings are shown. */
-export function withPartyOnce<T>(flags: PartyFlags, work: (party: Party) => Promise<T>): Promise<T> {
+export function withPartyOnce<T>(
+  flags: PartyFlags & { timeout?: number },
+  work: (party: Party) => Promise<T>,
+): Promise<T> {
   const onEvent = ({ type, message }: PartyEvent) => {
-    if (["problem", "refused", "unknown_filing"].includes(type))
+    if (type === "deferred") mention(message);
+    else if (["problem", "refused", "unknown_filing"].includes(type))
       mention(...`warning: ${message}`.split("\n"));
   };
-  return withParty(flags, { onEvent, background: false }, work);
+  return withParty(flags, { onEvent, background: false, answerSeconds: flags.timeout }, work);
 }
 
 async function optionsIn(

@@ -1,8 +1,9 @@
 // Amendments, disclosures, statements and the deal file, between two real parties.
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { dealFileWithin } from "../../src/agent/exchange/statements.js";
 import { randomHex } from "../../src/core/base/encoding.js";
 import { sha256Hex } from "../../src/core/base/platform.js";
-import { signAgreement, verify } from "../../src/index.js";
+import { readPayment, signAgreement, verify } from "../../src/index.js";
 import { readFeed } from "../support/feeds.js";
 import { edited, failureOf, partyForTest, priced } from "../support/parties.js";
 import { until } from "../support/waiting.js";
@@ -80,7 +81,11 @@ test("the disclosure travels with the offer and its counter-offer, and the bundl
   const [disclosure, upstream] = ["Delivery in 30 days.", { protocol: "x402", reference: "0xabc" }];
   const buyer = await partyForTest(world, { limits });
   const seller = await partyForTest(world, { limits, decide: () => ({ counter: { amount: "120" } }) });
-  const request = { ...buyer.order(seller, priced("100")), disclosure, upstream };
+  const receipt = btoa(JSON.stringify({ success: true, network: "base", transaction: "0xabc" }));
+  const request = { ...buyer.order(seller, priced("100")), disclosure, upstream: readPayment(receipt) };
+  const credential = btoa(JSON.stringify({ x402Version: 2, payload: {} }));
+  for (const secret of [credential, { protocol: "x402", reference: credential }])
+    await expect(buyer.propose({ ...request, upstream: secret })).rejects.toThrow("payment credential");
   const { counter } = await failureOf(buyer.propose(request));
   const shown = { disclosure: { text: disclosure, sha256: sha256Hex(disclosure) }, upstream };
   expect([seller.asked[0], counter]).toMatchObject([shown, shown]);
@@ -126,6 +131,28 @@ test("statements reach the other party, and the deal file holds the whole deal",
     statements: { length: 3 },
   });
   expect(buyer.events.filter(({ type }) => type === "unknown_filing")).toEqual([]);
+});
+
+test("a deal file that a verifier would not read sheds pinned files, or is not written", async () => {
+  const disclosure = "Delivery in 30 days. ".repeat(5000);
+  const { buyer } = await agreed({ disclosure });
+  await buyer.propose({ amends: "order", terms: priced("130"), disclosure });
+  const { bundles } = JSON.parse((await buyer.exportDeal("order")).text);
+  const warnings = [];
+  const within = (limit) => dealFileWithin(limit, bundles, (warning) => warnings.push(warning));
+  const outcomes = [];
+  for (const limit of [400_000, 200_000, 100_000]) {
+    const text = within(limit);
+    const { checks } = await verify(text, { logKey: world.logKey });
+    const copies = JSON.parse(text).bundles.filter(({ pinned }) => pinned?.[sha256Hex(disclosure)]);
+    outcomes.push([checks.deal.result, checks.signatures.result, copies.length, warnings.length]);
+  }
+  expect(outcomes).toEqual([
+    ["ok", "ok", 2, 0],
+    ["ok", "ok", 1, 0],
+    ["ok", "ok", 0, 1],
+  ]);
+  expect(() => within(1000)).toThrow("evidence folder");
 });
 
 test("a deal file has the cosignatures that came after the block", async () => {

@@ -123,9 +123,9 @@ test("rounds of haggling hold only the largest offer, until the recorder says th
 });
 
 test("a deferred offer waits for a person, who accepts exactly the one that they saw", async () => {
-  const { buyer, seller, order } = await pair(() => ({ defer: true }), { answerSeconds: 3 });
+  const { buyer, seller, order } = await pair(() => ({ defer: true }));
   const send = async (request) => seller.reply((await buyer.sign(await buyer.draft(request))).record);
-  const error = await failureOf(buyer.propose(order("480")));
+  const error = await buyer.untilDeferred((signal) => failureOf(buyer.propose(order("480"), { signal })));
   expect([error instanceof PendingError, (await send(order("100"))).outcome]).toEqual([true, "deferred"]);
   const [{ id, offers }] = await seller.deals({ state: "awaiting_decision" });
   await expect(seller.accept(id)).rejects.toThrow("Several offers wait");

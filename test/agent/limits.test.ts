@@ -74,6 +74,7 @@ test("what is not listed, or has no amount that can be read, is refused", async 
       edited((record) => record.does_not_establish.unshift("that the price is final")),
       "/does_not_establish/0",
     ],
+    [edited((record) => Object.assign(record.recorder.fee, { currency: "and a penalty" })), "cannot be read"],
     [edited((record) => Object.assign(record.offer, { penalty: 1 })), "/offer/penalty"],
     [edited((record) => Object.assign(record, { purchase_order: "7" })), "/purchase_order"],
     [draft(fine, { offer: undefined }), "only to a record that ends"],

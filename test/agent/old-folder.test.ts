@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { budgetIn } from "../../src/agent/ledger/budget.js";
 import { Ledger } from "../../src/agent/ledger/ledger.js";
 import { takeInOldFolder } from "../../src/agent/ledger/old-folder.js";
-import { keyDocument, signerFromPem } from "../../src/index.js";
+import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
 import { failureOf, intercept, partyForTest, termsFor } from "../support/parties.js";
 import { folderForTest, startWorld } from "../support/world.js";
 
@@ -57,6 +57,18 @@ test("its deals are listed, its offers stay open, and a repeated order is the sa
     deals[2].offers[0].record,
   ]);
   await expect(order(31, "order-3")).rejects.toThrow("both could be filed");
+
+  // Its offers end with the key, and their orders can then be placed again.
+  const next = signerFromPem(generatePrivateKey());
+  const document = await buyer.rotateKey(next, { compromised: true });
+  world.sandbox.keyHost.publish(world.buyer.keyUrl, document);
+  const rotated = await buyer.restart({ signer: next });
+  expect((await rotated.deals({ state: "lapsed" })).map(({ price }) => price.amount).sort()).toEqual([
+    "20.00",
+    "30.00",
+  ]);
+  await failureOf(rotated.propose({ ...rotated.order(seller, termsFor(30)), id: "order-3" }));
+  expect(sent.at(-1)).toContain(next.publicKey);
 });
 
 test("its totals count once, and only on their own day", async () => {

@@ -24,7 +24,7 @@ const resultsOf = ({ checks }) => Object.values(checks).map(({ result }) => resu
 test.each([undefined, "private"])(
   "both hold a verified bundle, which gains its block by itself (publication: %s)",
   async (publication) => {
-    const [buyer, seller] = await pair({}, { logKey: world.logKey });
+    const [buyer, seller] = await pair({ background: true }, { logKey: world.logKey, background: true });
     const { address, file, bundle, report } = await buyer.propose({ ...buyer.order(seller), publication });
     expect([resultsOf(report), report.pinned.map(({ held }) => held)]).toEqual([
       ["ok", "ok", "ok", "unchecked"],
@@ -175,7 +175,7 @@ test("a record that the service has lost is filed again, and the earlier bundle 
     amnesiac.sandbox.keyHost.publish(defaultKeyUrl(domain), keyDocument(signer.publicKey));
 
   const { domain, signer, folder } = buyer;
-  const { events } = await partyForTest(amnesiac, { domain, signer, folder });
+  const { events } = await partyForTest(amnesiac, { domain, signer, folder, background: true });
   await amnesiac.anchored(address);
   const { file } = await until(() => events.find(({ type }) => type === "anchored"));
   expect(Object.keys(JSON.parse(readFileSync(file, "utf8")).pinned).length).toBe(4);

@@ -7,6 +7,7 @@ import { randomHex } from "../../src/core/base/encoding.js";
 import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
 import { forwardTo } from "../../src/sandbox/domains.js";
 import { newAgent } from "../../src/sandbox/samples.js";
+import { until } from "./waiting.js";
 
 export const termsFor = (euros, more = {}) => ({
   what: "Translate a manual",
@@ -55,6 +56,8 @@ export async function partyForTest(
     resolve: async () => [],
     now,
     background,
+    // A test that asks for the background waits for it.
+    tickSeconds: background ? 0.05 : undefined,
     answerSeconds,
   });
   onTestFinished(party.close);
@@ -68,6 +71,14 @@ export async function partyForTest(
     asked,
     events,
     order: (other, terms = termsFor(480)) => ({ to: other.domain, role: "payer", terms }),
+    /** Ends a call as soon as the other party has deferred its decision. */
+    async untilDeferred(call) {
+      const [impatient, before] = [new AbortController(), events.length];
+      const result = call(impatient.signal);
+      await until(() => events.slice(before).some(({ type }) => type === "deferred"));
+      impatient.abort();
+      return result;
+    },
     async restart(changes = {}) {
       await party.close();
       return partyForTest(world, {

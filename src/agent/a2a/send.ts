@@ -32,6 +32,8 @@ export interface SendOptions {
   /** How long to wait for a decision. */
   seconds: number;
   signal: AbortSignal;
+  /** Called when the other party has said that it will decide later, before the wait for that. */
+  onDeferred?(): void;
 }
 
 interface Connection {
@@ -47,7 +49,7 @@ const POLLING = { firstSeconds: 0.05, maxSeconds: 2 };
 export async function sendOffer(
   endpoint: Endpoint,
   offer: Offer,
-  { dialler, headers, fetchPart, seconds, signal }: Connection & SendOptions,
+  { dialler, headers, fetchPart, seconds, signal, onDeferred }: Connection & SendOptions,
 ): Promise<Reply> {
   const deadline = performance.now() + seconds * 1000;
   const secondsLeft = () => (deadline - performance.now()) / 1000;
@@ -96,17 +98,18 @@ export async function sendOffer(
   for (let polls = 0; reply.outcome === "deferred" && "id" in answer; polls++) {
     const pause = retryDelay(polls, POLLING);
     if (pause >= secondsLeft()) break;
-    await sleep(pause * 1000, undefined, { signal }).catch(() => signal.throwIfAborted());
+    if (polls === 0) onDeferred?.();
     try {
+      await sleep(pause * 1000, undefined, { signal });
       const task = await transport.getTask(
         GetTaskRequest.fromJSON({ tenant, id: answer.id, historyLength: 1 }),
         call,
       );
       reply = await readAnswer(task, offer, fetchPart);
     } catch (error) {
-      signal.throwIfAborted();
       // The offer has arrived, so a poll that fails changes nothing: the recorder's feed will tell its end.
-      if (error instanceof TaskNotFoundError || error instanceof UnsupportedOperationError) break;
+      if (signal.aborted || error instanceof TaskNotFoundError || error instanceof UnsupportedOperationError)
+        break;
     }
   }
   return reply;

@@ -8,6 +8,7 @@ import { sentencesOf } from "../../core/records/format.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { verifyAgreement } from "../../verify/verify.js";
 import type { PartyContext } from "../context.js";
+import { offerLapsed } from "../errors.js";
 import { MAX_FILE_BYTES, type Profile } from "../profile/profile.js";
 import type { OwnRecord } from "./record.js";
 
@@ -42,7 +43,7 @@ export function requireFileable({ domain, recorder, now }: PartyContext, { draft
   if (!draft.offer) return;
   const { file_by: fileBy } = draft.offer;
   const secondsLeft = (Date.parse(fileBy) - now().getTime()) / 1000;
-  if (secondsLeft < 0) throw new InputError("offer_lapsed", `The offer had to be filed by ${fileBy}.`);
+  if (secondsLeft < 0) throw offerLapsed(fileBy);
   if (!(secondsLeft <= FILE_WITHIN_SECONDS.most + CLOCK_TOLERANCE_SECONDS))
     throw new InputError("refused", `The offer's file_by, ${fileBy}, is more than 30 days ahead.`);
 }

@@ -2,18 +2,31 @@
 import type { ChirographClient } from "../../client/client.js";
 import type { FeedEntry, FeedPage } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
-import { InputError } from "../../core/base/errors.js";
+import { hasCode, InputError } from "../../core/base/errors.js";
 import { grouped } from "../../core/base/grouped.js";
 import { readStatement } from "../../core/records/statement/statement.js";
+import { retrying } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import type { PartyContext, PartyEvent } from "../context.js";
+import { deadlineIn } from "../errors.js";
 import type { Books } from "../ledger/books.js";
-import { type DealEntry, type Filed, idOf, markFiled, offerIn, offersThatAre, utc } from "../ledger/entry.js";
+import {
+  agreementsOf,
+  type DealEntry,
+  type Filed,
+  idOf,
+  markFiled,
+  type OfferEntry,
+  offerIn,
+  offersThatAre,
+  utc,
+} from "../ledger/entry.js";
+import { RETIRED_KEYS } from "../profile/own-key.js";
 import { unlessAborted } from "../profile/shared-get.js";
 import type { Filing } from "./filing.js";
 import { dealFor, enter, readStored } from "./record.js";
 
-/** A party's context, with its two lines to the recorder. */
+/** A party's context, with its reader of the feed and its filer of records. */
 export interface Exchange extends PartyContext {
   feed: Feed;
   filing: Filing;
@@ -32,9 +45,11 @@ interface Progress {
   /** The recorder's time at the end of the last whole reading. */
   completeUntil?: string;
   /** Until then, what the feed lists is the party's past, and no cause for alarm. */
-  isInUse?: boolean;
+  isLedgerInUse?: boolean;
   /** The date of the newest filing that came without content. Entries can be listed again. */
   newestHidden?: string;
+  /** The retired keys whose offers have been ended. */
+  retiredKeys?: string;
   /** Those that nobody has acknowledged. */
   unknown: UnknownFiling[];
 }
@@ -45,12 +60,20 @@ interface Reading {
   progress: Progress;
   events: PartyEvent[];
   /** The addresses that were new to the ledger. */
-  news: string[];
+  added: string[];
+  /** When each agreement that the ledger holds under an earlier key was filed. Read only if it is needed. */
+  earlierFilings?: Set<string>;
 }
 
 /** How long a call that can do without the feed waits for it. */
 const OPTIONAL_READ_SECONDS = 8;
 const MAX_UNKNOWN_KEPT = 1000;
+/** For a second after it last fetched a domain's key, the recorder takes that one. So a new key gets one more try. */
+const AFTER_A_NEW_KEY = {
+  firstSeconds: 1,
+  patienceSeconds: 2.5,
+  shouldRetry: (error: Error) => hasCode(error, "bad_signature"),
+};
 
 export class Feed {
   readonly #client: ChirographClient;
@@ -65,19 +88,21 @@ export class Feed {
 
   /** Reads to the feed's end, and gives the addresses that were new. Calls share a reading that starts after them. */
   readonly read: (input?: undefined) => Promise<string[]> = grouped(async (calls: undefined[]) => {
-    const news = await this.#readToEnd();
-    return calls.map(() => news);
+    const added = await this.#readToEnd();
+    return calls.map(() => added);
   });
 
   /** The same, but a failure is an event, and is reported once until it changes. */
-  async tryRead(): Promise<boolean> {
+  async tryRead(signal = this.party.closed): Promise<boolean> {
+    const { recorder, emit } = this.party;
+    const deadline = deadlineIn(OPTIONAL_READ_SECONDS, `Could not read the feed from ${recorder}.`);
     try {
-      await unlessAborted(this.read(), AbortSignal.timeout(OPTIONAL_READ_SECONDS * 1000));
+      await unlessAborted(unlessAborted(this.read(), deadline), signal);
       return true;
     } catch (error) {
+      if (signal.aborted) return false;
       const message = `${messageOf(error)} The ledger may be out of date.`;
-      if (message !== this.#lastProblem && !this.party.closed.aborted)
-        this.party.emit({ type: "problem", message });
+      if (message !== this.#lastProblem) emit({ type: "problem", message });
       this.#lastProblem = message;
       return false;
     }
@@ -112,31 +137,35 @@ export class Feed {
 
   async #readToEnd(): Promise<string[]> {
     const { ledger, domain, signer, recorder, emit } = this.party;
-    const news: string[] = [];
+    const added: string[] = [];
     let { cursor } = await ledger.transaction((books) => this.#progressIn(books));
     for (;;) {
-      const page = await this.#client.feed({ domain, signer }, { cursor }).catch((cause) => {
+      const page = await retrying(
+        () => this.#client.feed({ domain, signer }, { cursor }),
+        AFTER_A_NEW_KEY,
+      ).catch((cause) => {
         const why = `Could not read the feed of ${domain} from ${recorder}: ${messageOf(cause)}`;
         throw new Unreachable(why.replace(/\.?$/, "."), { cause });
       });
-      const events = await ledger.transaction((books) => this.#takeIn(books, page, news));
+      const events = await ledger.transaction((books) => this.#takeIn(books, page, added));
       for (const event of events) emit(event);
       this.#lastProblem = undefined;
-      if (page.complete_until) return news;
+      if (page.complete_until) return added;
       cursor = page.cursor;
     }
   }
 
-  async #takeIn(books: Books, page: FeedPage, news: string[]): Promise<PartyEvent[]> {
+  async #takeIn(books: Books, page: FeedPage, added: string[]): Promise<PartyEvent[]> {
     const progress = await this.#progressIn(books);
     const before = { ...progress };
-    const reading = { books, progress, events: [], news };
+    const reading = { books, progress, events: [], added };
     for (const filing of page.filings) await this.#takeFiling(reading, filing);
     progress.cursor = page.cursor;
     if (page.complete_until) {
       const until = utc(page.complete_until);
       await this.#lapse(reading, until);
-      progress.isInUse = true;
+      await this.#endWithRetiredKeys(reading, until);
+      progress.isLedgerInUse = true;
       // Only its day is ever read, and an idle party should not write to its disk at each reading.
       if (until.slice(0, 10) !== before.completeUntil?.slice(0, 10)) progress.completeUntil = until;
     }
@@ -151,15 +180,28 @@ export class Feed {
     const at = utc(filing.filed_at);
     const known = address && (await books.filedAt(address));
     if (known) {
-      progress.isInUse ||= "hash" in known && known.by !== null;
+      progress.isLedgerInUse ||= "hash" in known && known.by !== null;
       return;
     }
     const take = filing.kind === "statement" ? this.#takeStatement : this.#takeAgreement;
     if (address && text && (await take.call(this, reading, text, { address, at }))) return;
     if (at <= (progress.newestHidden ?? "")) return;
+    // After a lost key, the recorder gives only the date, even of what this ledger signed and has the bundle of.
+    if (!address && (await this.#earlierFilings(reading)).has(at)) return;
     progress.newestHidden = at;
     this.#raiseUnknown(reading, { filed_at: at, address: address ?? null });
     if (!address) await this.#chargeOlderKeys(books, at);
+  }
+
+  async #earlierFilings(reading: Reading): Promise<Set<string>> {
+    reading.earlierFilings ??= new Set(
+      (await reading.books.select({ state: "agreed" }))
+        .flatMap(agreementsOf)
+        .flatMap(({ publicKey, filed }) =>
+          filed && publicKey !== this.party.signer.publicKey ? filed.at : [],
+        ),
+    );
+    return reading.earlierFilings;
   }
 
   /** False for a record that no party could have signed, such as one in the older format. */
@@ -168,7 +210,7 @@ export class Feed {
     if (!record) return false;
     const entry = await dealFor(reading.books, record, null);
     const { isSigned } = enter(entry, record, null, filed.at);
-    if (isSigned) reading.progress.isInUse = true;
+    if (isSigned) reading.progress.isLedgerInUse = true;
     else this.#raiseUnknown(reading, { filed_at: filed.at, address: filed.address }, idOf(entry));
     await this.#noteFiled(reading, entry, record.hash, text, filed);
     return true;
@@ -191,15 +233,15 @@ export class Feed {
     return true;
   }
 
-  async #noteFiled({ books, news }: Reading, entry: DealEntry, hash: string, record: string, filed: Filed) {
+  async #noteFiled({ books, added }: Reading, entry: DealEntry, hash: string, record: string, filed: Filed) {
     if (!markFiled(entry, hash, record, filed)) return;
     await books.save(entry);
     await books.addPending(hash, entry.key);
-    news.push(filed.address);
+    added.push(filed.address);
   }
 
   #raiseUnknown({ progress, events }: Reading, filing: UnknownFiling, deal?: string): void {
-    if (!progress.isInUse) return;
+    if (!progress.isLedgerInUse) return;
     progress.unknown = [...progress.unknown, filing].slice(-MAX_UNKNOWN_KEPT);
     const what = filing.address ? `The record ${filing.address}` : "A record with another key";
     events.push({
@@ -218,18 +260,39 @@ export class Feed {
     }
   }
 
-  async #lapse({ books, events }: Reading, until: string): Promise<void> {
-    for (const entry of await books.endingBefore(Date.parse(until))) {
-      for (const offer of offersThatAre(entry, "open", "awaiting_decision")) {
-        const { hash, fileBy, recorder } = offer;
-        if (!fileBy || utc(fileBy) >= until || recorder !== this.party.recorder) continue;
-        offer.hasLapsed = true;
-        await books.advance(hash, "done");
-        const message = `The offer ${hash} to or from ${entry.counterparty} was not filed by ${fileBy}, and has lapsed.`;
-        events.push({ type: "lapsed", deal: idOf(entry), signing_sha256: hash, message });
+  async #lapse(reading: Reading, until: string): Promise<void> {
+    for (const entry of await reading.books.endingBefore(Date.parse(until)))
+      for (const offer of offersThatAre(entry, "open", "awaiting_decision"))
+        if (offer.fileBy && utc(offer.fileBy) < until) await this.#end(reading, entry, offer, offer.fileBy);
+  }
+
+  /** An offer with no `file_by` ends with its key. The recorder has just seen the domain serve a later one. */
+  async #endWithRetiredKeys(reading: Reading, until: string): Promise<void> {
+    const { books, progress } = reading;
+    const retired = await books.shared(RETIRED_KEYS);
+    if (!retired || retired === progress.retiredKeys || retired.includes(this.party.signer.publicKey)) return;
+    progress.retiredKeys = retired;
+    for (const entry of await books.withOpenOffers())
+      for (const offer of offersThatAre(entry, "open")) {
+        if (offer.fileBy || !retired.includes(offer.publicKey)) continue;
+        // Another of the recorder's processes can remember the old key for a minute more.
+        offer.chargedOn ??= until.slice(0, 10);
+        await this.#end(reading, entry, offer, "the time its key was replaced");
       }
-      await books.save(entry);
-    }
+  }
+
+  async #end(
+    { books, events }: Reading,
+    entry: DealEntry,
+    offer: OfferEntry,
+    deadline: string,
+  ): Promise<void> {
+    if (offer.recorder !== this.party.recorder) return;
+    offer.hasLapsed = true;
+    await books.advance(offer.hash, "done");
+    await books.save(entry);
+    const message = `The offer ${offer.hash} to or from ${entry.counterparty} was not filed by ${deadline}, and has lapsed.`;
+    events.push({ type: "lapsed", deal: idOf(entry), signing_sha256: offer.hash, message });
   }
 }
 

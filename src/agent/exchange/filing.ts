@@ -40,21 +40,21 @@ const filesIn = ({ pinned }: Bundle) => Object.keys(pinned ?? {}).length;
 /** Each call takes a deal, and the signing hash of one of its offers or the address of one of its statements. */
 export class Filing {
   /** How many calls in this process are at work on each record. */
-  readonly #inHand = new Map<string, number>();
+  readonly #inProgress = new Map<string, number>();
 
   constructor(private readonly party: PartyContext) {}
 
-  isInHand(hash: string): boolean {
-    return this.#inHand.has(hash);
+  isInProgress(hash: string): boolean {
+    return this.#inProgress.has(hash);
   }
 
   /** Keeps the background from fetching a bundle that this work is about to get. */
-  async holding<T>(hash: string, work: () => Promise<T>): Promise<T> {
-    this.#inHand.set(hash, (this.#inHand.get(hash) ?? 0) + 1);
+  async whileInProgress<T>(hash: string, work: () => Promise<T>): Promise<T> {
+    this.#inProgress.set(hash, (this.#inProgress.get(hash) ?? 0) + 1);
     return work().finally(() => {
-      const others = (this.#inHand.get(hash) ?? 1) - 1;
-      if (others > 0) this.#inHand.set(hash, others);
-      else this.#inHand.delete(hash);
+      const others = (this.#inProgress.get(hash) ?? 1) - 1;
+      if (others > 0) this.#inProgress.set(hash, others);
+      else this.#inProgress.delete(hash);
     });
   }
 
@@ -77,7 +77,7 @@ export class Filing {
     signal: AbortSignal,
     seconds = BACKGROUND_SECONDS,
   ): Promise<{ evidence: SavedEvidence; entry: DealEntry }> {
-    return this.holding(hash, async () => {
+    return this.whileInProgress(hash, async () => {
       const saved = await this.#saved(recordIn(deal, hash).filed?.address);
       const fetched = saved ?? (await this.#fetch(deal, hash, signal, seconds));
       const parts = partsOf(fetched.bundle);
@@ -91,7 +91,7 @@ export class Filing {
     deal: DealEntry,
     hash: string,
     signal: AbortSignal,
-  ): Promise<SavedEvidence & { hasNews: boolean }> {
+  ): Promise<SavedEvidence & { hasProgressed: boolean }> {
     const { ledger, emit } = this.party;
     const { evidence: saved, entry } = await this.file(deal, hash, signal);
     const held = partsOf(saved.bundle);
@@ -103,7 +103,7 @@ export class Filing {
     const current = isFurther ? await this.#save(fetched, parts) : saved;
     if (isFurther) await ledger.transaction((books) => books.advance(hash, stageOf(parts)));
     const [bundle, { bitcoin }] = parts.bitcoin && gain >= 0 ? [fetched.bundle, parts] : [saved.bundle, held];
-    if (!bitcoin) return { ...current, hasNews: isFurther };
+    if (!bitcoin) return { ...current, hasProgressed: isFurther };
 
     // From the party's own source: the service could have made the header up.
     const block = await this.party.blockAt(bitcoin.height, signal);
@@ -119,14 +119,14 @@ export class Filing {
       const message = `Anchored ${hash} in ${describeBlock(block)}: ${evidence.file}`;
       emit({ type: "anchored", deal: idOf(entry), signing_sha256: hash, file: evidence.file, message });
     }
-    return { ...evidence, hasNews: true };
+    return { ...evidence, hasProgressed: true };
   }
 
   /** Over a wait of hours, a service or a Bitcoin source that fails is no reason to give up. */
   untilAnchored(deal: DealEntry, hash: string, signal: AbortSignal): Promise<SavedEvidence> {
     const notYet = new Unreachable("There is no block yet.");
     const attempt = async () => {
-      const { hasNews: _, ...evidence } = await this.complete(deal, hash, signal);
+      const { hasProgressed: _, ...evidence } = await this.complete(deal, hash, signal);
       if (evidence.report.block) return evidence;
       throw notYet;
     };

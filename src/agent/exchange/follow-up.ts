@@ -11,8 +11,7 @@ import { type Pending, STAGES } from "../ledger/books.js";
 import { filedIn, offerIn, stateOfOffer } from "../ledger/entry.js";
 import type { Exchange } from "./feed.js";
 
-const TICK_MS = 1000;
-const FEED = { firstSeconds: 2, maxSeconds: 300 };
+const MAX_FEED_PAUSE_SECONDS = 300;
 const AT_ONCE = 8;
 
 export class FollowUp {
@@ -20,15 +19,16 @@ export class FollowUp {
 
   constructor(private readonly party: Exchange) {}
 
-  /** Looks at the ledger every second, since another process may add to it. It keeps no process running. */
-  start(): void {
+  /** Looks at the ledger at each tick, since another process may add to it. It keeps no process running. */
+  start(tickSeconds: number): void {
     const { feed, closed } = this.party;
     let failures = 0;
-    repeat(closed, FEED.firstSeconds * 1000, async () => {
+    const backoff = { firstSeconds: 2 * tickSeconds, maxSeconds: MAX_FEED_PAUSE_SECONDS };
+    repeat(closed, backoff.firstSeconds, async () => {
       failures = (await feed.tryRead()) ? 0 : failures + 1;
-      return retryDelay(failures, FEED) * 1000;
+      return retryDelay(failures, backoff);
     });
-    repeat(closed, TICK_MS, () => this.runDue().then(() => TICK_MS));
+    repeat(closed, tickSeconds, () => this.runDue().then(() => tickSeconds));
   }
 
   /** Takes one step for each record that is due. Failures are events, and are tried again. */
@@ -45,9 +45,9 @@ export class FollowUp {
   }
 
   /**
-   * Fetches the bundles that the evidence folder lacks, and asks now for the blocks that the others lack. If other
-   * machines share the ledger, one of them may have followed a record to its block, so this folder's copies are brought
-   * up to date as well. Gives how many bundles the folder still lacks.
+   * Fetches the bundles that the evidence folder lacks, and takes the next step for every pending record, due or not.
+   * Another machine on the ledger may have followed a record to its block, so this folder's copies are brought up to
+   * date as well. Gives how many bundles the folder still lacks.
    */
   async updateFolder(): Promise<number> {
     const { ledger, folder } = this.party;
@@ -66,8 +66,10 @@ export class FollowUp {
       else if (ledger.spansMachines && !(await readSavedBundle(path))?.bitcoin)
         await this.#step({ ...record, stage: STAGES.sealed });
     });
-    const unanchored = await ledger.transaction((books) => books.pendingAt(STAGES.sealed, STAGES.stamped));
-    await Promise.all(unanchored.map((pending) => this.#step(pending)));
+    const onFile = new Set(records.map(({ hash }) => hash));
+    const pending = await ledger.transaction((books) => books.pendingAt(...Object.values(STAGES)));
+    const untried = pending.filter(({ hash, stage }) => stage !== STAGES.unsaved || !onFile.has(hash));
+    await Promise.all(untried.map((each) => this.#step(each)));
     const saved = new Set(await readdir(folder));
     return records.filter(({ path }) => !saved.has(basename(path))).length;
   }
@@ -77,10 +79,10 @@ export class FollowUp {
     const start = Date.now();
     while (!closed.aborted) {
       const due = await ledger.transaction((books) => books.takeDue(stage, start, AT_ONCE));
-      const news = await Promise.all(due.map((pending) => this.#step(pending)));
+      const progressed = await Promise.all(due.map((pending) => this.#step(pending)));
       if (due.length < AT_ONCE) return;
-      // A log is stamped and anchored in order, so what was filed after most of these has no news either.
-      const waiting = due.filter((_, index) => news[index] === false).map(({ since }) => since);
+      // A log is stamped and anchored in order, so what was filed after most of these has not progressed either.
+      const waiting = due.filter((_, index) => progressed[index] === false).map(({ since }) => since);
       const middle = waiting.sort((a, b) => a - b)[AT_ONCE / 2];
       if (middle) await ledger.transaction((books) => books.putOffLater(stage, start, middle));
     }
@@ -96,10 +98,10 @@ export class FollowUp {
       if (stage !== STAGES.unsaved)
         return (
           (await filing.mayHaveMore(entry, hash, stage, closed)) &&
-          (await filing.complete(entry, hash, closed)).hasNews
+          (await filing.complete(entry, hash, closed)).hasProgressed
         );
       if (offer && !offer.filed && stateOfOffer(entry, offer) !== "open") await giveUp();
-      else if (onlyIfFiled ? !offer || offer.filed : !filing.isInHand(hash))
+      else if (onlyIfFiled ? !offer || offer.filed : !filing.isInProgress(hash))
         await filing.file(entry, hash, closed);
       return true;
     }).catch(async (error) => {
@@ -117,6 +119,6 @@ export class FollowUp {
 }
 
 /** `work` never throws, and gives the pause before its next run. */
-function repeat(closed: AbortSignal, pauseMs: number, work: () => Promise<number>): void {
-  setTimeout(async () => closed.aborted || repeat(closed, await work(), work), pauseMs).unref();
+function repeat(closed: AbortSignal, pauseSeconds: number, work: () => Promise<number>): void {
+  setTimeout(async () => closed.aborted || repeat(closed, await work(), work), pauseSeconds * 1000).unref();
 }

@@ -1,13 +1,13 @@
-// The calls that strike a deal: `propose`, and `accept` or `decline` for an offer that waits.
+// The calls that make a deal: `propose`, and `accept` or `decline` for an offer that waits.
 
-import { messageOf } from "../../core/base/display.js";
+import { counted, messageOf } from "../../core/base/display.js";
 import { hasCode, InputError } from "../../core/base/errors.js";
 import { readJson } from "../../core/base/json.js";
 import { canonicalJson } from "../../core/records/agreement/canonical.js";
 import { causeOf, Unreachable } from "../../net/unreachable.js";
 import type { Reply } from "../a2a/reply.js";
 import { type Deal, dealOf, findDeal } from "../deal.js";
-import { DeclinedError, inQuotes, PendingError, shortened, withOpenOffer } from "../errors.js";
+import { DeclinedError, inQuotes, offerLapsed, PendingError, shortened, withOpenOffer } from "../errors.js";
 import {
   type DealEntry,
   idOf,
@@ -17,6 +17,7 @@ import {
   stateOfOffer,
 } from "../ledger/entry.js";
 import { checkLimits } from "../ledger/limits.js";
+import { unlessAborted } from "../profile/shared-get.js";
 import { checkOffer, requireFileable, requireSignedBy } from "./checks.js";
 import type { Exchange } from "./feed.js";
 import type { SavedEvidence } from "./filing.js";
@@ -38,7 +39,7 @@ export interface Agreed extends SavedEvidence {
 }
 
 /** An offer, and its deal as it was last read. */
-interface Held {
+interface OfferInDeal {
   entry: DealEntry;
   offer: OfferEntry;
 }
@@ -71,11 +72,11 @@ export class Proposer {
     };
     try {
       signal.throwIfAborted();
-      const placed = await placeOrder(this.party, request, true);
+      const placed = await unlessAborted(placeOrder(this.party, request, true), signal);
       call.entry = placed.entry;
       const outcomeIn = (entry: DealEntry) => agreementFor(placed, entry);
-      const strike = () => this.#negotiate(placed, call);
-      const agreed = await this.#conclude(placed.entry, outcomeIn, strike, call).catch(async (error) => {
+      const getSigned = () => this.#negotiate(placed, call);
+      const agreed = await this.#conclude(placed.entry, outcomeIn, getSigned, call).catch(async (error) => {
         if (hasCode(error, "declined", "id_used")) await forgetRequest(placed);
         throw error;
       });
@@ -112,18 +113,17 @@ export class Proposer {
         if (stateOfOffer(now, current) === "superseded") throw idUsed(now);
         return current.filed && current;
       };
-      const strike = async () => {
+      const getSigned = async () => {
         if (offer.isSigned) return { entry, offer };
         const record = readRecord(offer.record, domain);
         requireFileable(this.party, record);
-        const permit = await permitToSign(this.party, record);
-        signal.throwIfAborted();
+        const permit = await unlessAborted(permitToSign(this.party, record), signal);
         call.entry = await permit.sign();
         const message = `Signed ${offer.hash}, proposed by ${entry.counterparty}.`;
         this.party.emit({ type: "signed", deal: idOf(entry), signing_sha256: offer.hash, message });
         return { entry: call.entry, offer };
       };
-      return await this.#conclude(entry, outcomeIn, strike, call);
+      return await this.#conclude(entry, outcomeIn, getSigned, call);
     } catch (error) {
       throw await this.#explained(error, call);
     }
@@ -152,17 +152,17 @@ export class Proposer {
   }
 
   /**
-   * Gives the agreement that `outcomeIn` finds on file, or else files the one that `strike` gets signed. Whatever
+   * Gives the agreement that `outcomeIn` finds on file, or else files the one that `getSigned` gives. Whatever
    * fails, the recorder has the last word: the other party may have filed this offer or an earlier one meanwhile.
    */
   async #conclude(
     entry: DealEntry,
     outcomeIn: (entry: DealEntry) => OfferEntry | undefined,
-    strike: () => Promise<Held>,
+    getSigned: () => Promise<OfferInDeal>,
     { until, signal }: Call,
   ): Promise<Agreed> {
     const { filing, feed, ledger, folder } = this.party;
-    const file = async ({ entry, offer: { hash } }: Held) => ({
+    const file = async ({ entry, offer: { hash } }: OfferInDeal) => ({
       hash,
       ...(await filing.file(entry, hash, signal, FILING_SECONDS).catch((cause) => {
         signal.throwIfAborted();
@@ -176,12 +176,12 @@ export class Proposer {
     const known = outcomeIn(entry);
     const filed = await (known
       ? file({ entry, offer: known })
-      : strike()
+      : getSigned()
           .then(file)
           .catch(async (error) => {
-            signal.throwIfAborted();
+            if (signal.aborted) throw error instanceof PendingError ? error : signal.reason;
             if ((await ledger.change(entry.key)).offers.some(({ isSigned }) => isSigned))
-              await feed.tryRead();
+              await feed.tryRead(signal);
             const now = await ledger.change(entry.key);
             const offer = outcomeIn(now);
             if (!offer) throw error;
@@ -212,29 +212,39 @@ export class Proposer {
   }
 
   /** The order's offer with both signatures. */
-  async #negotiate(placed: PlacedOrder, call: Call): Promise<Held> {
+  async #negotiate(placed: PlacedOrder, call: Call): Promise<OfferInDeal> {
     const held = await this.#offer(placed, call.signal);
     call.entry = held.entry;
     if (held.offer.hasBothSignatures) return held;
-    return this.party.filing.holding(held.offer.hash, () => this.#send(held, placed.order, call.signal));
+    return this.party.filing.whileInProgress(held.offer.hash, () =>
+      this.#send(held, placed.order, call.signal),
+    );
   }
 
-  async #send({ entry, offer }: Held, { to, disclosure }: Order, signal: AbortSignal): Promise<Held> {
+  async #send(
+    { entry, offer }: OfferInDeal,
+    { to, disclosure }: Order,
+    signal: AbortSignal,
+  ): Promise<OfferInDeal> {
     const { ledger, others, emit, domain } = this.party;
     const noAnswer = (why: string) =>
       new Unreachable(
         `${to} gave no answer: ${why}\nPropose the same again to resend it; that makes no second agreement.`,
       );
+    const onDeferred = () => {
+      const message = `${to} will decide later. Waiting up to ${counted(this.answerSeconds, "second")} for its answer.`;
+      emit({ type: "deferred", deal: idOf(entry), signing_sha256: offer.hash, message });
+    };
     signal.throwIfAborted();
     const reply = await others
-      .send(to, { record: offer.record, disclosure }, { seconds: this.answerSeconds, signal })
+      .send(to, { record: offer.record, disclosure }, { seconds: this.answerSeconds, signal, onDeferred })
       .catch((error) => {
         signal.throwIfAborted();
         throw noAnswer(inQuotes(causeOf(error)));
       });
     if (reply.outcome === "undecided")
       throw noAnswer(`it has not decided. It says: ${inQuotes(reply.reason)}`);
-    if (reply.outcome === "deferred") throw new PendingError(to);
+    if (reply.outcome === "deferred") throw new PendingError(to, signal.reason);
     if (reply.outcome === "declined") throw await this.#declined({ entry, offer }, reply, signal);
 
     const record = await countersigned(offer.record, reply.record, [domain, to]).catch((error) => {
@@ -256,23 +266,23 @@ export class Proposer {
   }
 
   /** The open offer that an earlier or simultaneous call made for this order, or else a new one. */
-  async #offer(placed: PlacedOrder, signal: AbortSignal): Promise<Held> {
-    const { domain, now } = this.party;
+  async #offer(placed: PlacedOrder, signal: AbortSignal): Promise<OfferInDeal> {
+    const { domain, signer, now } = this.party;
     const resumable = (entry: DealEntry) =>
       offersThatAre(entry, "open").find((offer) => {
-        const { by, fileBy, refusal } = offer;
+        const { by, publicKey, fileBy, refusal } = offer;
         const counter = offerIn(entry, refusal?.counter);
         // After a plain no, asking again is a new offer. After a counter-offer, it gets the same answer.
         const isAnswered = refusal && !(counter && stateOfOffer(entry, counter) === "awaiting_decision");
         const hasTime = !fileBy || Date.parse(fileBy) > now().getTime();
-        return by === domain && !isAnswered && hasTime && isOfferFor(placed, offer);
+        const isOwn = by === domain && publicKey === signer.publicKey;
+        return isOwn && !isAnswered && hasTime && isOfferFor(placed, offer);
       });
     const earlier = resumable(placed.entry);
     if (earlier) return { entry: placed.entry, offer: earlier };
 
     const record = await this.#draft(placed, signal);
-    const permit = await permitToSign(this.party, record);
-    signal.throwIfAborted();
+    const permit = await unlessAborted(permitToSign(this.party, record), signal);
     let other: OfferEntry | undefined;
     const entry = await permit.sign((current) => {
       other = resumable(current);
@@ -284,7 +294,11 @@ export class Proposer {
   }
 
   /** The offer stays open: whatever the other party says now, it can countersign it until it ends. */
-  async #declined({ entry, offer }: Held, reply: Reply & { outcome: "declined" }, signal: AbortSignal) {
+  async #declined(
+    { entry, offer }: OfferInDeal,
+    reply: Reply & { outcome: "declined" },
+    signal: AbortSignal,
+  ) {
     const { ledger, emit } = this.party;
     const reason = shortened(reply.reason);
     const about = { deal: idOf(entry), signing_sha256: offer.hash };
@@ -357,7 +371,7 @@ function offerToAccept(entry: DealEntry, name: string): OfferEntry {
 
 const nothingWaits = (entry: DealEntry, last: OfferEntry | undefined) =>
   last?.hasLapsed
-    ? new InputError("offer_lapsed", `The offer had to be filed by ${last.fileBy}.`)
+    ? offerLapsed(last.fileBy)
     : new InputError(
         "not_ready",
         `No offer of ${entry.counterparty} awaits a decision in the deal ${idOf(entry)}.`,

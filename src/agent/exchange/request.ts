@@ -15,6 +15,7 @@ import {
   openObject,
   valueOrThrow,
 } from "../../core/base/shape.js";
+import { readPayment } from "../../core/payments/read.js";
 import { canonicalJson } from "../../core/records/agreement/canonical.js";
 import { draftAgreement } from "../../core/records/agreement/draft.js";
 import type { Role } from "../../core/records/agreement/read-draft.js";
@@ -51,8 +52,8 @@ export interface NewDealRequest {
   id?: string;
   /** For how many seconds the offer can be filed. */
   fileWithin?: number;
-  /** A payment that was made beforehand. It is declared, and nobody verifies it. */
-  upstream?: { protocol: string; reference: string };
+  /** A payment that was made beforehand, as `readPayment` takes or gives it. It is declared, and nobody verifies it. */
+  upstream?: Parameters<typeof readPayment>[0];
   /** The content of the page at `disclosure_url`. The record pins its hash, and the bundle holds it. */
   disclosure?: string | Uint8Array;
   /** The deal whose agreement this one replaces. */
@@ -81,6 +82,11 @@ const OrderId = v.pipe(
   v.check((id) => id.isWellFormed() && !/\p{Cc}/u.test(id), "must not hold control characters"),
 );
 
+function upstreamOf(payment: unknown): { protocol: string; reference: string } {
+  const { protocol, reference } = readPayment(payment as NonNullable<NewDealRequest["upstream"]>);
+  return { protocol, reference };
+}
+
 const NewDealShape = closedObject({
   to: DomainName,
   role: oneOf("payer", "payee", "peer"),
@@ -88,7 +94,7 @@ const NewDealShape = closedObject({
   publication: v.optional(oneOf("public", "private")),
   id: v.optional(OrderId),
   fileWithin: v.optional(FileWithin),
-  upstream: v.optional(closedObject({ protocol: AnyString, reference: AnyString })),
+  upstream: v.optional(v.pipe(v.unknown(), v.transform(upstreamOf))),
   disclosure: v.optional(
     v.union([v.pipe(AnyString, v.transform(toUtf8)), v.instance(Uint8Array)], "must be text or bytes"),
   ),

@@ -1,6 +1,7 @@
 // The only place where a party's key signs an agreement, so none is signed without being counted and written down.
 import { InputError } from "../../core/base/errors.js";
 import { type SignedAgreement, signAgreement } from "../../core/records/agreement/sign.js";
+import { offerLapsed } from "../errors.js";
 import type { Books } from "../ledger/books.js";
 import { BudgetError, requireWithinBudget } from "../ledger/budget.js";
 import {
@@ -84,9 +85,9 @@ function requireReplaceable(entry: DealEntry, replaced: string, { draft, own }: 
 }
 
 /** Runs in the signature's transaction, once the record is in its deal. If it returns false, nothing is signed. */
-export type Prepare = (entry: DealEntry, books: Books) => boolean | Promise<boolean>;
+type Prepare = (entry: DealEntry, books: Books) => boolean | Promise<boolean>;
 
-export interface Permit {
+interface Permit {
   /** The deal with the record in it. None of this is saved yet. */
   entry: DealEntry;
   /** Gives the deal once the signature is durable in it. The rules and limits are checked again, in that transaction. */
@@ -121,7 +122,7 @@ export async function permitToSign(party: Exchange, record: OwnRecord): Promise<
     return entry;
   };
   // Offers may have lapsed, a day may have begun, or the amended agreement may have been filed, since the last reading.
-  const writeWithNews = (signed?: string, prepare?: Prepare) => {
+  const writeOrRetry = (signed?: string, prepare?: Prepare) => {
     const attempt = () => ledger.transaction((books) => write(books, signed, prepare));
     return attempt().catch(async (error) => {
       if (!(error instanceof BudgetError) && error.code !== "not_found") throw error;
@@ -131,10 +132,10 @@ export async function permitToSign(party: Exchange, record: OwnRecord): Promise<
   };
 
   return {
-    entry: await writeWithNews(),
+    entry: await writeOrRetry(),
     // The signature stays in this function unless its transaction commits.
     sign: async (prepare) =>
-      writeWithNews((await signAgreement(record.text, signer, { domain })).text, prepare),
+      writeOrRetry((await signAgreement(record.text, signer, { domain })).text, prepare),
   };
 }
 
@@ -158,8 +159,7 @@ async function requireWalked(
 async function requireSignable({ signer }: Exchange, books: Books, entry: DealEntry, offer: OfferEntry) {
   const state = stateOfOffer(entry, offer);
   if (state === "superseded") throw idUsed(entry);
-  if (state === "lapsed")
-    throw new InputError("offer_lapsed", `The offer had to be filed by ${offer.fileBy}.`);
+  if (state === "lapsed") throw offerLapsed(offer.fileBy);
   if (state === "declined") throw refused("This party has already declined this offer.");
   if (offersThatAre(entry, "open").some((open) => !excludeEachOther(open, offer)))
     throw refused("This party has signed another offer for this deal, and both could be filed.");
@@ -168,7 +168,10 @@ async function requireSignable({ signer }: Exchange, books: Books, entry: DealEn
 
 export async function requireCurrentKey(books: Books, publicKey: string): Promise<void> {
   if ((await books.shared(RETIRED_KEYS))?.split(" ").includes(publicKey))
-    throw new InputError("wrong_key", "This party's key has been replaced. Start it with its new key.");
+    throw new InputError(
+      "wrong_key",
+      "This party's key has been replaced. Start it with its new key, or repeat the rotation if that was interrupted.",
+    );
 }
 
 export interface SignedRecord extends Pick<SignedAgreement, "counterparty_key_checked" | "caveat"> {

@@ -4,6 +4,7 @@ import { ServiceError } from "../../client/client.js";
 import { messageOf } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { wholeSeconds } from "../../core/base/instant.js";
+import { MAX_JSON_BYTES } from "../../core/base/json.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import {
   AnyString,
@@ -16,7 +17,7 @@ import {
 } from "../../core/base/shape.js";
 import { readPayment } from "../../core/payments/read.js";
 import { canonicalJson } from "../../core/records/agreement/canonical.js";
-import { writeDealFile } from "../../core/records/bundle.js";
+import { type Bundle, writeDealFile } from "../../core/records/bundle.js";
 import {
   readStatement,
   STATEMENT_TYPES,
@@ -34,6 +35,7 @@ import {
   idOf,
   type StatementEntry,
 } from "../ledger/entry.js";
+import { unlessAborted } from "../profile/shared-get.js";
 import type { Exchange } from "./feed.js";
 import { partsOf } from "./filing.js";
 import { requireCurrentKey } from "./signing.js";
@@ -87,7 +89,7 @@ export async function state(
 ): Promise<Stated> {
   const { type, text, files } = valueOrThrow(fitShape(RequestShape, request));
   const attempt = async () => {
-    await party.feed.read();
+    await unlessAborted(party.feed.read(), signal);
     const deal = await agreedDeal(party, name);
     const paymentReference = agreementsOf(deal).map((agreement) => agreement.paymentReference);
     const payment =
@@ -174,16 +176,38 @@ export async function exportDeal(party: Exchange, name: string): Promise<{ addre
   const { feed, filing, closed, emit } = party;
   const isOnline = await feed.tryRead();
   const entry = await agreedDeal(party, name);
+  const warn = (message: string) => emit({ type: "problem", deal: idOf(entry), message });
   const saved = [];
   for (const { hash } of filedIn(entry)) {
     // Also a bundle that has its block, since witnesses may have cosigned after that.
     if (isOnline)
-      await filing.complete(entry, hash, closed).catch((error) => {
-        const message = `Could not update the bundle of ${hash}: ${messageOf(error)}`;
-        emit({ type: "problem", deal: idOf(entry), message });
-      });
+      await filing
+        .complete(entry, hash, closed)
+        .catch((error) => warn(`Could not update the bundle of ${hash}: ${messageOf(error)}`));
     saved.push((await filing.file(entry, hash, closed)).evidence);
   }
   const bundles = saved.map(({ bundle }) => partsOf(bundle)).sort((a, b) => a.log.index - b.log.index);
-  return { address: saved[0]?.address ?? "", text: writeDealFile(bundles) };
+  return { address: saved[0]?.address ?? "", text: dealFileWithin(MAX_JSON_BYTES, bundles, warn) };
+}
+
+/** A verifier reads only so much, and the other party chooses much of what a deal holds. */
+export function dealFileWithin(limit: number, bundles: Bundle[], warn: (message: string) => void): string {
+  const whole = writeDealFile(bundles);
+  if (whole.length <= limit) return whole;
+  // A pinned file need be in only the first bundle that pins it.
+  const included = new Set<string>();
+  const isFirst = ([sha256]: [string, string]) => !included.has(sha256) && included.add(sha256);
+  const shared = writeDealFile(
+    bundles.map(({ pinned, ...bundle }) => ({
+      ...bundle,
+      pinned: pinned && Object.fromEntries(Object.entries(pinned).filter(isFirst)),
+    })),
+  );
+  if (shared.length <= limit) return shared;
+  const bare = writeDealFile(bundles.map(({ pinned: _, ...bundle }) => bundle));
+  const advice = "Hand over the deal's bundles from the evidence folder";
+  if (bare.length > limit)
+    throw new InputError("too_large", `This deal is larger than a verifier reads as one file. ${advice}.`);
+  warn(`The pinned files were left out, since a verifier would not read so large a file. ${advice} too.`);
+  return bare;
 }

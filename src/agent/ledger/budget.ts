@@ -9,7 +9,7 @@ export interface CurrencyBudget {
   each: string | null;
   per_day: string | null;
   per_month: string | null;
-  /** Held by offers that this party has signed, and that can still be filed. */
+  /** OfferInDeal by offers that this party has signed, and that can still be filed. */
   open: string;
   spent_today: string;
   spent_this_month: string;

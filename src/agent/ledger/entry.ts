@@ -100,7 +100,7 @@ export function recordIn(entry: DealEntry, hash: string): { record: string; file
   throw new RangeError(`The deal ${entry.key} does not hold ${hash}.`);
 }
 
-/** Notes that the recorder has filed a record of the deal, unless that is known. Gives whether it is news. */
+/** Notes that the recorder has filed a record of the deal, unless that is known. Gives false if it was. */
 export function markFiled(entry: DealEntry, hash: string, record: string, filed: Filed): boolean {
   if (recordIn(entry, hash).filed) return false;
   const offer = offerIn(entry, hash);

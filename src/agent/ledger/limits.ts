@@ -93,6 +93,10 @@ export function checkLimits(limits: Limits, record: OwnRecord): void {
   }
 }
 
+const Figure = v.nullish(v.union([v.number(), Amount]));
+/** The format's rules let any text stand in these. */
+const ReadableFee = v.object({ amount: Figure, amount_minor_units: Figure, currency: v.nullish(Currency) });
+
 /** What a record can commit a party to besides its price. */
 function checkOtherCommitments(limits: Limits, { draft, own }: OwnRecord): void {
   const { unknown_members: members, recorder, record_paid_by: paidBy } = draft;
@@ -106,6 +110,7 @@ function checkOtherCommitments(limits: Limits, { draft, own }: OwnRecord): void 
         : "",
     );
   }
+  if (!v.is(ReadableFee, recorder.fee)) throw new LimitError("the recorder's fee cannot be read");
   if (recorder.fee.basis !== "none" && [own.domain, "both"].includes(paidBy))
     throw new LimitError(`${own.domain} would pay a recorder's fee, which the limits do not list`);
   const [publication, publications] = [draft.publication ?? "unlisted", limits.publication ?? PUBLICATIONS];

@@ -49,6 +49,8 @@ const MEASURER_SECONDS = 60;
 export function isWalkedBy({ walk }: Conduct, measurers: readonly string[]): boolean {
   const measurer = walk?.measurer.domain;
   if (!measurer || !measurers.some((listed) => isUnder(measurer, listed)) || !walk.same_key) return false;
+  // A party on a subdomain of a listed measurer could otherwise walk itself.
+  if (isUnder(measurer, walk.subject)) return false;
   if (walk.signed_by_measurer !== null) return walk.signed_by_measurer;
   throw new Unreachable(`Could not fetch the key of the measurer ${measurer}.`);
 }

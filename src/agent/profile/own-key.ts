@@ -5,11 +5,13 @@ import type { Signer } from "../../core/base/ed25519.js";
 import { InputError } from "../../core/base/errors.js";
 import { type Handover, readChain, signHandover } from "../../core/records/agreement/succession.js";
 import { tipHeight } from "../../net/bitcoin.js";
-import { retryDelay } from "../../net/retry.js";
+import { retryDelay, retrying } from "../../net/retry.js";
 import { readNetworkSettings } from "../../net/settings.js";
+import { Unreachable } from "../../net/unreachable.js";
 import type { Identity } from "./identity.js";
 import type { ProfileRuntime } from "./profile.js";
 
+const POLLING = { firstSeconds: 0.25, maxSeconds: 60 };
 const SUCCESSION = "succession";
 /** The ledger reads this in the transaction that records a signature, and refuses these keys. */
 export const RETIRED_KEYS = "retired-keys";
@@ -44,7 +46,7 @@ const keysIn = (chain: Handover[]) =>
 export class OwnKey {
   constructor(
     private readonly identity: Identity,
-    private readonly surroundings: ProfileRuntime,
+    private readonly runtime: ProfileRuntime,
   ) {}
 
   /** A process whose key has been replaced serves the new one, so that a change needs no restart to take effect. */
@@ -70,7 +72,7 @@ export class OwnKey {
     [old, next]: [Signer, Signer],
     onDomain: string | undefined,
     unfinished: () => Promise<Unfinished>,
-    { compromised, lost, onWait, signal = this.surroundings.closed }: RotateOptions,
+    { compromised, lost, onWait, signal = this.runtime.closed }: RotateOptions,
   ): Promise<ServedKey> {
     const served = await this.served();
     const chain = served.succession ?? [];
@@ -94,10 +96,10 @@ export class OwnKey {
     if (lost && !compromised)
       throw new InputError("bad_option", "A lost key can only be replaced as compromised.");
 
-    const { bitcoin } = readNetworkSettings(this.surroundings.environment);
+    const { bitcoin } = readNetworkSettings(this.runtime.environment);
     const untilSettled = waiter(unfinished, onWait, signal);
     if (!compromised) await untilSettled();
-    const wasRetired = (await this.surroundings.shared.read(RETIRED_KEYS))?.includes(old.publicKey);
+    const wasRetired = (await this.runtime.shared.read(RETIRED_KEYS))?.includes(old.publicKey);
     await this.#changeRetired((keys) => [...keys, old.publicKey]);
     try {
       // Another process may have signed since the last look. From here on, none can.
@@ -121,18 +123,18 @@ export class OwnKey {
   }
 
   async #chain(): Promise<Handover[]> {
-    return chainIn(await this.surroundings.shared.read(SUCCESSION));
+    return chainIn(await this.runtime.shared.read(SUCCESSION));
   }
 
   async #store(chain: Handover[], replaces: (held: Handover[]) => boolean): Promise<void> {
-    const stored = await this.surroundings.shared.update(SUCCESSION, (old) =>
+    const stored = await this.runtime.shared.update(SUCCESSION, (old) =>
       JSON.stringify(replaces(chainIn(old)) ? chain : chainIn(old)),
     );
     await this.#changeRetired((keys) => [...keys, ...retiredIn(chainIn(stored))]);
   }
 
   #changeRetired(change: (keys: string[]) => string[]): Promise<string> {
-    return this.surroundings.shared.update(RETIRED_KEYS, (old) =>
+    return this.runtime.shared.update(RETIRED_KEYS, (old) =>
       [...new Set(change(old ? old.split(" ") : []))].join(" "),
     );
   }
@@ -143,9 +145,16 @@ const retiredIn = (chain: Handover[]) => chain.map((handover) => handover.old_pu
 /** The function that it gives waits until no offer is open and every filing has a block, and gives the highest. */
 function waiter(unfinished: () => Promise<Unfinished>, onWait: RotateOptions["onWait"], signal: AbortSignal) {
   let said = "";
+  // Over a wait of hours, a recorder that is down for a while is no reason to give up.
+  const shouldRetry = (error: Error) => said !== "" && error instanceof Unreachable;
+  const onRetry = (why: string) => onWait?.(why);
   return async (): Promise<number> => {
-    for (let looks = 0; ; looks++) {
-      const { open, unanchored, highestBlock = 0 } = await unfinished();
+    for (let polls = 0; ; polls++) {
+      const {
+        open,
+        unanchored,
+        highestBlock = 0,
+      } = await retrying(unfinished, { ...POLLING, patienceSeconds: Infinity, signal, shouldRetry, onRetry });
       // An offer with no end cannot be waited for. It ends with the key.
       const ends = open.flatMap(({ file_by }) => file_by ?? []).toSorted();
       const reasons = [
@@ -158,7 +167,7 @@ function waiter(unfinished: () => Promise<Unfinished>, onWait: RotateOptions["on
       const what = `Waiting for ${reasons.join(", and for ")}.`;
       if (what !== said) onWait?.(what);
       said = what;
-      await sleep(1000 * retryDelay(looks, { firstSeconds: 0.25, maxSeconds: 60 }), undefined, { signal });
+      await sleep(1000 * retryDelay(polls, POLLING), undefined, { signal });
     }
   };
 }

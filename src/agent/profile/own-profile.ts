@@ -60,7 +60,7 @@ export class OwnProfile {
 
   private constructor(
     private readonly identity: Identity,
-    private readonly surroundings: ProfileRuntime,
+    private readonly runtime: ProfileRuntime,
   ) {
     const { domain, publicKey, recorder, card } = identity;
     this.domain = domain;
@@ -68,17 +68,17 @@ export class OwnProfile {
     this.recorders = [recorder];
     this.#origin = `https://${domain}`;
     this.endpoint = endpointAmong(card?.supportedInterfaces)?.url ?? this.#origin + PATHS.endpoint;
-    this.#sandbox = domain.endsWith(".example") ? surroundings.environment.CHIROGRAPH_SANDBOX : undefined;
-    this.#reader = new Counterparties(surroundings.dialler, surroundings.closed);
-    this.#key = new OwnKey(identity, surroundings);
-    this.#walk = new OwnWalk(identity, surroundings, this.#key, () => this.#publishInSandbox());
+    this.#sandbox = domain.endsWith(".example") ? runtime.environment.CHIROGRAPH_SANDBOX : undefined;
+    this.#reader = new Counterparties(runtime.dialler, runtime.closed);
+    this.#key = new OwnKey(identity, runtime);
+    this.#walk = new OwnWalk(identity, runtime, this.#key, () => this.#publishInSandbox());
     this.#noHistory = noHistoryOf(domain);
   }
 
-  static async open(identity: Identity, surroundings: ProfileRuntime): Promise<OwnProfile> {
-    const own = new OwnProfile(identity, surroundings);
+  static async open(identity: Identity, runtime: ProfileRuntime): Promise<OwnProfile> {
+    const own = new OwnProfile(identity, runtime);
     if (!identity.signCard && [identity.card?.signatures ?? []].flat().length > 0)
-      surroundings.report(
+      runtime.report(
         "The card's signatures were left out, because they do not cover the party's extension. Give signCard to sign the finished card.",
       );
     const broken = identity.succession !== undefined && (await own.#key.adopt(identity.succession));
@@ -110,7 +110,7 @@ export class OwnProfile {
     if (isFromParty) return this.#awaitWalk();
     this.#renewalTimer ??= setTimeout(() => {
       this.#renewalTimer = undefined;
-      if (!this.surroundings.closed.aborted) void this.#walk.renew();
+      if (!this.runtime.closed.aborted) void this.#walk.renew();
     }, WALKER_SECONDS * 1000).unref();
   }
 
@@ -131,7 +131,7 @@ export class OwnProfile {
 
   /** A card that this party used recently enough for an offer that pins it to be open. */
   async earlier(cardSha256: string): Promise<Profile | undefined> {
-    const { shared, now } = this.surroundings;
+    const { shared, now } = this.runtime;
     const { success, output } = v.safeParse(EarlierShape, await shared.read(`card ${cardSha256}`));
     if (!success || now().getTime() - output.used_at > HONOURED_MS) return undefined;
     const { url, base64, measuredBy } = output.conduct;
@@ -140,7 +140,7 @@ export class OwnProfile {
 
   /** Serves plain HTTP until the party is closed, and returns the port. */
   async listen(fetch: FetchHandler, wanted: number, host = "127.0.0.1"): Promise<number> {
-    const port = await serve(fetch, wanted, host, this.surroundings.closed);
+    const port = await serve(fetch, wanted, host, this.runtime.closed);
     await this.#publishInSandbox(port);
     if (this.#sandbox) await this.#awaitWalk();
     // The proxy in front may not be ready yet.
@@ -158,7 +158,7 @@ export class OwnProfile {
   /** A static host keeps the key's history when the ledger is lost. Gives the served key, if it can be fetched. */
   async #adoptServedChain(): Promise<string | undefined> {
     const document = await this.#reader
-      .keyDocument(this.domain, this.#origin + PATHS.key, this.surroundings.closed)
+      .keyDocument(this.domain, this.#origin + PATHS.key, this.runtime.closed)
       .catch(() => undefined);
     if (document?.succession) await this.#key.adopt(document.succession);
     return document?.public_key_ed25519_b64;
@@ -187,13 +187,11 @@ export class OwnProfile {
   /** A party may be unable to reach its own public address. If others cannot either, they will say so. */
   async #onDomain(own: Profile, pinnedCard?: string): Promise<Profile> {
     if (performance.now() < this.#unreachableUntil) return own;
-    const found = await this.#reader
-      .profile(this.domain, this.surroundings.closed, pinnedCard)
-      .catch((error) => {
-        if (error instanceof Unreachable)
-          this.#unreachableUntil = performance.now() + UNREACHABLE_SECONDS * 1000;
-        return own;
-      });
+    const found = await this.#reader.profile(this.domain, this.runtime.closed, pinnedCard).catch((error) => {
+      if (error instanceof Unreachable)
+        this.#unreachableUntil = performance.now() + UNREACHABLE_SECONDS * 1000;
+      return own;
+    });
     if (found.publicKey === this.publicKey) return found;
     throw new InputError(
       "wrong_key",
@@ -209,7 +207,7 @@ export class OwnProfile {
 
   readonly #profileWith = memoize(
     async (version: Version): Promise<Profile> => {
-      const { shared, now } = this.surroundings;
+      const { shared, now } = this.runtime;
       const { domain, recorders } = this;
       const declaration = this.#declarationWith(version);
       const content = { ...version, domain, keyUrl: this.#origin + PATHS.key, recorders, declaration };
@@ -228,7 +226,7 @@ export class OwnProfile {
     },
     {
       key: ({ conduct, measurer }) =>
-        `${conduct.sha256} ${measurer} ${Math.floor(this.surroundings.now().getTime() / DAY_MS)}`,
+        `${conduct.sha256} ${measurer} ${Math.floor(this.runtime.now().getTime() / DAY_MS)}`,
       max: 4,
     },
   );
@@ -241,7 +239,7 @@ export class OwnProfile {
     const { signatures } = await signCard(structuredClone(card) as unknown as AgentCard);
     const signers = signatures.map((each) => ({ ...each, signature: undefined }));
     const name = `card signatures ${sha256Hex(JSON.stringify([card, signers]))}`;
-    const first = await this.surroundings.shared.update(name, (old) => old ?? JSON.stringify(signatures));
+    const first = await this.runtime.shared.update(name, (old) => old ?? JSON.stringify(signatures));
     return jsonBytes({ ...card, signatures: JSON.parse(first) });
   }
 

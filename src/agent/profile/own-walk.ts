@@ -67,7 +67,7 @@ export class OwnWalk {
   /** `onChange` is called whenever the card has changed. */
   constructor(
     private readonly identity: Identity,
-    private readonly surroundings: ProfileRuntime,
+    private readonly runtime: ProfileRuntime,
     private readonly key: OwnKey,
     private readonly onChange: () => Promise<void>,
   ) {}
@@ -83,7 +83,7 @@ export class OwnWalk {
   /** Gets a walk if one is due, and never throws. A `tentative` attempt that fails is not reported or counted. */
   async renew({ tentative = false } = {}): Promise<void> {
     if (this.identity.conduct) return;
-    const { now, closed, report } = this.surroundings;
+    const { now, closed, report } = this.runtime;
     if (now().getTime() < this.#retryAt) return;
     try {
       await this.#renewOnce();
@@ -102,7 +102,7 @@ export class OwnWalk {
   async #renewIfDue(): Promise<void> {
     const { domain, server, recorder, walkable, measurer: measurerUrl } = this.identity;
     const { public_key_ed25519_b64: publicKey } = await this.key.served();
-    const { now, closed, report } = this.surroundings;
+    const { now, closed, report } = this.runtime;
     const { walk: held, measurer: named } = await this.#stored();
     // A new measurer or declaration calls for a new walk. This is a hash, since a URL may hold a password.
     const from = measurerUrl || walkable ? sha256Hex(JSON.stringify([measurerUrl, walkable])) : undefined;
@@ -127,11 +127,11 @@ export class OwnWalk {
   }
 
   async #stored(): Promise<Stored> {
-    return v.parse(StoredShape, await this.surroundings.shared.read(WALK));
+    return v.parse(StoredShape, await this.runtime.shared.read(WALK));
   }
 
   async #store(change: Stored): Promise<void> {
-    await this.surroundings.shared.update(WALK, (old) =>
+    await this.runtime.shared.update(WALK, (old) =>
       JSON.stringify({ ...v.parse(StoredShape, old), ...change }),
     );
     await this.onChange();

@@ -18,7 +18,7 @@ import { EARLIER_CARD, PATHS } from "./profile.js";
 export type FetchHandler = (request: Request) => Promise<Response>;
 
 /** Anyone can send a proposal with a disclosure file, and each stays in memory until it is answered. */
-const MAX_BYTES_IN_HAND = 64 * 1024 * 1024;
+const MAX_BUFFERED_BYTES = 64 * 1024 * 1024;
 
 export function partyFetch(own: OwnProfile, party: Answerer): FetchHandler {
   const app = new Hono();
@@ -36,17 +36,17 @@ export function partyFetch(own: OwnProfile, party: Answerer): FetchHandler {
   // Somebody else wrote the conduct record, so no browser may render it under this party's origin.
   app.get(PATHS.conduct, pinned("conduct", "application/octet-stream"));
 
-  let bytesInHand = 0;
+  let bufferedBytes = 0;
   for (const path of new Set([PATHS.endpoint, URL.parse(own.endpoint)?.pathname ?? PATHS.endpoint])) {
     app.post(path, bodyLimit({ maxSize: MAX_MESSAGE_BYTES }), async (c) => {
       const body = await c.req.text();
-      if (bytesInHand > MAX_BYTES_IN_HAND)
+      if (bufferedBytes > MAX_BUFFERED_BYTES)
         return c.text("This party is busy.\n", 503, { "retry-after": "5" });
-      bytesInHand += body.length;
+      bufferedBytes += body.length;
       try {
         return await answerCall(c.req.raw, body, party, await own.declaration());
       } finally {
-        bytesInHand -= body.length;
+        bufferedBytes -= body.length;
       }
     });
     app.all(path, (c) => c.text("Send an A2A SendMessage call by POST.\n", 405, { allow: "POST" }));

@@ -138,19 +138,11 @@ async function add(
 
 const sync = (flags: Flags) =>
   withPartyOnce(flags, async (party) => {
-    const first = await party.sync();
-    await party.catchUp();
-    const { missing_bundles } = first;
-    // Acknowledged last, so that after an interruption the next run reports them.
-    const last = await party.sync({ acknowledge: true, bundles: false });
-    const { unknown_filings } = last;
-    const found = {
-      filings: first.filings + last.filings,
-      statements: [...first.statements, ...last.statements],
-    };
+    const found = await party.sync({ acknowledge: true });
+    const { unknown_filings, missing_bundles } = found;
     report(
       flags,
-      { ...found, unknown_filings, missing_bundles },
+      found,
       `Found ${counted(found.filings, "new filing")}.`,
       ...found.statements.flatMap(statementLines),
       ...(missing_bundles ? [`${counted(missing_bundles, "bundle")} could not be fetched.`] : []),

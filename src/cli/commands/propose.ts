@@ -54,7 +54,7 @@ export const withWaitFlags = (command: Command): Command =>
     .option("--wait-anchored", "wait until the bundle has its block, which takes hours")
     .option(
       "--timeout <seconds>",
-      "give up after this long. The answer and the bundle get at most 45 each",
+      "give up after this long (default: 45 for the answer, and 45 for the bundle)",
       countArgument,
     );
 
@@ -80,7 +80,6 @@ async function requestIn(flags: ProposeFlags): Promise<ProposalRequest> {
   const needed = ends !== undefined ? {} : amends !== undefined ? { terms } : { to, role, terms };
   const missing = Object.entries(needed).flatMap(([name, value]) => (value === undefined ? `--${name}` : []));
   if (missing.length > 0) throw new InputError("bad_option", `This proposal needs ${missing.join(" and ")}.`);
-  const payment = upstream === undefined ? undefined : await fromFile(upstream, readPayment);
   // The party checks the terms, and names what is wrong with them.
   return {
     to: to === undefined ? undefined : await naming("--to", () => readDomain(to)),
@@ -91,7 +90,7 @@ async function requestIn(flags: ProposeFlags): Promise<ProposalRequest> {
     ends,
     terms: terms === undefined ? undefined : await fromFile(terms, jsonObjectIn),
     disclosure: disclosure === undefined ? undefined : await readInput(disclosure),
-    upstream: payment && { protocol: payment.protocol, reference: payment.reference },
+    upstream: upstream === undefined ? undefined : await fromFile(upstream, readPayment),
   } as ProposalRequest;
 }
 

@@ -81,7 +81,11 @@ const TypedIn = v.objectWithRest({ protocol: Text, reference: Text }, v.string()
 
 function typedIn(value: unknown): { payment: Payment; marks: Marks } {
   const { success, output: payment } = v.safeParse(TypedIn, value);
-  if (!success) throw new InputError("bad_shape", `Every member of a payment must be a string. ${BY_HAND}`);
+  if (!success)
+    throw new InputError(
+      "bad_shape",
+      `A payment needs a protocol and a reference, and each member must be a string. ${BY_HAND}`,
+    );
   const pasted = artefactsInText(Object.values(payment).join("\n")).filter(({ is }) => is === "credential");
   if (pasted.length > 0) throw refusalOf(pasted);
   return { payment, marks: { agreement: payment.carried } };

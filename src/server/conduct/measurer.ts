@@ -70,7 +70,7 @@ interface MeasurerOptions {
 }
 
 export class Measurer {
-  readonly #inHand = new Capacity(WALKS.atOnce);
+  readonly #visits = new Capacity(WALKS.atOnce);
   readonly #budget = new FetchBudget();
   readonly #signer = memoize(async () => signerFromPem(await this.options.walks.measurerKey()));
 
@@ -94,10 +94,10 @@ export class Measurer {
   readonly #sharedVisit = memoize(
     async (domain: string, client: string) => {
       const giveUp = new AbortController();
-      const room = this.#inHand.reserve(1, () => giveUp.abort(overloaded()), client);
+      const room = this.#visits.reserve(1, () => giveUp.abort(overloaded()), client);
       const visit = { client, signal: giveUp.signal };
       try {
-        return await this.#reuseOrWalk(await this.#look(domain, visit), visit);
+        return await this.#reuseOrWalk(await this.#snapshotOf(domain, visit), visit);
       } catch (error) {
         // A host that is down has not changed its key, so its walk stands for the rest of its day.
         const state = hasCode(error, "walk_failed")
@@ -126,7 +126,7 @@ export class Measurer {
     };
   }
 
-  async #look(domain: string, visit: Visit): Promise<DomainSnapshot> {
+  async #snapshotOf(domain: string, visit: Visit): Promise<DomainSnapshot> {
     const self = this.#identity();
     const startedAt = new Date();
     const { cardFetch, card, keyUrl } = await this.#consentingCard(domain, self.domain, visit);

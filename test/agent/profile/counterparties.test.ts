@@ -172,6 +172,8 @@ test("a walk counts for a measurer only if its own key signed it, for this party
     false,
   ]);
   expect(genuine.walk.in_words).toContain("Its signature holds, under the measurer's own key.");
+  const selfWalked = { ...genuine, walk: { ...genuine.walk, subject: "walks.example" } };
+  expect(isWalkedBy(selfWalked, ["walks.example"])).toBe(false);
   const faults = [
     { signer: forger },
     { signer: forger, key_url: stored },

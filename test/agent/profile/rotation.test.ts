@@ -1,14 +1,15 @@
 // Replacing a party's key.
 import { copyFileSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, inject, test } from "vitest";
 import { randomHex } from "../../../src/core/base/encoding.js";
 import { generatePrivateKey, signerFromPem } from "../../../src/core/base/private-key.js";
 import { verify } from "../../../src/verify/verify.js";
 import { chirograph } from "../../support/command.js";
 import { bundlesIn, partyForTest, termsFor } from "../../support/parties.js";
+import { newDatabase } from "../../support/servers.js";
 import { until } from "../../support/waiting.js";
-import { folderForTest } from "../../support/world.js";
+import { folderForTest, NO_SERVERS } from "../../support/world.js";
 import { startMeasuringWorld } from "./measuring-world.js";
 
 let world;
@@ -43,44 +44,55 @@ async function verdictOn(file, parties) {
   return verify(bundle, { keys, block, logKey: world.logKey });
 }
 
-test("a party loses its folder, rotates its key, and gets every deal back", async () => {
-  const [first, seller] = [await partyForTest(world, { limits }), await partyForTest(world)];
-  const deals = await Promise.all([
-    first.propose({ ...first.order(seller), publication: "private" }),
-    first.propose(first.order(seller, termsFor(20))),
-  ]);
-  await first.state(deals[0].address, { type: "note", text: "Thanks." });
-  const bundles = bundlesIn(first.folder);
-  await first.close();
-  rmSync(first.folder, { recursive: true });
+test.each(NO_SERVERS ? ["SQLite"] : ["SQLite", "PostgreSQL"])(
+  "a party loses its ledger, rotates its key, and gets every deal back, on %s",
+  async (name) => {
+    const newStore = async () => (name === "PostgreSQL" ? newDatabase(inject("postgresUrl")) : undefined);
+    const [first, seller] = [
+      await partyForTest(world, { limits, store: await newStore() }),
+      await partyForTest(world),
+    ];
+    const deals = await Promise.all([
+      first.propose({ ...first.order(seller), publication: "private" }),
+      first.propose(first.order(seller, termsFor(20))),
+    ]);
+    await first.state(deals[0].address, { type: "note", text: "Thanks." });
+    const bundles = bundlesIn(first.folder);
+    await first.close();
+    rmSync(first.folder, { recursive: true });
 
-  const [emptied, next, waits] = [await first.restart(), newKey(), []];
-  const rotation = emptied.rotateKey(next, { onWait: (what) => waits.push(what) });
-  await until(() => waits.length > 0);
-  const document = await mining(rotation);
-  expect(waits[0]).toBe("Waiting for 3 filings to be anchored in a block.");
-  expect(document).toMatchObject({
-    public_key_ed25519_b64: next.publicKey,
-    succession: [{ reason: "rotation" }],
-  });
-  expect([await servedBy(emptied), await emptied.rotateKey(next)]).toEqual([document, document]);
-  await expect(emptied.propose(emptied.order(seller))).rejects.toThrow(/another key|replaced/);
-  await expect(emptied.rotateKey(newKey())).rejects.toThrow("already been replaced");
+    const [emptied, next, waits] = [await first.restart({ store: await newStore() }), newKey(), []];
+    const rotation = emptied.rotateKey(next, { onWait: (what) => waits.push(what) });
+    await until(() => waits.length > 0);
+    const document = await mining(rotation);
+    expect(waits[0]).toBe("Waiting for 3 filings to be anchored in a block.");
+    expect(document).toMatchObject({
+      public_key_ed25519_b64: next.publicKey,
+      succession: [{ reason: "rotation" }],
+    });
+    expect([await servedBy(emptied), await emptied.rotateKey(next)]).toEqual([document, document]);
+    await expect(emptied.propose(emptied.order(seller))).rejects.toThrow(/another key|replaced/);
+    await expect(emptied.rotateKey(newKey())).rejects.toThrow("already been replaced");
 
-  const rotated = await emptied.restart({ signer: next });
-  for (const { file } of deals) expect((await verdictOn(file, [rotated, seller])).result).toBe("ok");
-  const later = await rotated.propose(rotated.order(seller, termsFor(100)));
-  expect(seller.asked.at(-1).conduct.walk).toMatchObject({ same_key: true });
-  expect((await rotated.budget()).currencies.EUR.spent_today).toBe("600.00");
-  await expect(rotated.rotateKey(first.signer)).rejects.toThrow("has retired");
+    const rotated = await emptied.restart({ signer: next });
+    for (const { file } of deals) expect((await verdictOn(file, [rotated, seller])).result).toBe("ok");
+    const later = await rotated.propose(rotated.order(seller, termsFor(100)));
+    expect(seller.asked.at(-1).conduct.walk).toMatchObject({ same_key: true });
+    expect((await rotated.budget()).currencies.EUR.spent_today).toBe("600.00");
+    await expect(rotated.rotateKey(first.signer)).rejects.toThrow("has retired");
 
-  // A second loss, after the rotation.
-  const folder = join(world.folder, randomHex(4));
-  const rebuilt = await rotated.restart({ folder, succession: document.succession });
-  expect(await rebuilt.sync()).toMatchObject({ filings: 4, unknown_filings: [] });
-  expect(bundlesIn(folder).toSorted()).toEqual([...bundles, `${later.address}.bundle.json`].toSorted());
-  expect((await rebuilt.budget()).currencies.EUR.spent_today).toBe("600.00");
-});
+    // A second loss, after the rotation.
+    const folder = join(world.folder, randomHex(4));
+    const rebuilt = await rotated.restart({
+      folder,
+      store: await newStore(),
+      succession: document.succession,
+    });
+    expect(await rebuilt.sync()).toMatchObject({ filings: 4, unknown_filings: [] });
+    expect(bundlesIn(folder).toSorted()).toEqual([...bundles, `${later.address}.bundle.json`].toSorted());
+    expect((await rebuilt.budget()).currencies.EUR.spent_today).toBe("600.00");
+  },
+);
 
 test("a planned change waits for an open offer, and changes nothing if it is given up", async () => {
   const [buyer, seller] = [await partyForTest(world), await partyForTest(world, { decide: () => "No." })];
@@ -127,6 +139,21 @@ test.each([
   await rebuilt.sync();
   expect(bundlesIn(rebuilt.folder)).toHaveLength(recovered);
   await expect(buyer.restart({ succession })).rejects.toThrow("does not end at the served key");
+});
+
+test("after a lost key, the ledger's own filings are no theft, and its open offer is made again", async () => {
+  const buyer = await partyForTest(world, { limits, background: false });
+  const seller = await partyForTest(world);
+  const order = { ...buyer.order(seller, termsFor(20)), id: "open" };
+  await buyer.sign(await buyer.draft(order));
+  await buyer.propose(buyer.order(seller));
+  const next = newKey();
+  await buyer.rotateKey(next, { compromised: true, lost: true });
+
+  const rotated = await buyer.restart({ signer: next });
+  expect((await rotated.sync()).unknown_filings).toEqual([]);
+  expect((await rotated.propose(order)).record).toContain(next.publicKey);
+  expect((await rotated.budget()).currencies.EUR).toMatchObject({ spent_today: "500.00", open: "0.00" });
 });
 
 test("the commands save a walk, rotate twice, and verify an earlier agreement online", async () => {
