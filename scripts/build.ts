@@ -4,12 +4,11 @@ import { PGlite } from "@electric-sql/pglite";
 import { replaceFile } from "../src/disk/durable.js";
 import { render } from "../src/render/html/layout.js";
 import { verifyPage } from "../src/server/web/verify.js";
-import { bundleCommand, bundleForBrowser } from "./bundles.js";
+import { bundleForBrowser, writeCommand } from "./bundles.js";
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
-mkdirSync("dist/cli");
-writeFileSync("dist/cli/main.cjs", await bundleCommand(), { mode: 0o755 });
+await writeCommand();
 
 // Each new embedded database starts as a copy of this one, which is made once for each version of the engine.
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));

@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join, relative } from "node:path";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 
 /** The licences of the packages that a bundle copies must travel with it. */
@@ -8,8 +8,10 @@ function licencesOf(inputs: string[]): string {
     inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
   );
   const licences = [...folders].map((folder) => {
-    const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name)) ?? "LICENSE";
-    return `/* ${folder.split("node_modules/").at(-1)}\n\n${readFileSync(join(folder, file), "utf8")}*/\n`;
+    const read = (name: string) => readFileSync(join(folder, name), "utf8");
+    const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+    const licence = file ? read(file) : `Licence: ${JSON.parse(read("package.json")).license}\n`;
+    return `/* ${folder.split("node_modules/").at(-1)}\n\n${licence}*/\n`;
   });
   return licences.join("").replaceAll("\r", "");
 }
@@ -38,33 +40,59 @@ const webCrypto: Plugin = {
 export const bundleForBrowser = (entry: string, options: BuildOptions = {}): Promise<string> =>
   bundle(entry, { format: "esm", platform: "browser", plugins: [webCrypto], ...options });
 
-/** The CommonJS packages in it call `require` for Node's own modules. */
+const FOR_NODE = {
+  format: "esm",
+  platform: "node",
+  mainFields: ["module", "main"],
+  // The CommonJS packages in a bundle call `require` for Node's own modules.
+  banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
+} satisfies BuildOptions;
+
 export const bundleForNode = (entry: string, options: BuildOptions): Promise<string> =>
-  bundle(entry, {
-    format: "esm",
-    platform: "node",
-    mainFields: ["module", "main"],
-    banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
-    ...options,
-  });
+  bundle(entry, { ...FOR_NODE, ...options });
 
-const otherCommandsStayApart: Plugin = {
-  name: "other-commands",
-  setup: (bundler) =>
-    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir, kind }) =>
-      kind === "dynamic-import" && path !== "./commands/verify.js"
-        ? { path: join("..", relative(".", join(resolveDir, path))), external: true }
-        : undefined,
-    ),
-};
+/** These load native code, WebAssembly or scripts from their own folders. */
+const NEVER_BUNDLED = ["@electric-sql/pglite", "libsql", "msgpackr-extract", "piscina", "sodium-native"];
 
-/** main.ts and `verify` as one CommonJS file. As seventy ES modules, loading them takes longer than verifying. */
-export const bundleCommand = (): Promise<string> =>
-  bundle("src/cli/main.ts", {
+/**
+ * Writes the command and its threads. As hundreds of separate modules, loading them takes longer than most commands'
+ * work. The main file holds `verify`, and is CommonJS, which starts quickest. What it imports later is in shared parts.
+ */
+export async function writeCommand(): Promise<void> {
+  const threads = readdirSync("workers").filter((name) => name.endsWith("-thread.ts"));
+  const parts = new Map(
+    threads.map((name) => [`workers/${basename(name, ".ts")}`, resolve("workers", name)]),
+  );
+  const laterImportsStayApart: Plugin = {
+    name: "later-imports",
+    setup: (bundler) =>
+      bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir, kind }) => {
+        if (kind !== "dynamic-import" || path === "./commands/verify.js") return undefined;
+        const file = join(resolveDir, path);
+        const part = `parts/${basename(dirname(file))}-${basename(file, ".js")}`;
+        parts.set(`cli/${part}`, file);
+        return { path: `./${part}.js`, external: true };
+      }),
+  };
+  const main = await bundle("src/cli/main.ts", {
     format: "cjs",
     platform: "node",
-    mainFields: ["module", "main"],
+    mainFields: FOR_NODE.mainFields,
     minifyWhitespace: true,
-    plugins: [otherCommandsStayApart],
+    plugins: [laterImportsStayApart],
     define: { PACKAGE_VERSION: JSON.stringify(JSON.parse(readFileSync("package.json", "utf8")).version) },
   });
+  const { metafile } = await build({
+    ...FOR_NODE,
+    entryPoints: Object.fromEntries(parts),
+    bundle: true,
+    splitting: true,
+    target: "es2023",
+    external: NEVER_BUNDLED,
+    outdir: "dist",
+    chunkNames: "cli/parts/[name]-[hash]",
+    metafile: true,
+  });
+  writeFileSync("dist/cli/parts/LICENSES.txt", licencesOf(Object.keys(metafile.inputs)));
+  writeFileSync("dist/cli/main.cjs", main, { mode: 0o755 });
+}

@@ -73,7 +73,12 @@ test("verify and the library load no server, database or queue code", async () =
     const folder = folderForTest();
     await run(process.execPath, args, { cwd: ROOT, env: { PORT: "none", NODE_V8_COVERAGE: folder } });
     const { result } = JSON.parse(readFileSync(join(folder, readdirSync(folder)[0]), "utf8"));
-    return result.map(({ url }) => url).filter((url) => url.includes("node_modules") && heavy.test(url));
+    // A bundled part names each of its sources in a comment.
+    const sourcesOf = (url) =>
+      url.includes("/cli/parts/") ? (readFileSync(new URL(url), "utf8").match(/^\/\/ .*/gm) ?? []) : url;
+    return result
+      .flatMap(({ url }) => sourcesOf(url))
+      .filter((source) => source.includes("node_modules") && heavy.test(source));
   }
   expect(await loadedBy("dist/src/index.js")).toEqual([]);
   expect(await loadedBy(COMMAND_FILE, "verify", examplePath("agreement/agreement.json"))).toEqual([]);

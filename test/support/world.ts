@@ -26,6 +26,8 @@ export const QUICK = {
   UPGRADE_SECONDS: "0.05",
   WITNESS_SECONDS: "0",
   RATE_LIMIT: "0",
+  // Starting a thread costs more than most tests do. The tests of threads and of processes ask for some.
+  INTAKE_THREADS: "0",
 };
 
 export function folderForTest() {
@@ -34,6 +36,9 @@ export function folderForTest() {
   return folder;
 }
 
+/** It has the tables, and no log yet. */
+export const migratedDatabase = () => newDatabase(inject("postgresUrl"), inject("templateUrl"));
+
 /** A sandbox, an empty database and the settings for them, but no service yet. */
 export async function prepare({ backend = BACKENDS.at(-1), env = {} } = {}) {
   const folder = newFolder();
@@ -41,9 +46,7 @@ export async function prepare({ backend = BACKENDS.at(-1), env = {} } = {}) {
   const dataDir = join(folder, "data");
   if (backend === "embedded") cpSync(inject("template"), dataDir, { recursive: true });
   const servers =
-    backend === "embedded"
-      ? {}
-      : { DATABASE_URL: await newDatabase(inject("postgresUrl")), REDIS_URL: inject("redisUrl") };
+    backend === "embedded" ? {} : { DATABASE_URL: await migratedDatabase(), REDIS_URL: inject("redisUrl") };
   const environment = { ...sandbox.environment, ...QUICK, ...servers, DATA_DIR: dataDir, ...env };
   const [buyer, seller] = [sandbox.agent("buyer.example"), sandbox.agent("seller.example")];
   const children = [];
@@ -56,8 +59,8 @@ export async function prepare({ backend = BACKENDS.at(-1), env = {} } = {}) {
     agreement: (changes) => sampleAgreement(buyer, seller, changes),
     /** One of the operator's commands, with the service's settings. */
     command: (args, more = {}) => chirograph(args, { env: { ...environment, ...more }, cwd: folder }),
-    spawn(args = ["serve"], more = {}) {
-      children.push(spawnService(args, { ...environment, ...more }));
+    spawn(args = ["serve"], more = {}, commandFile = undefined) {
+      children.push(spawnService(args, { ...environment, ...more }, commandFile));
       return children.at(-1);
     },
     async close() {

@@ -32,14 +32,15 @@ async function serviceForTest(env = {}) {
 }
 
 /** Bodies have an hour to arrive, so that only the limits on memory end them, however slow the machine is. */
-const PATIENT = `import { BODY } from "${pathToFileURL(`${ROOT}dist/src/server/intake/limits.js`)}"; BODY.seconds = 3600;`;
+const PATIENT = `import { BODY } from "${pathToFileURL(`${ROOT}dist/src/server/intake/limits.js`)}"; BODY.seconds = 3600; globalThis.PACKAGE_VERSION = "0";`;
 let site;
 let small;
 
 beforeAll(async () => {
   const NODE_OPTIONS = `--max-old-space-size=256 --import data:text/javascript,${encodeURIComponent(PATIENT)}`;
-  site = await prepare({ env: { NODE_OPTIONS, RETRY_SECONDS: "3600" } });
-  const service = site.spawn();
+  site = await prepare({ env: { NODE_OPTIONS, INTAKE_THREADS: "2", RETRY_SECONDS: "3600" } });
+  // The unbundled command, whose modules can be imported one by one.
+  const service = site.spawn(["serve"], {}, `${ROOT}dist/src/cli/main.js`);
   small = await started(site, await service.ready);
 });
 afterAll(() => site.close());
