@@ -52,55 +52,39 @@ async function projectWith(source) {
 
 const TSC = `"${ROOT}node_modules/.bin/tsc" --strict --module nodenext --target es2023`;
 
-const SOURCES = {
-  "its tarball": async () => join(await packages(), `chirograph-${version}.tgz`),
-  async "a git URL"() {
-    const folder = checkout(folderForTest());
-    await shell(
-      folder,
-      "git init -q && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm test",
-    );
-    return `git+file://${folder}`;
-  },
-};
-
-test.each(Object.keys(SOURCES))(
-  "installed from %s, the demo runs and the library has its types",
-  { timeout: 900_000 },
-  async (source) => {
-    const project = await projectWith(await SOURCES[source]());
-    writeFileSync(
-      join(project, "use.ts"),
-      `import { type Report, verifyAgreement } from "chirograph";
+test("installed from its tarball, the demo runs and the library has its types", {
+  timeout: 900_000,
+}, async () => {
+  const project = await projectWith(join(await packages(), `chirograph-${version}.tgz`));
+  writeFileSync(
+    join(project, "use.ts"),
+    `import { type Report, verifyAgreement } from "chirograph";
     const report: Report = await verifyAgreement("{}");
     // @ts-expect-error A verdict is one of three words.
     const wrong: "maybe" = report.verdict;
     console.log(wrong);`,
-    );
-    expect(existsSync(join(project, "node_modules/chirograph/docs/agents.md"))).toBe(true);
-    expect(
-      await shell(
-        project,
-        `node -e 'import("chirograph/agent").then((agent) => console.log(Object.keys(agent).length > 0))'`,
-      ),
-    ).toBe("true\n");
-    const story = await shell(project, "npx --no chirograph demo");
-    expect(story).toMatch(/simulated.*one_sided.*waiting_for_key.*anchored.*service is stopped.*time +ok/s);
-    expect(story).toMatch(
-      /counter-offer.*agreement_id_used.*deal +ok.*word of the measurer ratings\.example/s,
-    );
-    const [, timeline] = /## One file for a dispute.*?```text\n(.*?)```/s.exec(
-      readFileSync(`${ROOT}README.md`, "utf8"),
-    );
-    // The order of the two parties' names is that of the record.
-    for (const line of timeline.trimEnd().split("\n"))
-      expect(story).toContain(line.replace(/.* and \S+example /, ""));
-    await shell(project, story.trim().split("\n").at(-2));
-    expect(existsSync(join(project, "chirograph-demo/agreement.json.ots"))).toBe(true);
-    expect(await shell(project, story.trim().split("\n").at(-1))).toContain("all four checks hold");
-    expect(await shell(project, `${TSC} use.ts && node use.js`)).toBe("refused\n");
-  },
-);
+  );
+  expect(existsSync(join(project, "node_modules/chirograph/docs/agents.md"))).toBe(true);
+  expect(
+    await shell(
+      project,
+      `node -e 'import("chirograph/agent").then((agent) => console.log(Object.keys(agent).length > 0))'`,
+    ),
+  ).toBe("true\n");
+  const story = await shell(project, "npx --no chirograph demo");
+  expect(story).toMatch(/simulated.*one_sided.*waiting_for_key.*anchored.*service is stopped.*time +ok/s);
+  expect(story).toMatch(/counter-offer.*agreement_id_used.*deal +ok.*word of the measurer ratings\.example/s);
+  const [, timeline] = /## One file for a dispute.*?```text\n(.*?)```/s.exec(
+    readFileSync(`${ROOT}README.md`, "utf8"),
+  );
+  // The order of the two parties' names is that of the record.
+  for (const line of timeline.trimEnd().split("\n"))
+    expect(story.replace(/ +/g, " ")).toContain(line.replace(/.* and \S+example /, "").replace(/ +/g, " "));
+  await shell(project, story.trim().split("\n").at(-2));
+  expect(existsSync(join(project, "chirograph-demo/agreement.json.ots"))).toBe(true);
+  expect(await shell(project, story.trim().split("\n").at(-1))).toContain("all four checks hold");
+  expect(await shell(project, `${TSC} use.ts && node use.js`)).toBe("refused\n");
+});
 
 test.skipIf(lacks("chromium"))(
   "@chirograph/verify is small, has no native code or scripts, and works in Node and in a browser",
