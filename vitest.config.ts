@@ -6,13 +6,18 @@ const UNIT_TESTS = [
   "test/layout.test.ts",
   "test/**/*.unit.test.ts",
 ];
+/** These replace a module, so they cannot share the loaded modules with other files. */
+const MOCKING_TESTS = ["test/net/sockets.test.ts", "test/cli/deal.test.ts"];
+const globalSetup = "test/support/global-setup.ts";
 
 export default defineConfig({
   test: {
     // No test measures time. These only keep a broken build from hanging.
     testTimeout: 240_000,
     hookTimeout: 240_000,
-    maxWorkers: 2,
+    maxWorkers: 3,
+    // Loading and compiling the source again for each file would take longer than most files' tests.
+    isolate: false,
     experimental: { fsModuleCache: true },
     projects: [
       { extends: true, test: { name: "unit", include: UNIT_TESTS } },
@@ -21,10 +26,11 @@ export default defineConfig({
         test: {
           name: "servers",
           include: ["test/**/*.test.ts"],
-          exclude: UNIT_TESTS,
-          globalSetup: "test/support/global-setup.ts",
+          exclude: [...UNIT_TESTS, ...MOCKING_TESTS],
+          globalSetup,
         },
       },
+      { extends: true, test: { name: "mocking", include: MOCKING_TESTS, isolate: true, globalSetup } },
     ],
   },
 });

@@ -4,7 +4,7 @@ import { createFolder } from "../../src/server/store/embedded/engine.js";
 import { embeddedFolder, openDatabase } from "../../src/server/store/open.js";
 import { ROOT } from "./examples.js";
 import { howToInstall, lacks, missingPrograms } from "./programs.js";
-import { newFolder, removeFolder, startPostgres, startRedis } from "./servers.js";
+import { newDatabase, newFolder, removeFolder, startPostgres, startRedis } from "./servers.js";
 
 /** Making an empty embedded database takes seconds, so one is kept between runs. It holds no table of ours. */
 async function emptyEmbeddedDatabase() {
@@ -20,7 +20,12 @@ export default async function setup({ provide }) {
     console.warn(
       `${howToInstall(name)}. The tests that need it ${process.env.CI ? "will fail" : "are skipped"}.`,
     );
-  const servers = lacks("initdb", "redis-server") ? [] : await Promise.all([startPostgres(), startRedis()]);
+  // No test crashes this PostgreSQL. Those that test durability start their own.
+  const servers = lacks("initdb", "redis-server")
+    ? []
+    : await Promise.all([startPostgres({ fsync: false }), startRedis()]);
+  const templateUrl = servers[0] && (await newDatabase(servers[0].url));
+  if (templateUrl) await (await openDatabase({ databaseUrl: templateUrl, dataDir: "" })).close();
   // Copied for each test, since a first start takes seconds.
   const template = newFolder();
   cpSync(await emptyEmbeddedDatabase(), embeddedFolder(template), { recursive: true });
@@ -28,6 +33,7 @@ export default async function setup({ provide }) {
 
   provide("template", template);
   provide("postgresUrl", servers[0]?.url);
+  provide("templateUrl", templateUrl);
   provide("redisUrl", servers[1]?.url);
   return async () => {
     await Promise.all(servers.map((server) => server.close()));

@@ -48,7 +48,6 @@ export async function startMachines(shared = {}) {
       ...sandbox.environment,
       ...QUICK,
       LOG_LEVEL: "silent",
-      INTAKE_THREADS: "0",
       ...shared,
       ...own,
     };

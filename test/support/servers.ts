@@ -107,8 +107,8 @@ export function smallDisk(mebibytes) {
   };
 }
 
-/** With default settings, fsync included. With `disk`, the tables are there, and the write-ahead log is not. */
-export async function startPostgres({ disk } = {}) {
+/** With default settings. With `disk`, the tables are there, and the write-ahead log is not. */
+export async function startPostgres({ disk, fsync = true } = {}) {
   const bin = dirname(realpathSync(requireProgram("initdb")));
   const folder = newFolder();
   const options = unprivilegedIn(folder);
@@ -121,12 +121,9 @@ export async function startPostgres({ disk } = {}) {
 
   const port = await freePort();
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
+  const flags = ["-D", data, "-p", String(port), "-h", "127.0.0.1", "-k", "", "-c", `fsync=${fsync}`];
   const server = restartable(
-    () =>
-      spawn(join(bin, "postgres"), ["-D", data, "-p", String(port), "-h", "127.0.0.1", "-k", ""], {
-        ...options,
-        stdio: "ignore",
-      }),
+    () => spawn(join(bin, "postgres"), flags, { ...options, stdio: "ignore" }),
     () => query(url, "select 1"),
   );
   await server.start();

@@ -15,7 +15,7 @@ test("a service whose threads cannot load says so, and still files and refuses r
     preload,
     'if (!require("node:worker_threads").isMainThread) throw new Error("no threads here");',
   );
-  const service = site.spawn(["serve"], { NODE_OPTIONS: `--require ${preload}` });
+  const service = site.spawn(["serve"], { INTAKE_THREADS: "1", NODE_OPTIONS: `--require ${preload}` });
   const { get, post } = callsTo(await service.ready);
   const text = await site.agreement();
   expect([(await post(text.replace("40-page", "41-page"))).status, (await post(text)).status]).toEqual([

@@ -36,7 +36,8 @@ test("one key fetch past the limit gives up the oldest, and no other", async () 
 test("one request past the room for awaiting keys evicts the oldest, and no other", async () => {
   const { asked, keys } = silentHosts();
   const checker = new Checker(0);
-  const intake = new Intake({ filings: { byIdentity: async () => undefined } }, checker, keys);
+  const emptyStore = { filings: { byIdentity: async () => undefined }, custody: { requireNewest() {} } };
+  const intake = new Intake(emptyStore, checker, keys);
   const room = 8;
   const ended = [];
   const send = async (i, bodyBytes) => {
