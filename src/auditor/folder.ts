@@ -139,9 +139,10 @@ export async function verifyFiles(
     });
     try {
       let done = 0;
-      for await (const { pinnedFiles, ...each } of pool.map(batch)) {
+      for await (const each of pool.map(batch)) {
+        if (each.pinnedFiles) await onPinnedFiles?.(each.pinnedFiles);
+        each.pinnedFiles = undefined;
         verified.set(each.file, each);
-        if (pinnedFiles) await onPinnedFiles?.(pinnedFiles);
         onProgress?.(++done, batch.length);
       }
     } finally {

@@ -1,4 +1,5 @@
 // A bundle gets the four checks of docs/proofs.md.
+import { LRUCache } from "lru-cache";
 import * as v from "valibot";
 import { type Check, failed } from "../core/base/checks.js";
 import { InputError } from "../core/base/errors.js";
@@ -12,7 +13,7 @@ import { type FilingNote, readFilingNote } from "../core/records/filing-note.js"
 import type { ReadContext } from "../core/records/format.js";
 import { formatOf } from "../core/records/kinds.js";
 import { checkDomains, mayHandOverKeys } from "./domains.js";
-import { checkLog, logClaimsOf } from "./log.js";
+import { checkLog, leafOf, logClaimsOf } from "./log.js";
 import { conclude, missingKeys, type OpenedRecord, walksOf } from "./record.js";
 import type { Questions, Verification } from "./report.js";
 import { checkSignatures } from "./signatures.js";
@@ -59,14 +60,15 @@ export async function verifyBundleFile(
       canonical_sha256: record?.sha256 ?? null,
       domains_basis: domains.basis,
       walks,
-      notes: domains.notes ?? [],
-      findings: domains.findings ?? [],
+      notes: domains.notes,
+      findings: domains.findings,
       block: time.block,
       simulated: bitcoin?.network === "regtest",
-      witnesses: log.witnesses ?? [],
+      witnesses: log.witnesses,
       quorum_met: log.isQuorumMet,
       pinned:
-        (pinnedFiles && facts?.pins.map((pin) => ({ ...pin, held: fileOf(pin.sha256) !== undefined }))) ?? [],
+        pinnedFiles &&
+        facts?.pins.map(({ sha256, what, by }) => ({ sha256, what, by, held: !!fileOf(sha256) })),
       versions: facts && trust.lookUps?.versions.get(facts.address)?.value,
     },
     {
@@ -90,8 +92,11 @@ export async function verifyBundleFile(
     versions: facts?.version && isInLog ? [facts.address] : [],
   };
   const claims = [...(verification.claims ?? []), { log: isInLog ? logClaimsOf(parts, log) : undefined }];
+  const { report, used, description } = verification;
   return {
-    ...verification,
+    report,
+    used,
+    description,
     pinnedFiles,
     claims,
     questions: [questions],
@@ -120,6 +125,10 @@ const SHAPES = {
   pinned: openObject({ pinned }),
 };
 
+// The bundles of a folder share a few keys, and those of a batch share a checkpoint.
+const logKeys = new LRUCache({ max: 16, memoMethod: (text: string) => parseLogKey(text) });
+const checkpoints = new LRUCache({ max: 16, memoMethod: (text: string) => parseCheckpoint(text) });
+
 function readParts(reading: JsonReading, context: ReadContext) {
   const part = <S extends v.GenericSchema>(shape: S): Shaped<v.InferOutput<S>> =>
     reading.fault ? { fault: reading.fault } : fitShape(shape, reading.value);
@@ -129,8 +138,9 @@ function readParts(reading: JsonReading, context: ReadContext) {
     texts,
     filed: texts.fault ? texts : valueOrFault(() => readFiledRecord(texts.value, context)),
     log: part(SHAPES.log),
-    logKey: valueOrFault(() => parseLogKey(valueOrThrow(part(SHAPES.logKey)).log.key)),
-    checkpoint: valueOrFault(() => parseCheckpoint(valueOrThrow(part(SHAPES.checkpoint)).log.checkpoint)),
+    leaf: valueOrFault(() => leafOf(valueOrThrow(texts))),
+    logKey: valueOrFault(() => logKeys.memo(valueOrThrow(part(SHAPES.logKey)).log.key)),
+    checkpoint: valueOrFault(() => checkpoints.memo(valueOrThrow(part(SHAPES.checkpoint)).log.checkpoint)),
     witnessed: part(SHAPES.witnessed),
     anchor,
     header: anchor.value?.bitcoin ? parseHeader(anchor.value.bitcoin.header) : undefined,
@@ -156,6 +166,6 @@ function readFiledRecord(
   const note = readFilingNote(texts.note);
   const format = formatOf(note.kind);
   const reading = readJson(texts.record);
-  const record = format.read(reading, { now, recorderDomain, filedAt: note.filed_at });
-  return { ...record, format, reading, sha256: sha256Hex(reading.bytes), note };
+  const { facts, judge } = format.read(reading, { now, recorderDomain, filedAt: note.filed_at });
+  return { facts, judge, format, reading, sha256: sha256Hex(reading.bytes), note };
 }

@@ -43,7 +43,7 @@ export async function checkDomains(
   // A log's word is about the day of filing, so a key that is served today cannot contradict it.
   const hasLogKey = trust.logKeys.length > 0;
   const own = keysOf(filed, hasLogKey ? { keys: trust.keys } : trust);
-  const options = { ...judgeOptionsFor(filed, trust), anchoredBlock: time.block?.height };
+  const options = { anchoredBlock: time.block?.height, ...judgeOptionsFor(filed, trust) };
   // The format's rules decide what the auditor's keys mean. The filing note's stand in for any that were left out.
   const judgement = own && (await filed.judge(new Map([...keyringOfNote(filed.note), ...own]), options));
   if (judgement?.verdict === "refused")
@@ -55,7 +55,7 @@ export async function checkDomains(
   const untied = publishers.filter(({ keyUrl }) => !own?.has(keyUrl));
   const trustedWalks = walks.filter(({ trusted }) => trusted);
   const attested = checkAttestedKeys(filed, untied, trustedWalks, log, trust);
-  if (!hasLogKey || !trust.lookUps) return { ...attested, judgement };
+  if (!hasLogKey || !trust.lookUps) return { judgement, ...attested };
   const { findings, notes } = await handoversOf(filed, untied, trust.lookUps, time.block?.height);
   if (findings.some(({ code }) => code === "key_rotated_time_unproven"))
     return { ...unchecked(RETIRED_KEY), judgement, findings };
@@ -126,7 +126,7 @@ function checkAttestedKeys(
       : [];
   if (log.result === "ok") {
     const why = `On the word of the log's operator, these keys were served by ${names} when the record was filed.`;
-    return { ...ok(why), basis: "log", notes };
+    return { basis: "log", notes, ...ok(why) };
   }
   const why = `No log that you trust vouches for these keys, and nothing else ties them to ${names}.`;
   return { ...uncheckedForLackOfKeys(why, filed, trust), notes };

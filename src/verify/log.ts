@@ -23,7 +23,7 @@ import type { Claims, Cosignature } from "./report.js";
 import type { TimeCheck } from "./time.js";
 import type { Trust } from "./trust.js";
 
-const leafOf = ({ record, note }: { record: string; note: string }): Uint8Array =>
+export const leafOf = ({ record, note }: { record: string; note: string }): Uint8Array =>
   leafHash(entryOf(sha256(toUtf8(record)), sha256(toUtf8(note))));
 
 /** A batch's bundles all hold the same checkpoint. */
@@ -31,13 +31,27 @@ const isSignedOnce = memoize<Parameters<typeof isSignedBy>, boolean>(isSignedBy,
   key: ({ text }, key) => sha256Hex(`${key.text}\n${text}`),
 });
 
+const cosignatureJudges = new WeakMap<
+  WitnessPolicy,
+  (checkpoint: Checkpoint) => ReturnType<typeof judgeCosignatures>
+>();
+
+/** They hold the same cosignatures too, and one by ML-DSA-44 takes longer to check than all the rest of a bundle. */
+function judgeCosignaturesOnce(checkpoint: Checkpoint, policy: WitnessPolicy) {
+  const judge =
+    cosignatureJudges.get(policy) ??
+    memoize((each: Checkpoint) => judgeCosignatures(each, policy), { key: ({ text }) => sha256Hex(text) });
+  cosignatureJudges.set(policy, judge);
+  return judge(checkpoint);
+}
+
 /** The record and its filing note are an entry of a log that the auditor trusts. */
 export async function checkLog(
   parts: BundleParts,
   { logKeys, policy, check, lookUps }: Trust,
   time: TimeCheck,
 ): Promise<WitnessCheck> {
-  const leaf = leafOf(valueOrThrow(parts.texts));
+  const leaf = valueOrThrow(parts.leaf);
   const { log } = valueOrThrow(parts.log);
   const trusted = logKeys.find(({ key }) => key.text === log.key);
   const key = valueOrThrow(parts.logKey);
@@ -72,7 +86,15 @@ export async function checkLog(
   ].filter((step) => !!step);
   const why = steps.map((step) => step.why).join(" ");
   const failure = steps.find(({ result }) => result === "failed");
-  return failure ?? { ...witnessed, ...entry, result: worstOf(steps), why };
+  return (
+    failure ?? {
+      result: worstOf(steps),
+      why,
+      needs: entry.needs,
+      witnesses: witnessed?.witnesses,
+      isQuorumMet: witnessed?.isQuorumMet,
+    }
+  );
 }
 
 /** Whoever holds an offer can countersign it at any time, so it stands only if it was filed before it lapsed. */
@@ -115,12 +137,12 @@ function checkLastBlock(lastBlock: number, { block }: TimeCheck): Check {
 
 /** A complete subtree never changes as a log grows, so two checkpoints of any sizes must agree on each (RFC 6962, section 2.1). */
 export function logClaimsOf(bundle: BundleParts, { result }: Check): Claims["log"] {
-  if (bundle.log.fault || bundle.texts.fault || bundle.checkpoint.fault) return undefined;
+  if (bundle.log.fault || bundle.leaf.fault || bundle.checkpoint.fault) return undefined;
   const { index, inclusion, key } = bundle.log.value.log;
   const { origin, size, root } = bundle.checkpoint.value;
   const nodes: [string, string][] = [[`0-${size}`, toBase64(root)]];
   const siblings = inclusion.values();
-  let hash = leafOf(bundle.texts.value);
+  let hash = bundle.leaf.value;
   for (let width = 1; width < size; width *= 2) {
     const start = index - (index % width);
     const isRight = (start / width) % 2 === 1;
@@ -168,7 +190,9 @@ async function checkWitnesses(
     checkpoints.unshift(checkpoint);
   }
 
-  const judged = await Promise.all(checkpoints.map((checkpoint) => judgeCosignatures(checkpoint, policy)));
+  const judged = await Promise.all(
+    checkpoints.map((checkpoint) => judgeCosignaturesOnce(checkpoint, policy)),
+  );
   const [wrong] = judged.flatMap((each) => each.wrong);
   if (wrong) return failed(`The cosignature of the witness ${printable(wrong.name)} is wrong.`);
   const best = judged.find(({ isQuorumMet }) => isQuorumMet) ?? judged[0];
@@ -202,7 +226,7 @@ async function witnessedFault(
   const named = logKeys.filter((key) => namesKey(checkpoint, key));
   if (named.length === 0)
     return unchecked("But the witnessed checkpoint is signed by no log key that you gave.");
-  if ((await Promise.all(named.map((key) => isSignedBy(checkpoint, key)))).includes(false))
+  if ((await Promise.all(named.map((key) => isSignedOnce(checkpoint, key)))).includes(false))
     return failed("The log's signature on the witnessed checkpoint is wrong.");
   const isSameSize = checkpoint.size === own.checkpoint.size;
   const sharedPart = (entry: ProvenEntry) => {

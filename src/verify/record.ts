@@ -27,7 +27,7 @@ import { explainRefusal } from "./signatures.js";
 import { checkLowerBound } from "./time.js";
 import { blocksLike, type HeldFile, type Trust } from "./trust.js";
 
-export interface OpenedRecord extends ReadRecord {
+export interface OpenedRecord extends Pick<ReadRecord, "facts" | "judge"> {
   format: RecordFormat;
   reading: JsonReading;
 }
@@ -80,7 +80,7 @@ export async function verifyRecord(
 }
 
 /** The keys that the auditor gave for this record's signers, or else looked up. Undefined if there are none. */
-export function keysOf({ facts }: ReadRecord, { keys, lookUps }: Partial<Trust>): Keyring | undefined {
+export function keysOf({ facts }: OpenedRecord, { keys, lookUps }: Partial<Trust>): Keyring | undefined {
   const found = (facts?.publishers ?? []).flatMap(({ keyUrl }) => {
     const published = keys?.get(keyUrl) ?? lookUps?.keys.get(keyUrl)?.value;
     return published ? [[keyUrl, published] as const] : [];
@@ -104,7 +104,7 @@ export function uncheckedForLackOfKeys(why: string, record: OpenedRecord, trust:
     : unchecked(`${why} That takes the keys served at ${urls.join(" and ")}.`, { input: "keys" });
 }
 
-export const signersOf = ({ facts }: ReadRecord): string =>
+export const signersOf = ({ facts }: OpenedRecord): string =>
   facts?.publishers.map(({ domain }) => domain).join(" and ") ?? "";
 
 export const RETIRED_KEY =
@@ -209,10 +209,9 @@ export function conclude(
   const files = checkHeldFiles(facts?.pins ?? [], trust, signaturesHold);
   const versionsCaveat = facts?.version && !versions ? [VERSIONS_NOT_LOOKED_FOR] : [];
   const report = reportOn(
-    {
+    Object.assign(found, {
       kind: format.kind,
-      canonical_sha256: facts?.address ?? null,
-      ...found,
+      canonical_sha256: found.canonical_sha256 ?? facts?.address,
       files,
       parties: description?.parties ?? [],
       // A number that JavaScript would misreport is an object with methods, which cannot pass between threads.
@@ -224,7 +223,7 @@ export function conclude(
       findings: [...(judgement?.findings ?? []), ...findings],
       notes: [...(description?.cautions ?? []), ...notes],
       does_not_establish: [...format.limits.items, ...versionsCaveat],
-    },
+    }),
     trust,
   );
   const bound = facts?.lowerBound ? blocksLike(trust, facts.lowerBound) : [];
@@ -237,12 +236,13 @@ export function conclude(
     claims: [
       { identity, version: version && { series: toHex(version.series), history: toHex(version.history) } },
     ],
-    used: namesOf({
-      ...used,
-      keyUrls: facts?.publishers.map(({ keyUrl }) => keyUrl),
-      blocks: [...(used.blocks ?? []), ...bound],
-      files: comparedFiles(files),
-    }),
+    used: namesOf(
+      Object.assign(used, {
+        keyUrls: facts?.publishers.map(({ keyUrl }) => keyUrl),
+        blocks: [...(used.blocks ?? []), ...bound],
+        files: comparedFiles(files),
+      }),
+    ),
   };
 }
 

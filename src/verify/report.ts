@@ -115,7 +115,7 @@ export function reportOn(
 ): Report {
   const checks: Checks = {};
   for (const [name, { result, why, needs }] of Object.entries(found.checks))
-    checks[name as keyof Checks] = { result, why, ...(needs && { needs }) };
+    checks[name as keyof Checks] = needs ? { result, why, needs } : { result, why };
   for (const { option, error } of mistakes) {
     const name = CHECK_NEEDING[option];
     if (checks[name]?.result !== "failed")
@@ -123,41 +123,42 @@ export function reportOn(
         `The ${option} option cannot be read, so this was not checked. ${error.message}`,
       );
   }
-  const all = [...Object.values(checks), ...(found.files ?? [])];
+  const { files = [] } = found;
+  const all = [...Object.values(checks), ...files];
   const result = worstOf(all);
   const failure = all.find((check) => check.result === "failed");
   const report = found.report && failure ? overruled(found.report, failure.why) : (found.report ?? null);
   const ownWord = result === "unchecked" ? "incomplete" : report?.verdict;
-  const outcome = { result, verdict: (found.evidence === "record" && ownWord) || result, checks };
-  const blank = {
-    kind: null,
-    canonical_sha256: null,
-    parties: [],
-    terms: null,
-    content: null,
-    simulated: false,
-  };
-  const lists = {
-    files: [],
-    refusals: [],
-    findings: [],
-    notes: [],
-    witnesses: [],
-    walks: [],
-    pinned: [],
-    unused: [],
-  };
-  return Object.assign({ schema: "chirograph-report-v1" }, outcome, {
-    ...blank,
-    ...lists,
-    does_not_establish: [],
-    ...found,
-    ...outcome,
-    report,
-    domains_basis: checks.domains?.result === "ok" ? found.domains_basis : undefined,
+  return {
+    schema: "chirograph-report-v1",
+    result,
+    verdict: (found.evidence === "record" && ownWord) || result,
+    evidence: found.evidence,
+    nothing_checked: found.nothing_checked,
+    checks,
+    files,
+    kind: found.kind ?? null,
+    canonical_sha256: found.canonical_sha256 ?? null,
+    parties: found.parties ?? [],
+    terms: found.terms ?? null,
+    content: found.content ?? null,
     state: failure ? undefined : found.state,
+    report,
+    refusals: found.refusals ?? [],
+    findings: found.findings ?? [],
+    notes: found.notes ?? [],
     block: failure ? null : (found.block ?? null),
-  });
+    simulated: found.simulated ?? false,
+    witnesses: found.witnesses ?? [],
+    quorum_met: found.quorum_met,
+    pinned: found.pinned ?? [],
+    domains_basis: checks.domains?.result === "ok" ? found.domains_basis : undefined,
+    walks: found.walks ?? [],
+    versions: found.versions,
+    deal: found.deal,
+    unused: found.unused ?? [],
+    does_not_establish: found.does_not_establish ?? [],
+  };
 }
 
 /** A format's rules can pass a record that other evidence contradicts. Its report must then not read as a pass. */
@@ -178,6 +179,7 @@ export type Hints = Partial<Record<Need["input"], string>>;
 
 /** `{height}` in a hint stands for the block's height. */
 export function withHints<R extends Report>(report: R, hints: Hints): R {
+  if (report.result === "ok") return report;
   const hinted = Object.entries(report.checks).map(([name, check]) => {
     const hint = check.needs && hints[check.needs.input]?.replace("{height}", String(check.needs.height));
     return [name, hint ? { ...check, why: `${check.why} ${hint}` } : check];

@@ -38,7 +38,7 @@ export async function checkSignatures(parts: BundleParts, trust: Trust): Promise
       };
     pinnedFiles.set(sha256, bytes);
   }
-  return { ...outcome, judgement, pinnedFiles };
+  return { judgement, pinnedFiles, ...outcome };
 }
 
 export const judgeOptionsFor = ({ facts }: FiledRecord, trust: Trust): JudgeOptions => ({

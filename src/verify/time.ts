@@ -102,7 +102,7 @@ function confirmBlock(block: Block, trust: Trust): TimeCheck {
   if (elsewhere)
     return failed(`That hash is block ${elsewhere.height}, not block ${height} as claimed here.`);
   if (confirmed.some((given) => given.height === height))
-    return { ...ok(`The record existed by ${describeBlock(block)}.`), block };
+    return { block, ...ok(`The record existed by ${describeBlock(block)}.`) };
   const fault = trust.lookUps?.blocks.get(height)?.why;
   if (fault) return unchecked(`Block ${height} could not be looked up: ${fault}`, { input: "block", height });
   const where = network === "mainnet" ? "" : ` on a ${SIMULATED}`;

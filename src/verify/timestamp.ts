@@ -71,7 +71,11 @@ export async function verifyTimestamp(bytes: Uint8Array, trust: Trust): Promise<
   const report = await verifyProof(proof, file && digestOf(proof, file), givenHeaders(trust), file?.bytes);
   const blocks = bitcoinClaimsOf(proof.timestamp).flatMap(({ height }) => trust.blocks.get(height) ?? []);
   const headers = trust.headers.filter((header) => blocks.some(({ hash }) => hash === header.hash));
-  return { report: reportOn(report, trust), used: namesOf({ blocks, headers, files: file && [file] }) };
+  const whole: Report & Pick<ProofReport, "file_digest"> = {
+    ...reportOn(report, trust),
+    file_digest: report.file_digest,
+  };
+  return { report: whole, used: namesOf({ blocks, headers, files: file && [file] }) };
 }
 
 /** `fileContent` only serves to explain a mismatch, so a large file's may be left out. */

@@ -53,8 +53,8 @@ export async function examine(
 ): Promise<Verification> {
   const verification = await verifier(readJson(evidence), trust);
   // Only the whole audit knows whether an input was unused.
-  const unused = trust.isShared ? [] : unusedInputs(trust, verification.used);
-  return { ...verification, report: { ...verification.report, unused } };
+  if (!trust.isShared) verification.report.unused = unusedInputs(trust, verification.used);
+  return verification;
 }
 
 const OPTION_HINTS: Hints = {

@@ -6,7 +6,7 @@ import { appendEvent, issueReceipt } from "../../src/core/records/receipt/issue.
 import { newAgent, newMerchant, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
 import { requireTrust } from "../../src/verify/trust.js";
 import { examine } from "../../src/verify/verify.js";
-import { auditedBy, offerBy, testLog } from "../support/bundles.js";
+import { auditedBy, newWitness, offerBy, testLog } from "../support/bundles.js";
 import { recordMaker, withSignaturesSwapped } from "../support/records.js";
 
 const parties = ["buyer.example", "seller.example"].map(newAgent);
@@ -118,4 +118,15 @@ test("a checkpoint that bundles share is verified once, and a forged copy of it 
   for (const bundle of bundles) results.push((await examine(JSON.stringify(bundle), trust)).report.result);
   const ofTheLog = check.mock.calls.filter(([key]) => key.base64 === log.signer.publicKey);
   expect([results, ofTheLog.length]).toEqual([["ok", "ok", "ok", "failed"], 2]);
+});
+
+test("cosignatures that bundles share count for each, and a forged copy of them fails alone", async () => {
+  const [log, witness] = [testLog(publishers), newWitness("alder")];
+  const bundles = await Promise.all(
+    (await log.anchor(...records(3))).map((each) => log.witnessed(each, [witness])),
+  );
+  const forger = { ...witness, signer: newWitness("alder").signer };
+  bundles[1] = await log.witnessed(bundles[1], [forger]);
+  const policy = `witness alder ${witness.key.text}\nquorum alder\n`;
+  expect(await outcomeOf(log, bundles, { ...log.trust(), policy })).toEqual(["failed", [], "ok failed ok"]);
 });

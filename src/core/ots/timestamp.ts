@@ -92,7 +92,7 @@ export function nodesOf(root: Timestamp): Timestamp[] {
 
 export const claimsOf = (root: Timestamp): Claim[] =>
   nodesOf(root).flatMap(({ message, attestations }) =>
-    attestations.map((attestation) => ({ ...attestation, message })),
+    attestations.map((attestation) => ({ message, ...attestation })),
   );
 
 /** Lowest block first. */

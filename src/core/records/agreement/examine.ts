@@ -162,14 +162,14 @@ function checkV1(parties: Parties, scope: Scope, { recorderDomain }: ExamineOpti
       `The party ${domain} is under the recorder's domain.`,
     );
   }
-  return { ...top, agreementId: undefined, recorderDomain: undefined };
+  return { agreementId: undefined, recorderDomain: undefined, ...top };
 }
 
 function checkV1_1(parties: Parties, scope: Scope) {
   const top = readMembers(RECORD_V1_1, scope.record, "", scope.remarks);
   if (top.terms) checkTermsV1_1(top.terms, parties, scope);
   const recorderDomain = top.recorder && checkRecorder(top.recorder, parties, scope);
-  return { ...top, agreementId: top.agreement_id, recorderDomain };
+  return { agreementId: top.agreement_id, recorderDomain, ...top };
 }
 
 function compareWithNow(agreedAt: string, nowText: string, remarks: Remarks): void {
