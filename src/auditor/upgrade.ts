@@ -1,25 +1,35 @@
-// Completes a `.ots` or a bundle from the calendars, with no service.
+// Completes a `.ots`, a bundle or a deal file from the calendars, with no service.
 
-import { fromUtf8, sameBytes, toBase64 } from "../core/base/encoding.js";
+import pLimit from "p-limit";
+import { type Result, worstOf } from "../core/base/checks.js";
+import { fromUtf8, sameBytes, toBase64, toUtf8 } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
+import { readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
 import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import { type Block, blockOf, describeBlock, type Network } from "../core/ots/block-header.js";
 import { type DetachedProof, decodeProof, encodeProof } from "../core/ots/codec.js";
 import { type BitcoinClaim, type JudgedClaims, judgeClaims, nodeAt } from "../core/ots/timestamp.js";
-import { type Bundle, BundleShape, writeBundle } from "../core/records/bundle.js";
+import {
+  type Bundle,
+  BundleShape,
+  DealFileShape,
+  writeBundle,
+  writeDealFile,
+} from "../core/records/bundle.js";
 import { readFilingNote } from "../core/records/filing-note.js";
 import { createFile, replaceFile } from "../disk/durable.js";
 import { readToChange } from "../disk/output.js";
 import { askingOnce, headerSource } from "../net/bitcoin.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
 import { type CalendarAnswer, proofUpgrader } from "../net/upgrade.js";
+import { isDealFile } from "../verify/deal.js";
 import { readBundleProof } from "../verify/time.js";
 
 export interface ProofUpgrade {
   /** `ok` if it reaches a confirmed block, and `failed` if a claim was false and no other block was found. */
-  result: "ok" | "failed" | "unchecked";
+  result: Result;
   why: string;
   changed: boolean;
   block: Block | null;
@@ -29,7 +39,7 @@ export interface ProofUpgrade {
 }
 
 /**
- * Gives a function that completes or repairs one `.ots` or bundle in place. Use one for many files,
+ * Gives a function that completes or repairs one such file in place. Use one for many files,
  * since it asks for each block and each calendar's branch only once, and a new one to ask again.
  */
 export function fileUpgrader({ environment = process.env }: { environment?: Environment } = {}) {
@@ -37,20 +47,12 @@ export function fileUpgrader({ environment = process.env }: { environment?: Envi
   const headerAt = askingOnce(headerSource(bitcoin));
   const upgradeProof = proofUpgrader(calendars, headerAt);
 
-  return async (path: string): Promise<ProofUpgrade> => {
-    const bytes = await readToChange(path);
-    if (!bytes) throw new InputError("unreadable_file", `${path}: no such file or directory.`);
-    const file = await naming(path, () => readUpgradable(bytes));
-    if (!file)
-      throw new InputError(
-        "not_ready",
-        `${path}: The bundle was fetched before it was stamped, so it names no calendar. Fetch it again.`,
-      );
+  async function upgrade(file: Upgradable) {
     // Another chain has other blocks at the same heights, and would make true claims look false.
     if (file.network && file.network !== bitcoin.network)
       throw new InputError(
         "bad_setting",
-        `${path}: It is anchored on ${file.network}, but BITCOIN_NETWORK is ${bitcoin.network}.`,
+        `It is anchored on ${file.network}, but BITCOIN_NETWORK is ${bitcoin.network}.`,
       );
 
     const { timestamp, withdrawn, answers } = await upgradeProof(file.proof.timestamp);
@@ -60,23 +62,50 @@ export function fileUpgrader({ environment = process.env }: { environment?: Envi
     // Read back, so that a proof past the format's limits never replaces a sound one.
     if (encoded) await naming("The upgraded proof", () => decodeProof(encoded));
     const content = encoded && file.rewrite(encoded, claims, bitcoin.network);
-    const backup = content && withdrawn[0] ? await keepCopy(path, bytes) : undefined;
-    if (content) await replaceFile(path, content);
-
     const lowest = batch && claims.confirmed[0];
     const block = lowest ? blockOf(bitcoin.network, lowest.claim.height, lowest.header) : null;
+    const result: Result = block ? "ok" : withdrawn[0] ? "failed" : "unchecked";
+    return { result, content, block, claims, withdrawn, answers };
+  }
+
+  return async (path: string): Promise<ProofUpgrade> => {
+    const bytes = await readToChange(path);
+    if (!bytes) throw new InputError("unreadable_file", `${path}: no such file or directory.`);
+    const { parts, join } = await naming(path, () => partsOf(bytes));
+    const outcomes = await pLimit(1).map(parts, (part) => naming(path, () => upgrade(readUpgradable(part))));
+    const changed = outcomes.filter(({ content }) => content);
+    const withdrawn = changed.flatMap((each) => each.withdrawn);
+    const backup = withdrawn[0] && (await keepCopy(path, bytes));
+    if (changed[0]) await replaceFile(path, join(parts.map((part, i) => outcomes[i]?.content ?? part)));
+
+    // A deal file is only as far as its worst bundle, and is dated by its last.
+    const result = worstOf(outcomes);
+    const worst = outcomes.reduce((found, each) => (each.result === result ? each : found));
     return {
-      result: block ? "ok" : withdrawn[0] ? "failed" : "unchecked",
-      why: describeOutcome(block, claims, withdrawn, backup),
-      changed: content !== undefined,
-      block,
-      withdrawn: backup ? withdrawn.map(({ height }) => height) : [],
-      calendars: answers.map((answer) => ({
+      result,
+      why: describeOutcome(worst.block, worst.claims, [...worst.withdrawn, ...withdrawn], backup),
+      changed: changed.length > 0,
+      block: worst.block,
+      withdrawn: [...new Set(withdrawn.map(({ height }) => height))],
+      calendars: worst.answers.map((answer) => ({
         uri: answer.uri,
         result: answer.result,
         why: describeAnswer(answer),
       })),
     };
+  };
+}
+
+/** The bundles of a deal file, or else the file itself, and the way to put them together again. */
+function partsOf(bytes: Uint8Array): { parts: Uint8Array[]; join(parts: Uint8Array[]): Uint8Array | string } {
+  const reading = readJson(bytes);
+  if (!isDealFile(reading)) return { parts: [bytes], join: ([only = bytes]) => only };
+  valueOrThrow(readShape(DealFileShape, bytes));
+  // From the file itself, so that members unknown to this release are kept.
+  const bundles: Bundle[] = JSON.parse(fromUtf8(bytes)).bundles;
+  return {
+    parts: bundles.map((bundle) => toUtf8(writeBundle(bundle))),
+    join: (parts) => writeDealFile(parts.map((part) => JSON.parse(fromUtf8(part)))),
   };
 }
 
@@ -123,11 +152,10 @@ interface Upgradable {
   /** The chain that the file says it is anchored in. */
   network?: Network;
   /** The file with this proof in it; undefined if it would say nothing new. */
-  rewrite(encoded: Uint8Array, claims: JudgedClaims, network: Network): string | Uint8Array | undefined;
+  rewrite(encoded: Uint8Array, claims: JudgedClaims, network: Network): Uint8Array | undefined;
 }
 
-/** Undefined for a bundle that was fetched before it was stamped. */
-function readUpgradable(bytes: Uint8Array): Upgradable | undefined {
+function readUpgradable(bytes: Uint8Array): Upgradable {
   const isJson = /^\W*\{/.test(Buffer.from(bytes.subarray(0, 1024)).toString());
   return isJson ? readBundle(bytes) : readPlainProof(bytes);
 }
@@ -141,9 +169,13 @@ function readPlainProof(bytes: Uint8Array): Upgradable {
   };
 }
 
-function readBundle(bytes: Uint8Array): Upgradable | undefined {
+function readBundle(bytes: Uint8Array): Upgradable {
   const bundle = valueOrThrow(readShape(BundleShape, bytes));
-  if (bundle.ots === null) return undefined;
+  if (bundle.ots === null)
+    throw new InputError(
+      "not_ready",
+      "The bundle was fetched before it was stamped, so it names no calendar. Fetch it again.",
+    );
   const checkpoint = parseCheckpoint(bundle.log.checkpoint);
   const { whole, batch } = readBundleProof(
     bundle.ots,
@@ -163,7 +195,7 @@ function readBundle(bytes: Uint8Array): Upgradable | undefined {
         bitcoin?.height === bundle.bitcoin?.height && bitcoin?.header === bundle.bitcoin?.header;
       if (isSameProof && (isSameBlock || !bitcoin)) return undefined;
       // From the file itself, so that members unknown to this release are kept.
-      return writeBundle({ ...JSON.parse(fromUtf8(bytes)), ots: toBase64(encoded), bitcoin });
+      return toUtf8(writeBundle({ ...JSON.parse(fromUtf8(bytes)), ots: toBase64(encoded), bitcoin }));
     },
   };
 }

@@ -121,6 +121,10 @@ export const CHECK_NEEDING = {
   anchoredBlock: "domains",
   block: "time",
   header: "time",
+  conduct: "file",
+  card: "file",
+  terms: "file",
+  file: "file",
 } as const;
 
 const HELD_FILE_OPTIONS = [
@@ -134,13 +138,16 @@ const HELD_FILE_OPTIONS = [
 type OptionLabels = Partial<Record<keyof VerifyOptions, string>>;
 
 const listOf = <T>(given: OneOrMany<T> | undefined): readonly T[] =>
-  Array.isArray(given) ? given : given == null ? [] : [given as T];
+  (Array.isArray(given) ? given : [given]).filter((each) => each != null);
 
 const isContent = (given: unknown): given is Content =>
   typeof given === "string" || given instanceof Uint8Array;
 
-const withName = (given: Content | NamedContent, name: string): NamedContent =>
-  isContent(given) ? { name, content: given } : given;
+function withName(given: Content | NamedContent, name: string): NamedContent {
+  if (isContent(given)) return { name, content: given };
+  if (isContent(given.content)) return given;
+  throw new InputError("bad_option", `${name}: Give the file's content as a string or as bytes.`);
+}
 
 function reading<T>(name: string, read: () => T): T {
   try {
@@ -179,10 +186,8 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
     measurerKeys: readValue("measurerKey", () => listOf(options.measurerKey).map(readMeasurerKey)) ?? [],
     blocks: read("block", (label) => readBlocks(listOf(options.block), label)) ?? new Map(),
     headers: readValue("header", () => listOf(options.header).map(readHeader)) ?? [],
-    files: HELD_FILE_OPTIONS.flatMap(([option, what]) =>
-      listOf(options[option])
-        .map((given, i) => heldFile(withName(given, `${option}[${i}]`), what))
-        .sort(byName),
+    files: HELD_FILE_OPTIONS.flatMap(
+      ([option, what]) => read(option, () => readHeldFiles(listOf(options[option]), option, what)) ?? [],
     ),
     // A format gives no state for a time that it cannot read, so it gets the text even then.
     now: readValue("now", () => readTime(String(options.now))) ?? options.now ?? undefined,
@@ -297,6 +302,9 @@ function readTime(text: string): string {
 }
 
 const byName = (a: HeldFile, b: HeldFile) => a.name.length - b.name.length || (a.name < b.name ? -1 : 1);
+
+const readHeldFiles = (given: readonly (Content | NamedContent)[], label: string, what: HeldFile["what"]) =>
+  given.map((each, i) => heldFile(withName(each, `${label}[${i}]`), what)).sort(byName);
 
 export function heldFile({ name, content, sha256 }: NamedContent, what: HeldFile["what"]): HeldFile {
   const wrapped = what === "file" ? undefined : wrappedTextOf(content);

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { writeDealFile } from "../../src/core/records/bundle.js";
 import { fileUpgrader, readOts, verifyBundle } from "../../src/index.js";
 import { chirograph } from "../support/command.js";
 import { folderForTest, worldForTest } from "../support/world.js";
@@ -121,5 +122,21 @@ test("repairs both when their block is replaced, and keeps a copy of what it tak
   expect([await upgrade(), await verified()]).toEqual([
     ["ok", 103, 103],
     [true, true],
+  ]);
+});
+
+test("completes each bundle of a deal file, and keeps those that are complete", async () => {
+  const { cwd, read, upgrade, mine } = await pendingFiles();
+  const bundle = () => JSON.parse(read(NAMES[1]));
+  const pending = bundle();
+  const write = (...bundles) => writeFileSync(join(cwd, "r.deal.json"), writeDealFile(bundles));
+  write(pending, pending);
+  expect(await upgrade({}, ["r.deal.json"])).toEqual(["unchecked", undefined]);
+  mine();
+  await upgrade();
+  write(bundle(), pending);
+  expect([await upgrade({}, ["r.deal.json"]), read("r.deal.json")]).toEqual([
+    ["ok", 101],
+    writeDealFile([bundle(), bundle()]),
   ]);
 });

@@ -96,6 +96,8 @@ test.each([
   ],
   ["keys", { origin: merchant.origin, document: "{,}" }, "ok ok unchecked ok"],
   ["block", { height: "102", hash: "abc" }, "ok ok ok unchecked"],
+  ["policy", 5, "ok unchecked unchecked ok"],
+  ["conduct", { parsed: true }, "ok ok ok ok unchecked"],
   ["anchoredBlock", "", "ok ok unchecked ok"],
 ])("a %s option that cannot be read is blamed, and the bundle is not", async (name, value, expected) => {
   expect(await results(agreement, { [name]: value })).toBe(expected);

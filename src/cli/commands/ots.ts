@@ -31,7 +31,7 @@ export function define(command: Command): void {
   subcommand(
     command,
     "upgrade <files...>",
-    "complete or repair each .ots or bundle from the calendars; takes folders too",
+    "complete or repair each .ots, bundle or deal file from the calendars; takes folders too",
   ).action(exitsWith(upgrade));
   subcommand(
     command,
@@ -80,7 +80,7 @@ async function upgrade(paths: string[], flags: JsonOption): Promise<Exit> {
   const upgradeFile = fileUpgrader();
   const path = await onlyFileIn(paths);
   if (path === undefined)
-    return eachFile(await requireFiles(paths, /\.(ots|bundle\.json)$/i), flags, async (file) => {
+    return eachFile(await requireFiles(paths, /\.(ots|bundle\.json|deal\.json)$/i), flags, async (file) => {
       const document = await asVerdict(() => upgradeFile(file));
       return { ...document, document };
     });
