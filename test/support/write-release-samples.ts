@@ -10,6 +10,7 @@ import { sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
 import { startSandbox } from "../../src/sandbox/sandbox.js";
 import { COMMAND_FILE, spawnService } from "../../src/sandbox/service-process.js";
 import { chirograph, run } from "./command.js";
+import { writeDealSample } from "./deal-sample.js";
 import { writeEmbeddedSample } from "./embedded-sample.js";
 import { ROOT } from "./examples.js";
 import { requireProgram } from "./programs.js";
@@ -106,6 +107,7 @@ try {
   const unfinished = await serving(["serve", "--no-workers"], leaveUnfinished);
   writeFileSync(join(out, "database.sql"), await dump());
   await writeEmbeddedSample(COMMAND_FILE, out);
+  await writeDealSample(join(out, "deal"));
   const embedded = await PGlite.create();
   const manifest = {
     note: "Samples for tests. The keys protect nothing, and the chain is simulated.",

@@ -1,16 +1,17 @@
 // What each release stored and issued must open whole. The samples in test/released are never edited.
-import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { PGlite } from "@electric-sql/pglite";
 import { describe, expect, inject, test } from "vitest";
 import { auditLog } from "../../../src/auditor/log-audit.js";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { parseHeader } from "../../../src/core/ots/block-header.js";
-import { ChirographClient, verifyBundle } from "../../../src/index.js";
+import { ChirographClient, signerFromPem, verify, verifyBundle } from "../../../src/index.js";
 import { withSnapshot } from "../../../src/server/operator/access.js";
 import { backUp } from "../../../src/server/operator/backup.js";
 import { checkStore } from "../../../src/server/operator/check.js";
 import { exportLog } from "../../../src/server/operator/export.js";
+import { resumeLog } from "../../../src/server/operator/log.js";
 import { restore as restoreBackup } from "../../../src/server/operator/restore.js";
 import { eraseRecord } from "../../../src/server/operator/take-back.js";
 import { readSettings } from "../../../src/server/settings.js";
@@ -20,6 +21,7 @@ import { unpackEmbeddedSample } from "../../support/embedded-sample.js";
 import { ROOT } from "../../support/examples.js";
 import { callsTo } from "../../support/http.js";
 import { serveForTest } from "../../support/machines.js";
+import { partyForTest } from "../../support/parties.js";
 import { recordMaker } from "../../support/records.js";
 import { newDatabase, query } from "../../support/servers.js";
 import { until } from "../../support/waiting.js";
@@ -32,11 +34,24 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
   const sample = (name) => readFileSync(join(samples, name), "utf8");
   const manifest = JSON.parse(sample("manifest.json"));
 
-  async function restore({ DATABASE_URL, DATA_DIR }) {
+  /** A sample is a copy, and a store of 0.3.0 or later knows that. An earlier one must go on with nobody's help. */
+  async function vouchFor(environment) {
+    if (!Object.keys(manifest.migrations).some((name) => name.startsWith("015"))) return;
+    const { halt, objection } = await resumeLog(readSettings(environment), { lifts: true });
+    expect([halt?.cause, objection]).toEqual(["copied", undefined]);
+  }
+
+  async function restore(environment) {
+    await load(environment);
+    await vouchFor(environment);
+  }
+
+  async function load({ DATABASE_URL, DATA_DIR }) {
     cpSync(join(samples, "data"), DATA_DIR, { recursive: true });
-    if (DATABASE_URL) return void (await query(DATABASE_URL, sample("database.sql")));
+    const statements = `drop schema public cascade; create schema public; ${sample("database.sql")}`;
+    if (DATABASE_URL) return void (await query(DATABASE_URL, statements));
     const embedded = await PGlite.create(embeddedFolder(DATA_DIR));
-    await embedded.exec(`drop schema public cascade; create schema public; ${sample("database.sql")}`);
+    await embedded.exec(statements);
     await embedded.close();
   }
 
@@ -54,6 +69,39 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
   test.each(Object.entries(manifest.bundles))("%s verifies", async (name, block) => {
     expect((await verifyBundle(sample(name), { logKey: manifest.log_key, block })).verdict).toBe("ok");
   });
+
+  if (existsSync(join(samples, "deal")))
+    test("its deal file verifies, its backup restores under its journal, and its ledger opens", async () => {
+      const { log_key: logKey, erased, deals } = JSON.parse(sample("deal/issued.json"));
+      const { checks } = await verify(sample("deal/poster.deal.json"), { logKey });
+      for (const name of ["signatures", "log", "domains", "deal"])
+        expect(checks[name].result, name).toBe("ok");
+
+      const world = await worldForTest({
+        async rewire(environment) {
+          rmSync(environment.DATA_DIR, { recursive: true, force: true });
+          cpSync(join(samples, "deal/data"), environment.DATA_DIR, { recursive: true });
+          const settings = readSettings(environment);
+          expect((await restoreBackup(settings, join(samples, "deal/log.backup"))).faults).toEqual([]);
+          await resumeLog(settings, { lifts: true });
+        },
+      });
+      expect((await world.get(`/agreement/${erased}`)).status).toBe(410);
+
+      const folder = folderForTest();
+      cpSync(join(samples, "deal/evidence"), folder, { recursive: true });
+      const signer = signerFromPem(sample("deal/buyer.pem"));
+      world.sandbox.keyHost.routes.delete(world.buyer.keyUrl);
+      const buyer = await partyForTest(world, { domain: "buyer.example", signer, folder });
+      // The declined offer lapses ten minutes after the sample was made.
+      const state = expect.stringMatching(/offered|lapsed/);
+      expect(await buyer.deals()).toMatchObject(
+        deals.map((deal) => (deal.address ? deal : { ...deal, state })),
+      );
+      expect((await buyer.exportDeal("poster")).address).toBe(
+        deals.find(({ id }) => id === "poster").address,
+      );
+    });
 
   test("the issuer's folder goes on with its receipt", async () => {
     const cwd = folderForTest();
@@ -133,6 +181,7 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
       const { DATABASE_URL, REDIS_URL, DATA_DIR } = site.environment;
       Object.assign(site.environment, { DATABASE_URL: "", REDIS_URL: "" });
       const { bundles, unsealed } = unpackEmbeddedSample(samples, site.folder);
+      await vouchFor(site.environment);
       const settings = readSettings(site.environment);
       const [underLoad, last] = ["under-load", "last"].map((name) => join(site.folder, name));
       const [erased, ...kept] = Object.keys(bundles);
