@@ -1,7 +1,7 @@
-import { counted, messageOf, printableJson } from "../core/base/display.js";
+import { counted, messageOf, printableJson, quoted } from "../core/base/display.js";
 import { ChirographError, InputError } from "../core/base/errors.js";
 import { Unreachable } from "../net/unreachable.js";
-import type { Proposal } from "./exchange/proposal.js";
+import { changedMembers, type Proposal } from "./exchange/proposal.js";
 import { agreementInForce, type DealEntry, idOf, longestOpen } from "./ledger/entry.js";
 
 const MAX_REASON_LENGTH = 1000;
@@ -38,14 +38,17 @@ export class DeclinedError extends ChirographError<"declined"> {
     readonly counter?: Proposal,
   ) {
     const refusal = `${counterparty} declined${reason ? `: ${inQuotes(reason)}` : ", and gave no reason."}`;
-    const price = counter?.price ? ` of ${counter.price.currency} ${counter.price.amount}` : "";
-    super(
-      "declined",
-      counter
-        ? `${refusal}\nIt made a counter-offer${price}. Accept or decline the deal ${counter.deal}.`
-        : refusal,
-    );
+    super("declined", counter ? `${refusal}\n${counterInWords(counter)}` : refusal);
   }
+}
+
+/** Whoever reads only this must not take a counter-offer for a new price alone, if it is more. */
+function counterInWords({ price, changes, deal }: Proposal): string {
+  const others = changedMembers(changes ?? []).filter((pointer) => pointer !== "/terms/amount_minor_units");
+  const listed = [...others.slice(0, 8).map(quoted), ...(others.length > 8 ? ["more"] : [])];
+  const amount = price ? ` of ${price.currency} ${price.amount}` : "";
+  const warning = listed.length > 0 ? `, which also changes ${listed.join(", ")}` : "";
+  return `It made a counter-offer${amount}${warning}. Accept or decline the deal ${deal}.`;
 }
 
 /** The other party has the offer, and has left the decision for later. */

@@ -175,6 +175,19 @@ test("a counter-offer is accepted, and made, only within the limits", async () =
   ]);
 });
 
+test("a counter-offer that changes more than the price says so, and only then", async () => {
+  const more = { amount: "450", what: "Translate one page", penalty: "EUR 9000" };
+  const { buyer, seller, order } = await pair(() => true, { limits: undefined });
+  await seller.restart({
+    limits: undefined,
+    decide: ({ price }) => ({ counter: price.amount === "1.00" ? more : { amount: "450" } }),
+  });
+  expect((await failureOf(buyer.propose(order("2", "plain")))).message).toContain("of EUR 450.00. Accept");
+  expect((await failureOf(buyer.propose(order("1")))).message).toMatch(/also changes.*what.*penalty/);
+  const [{ changes }] = await buyer.awaiting("order-1");
+  expect(changes).toContainEqual({ pointer: "/terms/what", before: "Translate a manual", after: more.what });
+});
+
 test("a counter-offer's minor units are not read by the proposer's scale", async () => {
   const { buyer, seller, order } = await pair(() => ({ counter: { amount_minor_units: 45000 } }));
   const error = await failureOf(buyer.propose(order("1.0001")));

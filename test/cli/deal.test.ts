@@ -177,7 +177,7 @@ test("a deal is paid, amended and ended, and its file never gives way to one tha
   expect((await buyer.command("propose", "--ends order")).stdout).toContain("has ended");
   expect([await exported(), (await buyer.deal("list", "--csv -")).stdout]).toMatchObject([
     { bundles: 4 },
-    expect.stringMatching(/,42.00,EUR,\w{64},ended,.*\.bundle\.json,\w+ \S+\r\n/),
+    expect.stringMatching(/,42.00,EUR,\w{64},ended,.*\.bundle\.json,"\w+ \S+"\r\n/),
   ]);
   await buyer.propose(seller, "--id other");
   expect(await buyer.deal("export other", "--to order.deal.json")).toMatchObject(

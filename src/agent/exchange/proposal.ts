@@ -10,7 +10,7 @@ import type { Conduct } from "../profile/conduct.js";
 import { type OwnRecord, readStored, replacedBy } from "./record.js";
 import type { Terms } from "./request.js";
 
-/** One member that an amendment changes. It is null on the side that lacks it. */
+/** One member that an amendment or a counter-offer changes. It is null on the side that lacks it. */
 export interface Change {
   pointer: string;
   before: unknown;
@@ -27,7 +27,7 @@ export interface Offered extends Omit<DraftV1_1, "signature_entries"> {
   role: Role;
   /** Null unless the terms have one fixed amount and no `fee_basis`. */
   price: Price | null;
-  /** What differs from the agreement that it amends or ends. Null if it does neither. */
+  /** What differs from the agreement that it amends or ends, or else from this party's last offer in the deal. */
   changes: Change[] | null;
   /** The file that `terms.disclosure_sha256` pins, read as UTF-8. */
   disclosure: { text: string; sha256: string } | null;
@@ -70,7 +70,7 @@ export async function awaitingDecision({ ledger, domain }: PartyContext, name: s
 function offeredIn(record: OwnRecord, entry: DealEntry, disclosure: Uint8Array | undefined): Offered {
   const { draft, own, other, text } = record;
   const { signature_entries: _, ...members } = draft;
-  const replaced = offerIn(entry, replacedBy(record));
+  const before = offerIn(entry, replacedBy(record)) ?? entry.offers.findLast(({ by }) => by === own.domain);
   // A copy, so that nothing that `decide` does to it changes the record.
   return structuredClone({
     deal: idOf(entry),
@@ -78,13 +78,17 @@ function offeredIn(record: OwnRecord, entry: DealEntry, disclosure: Uint8Array |
     role: own.role,
     price: priceOf(draft.terms) ?? null,
     ...members,
-    changes: replaced ? changesBetween(readStored(replaced.record, own.domain), record) : null,
+    changes: before ? changesBetween(readStored(before.record, own.domain), record) : null,
     disclosure: disclosure
       ? { text: new TextDecoder().decode(disclosure), sha256: sha256Hex(disclosure) }
       : null,
     record: text,
   });
 }
+
+/** The cards and walks in the parties' entries are renewed every week, and the roles show in the terms too. */
+export const changedMembers = (changes: Change[]): string[] =>
+  changes.map(({ pointer }) => pointer).filter((pointer) => !pointer.startsWith("/parties/"));
 
 /** Each record has its own, so they are no change to the deal. */
 const BOOKKEEPING = ["agreed_at", "agreement_id", "offer", "amends", "ends", "lower_bound", "signatures"];

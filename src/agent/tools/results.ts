@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { printableJson } from "../../core/base/display.js";
 import { AnyString, described } from "../../core/base/shape.js";
 import type { Deal, DealOffer, DealStatement } from "../deal.js";
-import type { Offered } from "../exchange/proposal.js";
+import { changedMembers, type Offered } from "../exchange/proposal.js";
 import { readStored } from "../exchange/record.js";
 import { priceOf } from "../ledger/amounts.js";
 import { DEAL_STATES } from "../ledger/entry.js";
@@ -94,7 +94,12 @@ export const OfferSummary = v.object({
   other_terms: v.optional(described(v.string(), "Further members that would be signed too.")),
   publication: v.optional(v.string()),
   upstream: v.optional(described(v.string(), "A payment that is declared as already made. Not verified.")),
-  changes: v.optional(described(v.string(), "The members that differ from the agreement in force.")),
+  changes: v.optional(
+    described(
+      v.string(),
+      "The members that differ from the agreement in force, or else from your last offer.",
+    ),
+  ),
   effect: v.optional(described(v.picklist(["amends", "ends"]), "What it does to the agreement in force.")),
   file_by: v.optional(described(v.string(), "When it lapses.")),
 });
@@ -108,10 +113,7 @@ export function offerSummary(
   const { hash, draft, own, other } = readStored(record, domain);
   const { terms, unknown_members: others, upstream } = draft;
   const shown = (text: string, length = 160) => clipped(text, length * scale);
-  // The cards and walks are renewed every week, and the price in words shows the roles.
-  const changed = changes
-    ?.map(({ pointer }) => pointer)
-    .filter((pointer) => !pointer.startsWith("/parties/"));
+  const changed = changes ? changedMembers(changes) : undefined;
   return {
     signing_sha256: hash,
     what: shown(terms.what, 300),

@@ -1,8 +1,10 @@
 // A party presents a measurer's walk of itself.
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, inject, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { partyForTest } from "../../support/parties.js";
+import { newDatabase } from "../../support/servers.js";
 import { until } from "../../support/waiting.js";
+import { NO_SERVERS } from "../../support/world.js";
 import { startMeasuringWorld } from "./measuring-world.js";
 
 let world;
@@ -75,7 +77,9 @@ test("with no walk it presents its own note, says so once, and tries again later
 test("all processes serve the weekly renewal, and both sides honour an offer that pins the cards before it", async () => {
   let ahead = 0;
   const now = () => new Date(Date.now() + ahead);
-  const [buyer, seller] = [await partyForTest(world, { now }), await partyForTest(world, { now })];
+  // The seller's processes share a ledger in PostgreSQL, where that is installed.
+  const store = NO_SERVERS ? undefined : await newDatabase(inject("postgresUrl"));
+  const [buyer, seller] = [await partyForTest(world, { now }), await partyForTest(world, { now, store })];
   const { record: offer } = await buyer.sign(
     await buyer.draft({ ...buyer.order(seller), fileWithin: 20 * 86_400 }),
   );
@@ -90,7 +94,7 @@ test("all processes serve the weekly renewal, and both sides honour an offer tha
   expect(await cardOf(seller)).toBe(before[1]);
   ahead = 8 * DAY;
   const { domain, signer, folder } = seller;
-  const twin = await partyForTest(world, { now, domain, signer, folder });
+  const twin = await partyForTest(world, { now, domain, signer, folder, store });
   const after = [await cardOf(buyer), await cardOf(twin)];
   expect([after[0] === before[0], after[1] === before[1], await cardOf(seller)]).toEqual([
     false,
