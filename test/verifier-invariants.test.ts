@@ -154,7 +154,7 @@ function page() {
     context,
   ) => {
     const { page, fill, choose, verify } = await opened(context);
-    await page.click("button[type=reset]");
+    await page.evaluate(`document.querySelector("button[type=reset]").click()`);
     await choose(file("given.json", evidence));
     for (const { name, document, origin = "" } of keys) {
       await choose(file(name, document), "#key-files");
@@ -162,7 +162,8 @@ function page() {
     }
     if (conduct) await choose(file("conduct", conduct), "#conduct");
     if (own) await choose(file("own", own), "#file");
-    await fill({ "log-key": logKey, "measurer-key": measurerKey, blocks: linesOf(block) });
+    const fields = { "log-key": logKey, "measurer-key": measurerKey, blocks: linesOf(block) };
+    await fill(Object.fromEntries(Object.entries(fields).filter(([, text]) => text)));
     const { tone, text } = await verify();
     return { results: [tone], outputs: [text] };
   };

@@ -25,11 +25,12 @@ export async function readSavedBundle(path: string): Promise<Bundle | undefined>
 
 /**
  * Gives the file's path. Nothing that the folder proves is lost: a bundle that proves more is left alone
- * (`already_exists`), its pinned files are carried over, and the bundle of another filing is kept beside it.
+ * (`already_exists`), its pinned files and cosignatures are carried over, and the bundle of another filing is kept beside it.
  */
 export async function saveBundle(folder: string, address: string, text: string): Promise<string> {
   const path = bundlePath(folder, address);
   const [earlier, bundle] = [await readSavedBundle(path), valueOrThrow(readShape(BundleShape, text))];
+  const isSameFiling = earlier?.note === bundle.note && earlier.log.index === bundle.log.index;
   if (earlier) {
     const lost =
       earlier.bitcoin && !bundle.bitcoin ? "names a block" : earlier.ots && !bundle.ots && "holds a proof";
@@ -39,15 +40,17 @@ export async function saveBundle(folder: string, address: string, text: string):
         `${path} already ${lost} and the service's copy does not, so it was left alone.`,
       );
     // The record was filed with another log, or again with this one. The earlier bundle has the earlier date.
-    if (earlier.note !== bundle.note || earlier.log.index !== bundle.log.index) {
+    if (!isSameFiling) {
       const filing = sha256Hex(`${earlier.log.index} ${earlier.note}`).slice(0, 8);
       await createFile(bundlePath(folder, `${address}.earlier-${filing}`), await readFile(path));
     }
   }
   const carried = earlier ? pinnedOnlyIn(earlier, bundle) : [];
   const pinned = carried.length > 0 && { pinned: { ...bundle.pinned, ...Object.fromEntries(carried) } };
+  const witnessed =
+    bundle.witnessed ?? (isSameFiling && earlier.log.key === bundle.log.key ? earlier.witnessed : undefined);
   // From the text itself, so that members unknown to this release are kept.
-  await replaceFile(path, writeBundle({ ...JSON.parse(text.trim()), ...pinned }));
+  await replaceFile(path, writeBundle({ ...JSON.parse(text.trim()), ...pinned, witnessed }));
   return path;
 }
 

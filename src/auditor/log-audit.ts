@@ -14,19 +14,16 @@ import {
   stampedText,
 } from "../core/log/checkpoint.js";
 import { judgeCosignatures } from "../core/log/cosignature.js";
-import { mayContinue, type TrustedKey, trustedKeys } from "../core/log/key-list.js";
-import { parsePolicy, type WitnessPolicy } from "../core/log/policy.js";
+import { mayContinue, type TrustedKey } from "../core/log/key-list.js";
+import type { WitnessPolicy } from "../core/log/policy.js";
 import { LogFault } from "../core/log/tiles.js";
 import { replaceFile } from "../disk/durable.js";
 import { readToChange } from "../disk/output.js";
 import { Unreachable } from "../net/unreachable.js";
+import { requireTrust, type Trust, type VerifyOptions } from "../verify/trust.js";
 
-export interface LogTrustOptions {
-  /** Each is a verifier key, or `KEY@HEIGHT`. With none, the state's key is used, or else the server's word. */
-  logKey?: string | string[];
-  /** The text of a witness policy. Its `log` lines count as log keys. */
-  policy?: string | Uint8Array;
-}
+/** With no log key, the state's key is used, or else the server's word. */
+export type LogTrustOptions = Pick<VerifyOptions, "logKey" | "policy">;
 
 export interface AuditOptions extends LogTrustOptions {
   /** Keeps the last checkpoint that passed. If the log later fails, this file is the evidence. */
@@ -58,16 +55,6 @@ export interface Witnessing {
   cosigned: { name: string; key: string; time: string | null }[];
 }
 
-interface LogTrust {
-  keys: TrustedKey[];
-  policy: WitnessPolicy | undefined;
-}
-
-async function logTrustIn({ logKey = [], policy: text }: LogTrustOptions): Promise<LogTrust> {
-  const policy = text === undefined ? undefined : await naming("policy", () => parsePolicy(text));
-  return { policy, keys: await naming("logKey", () => trustedKeys([logKey].flat(), policy)) };
-}
-
 /** Evidence against the log is thrown, with the code `log_fault`. The state file is replaced only after a pass. */
 export async function auditLog(url: string, options: AuditOptions = {}): Promise<LogAudit> {
   return (await auditRemoteLog(new RemoteLog(url, options.signal), options)).audit;
@@ -76,11 +63,11 @@ export async function auditLog(url: string, options: AuditOptions = {}): Promise
 /** Also gives the checkpoint that passed. */
 export async function auditRemoteLog(
   log: RemoteLog,
-  { stateFile, onlyNewEntries, onProgress, ...options }: AuditOptions & { onlyNewEntries?: boolean },
+  { stateFile, onlyNewEntries, onProgress, logKey, policy }: AuditOptions & { onlyNewEntries?: boolean },
 ): Promise<{ audit: LogAudit; head: SignedCheckpoint }> {
-  const trust = await logTrustIn(options);
+  const trust = requireTrust({ logKey, policy });
   const saved = stateFile === undefined ? undefined : await readState(stateFile);
-  const keySource = trust.keys.length > 0 ? "given" : saved ? "state" : "server";
+  const keySource = trust.logKeys.length > 0 ? "given" : saved ? "state" : "server";
   const keys =
     keySource === "given" ? keysOfSavedLog(trust, saved, stateFile) : [saved?.key ?? (await log.key())];
   try {
@@ -113,7 +100,7 @@ export async function auditRemoteLog(
       extends: saved?.size ?? null,
       earlier_key: saved?.key.text === head.key.text ? undefined : saved?.key.text,
       witnessed,
-      unused_keys: trust.keys.map(({ key }) => key.text).filter((text) => !used.includes(text)),
+      unused_keys: trust.logKeys.map(({ key }) => key.text).filter((text) => !used.includes(text)),
     };
     return { audit, head };
   } catch (error) {
@@ -146,11 +133,11 @@ function saveState(path: string, head: SignedCheckpoint): Promise<void> {
 
 /** The keys that are trusted without limit come first, since a checkpoint may carry the lines of several. */
 function keysOfSavedLog(
-  { keys }: LogTrust,
+  { logKeys }: Trust,
   saved: SignedCheckpoint | undefined,
   stateFile: string | undefined,
 ): LogKey[] {
-  const fitting = keys.filter(
+  const fitting = logKeys.filter(
     ({ key }) => !saved || key.origin === saved.origin || mayContinue(key.origin, saved.origin),
   );
   if (fitting.length === 0)
@@ -185,8 +172,8 @@ async function requireNothingLost(
 }
 
 /** A live checkpoint is in no block yet, so whoever holds a leaked key could have signed it today. */
-function refuseRetiredKey({ key }: SignedCheckpoint, { keys }: LogTrust): void {
-  const lastBlock = keys.find((trusted) => trusted.key.text === key.text)?.lastBlock;
+function refuseRetiredKey({ key }: SignedCheckpoint, { logKeys }: Trust): void {
+  const lastBlock = logKeys.find((trusted) => trusted.key.text === key.text)?.lastBlock;
   if (lastBlock === undefined) return;
   throw new InputError(
     "wrong_key",

@@ -25,7 +25,7 @@ test("a bundle is served and saved in ASCII, and the saved one verifies", async 
   expect((await verifyBundle(saved, { logKey: world.logKey })).checks.log.result).toBe("ok");
 });
 
-test("a folder never loses a block, a proof or an earlier filing", async () => {
+test("a folder never loses a block, a proof, cosignatures or an earlier filing", async () => {
   const folder = folderForTest();
   const text = example("agreement/agreement.bundle.json");
   const anchored = JSON.parse(text);
@@ -33,7 +33,9 @@ test("a folder never loses a block, a proof or an earlier filing", async () => {
   const save = (changes) => saveBundle(folder, address, JSON.stringify({ ...anchored, ...changes }));
   await save({ ots: anchored.ots, bitcoin: null });
   await expect(save({ ots: null, bitcoin: null })).rejects.toThrow("already holds a proof");
-  await save({});
+  const witnessed = { checkpoint: anchored.log.checkpoint, inclusion: anchored.log.inclusion };
+  await save({ witnessed });
+  expect(JSON.parse(readFileSync(await save({}))).witnessed).toEqual(witnessed);
   await expect(save({ bitcoin: null })).rejects.toThrow("already names a block");
   expect(readdirSync(folder).length).toBe(1);
 

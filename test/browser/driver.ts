@@ -11,7 +11,7 @@ export const file = (name, content) => ({
 
 export function verifierForSuite(launch) {
   const open = browserForSuite(launch);
-  return async function openVerifier(options = {}) {
+  return async function openVerifier(options = { isShared: true }) {
     const opened = await open(pathToFileURL(`${ROOT}dist/verify.html`).href, { offline: true, ...options });
     const { page } = opened;
 

@@ -46,18 +46,22 @@ export const BROWSERS = [
   { name: "Firefox", program: "firefox-esr", launch: launchFirefox },
 ].filter(({ program }) => !lacks(program));
 
-/** Starts a browser for the enclosing suite. Returns a function that opens a page for one test. */
+/**
+ * Starts a browser for the enclosing suite. Returns a function that opens a page for one test. With `isShared`, the
+ * page is loaded afresh in a tab that other tests have used, which takes half the time.
+ */
 export function browserForSuite(launch) {
   let browser;
+  let sharedTab;
   beforeAll(async () => {
     browser = await launch();
   });
   afterAll(() => browser?.close());
 
-  return async function open(url, options = {}) {
-    const context = await browser.newContext(options);
-    onTestFinished(() => context.close());
-    const page = await context.newPage();
+  return async function open(url, { isShared, ...options } = {}) {
+    if (isShared) sharedTab ??= await browser.newPage(options);
+    const page = isShared ? sharedTab : await browser.newPage(options);
+    onTestFinished(() => (isShared ? void page.removeAllListeners() : page.close()));
     const [requests, errors] = [[], []];
     page.on("request", (request) => requests.push(request.url()));
     page.on("pageerror", (error) => errors.push(error.message));

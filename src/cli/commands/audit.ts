@@ -1,11 +1,9 @@
 import type { Command } from "commander";
 import { auditLog, type LogAudit, type LogTrustOptions, type Witnessing } from "../../auditor/log-audit.js";
 import { counted, thousands } from "../../core/base/display.js";
-import { naming } from "../../core/base/errors.js";
-import { trustedKeys } from "../../core/log/key-list.js";
-import { parsePolicy } from "../../core/log/policy.js";
+import { requireTrust } from "../../verify/trust.js";
 import { exitsWith, logKeyFlag, onlyOnce, policyFlag, withJson } from "../flags.js";
-import { fromFile } from "../input.js";
+import { readInput } from "../input.js";
 import { EXIT, type Exit, type JsonOption, progressBar, report } from "../output.js";
 
 export function define(command: Command): void {
@@ -27,10 +25,13 @@ export interface LogTrustFlags {
 }
 
 /** Reads both once here, so that a mistake is reported with the name of its flag or file. */
-export async function logTrustIn({ logKey = [], policy }: LogTrustFlags): Promise<LogTrustOptions> {
-  await naming("--log-key", () => trustedKeys(logKey));
-  if (policy === undefined) return { logKey };
-  return { logKey, policy: await fromFile(policy, (bytes) => parsePolicy(bytes) && bytes) };
+export async function logTrustIn({ logKey, policy: name }: LogTrustFlags): Promise<LogTrustOptions> {
+  const options = {
+    logKey,
+    policy: name === undefined ? undefined : { name, content: await readInput(name) },
+  };
+  requireTrust(options, { logKey: "--log-key" });
+  return options;
 }
 
 async function audit(url: string, flags: JsonOption & LogTrustFlags & { state?: string }): Promise<Exit> {
