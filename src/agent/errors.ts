@@ -13,6 +13,16 @@ export const shortened = (reason: string): string =>
 /** Another party's text inside one of our sentences. Its own quotation marks cannot end the quotation. */
 export const inQuotes = (text: string): string => printableJson(JSON.stringify(shortened(text)));
 
+const MAX_QUOTATION_BYTES = 500;
+
+/** The same for an error, which a model may be given. It counts bytes, since one character can take a long escape. */
+export function inShortQuotes(text: string): string {
+  let quotation = inQuotes(text);
+  for (let length = MAX_QUOTATION_BYTES; Buffer.byteLength(quotation) > MAX_QUOTATION_BYTES; length -= 25)
+    quotation = inQuotes(`${text.slice(0, length).toWellFormed()}…`);
+  return quotation;
+}
+
 /** An offer that this party has signed, and that can still be filed. */
 export interface OpenOffer {
   deal: string;

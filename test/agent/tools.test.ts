@@ -197,6 +197,10 @@ test("a result is short whatever the other party writes", async () => {
     awaiting_decision: { effect: "amends", other_terms: expect.any(String) },
     statements: [{ type: "note" }],
   });
+  world.sandbox.keyHost.routes.set(`https://${seller.domain}/a2a`, (_, response) =>
+    response.end(JSON.stringify({ jsonrpc: "2.0", id: 1, error: { code: -32603, message: flood(200) } })),
+  );
+  expect(await buyer.call("propose_agreement", request("f"))).toMatch(/注文.*still open/s);
   const { deals, next_offset } = await buyer.call("list_deals", {});
   expect([next_offset, (await buyer.call("list_deals", { limit: 5 })).deals.length]).toEqual([
     deals.length,

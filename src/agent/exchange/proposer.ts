@@ -7,7 +7,14 @@ import { canonicalJson } from "../../core/records/agreement/canonical.js";
 import { causeOf, Unreachable } from "../../net/unreachable.js";
 import type { Reply } from "../a2a/reply.js";
 import { type Deal, dealOf, findDeal } from "../deal.js";
-import { DeclinedError, inQuotes, offerLapsed, PendingError, shortened, withOpenOffer } from "../errors.js";
+import {
+  DeclinedError,
+  inShortQuotes,
+  offerLapsed,
+  PendingError,
+  shortened,
+  withOpenOffer,
+} from "../errors.js";
 import {
   type DealEntry,
   idOf,
@@ -240,16 +247,16 @@ export class Proposer {
       .send(to, { record: offer.record, disclosure }, { seconds: this.answerSeconds, signal, onDeferred })
       .catch((error) => {
         signal.throwIfAborted();
-        throw noAnswer(inQuotes(causeOf(error)));
+        throw noAnswer(inShortQuotes(causeOf(error)));
       });
     if (reply.outcome === "undecided")
-      throw noAnswer(`it has not decided. It says: ${inQuotes(reply.reason)}`);
+      throw noAnswer(`it has not decided. It says: ${inShortQuotes(reply.reason)}`);
     if (reply.outcome === "deferred") throw new PendingError(to, signal.reason);
     if (reply.outcome === "declined") throw await this.#declined({ entry, offer }, reply, signal);
 
     const record = await countersigned(offer.record, reply.record, [domain, to]).catch((error) => {
       throw error instanceof InputError
-        ? noAnswer(`what it sent is not this offer with its signature added: ${inQuotes(error.message)}`)
+        ? noAnswer(`what it sent is not this offer with its signature added: ${inShortQuotes(error.message)}`)
         : error;
     });
     const signed = await ledger.change(entry.key, (now) => {

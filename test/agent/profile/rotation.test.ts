@@ -44,55 +44,50 @@ async function verdictOn(file, parties) {
   return verify(bundle, { keys, block, logKey: world.logKey });
 }
 
-test.each(NO_SERVERS ? ["SQLite"] : ["SQLite", "PostgreSQL"])(
-  "a party loses its ledger, rotates its key, and gets every deal back, on %s",
-  async (name) => {
-    const newStore = async () => (name === "PostgreSQL" ? newDatabase(inject("postgresUrl")) : undefined);
-    const [first, seller] = [
-      await partyForTest(world, { limits, store: await newStore() }),
-      await partyForTest(world),
-    ];
-    const deals = await Promise.all([
-      first.propose({ ...first.order(seller), publication: "private" }),
-      first.propose(first.order(seller, termsFor(20))),
-    ]);
-    await first.state(deals[0].address, { type: "note", text: "Thanks." });
-    const bundles = bundlesIn(first.folder);
-    await first.close();
-    rmSync(first.folder, { recursive: true });
+test("a party loses its folder, rotates its key, and gets every deal back", async () => {
+  const [first, seller] = [await partyForTest(world, { limits }), await partyForTest(world)];
+  const deals = await Promise.all([
+    first.propose({ ...first.order(seller), publication: "private" }),
+    first.propose(first.order(seller, termsFor(20))),
+  ]);
+  await first.state(deals[0].address, { type: "note", text: "Thanks." });
+  const bundles = bundlesIn(first.folder);
+  await first.close();
+  rmSync(first.folder, { recursive: true });
 
-    const [emptied, next, waits] = [await first.restart({ store: await newStore() }), newKey(), []];
-    const rotation = emptied.rotateKey(next, { onWait: (what) => waits.push(what) });
-    await until(() => waits.length > 0);
-    const document = await mining(rotation);
-    expect(waits[0]).toBe("Waiting for 3 filings to be anchored in a block.");
-    expect(document).toMatchObject({
-      public_key_ed25519_b64: next.publicKey,
-      succession: [{ reason: "rotation" }],
-    });
-    expect([await servedBy(emptied), await emptied.rotateKey(next)]).toEqual([document, document]);
-    await expect(emptied.propose(emptied.order(seller))).rejects.toThrow(/another key|replaced/);
-    await expect(emptied.rotateKey(newKey())).rejects.toThrow("already been replaced");
+  // The ledger that rotates is in PostgreSQL, where that is installed. The other tests rotate on SQLite.
+  const store = NO_SERVERS ? undefined : await newDatabase(inject("postgresUrl"));
+  const [emptied, next, waits] = [await first.restart({ store }), newKey(), []];
+  const rotation = emptied.rotateKey(next, { onWait: (what) => waits.push(what) });
+  await until(() => waits.length > 0);
+  const document = await mining(rotation);
+  expect(waits[0]).toBe("Waiting for 3 filings to be anchored in a block.");
+  expect(document).toMatchObject({
+    public_key_ed25519_b64: next.publicKey,
+    succession: [{ reason: "rotation" }],
+  });
+  expect([await servedBy(emptied), await emptied.rotateKey(next)]).toEqual([document, document]);
+  await expect(emptied.propose(emptied.order(seller))).rejects.toThrow(/another key|replaced/);
+  await expect(emptied.rotateKey(newKey())).rejects.toThrow("already been replaced");
 
-    const rotated = await emptied.restart({ signer: next });
-    for (const { file } of deals) expect((await verdictOn(file, [rotated, seller])).result).toBe("ok");
-    const later = await rotated.propose(rotated.order(seller, termsFor(100)));
-    expect(seller.asked.at(-1).conduct.walk).toMatchObject({ same_key: true });
-    expect((await rotated.budget()).currencies.EUR.spent_today).toBe("600.00");
-    await expect(rotated.rotateKey(first.signer)).rejects.toThrow("has retired");
+  const rotated = await emptied.restart({ signer: next });
+  for (const { file } of deals) expect((await verdictOn(file, [rotated, seller])).result).toBe("ok");
+  const later = await rotated.propose(rotated.order(seller, termsFor(100)));
+  expect(seller.asked.at(-1).conduct.walk).toMatchObject({ same_key: true });
+  expect((await rotated.budget()).currencies.EUR.spent_today).toBe("600.00");
+  await expect(rotated.rotateKey(first.signer)).rejects.toThrow("has retired");
 
-    // A second loss, after the rotation.
-    const folder = join(world.folder, randomHex(4));
-    const rebuilt = await rotated.restart({
-      folder,
-      store: await newStore(),
-      succession: document.succession,
-    });
-    expect(await rebuilt.sync()).toMatchObject({ filings: 4, unknown_filings: [] });
-    expect(bundlesIn(folder).toSorted()).toEqual([...bundles, `${later.address}.bundle.json`].toSorted());
-    expect((await rebuilt.budget()).currencies.EUR.spent_today).toBe("600.00");
-  },
-);
+  // A second loss, after the rotation.
+  const folder = join(world.folder, randomHex(4));
+  const rebuilt = await rotated.restart({
+    folder,
+    store: undefined,
+    succession: document.succession,
+  });
+  expect(await rebuilt.sync()).toMatchObject({ filings: 4, unknown_filings: [] });
+  expect(bundlesIn(folder).toSorted()).toEqual([...bundles, `${later.address}.bundle.json`].toSorted());
+  expect((await rebuilt.budget()).currencies.EUR.spent_today).toBe("600.00");
+});
 
 test("a planned change waits for an open offer, and changes nothing if it is given up", async () => {
   const [buyer, seller] = [await partyForTest(world), await partyForTest(world, { decide: () => "No." })];
