@@ -85,8 +85,11 @@ export class Filings {
     const { sql } = this;
     const newest = (where: Fragment) =>
       sql`(select id from filings where ${where} and id < ${before} order by id desc limit ${limit})`;
+    // The indexes hold the names reversed.
+    const naming = (column: Fragment, name: string) =>
+      newest(sql`${column} is not null and reverse(${column}) collate "C" = reverse(${name}::text)`);
     const ids = domain
-      ? sql`${newest(sql`party_a = ${domain}`)} union all ${newest(sql`party_b = ${domain}`)}`
+      ? sql`${naming(sql`party_a`, domain)} union all ${naming(sql`party_b`, domain)}`
       : newest(sql`visibility = 'public'`);
     return sql<ListedFiling[]>`
       select f.id, encode(f.address, 'hex') as address, f.filed_at, array[f.party_a, f.party_b] as parties,
