@@ -6,7 +6,7 @@ import { draftAgreement, signAgreement } from "../../src/index.js";
 import { newAgent, sampleDescription } from "../../src/sandbox/samples.js";
 import { inSeconds } from "../support/feeds.js";
 import { failureOf, partyForTest, termsFor } from "../support/parties.js";
-import { startWorld } from "../support/world.js";
+import { startWorld, worldForTest } from "../support/world.js";
 
 let world;
 beforeAll(async () => {
@@ -145,6 +145,15 @@ test("nothing is signed under limits by a ledger that is damaged, or has never r
   await party.close();
   writeFileSync(join(party.folder, party.domain, "ledger.sqlite"), "damaged".repeat(1000));
   await expect(party.restart()).rejects.toThrow("ledger.sqlite cannot be used");
+});
+
+test("the feed of another recorder is not taken for the party's own", async () => {
+  const other = await worldForTest({ env: { RECORDER_DOMAIN: "other.example" } });
+  const [buyer, seller] = [await partyForTest(other, { limits: limitsOf() }), await partyForTest(other)];
+  await expect(buyer.propose(buyer.order(seller, termsFor(1)))).rejects.toThrow(
+    "recorder is records.example, but its server is that of other.example",
+  );
+  expect(seller.asked).toEqual([]);
 });
 
 test("a declined offer still counts, and a domain that is not listed is never contacted", async () => {

@@ -147,6 +147,12 @@ export class Feed {
         const why = `Could not read the feed of ${domain} from ${recorder}: ${messageOf(cause)}`;
         throw new Unreachable(why.replace(/\.?$/, "."), { cause });
       });
+      // Another service's word would free the budget of offers that their recorder can still file.
+      if ((page.recorder ?? recorder) !== recorder)
+        throw new InputError(
+          "bad_option",
+          `This party's recorder is ${recorder}, but its server is that of ${page.recorder}. Correct one of the two.`,
+        );
       const events = await ledger.transaction((books) => this.#takeIn(books, page, added));
       for (const event of events) emit(event);
       this.#lastProblem = undefined;

@@ -202,6 +202,10 @@ export const FeedPageShape = v.object({
     v.array(FeedEntryShape),
     "In the log's order. After a restore of the log, entries can come again.",
   ),
+  recorder: described(
+    v.optional(v.string()),
+    "The service's domain, if it has one. The page says nothing of offers that name another recorder.",
+  ),
   cursor: described(v.string(), "Where to go on from, at once or on another day."),
   complete_until: described(
     v.optional(Time),

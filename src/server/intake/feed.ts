@@ -45,6 +45,7 @@ export class Feed {
   constructor(
     private readonly site: Site,
     private readonly parts: { keys: KeyCache; reads: Capacity; bundleWait: BundleWait },
+    private readonly ownDomain: string | undefined,
   ) {}
 
   async page(asked: FeedRequest, client: Client): Promise<FeedPage> {
@@ -68,6 +69,7 @@ export class Feed {
     const completeUntil = unsealed && unsealed.since < cutoff ? unsealed.since : cutoff;
     return {
       filings: entries.filter((entry) => entry !== undefined),
+      recorder: this.ownDomain,
       cursor,
       complete_until: isLast ? completeUntil.toISOString() : undefined,
     };

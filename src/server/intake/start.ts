@@ -92,7 +92,7 @@ export function startIntake(
       bundleWait,
       catalogue,
       reader: new Reader(site, settings.batchSeconds),
-      feed: new Feed(site, { keys, reads, bundleWait }),
+      feed: new Feed(site, { keys, reads, bundleWait }, settings.recorderDomain),
       measurer,
       submissions: new Submissions(site, intake, metrics, settings.retrySeconds),
       metrics,

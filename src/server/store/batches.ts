@@ -1,6 +1,6 @@
+import { groupedLookUp } from "../../core/base/grouped.js";
 import type { Network } from "../../core/ots/block-header.js";
 import type { Fragment, Sql } from "./database.js";
-import { groupedLookUp } from "./grouped.js";
 
 /** Best first. */
 const BRANCH_STATES = ["anchored", "unchecked", "pending", "lost", "withdrawn", "abandoned"] as const;

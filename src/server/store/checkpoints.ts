@@ -1,7 +1,7 @@
 import { fromUtf8, toUtf8 } from "../../core/base/encoding.js";
+import { groupedLookUp } from "../../core/base/grouped.js";
 import { type Checkpoint, parseCheckpoint } from "../../core/log/checkpoint.js";
 import type { Sql } from "./database.js";
-import { groupedLookUp } from "./grouped.js";
 import type { NumberedKey } from "./keys.js";
 
 export interface CheckpointRow {

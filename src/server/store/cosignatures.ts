@@ -1,7 +1,7 @@
 // Checkpoints as the log publishes them: its own signature line first, then the witnesses'.
 import { fromUtf8 } from "../../core/base/encoding.js";
+import { groupedLookUp } from "../../core/base/grouped.js";
 import type { Fragment, Sql } from "./database.js";
-import { groupedLookUp } from "./grouped.js";
 
 /** What a witness signs: the tree of one size, under one origin. */
 interface SignedSize {

@@ -1,6 +1,7 @@
 // Whether this store is the log's newest copy. The database decides, in halt_cause(), and enforces it with triggers.
+
+import { grouped } from "../../core/base/grouped.js";
 import { type Sql, takeLock } from "./database.js";
-import { grouped } from "./grouped.js";
 
 /** The store is not where it last was, so nobody knows whether the log has signed more elsewhere. */
 const UNPROVEN = {

@@ -1,8 +1,8 @@
 // What each party may learn of the filings that name it, and how statements hang together.
 import { fromHex } from "../../core/base/encoding.js";
+import { grouped } from "../../core/base/grouped.js";
 import type { Kind } from "../../core/records/format.js";
 import type { Sql } from "./database.js";
-import { grouped } from "./grouped.js";
 
 /** From the domain of each party to a filing, to its key in that filing. */
 export type Readers = Record<string, string>;

@@ -1,7 +1,7 @@
 import { fromHex } from "../../core/base/encoding.js";
+import { groupedLookUp } from "../../core/base/grouped.js";
 import type { Kind, Visibility } from "../../core/records/format.js";
 import type { Fragment, Sql } from "./database.js";
-import { groupedLookUp } from "./grouped.js";
 
 /** Where a filing stands in the log. `index` and `batchSize` are null until it is sealed. */
 export interface Placement {

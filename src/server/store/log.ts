@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
+import { grouped } from "../../core/base/grouped.js";
 import { LogFault, positionsIn, TILE_HEIGHT, TILE_WIDTH, type TileReader } from "../../core/log/tiles.js";
 import { HASH_BYTES, leafHash, type NodePosition, type NodeSource } from "../../core/log/tree.js";
 import type { Sql } from "./database.js";
-import { grouped } from "./grouped.js";
 
 interface EntryRow {
   index: number;

@@ -1,8 +1,8 @@
 import postgres from "postgres";
+import { grouped } from "../../core/base/grouped.js";
 import { type Claim, listedParties, type RecordFacts } from "../../core/records/format.js";
 import { type Database, inTransaction, type Sql, WRITER_VERSION } from "./database.js";
 import type { ChainLink, Readers } from "./feeds.js";
-import { grouped } from "./grouped.js";
 import { announceVersions } from "./subscriptions.js";
 
 export interface NewFiling {

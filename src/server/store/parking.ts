@@ -1,9 +1,9 @@
 import { fromHex } from "../../core/base/encoding.js";
+import { groupedLookUp } from "../../core/base/grouped.js";
 import type { Kind } from "../../core/records/format.js";
 import type { Client } from "../intake/clients.js";
 import { hasRoom, type KeyLocation } from "../intake/fetch-budget.js";
 import { type Database, dueRows, exclusively, type Fragment, isDue } from "./database.js";
-import { groupedLookUp } from "./grouped.js";
 
 export const PARKING = {
   hours: 72,

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { fromHex } from "../../core/base/encoding.js";
+import { grouped } from "../../core/base/grouped.js";
 import { type Database, inTransaction, type Sql } from "./database.js";
-import { grouped } from "./grouped.js";
 
 /** Files are large, so only a few are moved at a time. That bounds the memory and the connections that they take. */
 const FILES_AT_ONCE = 3;

@@ -1,7 +1,7 @@
 import { fromHex, randomHex } from "../../core/base/encoding.js";
+import { groupedLookUp } from "../../core/base/grouped.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import type { Sql } from "./database.js";
-import { groupedLookUp } from "./grouped.js";
 
 /** Tells our tokens from others that a gateway may pass on, and lets a secret scanner find one. */
 export const TOKEN_PREFIX = "chg_";
