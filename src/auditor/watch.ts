@@ -67,6 +67,7 @@ export async function watchDomain(url: string, options: WatchOptions): Promise<W
     service: new HttpRecorder(url, { signal }),
     log: new RemoteLog(url, signal),
     trust: { logKey, policy },
+    domain,
     folder,
     source: bitcoin,
     headerAt: askingOnce(headerSource(bitcoin, signal)),
@@ -74,14 +75,14 @@ export async function watchDomain(url: string, options: WatchOptions): Promise<W
   };
   await mkdir(folder, { recursive: true });
   // Two runs from cron may overlap.
-  return withLock(join(folder, ".lock"), () => lookOnce(watcher, { ...options, domain }));
+  return withLock(join(folder, ".lock"), () => lookOnce(watcher, options));
 }
 
 async function lookOnce(
   watcher: Watcher,
-  { domain, onlyChanges, onRecord, onProgress }: WatchOptions,
+  { onlyChanges, onRecord, onProgress }: WatchOptions,
 ): Promise<WatchReport> {
-  const { folder, log, trust, service } = watcher;
+  const { domain, folder, log, trust, service } = watcher;
   const state = await readWatchState(folder, domain);
   const stateFile = join(folder, "audit-state");
   const { audit, head } = await auditRemoteLog(log, {
@@ -92,7 +93,7 @@ async function lookOnce(
   });
   // One page of the listing tells whether fifty bundles are worth downloading again.
   const awaited = onlyChanges ? [...state.open.keys()] : [];
-  const listed = await listBackTo(watcher, domain, state.newest ? [state.newest, ...awaited] : undefined);
+  const listed = await listBackTo(watcher, state.newest ? [state.newest, ...awaited] : undefined);
   for (const address of [...listed.keys()].reverse()) {
     if (!state.open.has(address) && !(await readSavedBundle(bundlePath(folder, address)))?.bitcoin)
       state.open.set(address, NOT_YET_CHECKED);
@@ -134,8 +135,7 @@ async function lookOnce(
 
 /** Each listed record's status, newest first. It reads one page past the `known` ones, since filings can be committed out of order. */
 async function listBackTo(
-  { service, signal }: Watcher,
-  domain: string,
+  { service, domain, signal }: Watcher,
   known: string[] | undefined,
 ): Promise<Map<string, string>> {
   const statuses = new Map<string, string>();
@@ -186,6 +186,7 @@ interface Watcher {
   service: HttpRecorder;
   log: RemoteLog;
   trust: LogTrustOptions;
+  domain: string;
   folder: string;
   source: BitcoinSource;
   headerAt: HeaderSource;
@@ -200,7 +201,7 @@ function recordChecker(
   audit: LogAudit,
   head: SignedCheckpoint,
 ): (address: string) => Promise<RecordCheck> {
-  const { service, log, trust, folder, headerAt, signal } = watcher;
+  const { service, log, trust, domain, folder, headerAt, signal } = watcher;
   const { network } = watcher.source;
 
   /** A log could show one history in its tiles and another in its bundles. A batch's records share the proof. */
@@ -224,6 +225,11 @@ function recordChecker(
     if (!bundle || alone.result === "failed") return { stage: "failed", why: reasonOf(alone) };
     if (alone.canonical_sha256 !== address)
       return { stage: "failed", why: "The bundle is another record's." };
+    if (!alone.parties.some(({ name }) => name === domain))
+      return {
+        stage: "failed",
+        why: `The service listed it for ${domain}, which is not one of its parties.`,
+      };
     await requireSameHistory(parseCheckpoint(bundle.log.checkpoint));
 
     const { bitcoin } = bundle;

@@ -20,7 +20,7 @@ const Input = closedObject({
   keys_origin: text("For a key document: the https origin that it came from, such as https://shop.example."),
   log_key: text("For a bundle: the log's public key, from a source that you trust."),
   policy: text("For a bundle: the text of your witness policy."),
-  measurer_key: text("The Base64 key of a measurer whose walks you trust to tie keys to domains."),
+  measurer_key: text("The Base64 key of a measurer whose walks you trust. The result then shows the walks."),
   file_sha256: v.optional(
     described(
       matching(/^[0-9a-fA-F]{64}$/, "64 hex digits"),

@@ -134,6 +134,34 @@ test("an altered bundle fails and replaces nothing, and so does a rewritten log"
   await expect(look({ logKey: key.text })).rejects.toMatchObject({ code: "log_fault" });
 });
 
+test("another party's agreement in the domain's listing fails", async () => {
+  const { world, relay, stages } = await watching({ workers: false });
+  const address = await world.file(
+    await sampleAgreement(world.sandbox.agent("other.example"), world.seller, PUBLIC),
+  );
+  await world.work("seal");
+  relay.tamper = async (path) =>
+    path.startsWith("/agreements") ? (await world.get(path.replace("buyer", "other"))).bytes : undefined;
+  expect(await stages()).toEqual([1, `new failed ${address}`]);
+});
+
+test("a follower leaves a stuck record alone while the Bitcoin source has asked for a pause", async () => {
+  const { world, relay, stages } = await watching({ workers: false });
+  const address = await world.file(await world.agreement(PUBLIC));
+  await world.anchorAll();
+  const busy = await serverForTest(
+    (_, response) => void response.writeHead(429, { "retry-after": "3600" }).end(),
+  );
+  const options = {
+    onlyChanges: true,
+    environment: { ...world.sandbox.environment, BITCOIN_ESPLORA_URL: busy },
+  };
+  expect(await stages(options)).toEqual([2, `new unchecked ${address}`]);
+  let downloads = 0;
+  relay.tamper = (path) => void (path.includes(".bundle") && downloads++);
+  expect([await stages(options), downloads]).toEqual([[2], 0]);
+});
+
 test("--follow reports what is filed later, and stops on a signal", async () => {
   const { world, args } = await watching();
   const child = spawn(process.execPath, [COMMAND_FILE, ...args, "--follow", "--interval", "1"], {
