@@ -16,6 +16,7 @@ import { checkpointLockOf, copyFolder } from "./embedded/copy.js";
 import { createFolder, startEngine } from "./embedded/engine.js";
 import { admitGuests, connectAsGuest } from "./embedded/guests.js";
 import { Sessions } from "./embedded/sessions.js";
+import { allMigrations, appliedMigrations } from "./migrate.js";
 
 const MIB = 2 ** 20;
 /** The engine dies if it cannot start a new 16 MiB file of its write-ahead log. The rest is for one large write. */
@@ -34,7 +35,10 @@ export async function openEmbedded(folder: string): Promise<Database> {
 }
 
 /** For a command that writes: opens the folder, or joins the process that has it. */
-export function openOrJoinEmbedded(folder: string): Promise<Database> {
+export function openOrJoinEmbedded(
+  folder: string,
+  patienceSeconds = GUEST_PATIENCE_SECONDS,
+): Promise<Database> {
   const attempt = async () => {
     const unlock = await tryLockFolder(folder);
     if (unlock) return openLocked(folder, unlock);
@@ -42,11 +46,14 @@ export function openOrJoinEmbedded(folder: string): Promise<Database> {
     // The host's own statements have names, which a guest's would clash with.
     const sql = driverOn(() => connectAsGuest(folder), { prepare: false });
     const close = () => sql.end({ timeout: 5 });
-    if (await sql`select`.catch(close)) return { sql, close };
-    throw inUse(folder);
+    const applied = await appliedMigrations(sql).catch(() => undefined);
+    // Only the host migrates. The engine of an older release does not know its folder, so it would look like a copy.
+    if (applied && applied.length >= (await allMigrations()).length) return { sql, close };
+    await close();
+    throw applied ? inUse(folder, "an older release. Stop it") : inUse(folder);
   };
   const shouldRetry = (error: Error) => hasCode(error, "locked");
-  return retrying(attempt, { patienceSeconds: GUEST_PATIENCE_SECONDS, maxSeconds: 0.5, shouldRetry });
+  return retrying(attempt, { patienceSeconds, maxSeconds: 0.5, shouldRetry });
 }
 
 /** For a command that only reads: opens a private copy, so that it neither writes nor holds up a service. */
@@ -87,11 +94,10 @@ async function tryLockFolder(folder: string): Promise<Unlock | undefined> {
   return tryLock(`${folder}.lock`);
 }
 
-const inUse = (folder: string) =>
-  new InputError(
-    "locked",
-    `${dirname(folder)} is in use by another chirograph process. Stop it, or use PostgreSQL to run several.`,
-  );
+const inUse = (
+  folder: string,
+  by = "another chirograph process. Stop it, or use PostgreSQL to run several",
+) => new InputError("locked", `${dirname(folder)} is in use by ${by}.`);
 
 async function openLocked(folder: string, unlock: Unlock): Promise<Database> {
   try {

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { withDatabase } from "../../../src/server/operator/access.js";
 import { readSettings } from "../../../src/server/settings.js";
+import { openOrJoinEmbedded } from "../../../src/server/store/embedded.js";
 import { recordMaker } from "../../support/records.js";
 import { folderForTest, startWorld } from "../../support/world.js";
 
@@ -56,6 +57,15 @@ test("a guest's transaction is its own, and is rolled back if the guest dies", a
   );
   expect(await count()).toBe(1);
   await world.file(await world.agreement());
+});
+
+test("a guest leaves the database of an older release alone", async () => {
+  const [last] =
+    await world.sql`delete from migrations where name = (select max(name) from migrations) returning name`;
+  await expect(openOrJoinEmbedded(join(world.environment.DATA_DIR, "database"), 0)).rejects.toThrow(
+    "an older release",
+  );
+  await world.sql`insert into migrations (name) values (${last.name})`;
 });
 
 test("a guest needs the secret, which only the folder's owner can read", async () => {
