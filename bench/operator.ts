@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { COMMAND_FILE } from "../src/sandbox/service-process.js";
 import { Checkpoints } from "../src/server/store/checkpoints.js";
 import { openEmbedded } from "../src/server/store/embedded.js";
 import { openDatabase, using } from "../src/server/store/open.js";
@@ -55,16 +56,18 @@ export async function checkpoints(rig: Rig): Promise<void> {
   }
 }
 
-const REPORT_MEMORY = `--import=data:text/javascript,process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))`;
+const REPORT_USAGE = `--import=data:text/javascript,process.on('exit',()=>console.error('usage',JSON.stringify(process.resourceUsage())))`;
 
-async function measured(command: string, args: string[], environment: object, expectedStatus = 0) {
+async function measured(command: string, args: string[], env: object, expectedStatus = 0) {
   const started = performance.now();
-  const { status, stderr } = await run(process.execPath, [REPORT_MEMORY, command, ...args], {
-    env: environment,
-  });
+  const { status, stderr } = await run(process.execPath, [REPORT_USAGE, command, ...args], { env });
   equal(status, expectedStatus, stderr);
-  const peaks = [...stderr.matchAll(/peak (\d+)/g)].map(([, kib]) => Number(kib) / 1024);
-  return { seconds: (performance.now() - started) / 1000, MiB: Math.max(...peaks) };
+  const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(stderr.split("usage ").at(-1));
+  return {
+    seconds: (performance.now() - started) / 1000,
+    "processor seconds": (userCPUTime + systemCPUTime) / 1e6,
+    MiB: maxRSS / 1024,
+  };
 }
 
 /** Each record is filed by itself, so that it gets a checkpoint of its own. */
@@ -85,32 +88,36 @@ export async function exported(rig: Rig): Promise<void> {
     console.log(`export of ${entries} entries, ${name}: ${await count()} files under log/`);
 }
 
-/** An embedded store with FILES pinned files of 1 MiB. No record holds them, so the check after the restore names them. */
-export async function backups(rig: Rig): Promise<void> {
-  const files = Number(process.env.FILES ?? 100);
-  const versions = inBothVersions(async (command) => {
-    const [source, target] = [
-      await rig.deployment("embedded", { command }),
-      await rig.deployment("embedded"),
-    ];
-    await source.running(["serve"], (url) => fileRecords(url, rig.records, 100));
-    const folder = join(source.environment.DATA_DIR, "database");
-    await using(await openEmbedded(folder), async ({ sql }) => {
-      for (let i = 0; i < files; i++)
-        await sql`insert into pinned_files select sha256(c), c from (select ${randomBytes(2 ** 20)}::bytea as c) as file`;
-    });
-    const file = `${source.environment.DATA_DIR}.backup`;
-    const backup = await measured(command, ["backup", file], source.environment);
-    const restore = await measured(command, ["restore", file], target.environment, 1);
-    for (const path of [source.environment.DATA_DIR, target.environment.DATA_DIR, file]) removeFolder(path);
-    return {
-      "backup, MiB": backup.MiB,
-      "backup, s": backup.seconds,
-      "restore, MiB": restore.MiB,
-      "restore, s": restore.seconds,
-    };
+export const backups = (rig: Rig): Promise<void> =>
+  medians(
+    "an embedded store with 100 pinned files of 1 MiB",
+    inBothVersions((command) => backUpAndRestore(rig, 100, command)),
+  );
+
+export const largeBackups = (rig: Rig): Promise<void> =>
+  medians("an embedded store with 1,000 pinned files of 1 MiB", {
+    "this version": () => backUpAndRestore(rig, 1000, COMMAND_FILE),
   });
-  await medians(`an embedded store with ${whole(files)} pinned files of 1 MiB`, versions);
+
+/** No record holds the files, so the check after the restore names them, and exits 1. */
+async function backUpAndRestore(rig: Rig, files: number, command: string) {
+  const [source, target] = [await rig.deployment("embedded", { command }), await rig.deployment("embedded")];
+  await source.running(["serve"], (url) => fileRecords(url, rig.records, 100));
+  const folder = join(source.environment.DATA_DIR, "database");
+  await using(await openEmbedded(folder), async ({ sql }) => {
+    for (let i = 0; i < files; i++)
+      await sql`insert into pinned_files select sha256(c), c from (select ${randomBytes(2 ** 20)}::bytea as c) as file`;
+  });
+  const file = `${source.environment.DATA_DIR}.backup`;
+  const backup = await measured(command, ["backup", file], source.environment);
+  const restore = await measured(command, ["restore", file], target.environment, 1);
+  for (const path of [source.environment.DATA_DIR, target.environment.DATA_DIR, file]) removeFolder(path);
+  return {
+    "backup, MiB": backup.MiB,
+    "backup, s": backup.seconds,
+    "restore, MiB": restore.MiB,
+    "restore, s": restore.seconds,
+  };
 }
 
 export async function check(rig: Rig): Promise<void> {

@@ -4,7 +4,7 @@ import { audit } from "./audit.js";
 import { deals } from "./deals.js";
 import { bulk, connections, embedded, intake, parties, plain, postgresql } from "./intake.js";
 import { CONNECTIONS } from "./load.js";
-import { backups, check, checkpoints, exported } from "./operator.js";
+import { backups, check, checkpoints, exported, largeBackups } from "./operator.js";
 import { wait } from "./quick-bundle.js";
 import { type Rig, startRig } from "./rig.js";
 import { memory, scale, sealing, storage } from "./scale.js";
@@ -29,6 +29,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   checkpoints,
   export: exported,
   backups,
+  "large-backups": largeBackups,
   check,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : ["postgresql", "bulk", "wait", "audit"];
