@@ -1,7 +1,7 @@
 // Tells the database what only a process can know: the journal, and checkpoints that were signed before.
 // All of it can halt a store. None of it can clear one, except that a failover may be followed.
 
-import { type Checkpoint, isSignedBy, namesKey } from "../../core/log/checkpoint.js";
+import type { Checkpoint } from "../../core/log/checkpoint.js";
 import type { Halt } from "../store/custody.js";
 import type { Database } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
@@ -82,10 +82,9 @@ export class Guard {
     // from after a failover is never taken for one from before it.
     const [seen, saved] = [this.#seen?.checkpoint, await this.file.read()];
     const [latest, allKeys] = await Promise.all([checkpoints.latest(), keys.all()]);
-    const problem = saved && (await problemWith(saved, allKeys));
-    this.fileProblem = problem && `${this.file.path} ${problem}`;
+    this.fileProblem = saved && (await this.file.problemWith(saved, allKeys));
     const current = allKeys.at(-1);
-    for (const checkpoint of [problem || saved === "damaged" ? undefined : saved, seen]) {
+    for (const checkpoint of [this.fileProblem || saved === "damaged" ? undefined : saved, seen]) {
       if (!checkpoint || checkpoint.origin !== current?.origin || checkpoint.text === latest?.text) continue;
       const why = await conflictWith(checkpoint, log);
       if (why) await custody.record({ cause: "behind", why }, current.originNumber, checkpoint.text);
@@ -110,17 +109,4 @@ export class Guard {
       performance.now() - this.#newTimelineSince >= FAILOVER_GRACE_MS
     );
   }
-}
-
-/** Completes a sentence that starts with the file's name. A key that the database never had may have signed it. */
-export async function problemWith(
-  saved: Checkpoint | "damaged",
-  keys: NumberedKey[],
-): Promise<string | undefined> {
-  const damaged = "is damaged. Put the log's newest checkpoint there, or remove the file.";
-  if (saved === "damaged") return damaged;
-  if (!keys.some(({ origin }) => origin === saved.origin))
-    return `belongs to another log, or to an origin that this database does not know: ${saved.origin}. Check DATABASE_URL. If that copy of the log was given up, remove the file.`;
-  const key = keys.find((each) => namesKey(saved, each));
-  return key && !(await isSignedBy(saved, key)) ? damaged : undefined;
 }

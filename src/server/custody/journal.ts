@@ -61,9 +61,9 @@ export class Journal {
     this.#earlierPath = join(dataDir, "erasures.jsonl");
   }
 
-  /** The first key of the log whose journal this is. Undefined if there is no journal. */
-  async owner(): Promise<string | undefined> {
-    return firstKeyIn(await this.#read());
+  /** Whether this folder has the journal of some log. */
+  async exists(): Promise<boolean> {
+    return firstKeyIn(await this.#read()) !== undefined;
   }
 
   /** Gives the database what only the file has. It writes nothing if there is nothing to give. */
@@ -246,7 +246,7 @@ async function applyKey(sql: Sql, { log_key: text, size, started_at: startedAt }
   const { keys, custody } = logHistoryOn(sql);
   const before = await keys.current();
   const key = await keys.add(parseLogKey(text), startedAt ? new Date(startedAt) : undefined);
-  await custody.giveUp();
+  await custody.markRestored();
   const why =
     key.origin !== before.origin
       ? `The journal shows that another copy of this log went on with the key ${key.text}.`

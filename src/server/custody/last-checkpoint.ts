@@ -2,7 +2,13 @@ import { join } from "node:path";
 import { counted, thousands } from "../../core/base/display.js";
 import { sameBytes } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
-import { type Checkpoint, type LogKey, parseCheckpoint } from "../../core/log/checkpoint.js";
+import {
+  type Checkpoint,
+  isSignedBy,
+  type LogKey,
+  namesKey,
+  parseCheckpoint,
+} from "../../core/log/checkpoint.js";
 import { rootAt } from "../../core/log/tree.js";
 import { readIfPresent, replaceFile } from "../../disk/durable.js";
 import { withLock } from "../../disk/lock.js";
@@ -25,6 +31,16 @@ export class LastCheckpointFile {
       if (error instanceof InputError) return "damaged";
       throw error;
     }
+  }
+
+  /** Why the file's content is no evidence about this log, if it is none. A key that the database never had may have signed it. */
+  async problemWith(saved: Checkpoint | "damaged", keys: LogKey[]): Promise<string | undefined> {
+    const damaged = `${this.path} is damaged. Put the log's newest checkpoint there, or remove the file.`;
+    if (saved === "damaged") return damaged;
+    if (!keys.some(({ origin }) => origin === saved.origin))
+      return `${this.path} belongs to another log, or to an origin that this database does not know: ${saved.origin}. Check DATABASE_URL. If that copy of the log was given up, remove the file.`;
+    const key = keys.find((each) => namesKey(saved, each));
+    return key && !(await isSignedBy(saved, key)) ? damaged : undefined;
   }
 
   /** Only ever moves forward, however many workers share the folder. `keys` are the log's, oldest first. */

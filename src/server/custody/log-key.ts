@@ -91,7 +91,7 @@ export function startNewLog(
 
 async function requireUnusedFolder(settings: Settings): Promise<void> {
   const { dataDir } = settings;
-  if ((await new Journal(dataDir).owner()) || (await new LastCheckpointFile(dataDir).read()))
+  if ((await new Journal(dataDir).exists()) || (await new LastCheckpointFile(dataDir).read()))
     throw new InputError(
       "bad_setting",
       `This database is empty, but DATA_DIR (${dataDir}) has served a log. ${likelyMistake(settings)} A new log needs an empty DATA_DIR.`,

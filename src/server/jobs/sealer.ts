@@ -24,7 +24,7 @@ export class Sealer {
     private readonly logger: Logger,
   ) {}
 
-  /** Why this process must not sign a checkpoint now, if it must not. In a transaction, give its tables. */
+  /** Why this process must not sign now, or undefined if it may. Inside a transaction, pass that transaction's tables. */
   async objection(locked?: LogHistory): Promise<string | undefined> {
     const halt = await (locked ? this.guard.findHalt(locked) : this.guard.check());
     // Cached nodes may be of entries that a failover has lost.

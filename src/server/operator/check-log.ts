@@ -14,7 +14,6 @@ import { Frontier, leafHash, type TreeHead } from "../../core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { claimsOf, depthOf } from "../../core/ots/timestamp.js";
-import { problemWith } from "../custody/guard.js";
 import { conflictWith, LastCheckpointFile } from "../custody/last-checkpoint.js";
 import type { Batch } from "../store/batches.js";
 import { describeHalt, isUnproven } from "../store/custody.js";
@@ -38,9 +37,9 @@ export async function haltCheck(dataDir: string) {
     const { log, custody, keys } = logHistoryOn(sql);
     const halt = await custody.halt();
     const faults = halt && !isUnproven(halt) ? [{ row: "halts", why: halt.why }] : [];
-    const problem = saved && (await problemWith(saved, await keys.all()));
+    const problem = saved && (await file.problemWith(saved, await keys.all()));
     const isOfOrigin = typeof saved === "object" && saved.origin === (await keys.current()).origin;
-    const why = problem ? `It ${problem}` : isOfOrigin && (await conflictWith(saved, log).catch(messageOf));
+    const why = problem ?? (isOfOrigin && (await conflictWith(saved, log).catch(messageOf)));
     return { halt: halt ? describeHalt(halt) : null, faults: why ? [{ row: file.path, why }] : faults };
   };
 }

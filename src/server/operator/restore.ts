@@ -47,7 +47,7 @@ export async function restore(
   // A mistake in the policy is reported before anything is changed.
   await WitnessPanel.open(settings.witnessPolicyFile);
   const journal = new Journal(settings.dataDir);
-  const hadJournal = (await journal.owner()) !== undefined;
+  const hadJournal = await journal.exists();
 
   return withSource(settings, async (source) =>
     using(await openUnmigrated(settings), async (database) => {
@@ -123,7 +123,7 @@ async function load(
   await writeCounters(sql, tables, counters);
   await finishMigrating(sql);
   const custody = new Custody(sql);
-  await custody.giveUp();
+  await custody.markRestored();
   await custody.lift("moving");
 }
 

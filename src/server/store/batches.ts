@@ -1,6 +1,7 @@
 import { groupedLookUp } from "../../core/base/grouped.js";
 import type { Network } from "../../core/ots/block-header.js";
 import type { Fragment, Sql } from "./database.js";
+import { rowsOf } from "./scan.js";
 
 /** Best first. */
 const BRANCH_STATES = ["anchored", "unchecked", "pending", "lost", "withdrawn", "abandoned"] as const;
@@ -65,12 +66,8 @@ export class Batches {
     return this.#select(this.sql`order by size desc limit ${limit}`);
   }
 
-  async *all(): AsyncGenerator<Batch> {
-    for (let after: number | undefined = -1; after !== undefined; ) {
-      const page: Batch[] = await this.#select(this.sql`where size > ${after} order by size limit 100`);
-      yield* page;
-      after = page.at(-1)?.size;
-    }
+  all(): AsyncGenerator<Batch> {
+    return rowsOf((last) => this.#select(this.sql`where size > ${last?.size ?? -1} order by size limit 100`));
   }
 
   /** Makes a batch of the entries between the last batch and the latest checkpoint, if there are any. */

@@ -3,6 +3,7 @@ import { groupedLookUp } from "../../core/base/grouped.js";
 import { type Checkpoint, parseCheckpoint } from "../../core/log/checkpoint.js";
 import type { Sql } from "./database.js";
 import type { NumberedKey } from "./keys.js";
+import { rowsOf } from "./scan.js";
 
 export interface CheckpointRow {
   size: number;
@@ -74,13 +75,12 @@ export class Checkpoints {
       insert into kept_witnessed select * from quorums where size in (table kept)`;
   }
 
-  async *all(): AsyncGenerator<CheckpointRow> {
-    for (let after: Omit<CheckpointRow, "checkpoint"> | undefined = { size: -1, keyNumber: 0 }; after; ) {
-      const page: CheckpointRow[] = await this.sql<CheckpointRow[]>`
+  all(): AsyncGenerator<CheckpointRow> {
+    return rowsOf(
+      (last) => this.sql<CheckpointRow[]>`
         select size, key_number, checkpoint from checkpoints
-        where (size, key_number) > (${after.size}::bigint, ${after.keyNumber}::int) order by size, key_number limit 1000`;
-      yield* page;
-      after = page.at(-1);
-    }
+        where (size, key_number) > (${last?.size ?? -1}::bigint, ${last?.keyNumber ?? 0}::int)
+        order by size, key_number limit 1000`,
+    );
   }
 }

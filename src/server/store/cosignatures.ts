@@ -2,6 +2,7 @@
 import { fromUtf8 } from "../../core/base/encoding.js";
 import { groupedLookUp } from "../../core/base/grouped.js";
 import type { Fragment, Sql } from "./database.js";
+import { rowsOf } from "./scan.js";
 
 /** What a witness signs: the tree of one size, under one origin. */
 interface SignedSize {
@@ -73,15 +74,13 @@ export class Cosignatures {
   );
 
   /** Each cosigned size, with its lines. */
-  async *all(): AsyncGenerator<CosignedSize> {
-    for (let after: SignedSize | undefined = { size: -1, originNumber: 0 }; after; ) {
-      const page: CosignedSize[] = await this.sql`
+  all(): AsyncGenerator<CosignedSize> {
+    return rowsOf(
+      (last) => this.sql<CosignedSize[]>`
         select size, origin_number, array_agg(witness) as witnesses, array_agg(line) as lines from cosignatures
-        where (size, origin_number) > (${after.size}::bigint, ${after.originNumber}::int)
-        group by size, origin_number order by size, origin_number limit 500`;
-      yield* page;
-      after = page.at(-1);
-    }
+        where (size, origin_number) > (${last?.size ?? -1}::bigint, ${last?.originNumber ?? 0}::int)
+        group by size, origin_number order by size, origin_number limit 500`,
+    );
   }
 
   async #noteAt(size: Fragment): Promise<string | undefined> {

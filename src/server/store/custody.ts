@@ -99,8 +99,7 @@ export class Custody {
     await this.sql`select take_custody()`;
   }
 
-  /** Makes the store count as restored. */
-  async giveUp(): Promise<void> {
+  async markRestored(): Promise<void> {
     await this.sql`delete from custody`;
   }
 

@@ -40,41 +40,38 @@ export async function holdsLog(sql: Sql): Promise<boolean> {
   return hasTables && (await sql`select from log_identity`).length > 0;
 }
 
-async function* pagesOf<Row>(
-  read: (after: number) => Promise<Row[]>,
-  keyOf: (row: Row) => number,
-): AsyncGenerator<Row[]> {
-  for (
-    let page = await read(-1), last = page.at(-1);
-    last;
-    page = await read(keyOf(last)), last = page.at(-1)
-  )
-    yield page;
+/** Reads the page after a row, or the first page. */
+type PageReader<Row> = (last: Row | undefined) => Promise<Row[]>;
+
+async function* pagesOf<Row>(read: PageReader<Row>): AsyncGenerator<Row[]> {
+  for (let page = await read(undefined); page.length > 0; page = await read(page.at(-1))) yield page;
+}
+
+export async function* rowsOf<Row>(read: PageReader<Row>): AsyncGenerator<Row> {
+  for await (const page of pagesOf(read)) yield* page;
 }
 
 export function scanFilings(sql: Sql, which: "all" | "public"): AsyncGenerator<StoredFiling[]> {
   const condition: Fragment = which === "public" ? sql`and f.visibility = 'public'` : sql``;
   return pagesOf(
-    (after) => sql<StoredFiling[]>`
+    (last) => sql<StoredFiling[]>`
       select f.id, encode(f.address, 'hex') as address, encode(f.identity, 'hex') as identity, f.kind, f.visibility,
         f.filed_at, array_remove(array[f.party_a, f.party_b], null) as parties, f.note, f.record,
         coalesce(x.note_hash, sha256(f.note)) as note_hash, x.filing_id is not null as is_erased,
         array(select encode(sha256, 'hex') from pins where filing_id = f.id) as pins, v.series, v.history, e.index, e.entry, u.entry as queued_entry,
         (select min(size) from batches where size > e.index) as batch_size
-      from (select * from filings f where id > ${after} ${condition} order by id limit 100) as f
+      from (select * from filings f where id > ${last?.id ?? -1} ${condition} order by id limit 100) as f
         left join receipt_versions v using (address) left join erasures x on x.filing_id = f.id
         left join log_entries e on e.filing_id = f.id left join unsealed u on u.filing_id = f.id
       order by f.id`,
-    ({ id }) => id,
   );
 }
 
 export const scanEntries = (sql: Sql): AsyncGenerator<StoredEntry[]> =>
   pagesOf(
-    (after) => sql<StoredEntry[]>`
+    (last) => sql<StoredEntry[]>`
       select index, filing_id, entry, nodes, (select true from filings where id = filing_id) is not null as has_filing
-      from log_entries where index > ${after} order by index limit 2000`,
-    ({ index }) => index,
+      from log_entries where index > ${last?.index ?? -1} order by index limit 2000`,
   );
 
 /** How much of what `source` has accepted is not in `target`. The others are pinned files and parked records. */
@@ -82,13 +79,11 @@ export async function countLacking(source: Sql, target: Sql): Promise<{ filings:
   type Row = { id: number; address: Uint8Array; pins: number };
   const pinsOf = (sql: Sql) => sql`(select count(*) from pins where filing_id = filings.id)`;
   const lacking = { filings: 0, others: 0 };
-  for await (const page of pagesOf(
-    (after) =>
-      source<
-        Row[]
-      >`select id, address, ${pinsOf(source)} as pins from filings where id > ${after} order by id limit 2000`,
-    ({ id }) => id,
-  )) {
+  const pages = pagesOf<Row>(
+    (last) => source<Row[]>`
+      select id, address, ${pinsOf(source)} as pins from filings where id > ${last?.id ?? -1} order by id limit 2000`,
+  );
+  for await (const page of pages) {
     const [found] = await target<[typeof lacking]>`
       select count(*) filter (where id is null) as filings, count(*) filter (where ${pinsOf(target)} < held) as others
       from unnest(${page.map(({ address }) => address)}::bytea[], ${page.map(({ pins }) => pins)}::int[]) as s (address, held)
