@@ -15,10 +15,20 @@ import { fileRecords, inBothVersions, RECORDS, type Rig, whole } from "./rig.js"
 
 const MINUTES_IN_A_YEAR = 525_600;
 
+/** The characters in a witness's key, and in its signature line, for a name of 25. */
+const ED25519 = { key: 80, line: 132 };
+const ML_DSA = { key: 1788, line: 3276 };
+const PANELS = {
+  "no witnesses": [],
+  "three Ed25519 witnesses": [ED25519, ED25519, ED25519],
+  "one ML-DSA-44 witness": [ML_DSA],
+};
+const randomText = (length: number) => randomBytes(length).toString("base64").slice(0, length);
+
 /** A checkpoint a second and a batch a minute, as made-up rows of the real sizes. They are pruned as a worker would. */
 export async function checkpoints(rig: Rig): Promise<void> {
   const [warmUp, minutes] = [200, 600];
-  for (const witnesses of [0, 3]) {
+  for (const [panel, witnesses] of Object.entries(PANELS)) {
     const { environment } = await rig.deployment("postgresql");
     const database = await openDatabase({
       databaseUrl: environment.DATABASE_URL,
@@ -40,10 +50,14 @@ export async function checkpoints(rig: Rig): Promise<void> {
         await sql`
           insert into checkpoints (size, key_number, signed_at, checkpoint)
           select size, 1, now(), ${checkpoint} from ${sizes}`;
+        const [keys, lines] = [
+          witnesses.map(({ key }) => randomText(key)),
+          witnesses.map(({ line }) => randomText(line)),
+        ];
         await sql`
-          insert into cosignatures select size, repeat(n::text, 80), ${randomBytes(66).toString("hex")}, 1
-          from ${sizes}, generate_series(1, ${witnesses}::int) as n order by size`;
-        await sql`insert into witnessed select size from ${sizes} where ${witnesses > 0}`;
+          insert into cosignatures select size, witness, line, 1
+          from ${sizes}, unnest(${keys}::text[], ${lines}::text[]) as w (witness, line) order by size`;
+        await sql`insert into witnessed select size from ${sizes} where ${witnesses.length > 0}`;
         await sql`insert into batches values (${60 * minute + 60}, ${60 * minute}, now() - interval '2 minutes', ${checkpoint})`;
         await new Checkpoints(sql).prune();
         // In place of autovacuum, which comes about once a minute.
@@ -51,7 +65,7 @@ export async function checkpoints(rig: Rig): Promise<void> {
         if (minute === warmUp - 1) before = await bytesInUse();
       }
       const perYear = (((await bytesInUse()) - before) / minutes) * MINUTES_IN_A_YEAR;
-      console.log(`checkpoints and batches, with ${witnesses} witnesses: ${whole(perYear / 1e6)} MB a year`);
+      console.log(`checkpoints and batches, with ${panel}: ${whole(perYear / 1e6)} MB a year`);
     });
   }
 }
