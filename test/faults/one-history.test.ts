@@ -41,12 +41,14 @@ const check = ({ settings }) => checkStore((read) => withSnapshot(settings, read
 async function expectHalted(site, { get, post }, why) {
   const { status, json } = await get("/readyz");
   expect([status, json.error, json.why]).toEqual([503, "sealing_halted", expect.stringMatching(why)]);
-  const refusal = await post(site.newRecord());
-  expect([refusal.status, refusal.json.error, refusal.headers.get("retry-after")]).toEqual([
-    503,
-    "sealing_halted",
-    "60",
-  ]);
+  for (const route of ["/agreement", "/agreements"]) {
+    const refusal = await post(site.newRecord(), route);
+    expect([refusal.status, refusal.json.error, refusal.headers.get("retry-after")]).toEqual([
+      503,
+      "sealing_halted",
+      "60",
+    ]);
+  }
 }
 
 /** A log of two entries, and a backup that has only the first. */

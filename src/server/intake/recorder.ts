@@ -95,12 +95,14 @@ export class ServiceRecorder implements Recorder {
 
   /** Files each line of the body as `submit` would. Each line counts against the rate limit. */
   async submitMany(kind: Kind, texts: readonly string[] | ReadBody): Promise<Answer<BulkLine[]>> {
-    const { clients, bulkInHand, metrics } = this.shared;
+    const { site, clients, bulkInHand, metrics } = this.shared;
     try {
       const client = await clients.identify(this.caller, { isFiling: true });
       const body = await bytesOf(typeof texts === "function" ? texts : texts.join("\n"), BULK.bytes);
       const lines = linesOf(body);
       const value = await bulkInHand.admit(body.length + lines.length * REQUEST_OVERHEAD_BYTES, async () => {
+        // A halt is no fault of any line, so the whole request gets its answer.
+        await site.store.custody.requireNewest();
         const { allowed, refusal } = await clients.count(client, lines.length);
         const filed = await fileLines(this.shared, lines.slice(0, allowed), kind, client);
         return refusal ? [...filed, ...lines.slice(allowed).map(() => lineOf(refusal))] : filed;
