@@ -10,7 +10,7 @@ import { LogFault } from "../core/log/tiles.js";
 import type { PublishedKey } from "../core/records/format.js";
 import { headerSource } from "../net/bitcoin.js";
 import { keyFetcher } from "../net/key-fetcher.js";
-import { readNetworkSettings } from "../net/settings.js";
+import { type Environment, readNetworkSettings } from "../net/settings.js";
 import { withoutPasswords } from "../net/urls.js";
 import type { Questions } from "../verify/report.js";
 import type { Answer, ConfirmedBlock, LookUps, Trust, Versions } from "../verify/trust.js";
@@ -23,7 +23,7 @@ export interface OnlineOptions {
   /** Hears that the Bitcoin source has asked for a pause. */
   onRetry?(why: string, seconds: number): void;
   /** The settings of the network and of the Bitcoin source. Those of the process by default. */
-  environment?: NodeJS.ProcessEnv;
+  environment?: Environment;
 }
 
 const SIMULTANEOUS_CALLS = 4;
