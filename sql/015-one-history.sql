@@ -13,10 +13,11 @@ alter table witnesses
   -- It has answered that it cosigned another history, and has not cosigned since.
   add is_inconsistent boolean not null default false;
 
-create function current_key() returns integer language sql stable
-  as 'select coalesce(max(number), 1) from later_keys';
-create function current_origin() returns integer language sql stable
-  as 'select coalesce(max(origin_number), 1) from later_keys';
+-- In PL/pgSQL, which keeps its plans from one call to the next.
+create function current_key() returns integer language plpgsql stable
+  as 'begin return (select coalesce(max(number), 1) from later_keys); end';
+create function current_origin() returns integer language plpgsql stable
+  as 'begin return (select coalesce(max(origin_number), 1) from later_keys); end';
 
 -- Each piece of evidence gets a row of its own, so that a command on any machine sees all of it.
 alter table halts add cause text not null default 'witnesses', add origin_number integer not null default 1;
@@ -75,9 +76,9 @@ declare
   held custody := (select custody from custody);
   here record := this_place();
 begin
+  if recorded is null and held.oids is null then return (select 'restored' from log_identity); end if;
   return case
     when recorded is not null then recorded
-    when held.oids is null then (select 'restored' from log_identity)
     when held.oids <> here.oids or held.folder_inode is distinct from here.folder_inode
       or held.folder_birth <> here.folder_birth then 'copied'
     -- Every recovery ends on a timeline above 1. pg_upgrade starts again at 1.

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import * as v from "valibot";
 import { EnvelopeShape } from "../../core/api/documents.js";
 import type { SignatureCheck } from "../../core/base/ed25519.js";
-import { fromHex, toHex } from "../../core/base/encoding.js";
+import { fromHex, fromUtf8, toHex, toUtf8 } from "../../core/base/encoding.js";
 import { type JsonReading, readJson } from "../../core/base/json.js";
 import type { Judgement, Kind, PublishedKey, ReadContext, RecordFacts } from "../../core/records/format.js";
 import { formatOf, formatOfFile, recognisedFormat } from "../../core/records/kinds.js";
@@ -83,14 +83,14 @@ function outOfEnvelope(reading: JsonReading): JsonReading | undefined {
 
 /** The body, with one character for each byte, and the JSON of the rest. */
 export type PackedTask = [body: string, rest: string];
+export type PackedResult = [rest: string, report: string, canonicalText?: string] | "bad_envelope";
 
 export const packTask = ({ body, kind, context, keys }: CheckTask): PackedTask => [
   bufferOn(body).toString("latin1"),
   JSON.stringify({ kind, context, keys: keys === "remembered" ? keys : [...keys] }),
 ];
 
-/** A checker that takes a packed task, and gives the JSON that `unpackResult` reads. */
-export function packedChecker(check: SignatureCheck): (task: PackedTask) => Promise<string> {
+export function packedChecker(check: SignatureCheck): (task: PackedTask) => Promise<PackedResult> {
   const checkRecord = recordChecker(check);
   return async ([characters, rest]) => {
     const body = Buffer.from(characters, "latin1");
@@ -101,30 +101,49 @@ export function packedChecker(check: SignatureCheck): (task: PackedTask) => Prom
       context,
       keys: keys === "remembered" ? keys : new Map(keys),
     });
-    if (result === "bad_envelope" || !result.facts) return JSON.stringify(result);
-    const { record, text, version } = result.facts;
-    const hex = version && { series: toHex(version.series), history: toHex(version.history) };
-    // Most senders send the canonical form, which the main thread then already has.
-    return JSON.stringify({
-      ...result,
-      facts: {
-        ...result.facts,
-        record: undefined,
-        version: hex,
-        text: body.equals(record) ? undefined : text,
-      },
-    });
+    return result === "bad_envelope" ? result : packResult(result, body);
   };
 }
 
-export function unpackResult(json: string, body: Uint8Array): CheckResult | "bad_envelope" {
-  const result = JSON.parse(json);
-  const { facts } = result;
-  if (!facts) return result;
-  facts.record = facts.text === undefined ? body : Buffer.from(facts.text);
-  facts.text ??= bufferOn(body).toString();
-  facts.version &&= { series: fromHex(facts.version.series), history: fromHex(facts.version.history) };
-  return result;
+function packResult(result: CheckResult, body: Buffer): PackedResult {
+  const { facts, judgement } = result;
+  const report = JSON.stringify(judgement.report);
+  // Most senders send the canonical form, which the main thread then already has.
+  const text = !facts || body.equals(facts.record) ? undefined : facts.text;
+  const version = facts?.version && {
+    series: toHex(facts.version.series),
+    history: toHex(facts.version.history),
+  };
+  Object.assign(judgement, { report: undefined });
+  Object.assign(facts ?? {}, { record: undefined, text: undefined, version });
+  return [JSON.stringify(result), report, text];
+}
+
+// A bulk request holds its lines' results until it ends, and seldom needs their reports or texts.
+const READS_REPORT = {
+  packedReport: "",
+  get report() {
+    return JSON.parse(this.packedReport);
+  },
+};
+const READS_TEXT = {
+  record: new Uint8Array(),
+  get text() {
+    return fromUtf8(this.record);
+  },
+};
+
+export function unpackResult(packed: Exclude<PackedResult, string>, body: Uint8Array): CheckResult {
+  const [rest, packedReport, text] = packed;
+  const { kind, facts, judgement, fingerprints } = JSON.parse(rest);
+  if (facts?.version)
+    facts.version = { series: fromHex(facts.version.series), history: fromHex(facts.version.history) };
+  return {
+    kind,
+    facts: facts && Object.assign(Object.create(READS_TEXT), facts, { record: text ? toUtf8(text) : body }),
+    judgement: Object.assign(Object.create(READS_REPORT), judgement, { packedReport }),
+    fingerprints,
+  };
 }
 
 const bufferOn = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

@@ -6,6 +6,7 @@ import { ThreadPool } from "../../disk/threads.js";
 import {
   type CheckResult,
   type CheckTask,
+  type PackedResult,
   type PackedTask,
   packedChecker,
   packTask,
@@ -22,7 +23,7 @@ export interface Submitted {
 
 /** Checks records on the intake's threads. With none, it checks them on the calling thread. */
 export class Checker {
-  readonly threads: ThreadPool<PackedTask, string>;
+  readonly threads: ThreadPool<PackedTask, PackedResult>;
 
   constructor(threadCount: number, onFailure?: (why: string) => void) {
     this.threads = new ThreadPool({
@@ -60,8 +61,8 @@ export class Checker {
   }
 
   async #run(task: CheckTask): Promise<CheckResult> {
-    const result = unpackResult(await this.threads.run(packTask(task)), task.body);
+    const result = await this.threads.run(packTask(task));
     if (result === "bad_envelope") throw badEnvelope();
-    return result;
+    return unpackResult(result, task.body);
   }
 }

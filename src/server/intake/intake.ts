@@ -1,6 +1,6 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { sha256 } from "../../core/base/platform.js";
+import { sha256, sha256Hex } from "../../core/base/platform.js";
 import { entryOf, writeFilingNote } from "../../core/records/filing-note.js";
 import { type Judgement, type RecordFacts, VERIFIER_VERSION } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
@@ -24,7 +24,9 @@ export type Outcome =
 
 /** A party may have just changed its key, so nothing is refused because of a key that was fetched longer ago than this. */
 export const FRESH_MS = 1000;
-const SALT_BYTES = 16;
+
+/** 16 random bytes in hex. Node draws its UUIDs from a pool, where each call of randomBytes is a job of its own. */
+const newSalt = () => sha256Hex(randomUUID() + randomUUID()).slice(0, 32);
 
 /** By key URL. */
 type Answers = Map<string, KeyAnswer | undefined>;
@@ -191,7 +193,7 @@ export class Intake {
           public_key: publicKey,
           seen_at: fetched.get(url)?.seenAt ?? filedAt,
         })),
-        salt: randomBytes(SALT_BYTES).toString("hex"),
+        salt: newSalt(),
       }),
     );
   }

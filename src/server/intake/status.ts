@@ -1,7 +1,6 @@
 // The status document, for a record that is new, on file or parked.
 
 import type { StatusDocument } from "../../core/api/documents.js";
-import { fromUtf8 } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
 import { blockOf, parseHeader } from "../../core/ots/block-header.js";
 import { readFilingNote } from "../../core/records/filing-note.js";
@@ -47,7 +46,7 @@ async function contentOf({ store }: Site, facts: RecordFacts, { report, state }:
   const pins = new Map(
     facts.pins.map(({ sha256, what }) => [sha256 + what, { sha256, what, held: held.includes(sha256) }]),
   );
-  const content = { report, record_canonical: fromUtf8(facts.record), pinned: [...pins.values()] };
+  const content = { report, record_canonical: facts.text, pinned: [...pins.values()] };
   if (!facts.version) return content;
   const { supersededBy, conflictsWith } = await store.filings.relativesOf(facts.address);
   return { ...content, state, superseded_by: supersededBy, conflicts_with: conflictsWith };

@@ -71,8 +71,9 @@ export class Log {
       ), dequeued as (
         delete from unsealed where filing_id = any(array(select filing_id from given)) returning filing_id, readers
       ), fed as (
-        insert into feeds select key, ${firstIndex}::bigint + n - 1, value
-        from dequeued join given using (filing_id), jsonb_each_text(readers)
+        -- width_bucket finds each id's place by bisection. A join would be planned as a loop within a loop.
+        insert into feeds select key, ${firstIndex}::bigint + width_bucket(filing_id, ${filingIds}::bigint[]) - 1, value
+        from dequeued, jsonb_each_text(readers)
       )
       insert into log_entries (index, filing_id, entry, nodes)
       select ${firstIndex}::bigint + n - 1, filing_id,
