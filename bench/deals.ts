@@ -111,7 +111,7 @@ async function measure(rig: Rig, { root = ROOT, command = COMMAND_FILE, earlierD
       return { errors, at, filed: Math.min(filed, sold.filed), processes, times };
     }
     try {
-      const before = await buy(SECONDS / 2, AT_ONCE / 4);
+      const before = await buy(SECONDS / 2, AT_ONCE);
       const after = await buy(SECONDS, AT_ONCE);
       const done = after.filed - before.filed;
       const errors = [...before.errors, ...after.errors];

@@ -47,7 +47,11 @@ export const forwardTo =
   ({ method, url: path, headers: { "transfer-encoding": _, ...headers } }, response, body) => {
     const request = forwardRequest(
       { host: "127.0.0.1", port, method, path, headers, agent: keptConnections },
-      (reply) => pipeline(reply, response.writeHead(reply.statusCode ?? 502, reply.headers), () => {}),
+      (reply) => {
+        // These two are about the connection to the program, and not the one to its client.
+        const { connection: _, "keep-alive": __, ...passedOn } = reply.headers;
+        pipeline(reply, response.writeHead(reply.statusCode ?? 502, passedOn), () => {});
+      },
     );
     request.on("error", () => {
       if (response.headersSent) response.destroy();

@@ -1,5 +1,6 @@
 // How the ledger learns from its recorder what was filed, and what never will be.
 import type { ChirographClient } from "../../client/client.js";
+import { identify } from "../../client/records.js";
 import type { FeedEntry, FeedPage } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
 import { hasCode, InputError } from "../../core/base/errors.js";
@@ -212,12 +213,19 @@ export class Feed {
 
   /** False for a record that no party could have signed, such as one in the older format. */
   async #takeAgreement(reading: Reading, text: string, filed: Filed): Promise<boolean> {
+    // Nearly always it is an offer that this ledger has signed, and needs no second reading.
+    const hash = ifReadable(() => identify(text).identity) ?? "";
+    const signed = (await reading.books.named(hash)).find((each) => offerIn(each, hash)?.isSigned);
+    if (signed) {
+      reading.progress.isLedgerInUse = true;
+      await this.#noteFiled(reading, signed, hash, text, filed);
+      return true;
+    }
     const record = ifReadable(() => readStored(text, this.party.domain));
     if (!record) return false;
     const entry = await dealFor(reading.books, record, null);
-    const { isSigned } = enter(entry, record, null, filed.at);
-    if (isSigned) reading.progress.isLedgerInUse = true;
-    else this.#raiseUnknown(reading, { filed_at: filed.at, address: filed.address }, idOf(entry));
+    enter(entry, record, null, filed.at);
+    this.#raiseUnknown(reading, { filed_at: filed.at, address: filed.address }, idOf(entry));
     await this.#noteFiled(reading, entry, record.hash, text, filed);
     return true;
   }

@@ -93,7 +93,8 @@ export async function serve(
   host: string,
   signal: AbortSignal,
 ): Promise<number> {
-  const server = createServer({ requestTimeout: 30_000 }, listenerOf(handler));
+  // Proxies keep an idle connection for a minute. This is longer, so that they close it first.
+  const server = createServer({ requestTimeout: 30_000, keepAliveTimeout: 65_000 }, listenerOf(handler));
   await once(server.listen({ port, host, signal }), "listening");
   signal.addEventListener("abort", () => server.closeAllConnections());
   return (server.address() as AddressInfo).port;

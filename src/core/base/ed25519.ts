@@ -1,7 +1,8 @@
 import { Point } from "@noble/ed25519";
 import { LRUCache } from "lru-cache";
 import { BASE64_32_BYTES, fromBase64 } from "./encoding.js";
-import { ed25519Verifier, type Verifier } from "./platform.js";
+import { memoize } from "./memoize.js";
+import { ed25519Verifier, sha256Hex, type Verifier } from "./platform.js";
 
 /** An Ed25519 key is known to be a point of order exactly L. */
 export interface PublicKey {
@@ -13,7 +14,15 @@ export interface PublicKey {
 
 /** How a signature gets checked. The intake brings a faster way to the same verdicts. */
 export type SignatureCheck = (key: PublicKey, message: Uint8Array, signature: Uint8Array) => Promise<boolean>;
-export const checkSignature: SignatureCheck = (key, message, signature) => key.verify(message, signature);
+
+/** A party meets each signature in the offer, in the answer and in the bundle, so the latest verdicts are kept. */
+export const checkSignature: SignatureCheck = memoize<Parameters<SignatureCheck>, boolean>(
+  (key, message, signature) => key.verify(message, signature),
+  {
+    key: (key, message, signature) => `${key.base64} ${sha256Hex(message)} ${sha256Hex(signature)}`,
+    max: 4096,
+  },
+);
 
 /** Anything that signs for an Ed25519 key: a PEM file, WebCrypto, a hardware module. */
 export interface Signer {

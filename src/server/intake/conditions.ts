@@ -58,7 +58,7 @@ export async function placeStatement(
   const agreement = await filings.byIdentity(identity);
   if (!agreement || agreement.erasedAt || formatOf(agreement.kind).readBy !== "address_or_feed")
     return "unknown_agreement";
-  const { publishers } = storedFacts(agreement);
+  const { publishers } = await storedFacts(agreement);
   const author = publishers.findIndex(({ domain }) => domain === by?.domain);
   const key = by && served.get(by.keyUrl)?.[0];
   if (!key || author < 0) return "not_a_party";

@@ -205,7 +205,7 @@ export class ServiceRecorder implements Recorder {
 
   async #target({ kind, address, identity }: FiledRecord): Promise<Target> {
     const filing = await this.shared.reader.filed({ address: addressIn(address), kind });
-    return { facts: storedFacts(filing), holderProof: identity };
+    return { facts: await storedFacts(filing), holderProof: identity };
   }
 
   #answer<T>(work: () => Promise<T>): Promise<Answer<T>> {

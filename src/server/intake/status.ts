@@ -2,6 +2,7 @@
 
 import type { StatusDocument } from "../../core/api/documents.js";
 import { readJson } from "../../core/base/json.js";
+import { memoize } from "../../core/base/memoize.js";
 import { blockOf, parseHeader } from "../../core/ots/block-header.js";
 import { readFilingNote } from "../../core/records/filing-note.js";
 import type { Judgement, Kind, RecordFacts } from "../../core/records/format.js";
@@ -85,11 +86,15 @@ export async function statusOfFiled(
 const unreadable = (address: string) =>
   new Error(`The stored record ${address} cannot be read; run chirograph check.`);
 
-export function storedFacts({ kind, address, record }: Filing): RecordFacts {
-  const { facts } = formatOf(kind).read(readJson(record), {});
-  if (!facts) throw unreadable(address);
-  return facts;
-}
+/** A record's pinned files come one request after another, so the latest records are not read again. */
+export const storedFacts = memoize(
+  async ({ kind, address, record }: Filing): Promise<RecordFacts> => {
+    const { facts } = formatOf(kind).read(readJson(record), {});
+    if (!facts) throw unreadable(address);
+    return facts;
+  },
+  { key: ({ address }) => address, max: 256 },
+);
 
 /** The members that change as a filing is sealed, stamped and anchored. */
 export async function progressOf(store: Store, filing: Filing): Promise<Partial<StatusDocument>> {
