@@ -22,6 +22,11 @@ export class PrimaryConnection extends Redis {
     this.on("error", () => Object.assign(this.options, { host, port }));
   }
 
+  /** After a failover every command in flight asks for this, and each call would add a listener to the socket. */
+  override disconnect(reconnect = false): void {
+    if (!(reconnect && this.stream?.writableEnded)) super.disconnect(reconnect);
+  }
+
   /** BullMQ makes each worker's blocking connection with this. */
   override duplicate(override?: Partial<RedisOptions>): never {
     return new PrimaryConnection(this.#url, { ...this.#given, ...override }) as never;

@@ -160,8 +160,9 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
         query(site.environment.DATABASE_URL, "select name from migrations order by name");
       const before = await migrations();
       const [settings, backup] = [readSettings(site.environment), join(site.folder, "backup")];
+      const isCurrent = before.length === readdirSync(`${ROOT}sql`).length;
       for (const command of [() => check(settings), () => exportLog(settings, join(site.folder, "out"))])
-        await expect(command()).rejects.toThrow("Start chirograph serve once");
+        await (isCurrent ? command() : expect(command()).rejects.toThrow("Start chirograph serve once"));
       await backUp(settings, backup);
       expect(await migrations()).toEqual(before);
 
