@@ -1,6 +1,7 @@
 import { Point } from "@noble/ed25519";
+import { sha512 } from "@noble/hashes/sha2.js";
 import { LRUCache } from "lru-cache";
-import { BASE64_32_BYTES, fromBase64 } from "./encoding.js";
+import { BASE64_32_BYTES, concatBytes, fromBase64, sameBytes } from "./encoding.js";
 import { memoize } from "./memoize.js";
 import { ed25519Verifier, sha256Hex, type Verifier } from "./platform.js";
 
@@ -42,11 +43,31 @@ export function usableKey(base64: string): PublicKey | undefined {
     const bytes = fromBase64(base64);
     // A copy, since a string cut from a record would keep the whole record in memory.
     const copy = structuredClone(base64);
-    key = hasPrimeOrder(bytes) && { base64: copy, bytes, verify: ed25519Verifier(bytes) };
+    key = hasPrimeOrder(bytes) && { base64: copy, bytes, verify: verifierFor(bytes) };
     checkedKeys.set(copy, key);
   }
   return key || undefined;
 }
+
+const NEUTRAL_POINT = Point.ZERO.toBytes();
+
+/**
+ * The rule allows a signature whose R is the neutral point. Node 20 accepts one and Node 26 does not, so its equation,
+ * [S]B = [k]A, is checked here. Evidence then gets the same verdict wherever and whenever it is verified.
+ */
+function verifierFor(key: Uint8Array): Verifier {
+  const verify = ed25519Verifier(key);
+  return async (message, signature) => {
+    if (signature.length !== 64 || !sameBytes(signature.subarray(0, 32), NEUTRAL_POINT))
+      return verify(message, signature);
+    const order = Point.CURVE().n;
+    const s = littleEndian(signature.subarray(32));
+    const k = littleEndian(sha512(concatBytes(NEUTRAL_POINT, key, message))) % order;
+    return s < order && Point.BASE.multiplyUnsafe(s).equals(Point.fromBytes(key).multiplyUnsafe(k));
+  };
+}
+
+const littleEndian = (bytes: Uint8Array) => bytes.reduceRight((sum, byte) => (sum << 8n) | BigInt(byte), 0n);
 
 function hasPrimeOrder(bytes: Uint8Array): boolean {
   try {

@@ -8,7 +8,7 @@ const sodium = await import("sodium-native").then(
 
 /**
  * libsodium is about twice as fast as OpenSSL and checks the same cofactorless equation, but it also rejects
- * a neutral R, which the rule book allows (section 2). So OpenSSL checks again whatever libsodium rejects.
+ * a neutral R, which the rule book allows (section 2). So the key's own verifier checks again whatever libsodium rejects.
  */
 export const fastSignatureCheck: SignatureCheck = async (key, message, signature) =>
   sodium?.crypto_sign_verify_detached(signature, message, key.bytes) || key.verify(message, signature);

@@ -58,9 +58,11 @@ describe.each([
     const signatures = [
       ...SMALL.slice(1).flatMap((torsion) => [signWith(77n, torsion), signWith(0n, torsion)]),
       signWith(77n, Point.ZERO, L),
+      ...[L, 1n].map((excess) => signWith(0n, Point.ZERO, excess)),
+      Buffer.concat([Point.ZERO.toBytes(), Buffer.alloc(32)]),
     ];
     expect(await Promise.all(signatures.map((signature) => check(key, message, signature)))).toEqual(
-      Array(15).fill(false),
+      Array(18).fill(false),
     );
   });
 

@@ -1,4 +1,4 @@
-import { generateKeyPairSync } from "node:crypto";
+import { createPrivateKey, generateKeyPairSync } from "node:crypto";
 import { runInNewContext } from "node:vm";
 import { describe, expect, test } from "vitest";
 import { canonicalJson, V1 } from "../../../src/core/records/agreement/canonical.js";
@@ -123,17 +123,19 @@ describe("a private key", () => {
     );
   });
 
+  test("in PKCS#8 v2 is read where Node can, and is named where it cannot", () => {
+    const raw = publicKey.export({ type: "spki", format: "der" }).subarray(-32);
+    const [start, tag] = ["3053020101", "a123032100"].map((hex) => Buffer.from(hex, "hex"));
+    const text = armoured("PRIVATE KEY", start, version1.subarray(5), tag, raw);
+    try {
+      createPrivateKey(text);
+    } catch {
+      return expect(() => signerFromPem(text)).toThrow("PKCS#8 v2");
+    }
+    expect(signerFromPem(text).publicKey).toBe(raw.toString("base64"));
+  });
+
   test.each([
-    [
-      "PKCS#8 v2",
-      armoured(
-        "PRIVATE KEY",
-        Buffer.from("3053020101", "hex"),
-        version1.subarray(5),
-        Buffer.from("a123032100", "hex"),
-        publicKey.export({ type: "spki", format: "der" }).subarray(-32),
-      ),
-    ],
     ["OpenSSH", armoured("OPENSSH PRIVATE KEY", Buffer.from("openssh-key-v1\0"))],
     [
       "encrypted with a passphrase",
