@@ -18,7 +18,7 @@ import type { Rig } from "./rig.js";
 
 const AT_ONCE = 256;
 /** For how long new deals are begun. Those in flight are then finished, and count too. */
-const SECONDS = Number(process.env.DEAL_SECONDS ?? 20);
+const SECONDS = Number(process.env.DEAL_SECONDS ?? 30);
 const EARLIER_DEALS = Number(process.env.EARLIER_DEALS ?? 100_000);
 const limits = {
   counterparties: "any",
@@ -42,6 +42,8 @@ async function fillLedger(folder: string, domain: string, count: number): Promis
           price,
           at,
           isSigned: true,
+          role: "payer",
+          replaces: null,
         };
         const filed = { ...offer, filed: { address: randomHex(32), at } } as unknown as OfferEntry;
         await books.save({ ...newEntry(identity), offers: [filed] });
