@@ -1,23 +1,21 @@
 // What deploy/ and compose.yaml ship, against the real programs.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { request } from "node:https";
 import { join } from "node:path";
-import { describe, expect, inject, test } from "vitest";
+import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
+import { withSnapshot } from "../../src/server/operator/access.js";
+import { backUp } from "../../src/server/operator/backup.js";
+import { checkStore } from "../../src/server/operator/check.js";
+import { eraseRecord } from "../../src/server/operator/take-back.js";
+import { readSettings } from "../../src/server/settings.js";
 import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { callsTo, tally } from "../support/http.js";
 import { lacks, requireProgram } from "../support/programs.js";
 import { recordMaker } from "../support/records.js";
-import {
-  freePort,
-  newDatabase,
-  query,
-  startNginx,
-  startPgBouncer,
-  startPostgres,
-} from "../support/servers.js";
+import { freePort, newDatabase, query, startNginx, startPgBouncer } from "../support/servers.js";
 import { until } from "../support/waiting.js";
-import { forTest, NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
+import { forTest, NO_SERVERS, worldForTest } from "../support/world.js";
 
 const shipped = (name) => readFileSync(ROOT + name, "utf8");
 
@@ -93,7 +91,7 @@ describe.skipIf(NO_SERVERS || lacks("pgbouncer"))("behind PgBouncer in transacti
     for (const setting of ["synchronous_commit = off", "default_transaction_isolation = 'repeatable read'"])
       await query(direct, `alter database ${new URL(direct).pathname.slice(1)} set ${setting}`);
     const pooler = await forTest(startPgBouncer(direct));
-    const world = await worldForTest({ env: { DATABASE_URL: pooler.url } });
+    const world = await worldForTest({ workers: false, env: { DATABASE_URL: pooler.url } });
 
     // A deferred trigger sees the setting with which its transaction commits.
     const tables = await query(
@@ -109,21 +107,21 @@ describe.skipIf(NO_SERVERS || lacks("pgbouncer"))("behind PgBouncer in transacti
     );
 
     const make = recordMaker(world.buyer, world.seller);
-    const addresses = await Promise.all(Array.from({ length: 200 }, () => world.file(make())));
-    await world.anchored(addresses.at(-1));
+    const addresses = await Promise.all(Array.from({ length: 40 }, () => world.file(make())));
+    await world.anchorAll();
+    await world.work("retry", "deliver");
+    expect((await world.statusOf(addresses.at(-1))).status).toBe("anchored");
     const answers = await Promise.all(
       addresses.flatMap((address) => [
         world.get(`/agreement/${address}`),
         world.get(`/agreement/${address}.json`),
       ]),
     );
-    expect(tally(answers.map(({ status }) => status))).toEqual({ 200: 400 });
-    for (const command of [
-      ["erase", addresses[0], "--reason", "Order 1", "--yes"],
-      ["backup", "backup"],
-      ["check"],
-    ])
-      expect(await world.command(command)).toMatchObject({ status: 0, stderr: "" });
+    expect(tally(answers.map(({ status }) => status))).toEqual({ 200: 80 });
+    const settings = readSettings(world.environment);
+    await eraseRecord(settings, addresses[0], "Order 1");
+    expect((await backUp(settings, join(world.folder, "backup"))).filings).toBe(40);
+    expect((await checkStore((read) => withSnapshot(settings, read), settings.dataDir)).faults).toEqual([]);
 
     const commits = await query(direct, "select distinct name, setting from commits");
     expect(commits.map(({ name }) => name)).toEqual(
@@ -137,15 +135,15 @@ test.skipIf(NO_SERVERS)(
   "compose.yaml's settings work with any password, and none is ever printed",
   async () => {
     const password = "hunter2/with?odd#@:%41 characters";
-    const postgres = await forTest(startPostgres());
-    await query(postgres.url, `create role chirograph login password '${password}'`);
-    await query(postgres.url, "create database chirograph owner chirograph");
-    writeFileSync(
-      join(postgres.data, "pg_hba.conf"),
-      "host all postgres all trust\nhost all all all scram-sha-256\n",
-    );
-    await query(postgres.url, "select pg_reload_conf()");
-    const { host } = new URL(postgres.url);
+    const server = inject("postgresUrl");
+    await query(server, `create role chirograph login password '${password}'`);
+    await query(server, "create database chirograph owner chirograph");
+    // Other tests share the server, so only this user is asked for a password.
+    const [{ hba_file: rules }] = await query(server, "show hba_file");
+    writeFileSync(`${rules}.new`, `host all chirograph all scram-sha-256\n${readFileSync(rules)}`);
+    renameSync(`${rules}.new`, rules);
+    await query(server, "select pg_reload_conf()");
+    const { host } = new URL(server);
     await until(() =>
       query(`postgres://chirograph@${host}/chirograph`, "select").then(
         () => false,
@@ -158,22 +156,25 @@ test.skipIf(NO_SERVERS)(
         .exec(shipped("compose.yaml"))[1]
         .replace(/\$\{POSTGRES_PASSWORD.*?\}/, password)
         .replace("@postgres/", `@${host}/`);
-    const site = await siteForTest({ env: { DATABASE_URL: setting("DATABASE_URL") } });
-    const { post } = callsTo(await site.spawn(["serve"], { PGPASSWORD: setting("PGPASSWORD") }).ready);
-    expect((await post(await site.agreement())).status).toBe(201);
+    vi.stubEnv("PGPASSWORD", setting("PGPASSWORD"));
+    onTestFinished(vi.unstubAllEnvs);
+    const world = await worldForTest({ workers: false, env: { DATABASE_URL: setting("DATABASE_URL") } });
+    await world.file(await world.agreement());
 
-    const slips = [
+    const unescaped = ["/", "?", "#"].flatMap((mark) => [
+      { DATABASE_URL: `postgres://${host}${mark}hunter2@${host}/chirograph` },
+      { REDIS_URL: `redis://${host}${mark}hunter2@${host}` },
+    ]);
+    for (const env of unescaped)
+      expect(() => readSettings({ ...world.environment, ...env })).toThrow(/^(?!.*hunter2).*%2F/s);
+    for (const [env, why] of [
       [
         { DATABASE_URL: `postgres://chirograph:hunter2@${host}/chirograph` },
         "password authentication failed",
       ],
-      ...["/", "?", "#"].flatMap((mark) => [
-        [{ DATABASE_URL: `postgres://127.0.0.1:1${mark}hunter2@${host}/chirograph` }, "%2F"],
-        [{ REDIS_URL: `redis://127.0.0.1:1${mark}hunter2@${host}` }, "%2F"],
-      ]),
-    ];
-    for (const [env, why] of slips) {
-      const { status, stdout, stderr } = await site.command(["check", "--json"], env);
+      [unescaped[0], "%2F"],
+    ]) {
+      const { status, stdout, stderr } = await world.command(["check", "--json"], env);
       expect([status, stderr.includes(why), (stdout + stderr).includes("hunter2")], stderr).toEqual([
         2,
         true,

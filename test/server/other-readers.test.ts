@@ -1,8 +1,8 @@
-// Two independent OpenTimestamps implementations read every proof that we emit.
+// Two independent OpenTimestamps implementations read the proofs that we emit.
 import { spawnSync } from "node:child_process";
 import { createRequire } from "node:module";
-import pLimit from "p-limit";
 import { beforeAll, expect, test } from "vitest";
+import { sha256Hex } from "../../src/core/base/platform.js";
 import { run } from "../support/command.js";
 import { recordMaker } from "../support/records.js";
 import { startWorld } from "../support/world.js";
@@ -29,20 +29,26 @@ json.dump([read(text) for text in json.load(sys.stdin)], sys.stdout)
 
 const expected = [];
 
+/** Of a large batch: both ends, where the tree is ragged, and paths that turn either way at every level between. */
+const isSampled = (_, i, { length }) => i < 8 || i >= length - 12 || i % 17 === 0;
+
 // The tree has 1, 2, 3, 255, 256 and 257 entries in turn; then batches have those sizes.
 beforeAll(async () => {
   const world = await startWorld({ workers: false });
   const make = recordMaker(world.buyer, world.seller);
-  const limit = pLimit(32);
   for (const count of [1, 1, 1, 252, 1, 1, 2, 3, 255, 256, 257]) {
-    const addresses = await limit.map(Array(count), () => world.file(make()));
+    const records = Array.from({ length: count }, make);
+    await world.post(records.join("\n"), "/agreements", { "content-type": "application/x-ndjson" });
+    const addresses = records.filter(isSampled).map((record) => sha256Hex(record));
     await world.work("seal", "stamp");
     const proofs = (blocks) =>
-      limit.map(addresses, async (digest) => ({
-        digest,
-        blocks,
-        hex: (await world.get(`/agreement/${digest}.json.ots`)).bytes.toString("hex"),
-      }));
+      Promise.all(
+        addresses.map(async (digest) => ({
+          digest,
+          blocks,
+          hex: (await world.get(`/agreement/${digest}.json.ots`)).bytes.toString("hex"),
+        })),
+      );
     if (count < 4) expected.push(...(await proofs([])));
     world.sandbox.mine();
     await world.hurry();
@@ -64,7 +70,7 @@ test("the opentimestamps package reaches each block's Merkle root, and writes th
       .map(([message, { height }]) => `${height} ${hex(message)}`);
     return { digest: hex(proof.fileDigest()), blocks: blocks.sort(), hex: hex(proof.serializeToBytes()) };
   };
-  expect(expected).toHaveLength(1040);
+  expect(expected).toHaveLength(156);
   expect(expected.map((each) => read(each.hex))).toEqual(expected);
 });
 

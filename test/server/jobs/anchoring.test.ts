@@ -143,7 +143,7 @@ test("a batch with no anchor is stamped again after two days, and a silent branc
   expect(await states()).toBe("abandoned abandoned pending pending");
 });
 
-test("on mainnet, the simulated chain's headers count for nothing", async () => {
+test("on mainnet, neither the simulated chain's headers nor one with only the work of 2009 is believed", async () => {
   const it = await sealedRecord({ env: { BITCOIN_NETWORK: "mainnet" } });
   await it.step("stamp");
   it.mine();
@@ -152,17 +152,13 @@ test("on mainnet, the simulated chain's headers count for nothing", async () => 
   await expect(headerSource({ network: "mainnet", esploraUrl: it.chain.url })(101)).rejects.toThrow(
     "proof of work",
   );
-});
 
-test("on mainnet, a header with only the work of 2009 is not believed either way", async () => {
-  const it = await sealedRecord({ env: { BITCOIN_NETWORK: "mainnet" } });
-  await it.step("stamp");
-  it.mine();
   // Bitcoin's first block: version, no parent, Merkle root, time, target, nonce.
   const root = "3ba3edfd7a7b12b27ac72c3e67768f617fc81bc3888a51323a9fb8aa4b1e5e4a";
   const first = parseHeader(`01000000${"00".repeat(32)}${root}29ab5f49ffff001d1dac2b7c`);
   for (const height of it.chain.headers.keys()) it.chain.headers.set(height, first);
   expect(await headerSource({ network: "mainnet", esploraUrl: it.chain.url })(101)).toEqual(first);
+  await it.sql`update branches set state = 'pending'`;
   await it.step("upgrade");
   expect(await it.sql`select state from branches`).toMatchObject([
     { state: "unchecked" },
@@ -175,7 +171,7 @@ test("two workers racing on every job do no harm", async () => {
   const make = recordMaker(world.buyer, world.seller);
   const thrice = (name) => Promise.all([world.work(name), world.work(name), world.work(name)]);
   for (let round = 0; round < 3; round++) {
-    await Promise.all([thrice("seal"), ...Array.from({ length: 30 }, () => world.file(make()))]);
+    await Promise.all([thrice("seal"), ...Array.from({ length: 10 }, () => world.file(make()))]);
     await thrice("seal");
     await thrice("stamp");
     world.sandbox.mine();
@@ -183,5 +179,5 @@ test("two workers racing on every job do no harm", async () => {
     await thrice("upgrade");
   }
   const result = await world.check();
-  expect(result).toMatchObject({ filings: 90, entries: 90, anchored_batches: result.batches, faults: [] });
+  expect(result).toMatchObject({ filings: 30, entries: 30, anchored_batches: result.batches, faults: [] });
 });

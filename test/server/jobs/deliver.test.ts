@@ -71,6 +71,41 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(Object.values(tally(receiver.events().map(({ data }) => data.url)))).toEqual(Array(10).fill(4));
   });
 
+  test("a receipt's subscribers hear of versions that extend it or contradict it", async () => {
+    const merchant = world.sandbox.merchant("shop.example");
+    const add = (text, verb) => appendEvent(text, { type: `commitment.${verb}` }, merchant);
+    const charged = await add(await issueReceipt(sampleReceipt(merchant), merchant), "charged");
+    const reserved = await add(charged, "reserved");
+    const watch = async (text) => {
+      const receiver = receiverOn(world.sandbox, "shop.example");
+      await subscribe((await file(text, "receipt")).url, receiver.url);
+      return async () => {
+        await world.work("deliver");
+        return receiver
+          .events()
+          .map(({ type }) => type)
+          .sort();
+      };
+    };
+
+    const ofReserved = await watch(reserved);
+    const ofCharged = await watch(charged);
+    expect([await ofReserved(), await ofCharged()]).toEqual([[], ["receipt.superseded"]]);
+    const ofRedeemed = await watch(await add(reserved, "redeemed"));
+    const released = await add(reserved, "released");
+    await file(released, "receipt");
+    const ofReleased = await watch(released);
+    await world.anchorAll();
+    expect([await ofReserved(), await ofRedeemed(), await ofReleased()]).toEqual([
+      ["receipt.anchored", "receipt.superseded", "receipt.superseded"],
+      ["receipt.anchored", "receipt.contradicted"],
+      ["receipt.anchored", "receipt.contradicted"],
+    ]);
+  });
+
+  // The rest is the same on either database.
+  if (backend !== BACKENDS.at(-1)) return;
+
   test("the URL must be https on a party's domain, and a record has at most four", async () => {
     const { url } = await file();
     for (const hook of [
@@ -176,37 +211,5 @@ describe.each(BACKENDS)("on %s", (backend) => {
     for (const response of hanging) response.end();
     await working;
     expect([hanging.length, dead.received.length, await outbox()]).toEqual([CONNECTIONS_PER_RECEIVER, 15, 0]);
-  });
-
-  test("a receipt's subscribers hear of versions that extend it or contradict it", async () => {
-    const merchant = world.sandbox.merchant("shop.example");
-    const add = (text, verb) => appendEvent(text, { type: `commitment.${verb}` }, merchant);
-    const charged = await add(await issueReceipt(sampleReceipt(merchant), merchant), "charged");
-    const reserved = await add(charged, "reserved");
-    const watch = async (text) => {
-      const receiver = receiverOn(world.sandbox, "shop.example");
-      await subscribe((await file(text, "receipt")).url, receiver.url);
-      return async () => {
-        await world.work("deliver");
-        return receiver
-          .events()
-          .map(({ type }) => type)
-          .sort();
-      };
-    };
-
-    const ofReserved = await watch(reserved);
-    const ofCharged = await watch(charged);
-    expect([await ofReserved(), await ofCharged()]).toEqual([[], ["receipt.superseded"]]);
-    const ofRedeemed = await watch(await add(reserved, "redeemed"));
-    const released = await add(reserved, "released");
-    await file(released, "receipt");
-    const ofReleased = await watch(released);
-    await world.anchorAll();
-    expect([await ofReserved(), await ofRedeemed(), await ofReleased()]).toEqual([
-      ["receipt.anchored", "receipt.superseded", "receipt.superseded"],
-      ["receipt.anchored", "receipt.contradicted"],
-      ["receipt.anchored", "receipt.contradicted"],
-    ]);
   });
 });

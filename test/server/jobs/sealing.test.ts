@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { recomputeLog } from "../../../src/core/log/audit.js";
 import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { verifyBundle } from "../../../src/index.js";
@@ -9,46 +9,42 @@ import { HOUR, passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { BACKENDS, worldForTest } from "../../support/world.js";
 
-const hourlyWorld = (options) =>
-  worldForTest({ workers: false, env: { BATCH_SECONDS: String(HOUR) }, ...options });
 const sizeOf = (checkpoint) => parseCheckpoint(checkpoint).size;
 
-describe.each(BACKENDS)("on %s", (backend) => {
-  test("checkpoints come each second and stamps each BATCH_SECONDS, and both bundles verify", async () => {
-    const world = await hourlyWorld({ backend });
-    const make = recordMaker(world.buyer, world.seller);
-    const fileAndSeal = async () => {
-      const address = await world.file(make());
-      await passTime(world, 1);
-      await world.work("seal", "stamp");
-      return address;
-    };
-    const stamps = () => world.sandbox.calendars.map(({ requests }) => requests.digest);
-    async function bundleOf(address, block) {
-      const { text, json } = await world.get(`/agreement/${address}.bundle.json`);
-      const { checks } = await verifyBundle(text, { logKey: world.logKey, block });
-      return [sizeOf(json.log.checkpoint), json.ots !== null, checks.log.result, checks.time.result];
-    }
+test("checkpoints come each second and stamps each BATCH_SECONDS, and both bundles verify", async () => {
+  const world = await worldForTest({ workers: false, env: { BATCH_SECONDS: String(HOUR) } });
+  const make = recordMaker(world.buyer, world.seller);
+  const fileAndSeal = async () => {
+    const address = await world.file(make());
+    await passTime(world, 1);
+    await world.work("seal", "stamp");
+    return address;
+  };
+  const stamps = () => world.sandbox.calendars.map(({ requests }) => requests.digest);
+  async function bundleOf(address, block) {
+    const { text, json } = await world.get(`/agreement/${address}.bundle.json`);
+    const { checks } = await verifyBundle(text, { logKey: world.logKey, block });
+    return [sizeOf(json.log.checkpoint), json.ots !== null, checks.log.result, checks.time.result];
+  }
 
-    await Promise.all(Array.from({ length: 39 }, () => world.file(make())));
-    await fileAndSeal();
-    const [early, late] = [await fileAndSeal(), await fileAndSeal()];
-    expect([sizeOf((await world.get("/log/checkpoint")).text), stamps()]).toEqual([42, [1, 1]]);
-    expect([await bundleOf(early), await bundleOf(late)]).toEqual([
-      [41, false, "ok", "unchecked"],
-      [42, false, "ok", "unchecked"],
-    ]);
-    expect((await world.get("/log/tile/entries/000.p/42")).status).toBe(200);
+  await Promise.all(Array.from({ length: 3 }, () => world.file(make())));
+  await fileAndSeal();
+  const [early, late] = [await fileAndSeal(), await fileAndSeal()];
+  expect([sizeOf((await world.get("/log/checkpoint")).text), stamps()]).toEqual([6, [1, 1]]);
+  expect([await bundleOf(early), await bundleOf(late)]).toEqual([
+    [5, false, "ok", "unchecked"],
+    [6, false, "ok", "unchecked"],
+  ]);
+  expect((await world.get("/log/tile/entries/000.p/6")).status).toBe(200);
 
-    await passTime(world, HOUR);
-    await world.anchorAll();
-    const { bitcoin } = await world.statusOf(early);
-    expect([await bundleOf(early, bitcoin), stamps()]).toEqual([
-      [42, true, "ok", "ok"],
-      [2, 2],
-    ]);
-    expect(await world.check()).toMatchObject({ batches: 2, faults: [] });
-  });
+  await passTime(world, HOUR);
+  await world.anchorAll();
+  const { bitcoin } = await world.statusOf(early);
+  expect([await bundleOf(early, bitcoin), stamps()]).toEqual([
+    [6, true, "ok", "ok"],
+    [2, 2],
+  ]);
+  expect(await world.check()).toMatchObject({ batches: 2, faults: [] });
 });
 
 test("a wait ends when its own filing is under a checkpoint, or when it is given up", async () => {

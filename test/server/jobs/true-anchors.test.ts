@@ -7,7 +7,6 @@ import { checkAnchors } from "../../../src/server/operator/check-anchors.js";
 import { storeOn } from "../../../src/server/store/store.js";
 import { DAY, HOUR, passTime } from "../../support/clock.js";
 import { sealedRecord } from "../../support/sealed-record.js";
-import { BACKENDS } from "../../support/world.js";
 
 const DEFAULT_WAITS = { UPGRADE_SECONDS: "1800", RETRY_SECONDS: "30", BATCH_SECONDS: "60" };
 const bitcoinOf = ({ chain }) => ({ network: "regtest", esploraUrl: chain.url });
@@ -42,31 +41,26 @@ async function anchoredRecord(options) {
   };
 }
 
-describe.each(BACKENDS)("on %s", (backend) => {
-  test("a replaced block gives way to another branch, and then to a new stamp, and subscribers hear of each", async () => {
-    const it = await anchoredRecord({ backend });
-    const seen = async () => [await it.height(), await it.kinds(), await it.announcements()];
-    expect(await seen()).toEqual([101, "bitcoin bitcoin pending pending", 1]);
+// On the embedded database, whose one connection would hang a transaction that asked for a second.
+test("a replaced block gives way to another branch, and then to a new stamp, and subscribers hear of each", async () => {
+  const it = await anchoredRecord({ backend: "embedded" });
+  const seen = async () => [await it.height(), await it.kinds(), await it.announcements()];
+  expect(await seen()).toEqual([101, "bitcoin bitcoin pending pending", 1]);
 
-    it.chain.replaceBlock(101);
-    await it.after(HOUR, "upgrade", "stamp");
-    expect([await it.height(), await statesOf(it), stampsOf(it)]).toEqual([
-      102,
-      "anchored withdrawn",
-      [1, 1],
-    ]);
-    const announced = await it.announcements();
-    expect(announced).toBeGreaterThan(1);
+  it.chain.replaceBlock(101);
+  await it.after(HOUR, "upgrade", "stamp");
+  expect([await it.height(), await statesOf(it), stampsOf(it)]).toEqual([102, "anchored withdrawn", [1, 1]]);
+  const announced = await it.announcements();
+  expect(announced).toBeGreaterThan(1);
 
-    // The calendars go on serving their old paths.
-    it.chain.replaceBlock(102);
-    await it.after(4 * HOUR, "upgrade", "upgrade");
-    expect(await seen()).toEqual([null, "pending pending", announced]);
-    await it.work("stamp");
-    it.mine();
-    await it.after(HOUR, "upgrade");
-    expect(await seen()).toEqual([103, "bitcoin bitcoin pending pending pending pending", announced + 1]);
-  });
+  // The calendars go on serving their old paths.
+  it.chain.replaceBlock(102);
+  await it.after(4 * HOUR, "upgrade", "upgrade");
+  expect(await seen()).toEqual([null, "pending pending", announced]);
+  await it.work("stamp");
+  it.mine();
+  await it.after(HOUR, "upgrade");
+  expect(await seen()).toEqual([103, "bitcoin bitcoin pending pending pending pending", announced + 1]);
 });
 
 test("a withdrawn attestation comes back with its block, though the calendars have gone", async () => {

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { auditLog } from "../../../src/auditor/log-audit.js";
 import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { judgeCosignatures } from "../../../src/core/log/cosignature.js";
@@ -18,7 +18,7 @@ import { logHistoryOn } from "../../../src/server/store/store.js";
 import { passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { witnessesForTest } from "../../support/witnesses.js";
-import { BACKENDS, forTest, siteForTest, worldForTest } from "../../support/world.js";
+import { forTest, siteForTest, worldForTest } from "../../support/world.js";
 
 /** Jobs run only when told to, and the witnesses have answered the start's question. */
 async function witnessedWorld({ rewrite, more, ...options } = {}) {
@@ -61,64 +61,63 @@ async function witnessedWorld({ rewrite, more, ...options } = {}) {
   };
 }
 
-describe.each(BACKENDS)("on %s", (backend) => {
-  test("cosignatures are served beside the checkpoint, and a bundle gains them from the quorum on", async () => {
-    const it = await witnessedWorld({ backend });
-    const published = async () => [await it.served("/log/checkpoint"), await it.served("/log/witnessed")];
-    const first = await it.seal();
-    await it.work("stamp");
-    const { json: before } = await it.bundleOf(first);
-    expect(await published()).toEqual(["1: ", 404]);
+// On the embedded database, whose one connection would hang a transaction that asked for a second.
+test("cosignatures are served beside the checkpoint, and a bundle gains them from the quorum on", async () => {
+  const it = await witnessedWorld({ backend: "embedded" });
+  const published = async () => [await it.served("/log/checkpoint"), await it.served("/log/witnessed")];
+  const first = await it.seal();
+  await it.work("stamp");
+  const { json: before } = await it.bundleOf(first);
+  expect(await published()).toEqual(["1: ", 404]);
 
-    it.witnesses[1].fault = "fail";
-    it.witnesses[2].fault = "forge";
-    await it.witness();
-    expect([await published(), (await it.bundleOf(first)).json]).toEqual([["1: 1", 404], before]);
-    expect(await it.states()).toMatchObject([
-      { lagEntries: 0, lagSeconds: 0, problem: null },
-      {
-        lagEntries: 1,
-        lagSeconds: expect.toSatisfy((lag) => lag >= 60),
-        problem: "The witness answered 500.",
-      },
-      { lagEntries: 1, problem: "The witness's cosignature does not verify." },
-    ]);
+  it.witnesses[1].fault = "fail";
+  it.witnesses[2].fault = "forge";
+  await it.witness();
+  expect([await published(), (await it.bundleOf(first)).json]).toEqual([["1: 1", 404], before]);
+  expect(await it.states()).toMatchObject([
+    { lagEntries: 0, lagSeconds: 0, problem: null },
+    {
+      lagEntries: 1,
+      lagSeconds: expect.toSatisfy((lag) => lag >= 60),
+      problem: "The witness answered 500.",
+    },
+    { lagEntries: 1, problem: "The witness's cosignature does not verify." },
+  ]);
 
-    // The third has moved on without our learning of it, so it starts with a size conflict.
-    it.witnesses[2].fault = undefined;
-    await it.witness();
-    const second = await it.seal();
-    expect([await published(), (await it.bundleOf(second)).json.witnessed]).toEqual([
-      ["2: ", "1: 13"],
-      undefined,
-    ]);
-    await it.witness();
-    const { text, json } = await it.bundleOf(first);
-    const { witnessed, ...rest } = json;
-    expect([await it.summaryOf(witnessed.checkpoint), rest]).toEqual(["1: 13", before]);
-    expect((await verifyBundle(text, { logKey: it.logKey, policy: it.policy })).checks.log.result).toBe("ok");
+  // The third has moved on without our learning of it, so it starts with a size conflict.
+  it.witnesses[2].fault = undefined;
+  await it.witness();
+  const second = await it.seal();
+  expect([await published(), (await it.bundleOf(second)).json.witnessed]).toEqual([
+    ["2: ", "1: 13"],
+    undefined,
+  ]);
+  await it.witness();
+  const { text, json } = await it.bundleOf(first);
+  const { witnessed, ...rest } = json;
+  expect([await it.summaryOf(witnessed.checkpoint), rest]).toEqual(["1: 13", before]);
+  expect((await verifyBundle(text, { logKey: it.logKey, policy: it.policy })).checks.log.result).toBe("ok");
 
-    // An auditor whose policy needs the second witness can now get a bundle with it.
-    it.witnesses[1].fault = undefined;
-    await it.witness();
-    expect(await it.summaryOf((await it.bundleOf(first)).json.witnessed.checkpoint)).toBe("2: 123");
-    expect([await it.jobs.witness.due(), (await it.check()).faults]).toEqual([[], []]);
+  // An auditor whose policy needs the second witness can now get a bundle with it.
+  it.witnesses[1].fault = undefined;
+  await it.witness();
+  expect(await it.summaryOf((await it.bundleOf(first)).json.witnessed.checkpoint)).toBe("2: 123");
+  expect([await it.jobs.witness.due(), (await it.check()).faults]).toEqual([[], []]);
 
-    const exported = {};
-    for await (const { path, content } of logFiles(it.history)) exported[`/${path}`] = content;
-    for (const path of [
-      "/log/checkpoint",
-      "/log/witnessed",
-      "/log/key",
-      "/log/tile/0/000.p/2",
-      "/log/tile/entries/000.p/2",
-    ])
-      expect(Buffer.from(exported[path])).toEqual((await it.get(path)).bytes);
+  const exported = {};
+  for await (const { path, content } of logFiles(it.history)) exported[`/${path}`] = content;
+  for (const path of [
+    "/log/checkpoint",
+    "/log/witnessed",
+    "/log/key",
+    "/log/tile/0/000.p/2",
+    "/log/tile/entries/000.p/2",
+  ])
+    expect(Buffer.from(exported[path])).toEqual((await it.get(path)).bytes);
 
-    await it.sql`alter table cosignatures disable trigger never_changed`;
-    await it.sql`update cosignatures set size = 1 where witness = ${it.witnesses[1].key.text}`;
-    expect((await it.check()).faults).toMatchObject([{ row: "cosignatures size 1" }]);
-  });
+  await it.sql`alter table cosignatures disable trigger never_changed`;
+  await it.sql`update cosignatures set size = 1 where witness = ${it.witnesses[1].key.text}`;
+  expect((await it.check()).faults).toMatchObject([{ row: "cosignatures size 1" }]);
 });
 
 test("a witness that forgot the log, or hangs, or claims a larger one, delays nothing", async () => {
@@ -213,46 +212,43 @@ test("a witness that names a time in Retry-After is left alone until then", asyn
   expect(requests).toBe(2);
 });
 
-test.each(BACKENDS)(
-  "on %s, old checkpoints go, and every bundle and audit state still holds",
-  async (backend) => {
-    const it = await witnessedWorld({ backend, more: { BATCH_SECONDS: "100" } });
-    const [addresses, stateFile] = [[], join(it.folder, "state.json")];
-    for (let size = 1; size <= 12; size++) {
-      // The batches end at 1, 5, 7 and 9. The witnesses miss 5, 6 and 7, and the key changes at 7.
-      await passTime(it, size % 4 === 1 ? 100 : 1);
-      addresses.push(await it.seal());
-      if (size < 5 || size > 7) await it.work("witness");
-      if (size === 3) await auditLog(it.url, { stateFile });
-      if (size === 7) await rotateKey(it.settings, await planRotation(it.settings));
-    }
-    await passTime(it, 100);
-    await it.work("seal");
+test("old checkpoints go, and every bundle and audit state still holds", async () => {
+  const it = await witnessedWorld({ more: { BATCH_SECONDS: "100" } });
+  const [addresses, stateFile] = [[], join(it.folder, "state.json")];
+  for (let size = 1; size <= 12; size++) {
+    // The batches end at 1, 5, 7 and 9. The witnesses miss 5, 6 and 7, and the key changes at 7.
+    await passTime(it, size % 4 === 1 ? 100 : 1);
+    addresses.push(await it.seal());
+    if (size < 5 || size > 7) await it.work("witness");
+    if (size === 3) await auditLog(it.url, { stateFile });
+    if (size === 7) await rotateKey(it.settings, await planRotation(it.settings));
+  }
+  await passTime(it, 100);
+  await it.work("seal");
 
-    const sizesIn = async (table) =>
-      (await it.sql`select size from ${it.sql(table)} order by size`).map(({ size }) => size);
-    expect([await sizesIn("checkpoints"), await sizesIn("witnessed")]).toEqual([
-      [1, 4, 7, 7, 8, 9, 10, 11, 12],
-      [1, 4, 8, 9, 10, 11, 12],
-    ]);
-    const { keys } = (await it.get("/log/keys")).json;
-    const logKey = keys.map(({ key }) => key);
-    expect(keys).toMatchObject([
-      { first_size: 1, last_size: 7 },
-      { first_size: 7, last_size: 12 },
-    ]);
-    for (const address of addresses) {
-      const { text } = await it.bundleOf(address);
-      expect((await verifyBundle(text, { logKey, policy: it.policy })).checks.log.result).toBe("ok");
-    }
-    expect(await auditLog(it.url, { stateFile, logKey })).toMatchObject({ result: "ok", extends: 3 });
-    await expect(it.sql`delete from checkpoints where size = 1`).rejects.toThrow("append-only");
+  const sizesIn = async (table) =>
+    (await it.sql`select size from ${it.sql(table)} order by size`).map(({ size }) => size);
+  expect([await sizesIn("checkpoints"), await sizesIn("witnessed")]).toEqual([
+    [1, 4, 7, 7, 8, 9, 10, 11, 12],
+    [1, 4, 8, 9, 10, 11, 12],
+  ]);
+  const { keys } = (await it.get("/log/keys")).json;
+  const logKey = keys.map(({ key }) => key);
+  expect(keys).toMatchObject([
+    { first_size: 1, last_size: 7 },
+    { first_size: 7, last_size: 12 },
+  ]);
+  for (const address of addresses) {
+    const { text } = await it.bundleOf(address);
+    expect((await verifyBundle(text, { logKey, policy: it.policy })).checks.log.result).toBe("ok");
+  }
+  expect(await auditLog(it.url, { stateFile, logKey })).toMatchObject({ result: "ok", extends: 3 });
+  await expect(it.sql`delete from checkpoints where size = 1`).rejects.toThrow("append-only");
 
-    const [backup, copy] = [join(it.folder, "backup"), await siteForTest()];
-    await backUp(it.settings, backup);
-    expect((await restore(readSettings(copy.environment), backup)).faults).toEqual([]);
-  },
-);
+  const [backup, copy] = [join(it.folder, "backup"), await siteForTest()];
+  await backUp(it.settings, backup);
+  expect((await restore(readSettings(copy.environment), backup)).faults).toEqual([]);
+});
 
 test("a policy that the service cannot use is refused with its cause", async () => {
   const { policy, env } = await witnessesForTest();

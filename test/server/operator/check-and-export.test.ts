@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { auditLog } from "../../../src/auditor/log-audit.js";
 import { issueReceipt } from "../../../src/index.js";
 import { sampleReceipt } from "../../../src/sandbox/samples.js";
@@ -13,34 +13,20 @@ import { ROOT } from "../../support/examples.js";
 import { serveFolder } from "../../support/file-server.js";
 import { recordMaker } from "../../support/records.js";
 import { witnessesForTest } from "../../support/witnesses.js";
-import { BACKENDS, folderForTest, NO_SERVERS, worldForTest } from "../../support/world.js";
+import { folderForTest, NO_SERVERS, worldForTest } from "../../support/world.js";
+import { expectAppendOnly, HISTORY } from "./append-only.js";
 
-const HISTORY = {
-  filings: "kind",
-  log_entries: "entry",
-  batches: "checkpoint",
-  receipt_versions: "series",
-  log_identity: "log_key",
-};
-
-describe.each(BACKENDS)("on %s", (backend) => {
-  test("the database refuses to change history", async () => {
-    const { sql } = await worldForTest({ backend, workers: false });
-    for (const [table, column] of Object.entries(HISTORY)) {
-      for (const statement of [
-        `update ${table} set ${column} = ${column}`,
-        `delete from ${table}`,
-        `truncate ${table} cascade`,
-      ]) {
-        await expect(sql.unsafe(statement)).rejects.toThrow("append-only");
-      }
-    }
-  });
-});
+const fileInBulk = (world, count) =>
+  world.post(
+    Array.from({ length: count }, recordMaker(world.buyer, world.seller)).join("\n"),
+    "/agreements",
+    {
+      "content-type": "application/x-ndjson",
+    },
+  );
 
 test("an export holds only what is public, and is audited and verified from a plain file server", async () => {
   const world = await worldForTest({ workers: false });
-  const make = recordMaker(world.buyer, world.seller);
   const open = await world.file(await world.agreement({ publication: "public" }));
   await world.file(await world.agreement({ publication: "private" }));
   await world.anchorAll();
@@ -50,9 +36,9 @@ test("an export holds only what is public, and is audited and verified from a pl
     extends: null,
     key_source: "server",
   });
-  await Promise.all(Array.from({ length: 298 }, () => world.file(make())));
+  await fileInBulk(world, 298);
   await world.work("seal");
-  await Promise.all([world.file(make()), world.file(make())]);
+  await fileInBulk(world, 2);
   await world.anchorAll();
   await world.stop();
 
@@ -136,13 +122,14 @@ test("check --online exits 2 while the Bitcoin source is down, and 1 for a block
   expect([(await world.check()).faults, (await online()).status]).toEqual([[], 1]);
 });
 
-test("check names each damaged row", async () => {
+test("the database refuses to change history, and check names each row that was damaged all the same", async () => {
   const world = await worldForTest({ workers: false });
   const merchant = world.sandbox.merchant("shop.example");
   for (let i = 0; i < 4; i++) await world.file(await world.agreement());
   await world.post(await issueReceipt(sampleReceipt(merchant), merchant), "/receipt");
   await world.anchorAll();
   await world.file(await world.agreement());
+  await expectAppendOnly(world);
   for (const table of Object.keys(HISTORY))
     await world.sql.unsafe(`alter table ${table} disable trigger append_only`);
 
@@ -190,11 +177,7 @@ test("check names each damaged row", async () => {
 
 test("check finds the same on its threads, in the order of the rows", async () => {
   const world = await worldForTest({ workers: false });
-  const make = recordMaker(world.buyer, world.seller);
-  for (let i = 0; i < 4; i++)
-    await world.post(Array.from({ length: 250 }, make).join("\n"), "/agreements", {
-      "content-type": "application/x-ndjson",
-    });
+  await fileInBulk(world, 1000);
   await world.sql`alter table filings disable trigger append_only`;
   await world.sql`update filings set filed_at = filed_at + interval '1 day' where id in (7, 930)`;
   expect(await world.check()).toMatchObject({

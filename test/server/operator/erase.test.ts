@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { sampleAgreement } from "../../../src/sandbox/samples.js";
 import { exportLog } from "../../../src/server/operator/export.js";
@@ -9,7 +9,7 @@ import { readSettings } from "../../../src/server/settings.js";
 import { call } from "../../support/http.js";
 import { contentOf } from "../../support/tables.js";
 import { until } from "../../support/waiting.js";
-import { BACKENDS, folderForTest, worldForTest } from "../../support/world.js";
+import { folderForTest, worldForTest } from "../../support/world.js";
 
 const erase = ({ environment }, address) => eraseRecord(readSettings(environment), address, "Order 7");
 
@@ -18,64 +18,61 @@ async function attach(world, address, content) {
   expect((await call(url, { method: "PUT", body: content })).status).toBe(201);
 }
 
-describe.each(BACKENDS)("on %s", (backend) => {
-  test("erase leaves only hashes, here and in an export, and every proof still holds", async () => {
-    const world = await worldForTest({ backend, workers: false });
-    const other = world.sandbox.agent("plaintiff.example");
-    const [ownFile, sharedFile] = ["agent card of plaintiff.example", "agent card of buyer.example"];
-    const doomed = await world.file(await sampleAgreement(world.buyer, other, { publication: "public" }));
-    const kept = await world.file(await world.agreement({ publication: "public" }));
-    for (const [address, file] of [
-      [doomed, ownFile],
-      [doomed, sharedFile],
-      [kept, sharedFile],
-    ])
-      await attach(world, address, file);
-    const hook = JSON.stringify({ url: "https://plaintiff.example/hook" });
-    expect((await world.post(hook, `/agreement/${doomed}/subscriptions`)).status).toBe(201);
-    await world.anchorAll();
+test("erase leaves only hashes, here and in an export, and every proof still holds", async () => {
+  const world = await worldForTest({ workers: false });
+  const other = world.sandbox.agent("plaintiff.example");
+  const [ownFile, sharedFile] = ["agent card of plaintiff.example", "agent card of buyer.example"];
+  const doomed = await world.file(await sampleAgreement(world.buyer, other, { publication: "public" }));
+  const kept = await world.file(await world.agreement({ publication: "public" }));
+  for (const [address, file] of [
+    [doomed, ownFile],
+    [doomed, sharedFile],
+    [kept, sharedFile],
+  ])
+    await attach(world, address, file);
+  const hook = JSON.stringify({ url: "https://plaintiff.example/hook" });
+  expect((await world.post(hook, `/agreement/${doomed}/subscriptions`)).status).toBe(201);
+  await world.anchorAll();
 
-    const exportAll = () =>
-      exportLog(readSettings(world.environment), join(world.folder, "out"), join(world.folder, "held"));
-    const exported = (address) =>
-      join(world.folder, "out/agreement", address, "pinned", sha256Hex(sharedFile));
-    expect(await exportAll()).toMatchObject({ records: 2, pinned_files: 3 });
-    const proofs = async () =>
-      Promise.all(
-        [`${doomed}.json.ots`, `${kept}.bundle.json?pinned=1`].map(
-          async (name) => (await world.get(`/agreement/${name}`)).bytes,
-        ),
-      );
-    const before = await proofs();
-
-    expect(await erase(world, doomed)).toMatchObject({ isNew: true });
-    const stored = JSON.stringify(await contentOf(world.environment));
-    for (const trace of ["plaintiff", Buffer.from("plaintiff").toString("hex")])
-      expect(stored).not.toContain(trace);
-    expect(await proofs()).toEqual(before);
-    expect(await world.check()).toMatchObject({ filings: 2, erasures: 1, faults: [] });
-
-    expect(await exportAll()).toMatchObject({ records: 1, pinned_files: 1, all_records: 1 });
-    expect(readFileSync(exported(kept), "utf8")).toBe(sharedFile);
-    expect(JSON.parse(readFileSync(join(world.folder, "out/log/erasures"), "utf8"))).toEqual(
-      (await world.get("/log/erasures")).json,
-    );
-    const paths = ["out", "held"].flatMap((folder) =>
-      readdirSync(join(world.folder, folder), { recursive: true }).map((name) =>
-        join(world.folder, folder, name),
+  const exportAll = () =>
+    exportLog(readSettings(world.environment), join(world.folder, "out"), join(world.folder, "held"));
+  const exported = (address) => join(world.folder, "out/agreement", address, "pinned", sha256Hex(sharedFile));
+  expect(await exportAll()).toMatchObject({ records: 2, pinned_files: 3 });
+  const proofs = async () =>
+    Promise.all(
+      [`${doomed}.json.ots`, `${kept}.bundle.json?pinned=1`].map(
+        async (name) => (await world.get(`/agreement/${name}`)).bytes,
       ),
     );
-    expect(
-      paths.filter((path) => statSync(path).isFile() && readFileSync(path).includes("plaintiff")),
-    ).toEqual([]);
+  const before = await proofs();
 
-    for (const statement of [
-      "delete from erasures",
-      "update erasures set reason = 'x'",
-      "update filings set record = ''",
-    ])
-      await expect(world.sql.unsafe(statement)).rejects.toThrow("append-only");
-  });
+  expect(await erase(world, doomed)).toMatchObject({ isNew: true });
+  const stored = JSON.stringify(await contentOf(world.environment));
+  for (const trace of ["plaintiff", Buffer.from("plaintiff").toString("hex")])
+    expect(stored).not.toContain(trace);
+  expect(await proofs()).toEqual(before);
+  expect(await world.check()).toMatchObject({ filings: 2, erasures: 1, faults: [] });
+
+  expect(await exportAll()).toMatchObject({ records: 1, pinned_files: 1, all_records: 1 });
+  expect(readFileSync(exported(kept), "utf8")).toBe(sharedFile);
+  expect(JSON.parse(readFileSync(join(world.folder, "out/log/erasures"), "utf8"))).toEqual(
+    (await world.get("/log/erasures")).json,
+  );
+  const paths = ["out", "held"].flatMap((folder) =>
+    readdirSync(join(world.folder, folder), { recursive: true }).map((name) =>
+      join(world.folder, folder, name),
+    ),
+  );
+  expect(paths.filter((path) => statSync(path).isFile() && readFileSync(path).includes("plaintiff"))).toEqual(
+    [],
+  );
+
+  for (const statement of [
+    "delete from erasures",
+    "update erasures set reason = 'x'",
+    "update filings set record = ''",
+  ])
+    await expect(world.sql.unsafe(statement)).rejects.toThrow("append-only");
 });
 
 test("erase asks for what it needs, and keeps the first tombstone", async () => {

@@ -15,10 +15,9 @@ import { storeOn } from "../../../src/server/store/store.js";
 import { passTime } from "../../support/clock.js";
 import { chirograph, run } from "../../support/command.js";
 import { ROOT } from "../../support/examples.js";
-import { serveForTest } from "../../support/machines.js";
-import { until } from "../../support/waiting.js";
+import { machinesForTest } from "../../support/machines.js";
 import { witnessesForTest } from "../../support/witnesses.js";
-import { NO_SERVERS, siteForTest, worldForTest } from "../../support/world.js";
+import { BACKENDS, NO_SERVERS, worldForTest } from "../../support/world.js";
 
 /** The sh blocks under one heading of the runbook. */
 function stepsUnder(heading) {
@@ -29,10 +28,11 @@ function stepsUnder(heading) {
 
 test("the runbook's planned change, lost key and leaked key, on a witnessed log", async () => {
   const { witnesses, policy, env } = await witnessesForTest();
-  const site = await siteForTest({ env });
-  const { folder: cwd, environment } = site;
+  const machines = await machinesForTest(env);
+  const machine = await machines.machine(BACKENDS.at(-1));
+  const [{ folder: cwd }, { environment }] = [machines, machine];
   const keyFile = join(environment.DATA_DIR, "log-key.pem");
-  let http = await serveForTest(site);
+  let http = await machine.start();
   async function type(script, values) {
     const command = `chirograph() { "${process.execPath}" "${COMMAND_FILE}" "$@"; }\n`;
     const variables = { ...environment, PATH: process.env.PATH, LOG_URL: http.url, ...values };
@@ -44,17 +44,19 @@ test("the runbook's planned change, lost key and leaked key, on a witnessed log"
   const enrol = (...keys) => {
     for (const witness of witnesses) witness.logKeys = keys.map(parseLogKey);
   };
-  /** Files a record, and waits until its bundle will change no more. */
+  /** Files a record, and takes it to where its bundle will change no more. */
   async function record() {
-    const { canonical_sha256: address } = (await http.post(await site.agreement())).json;
+    // The witnesses may be waiting after a refusal.
+    await passTime(http, 60);
+    const address = await http.grow();
+    await http.work("stamp");
+    machines.sandbox.mine();
+    await passTime(http, 60);
+    await http.work("upgrade", "witness");
     const fetch = async () => (await http.get(`/agreement/${address}.bundle.json`)).json;
-    await until(async () => {
-      site.sandbox.mine();
-      const { calendars } = (await http.get(`/agreement/${address}`)).json;
-      const { signatures } = parseCheckpoint((await fetch()).witnessed.checkpoint);
-      return signatures.length === 4 && calendars.filter(({ state }) => state === "anchored").length === 2;
-    });
-    return { fetch, bundle: await fetch() };
+    const bundle = await fetch();
+    expect(parseCheckpoint(bundle.witnessed.checkpoint).signatures).toHaveLength(4);
+    return { fetch, bundle };
   }
   const audit = () => auditLog(http.url, { stateFile: join(cwd, "audit-state.json") });
   async function auditAcross(OLD_KEY, NEW_KEY) {
@@ -85,10 +87,10 @@ test("the runbook's planned change, lost key and leaked key, on a witnessed log"
 
   await http.stop();
   rmSync(keyFile);
-  await expect(serveForTest(site)).rejects.toThrow("log rotate");
+  await expect(machine.start()).rejects.toThrow("log rotate");
   keys.push(/New key +(\S+)/.exec(await type(stepsUnder("A lost key")[0]))[1]);
   enrol(keys[2]);
-  http = await serveForTest(site);
+  http = await machine.start();
   records.push(await record());
   await auditAcross(keys[1], keys[2]);
 

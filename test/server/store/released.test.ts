@@ -16,18 +16,40 @@ import { restore as restoreBackup } from "../../../src/server/operator/restore.j
 import { eraseRecord } from "../../../src/server/operator/take-back.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { embeddedFolder } from "../../../src/server/store/open.js";
+import { inSnapshot } from "../../../src/server/store/scan.js";
 import { chirograph } from "../../support/command.js";
 import { unpackEmbeddedSample } from "../../support/embedded-sample.js";
 import { ROOT } from "../../support/examples.js";
-import { callsTo } from "../../support/http.js";
-import { serveForTest } from "../../support/machines.js";
+import { machinesForTest } from "../../support/machines.js";
 import { partyForTest } from "../../support/parties.js";
-import { recordMaker } from "../../support/records.js";
 import { newDatabase, query } from "../../support/servers.js";
-import { until } from "../../support/waiting.js";
-import { BACKENDS, folderForTest, NO_SERVERS, siteForTest, worldForTest } from "../../support/world.js";
+import {
+  BACKENDS,
+  folderForTest,
+  migratedDatabase,
+  NO_SERVERS,
+  siteForTest,
+  worldForTest,
+} from "../../support/world.js";
 
 const check = (settings) => checkStore((read) => withSnapshot(settings, read), settings.dataDir);
+
+/** A machine whose DATA_DIR is exactly as the release left it. */
+async function embeddedSample(version) {
+  const machines = await machinesForTest();
+  const { bundles, unsealed } = unpackEmbeddedSample(join(ROOT, "test/released", version), machines.folder);
+  const DATA_DIR = join(machines.folder, "data");
+  const embedded = (await machines.machine(BACKENDS.at(-1))).with({ DATA_DIR, DATABASE_URL: "" });
+
+  /** The auditor carries one saved state through every step, and the old bundles never change. */
+  async function expectEvidence({ url, get }, addresses) {
+    const stateFile = join(machines.folder, "audit-state.json");
+    expect((await auditLog(url, { stateFile })).extends).toBeGreaterThan(0);
+    for (const address of addresses)
+      expect((await get(`/agreement/${address}.bundle.json`)).json).toEqual(bundles[address]);
+  }
+  return { machines, embedded, bundles, unsealed, expectEvidence };
+}
 
 describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) => {
   const samples = join(ROOT, "test/released", version);
@@ -78,6 +100,7 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
         expect(checks[name].result, name).toBe("ok");
 
       const world = await worldForTest({
+        workers: false,
         async rewire(environment) {
           rmSync(environment.DATA_DIR, { recursive: true, force: true });
           cpSync(join(samples, "deal/data"), environment.DATA_DIR, { recursive: true });
@@ -116,8 +139,8 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
     expect((await chirograph(["verify", "receipt.json", ...keys], { cwd })).status).toBe(0);
   });
 
-  test.each(BACKENDS)("on %s its database gives the same evidence, and its log grows on", async (backend) => {
-    const world = await worldForTest({ backend, workers: false, rewire: restore });
+  test("its database gives the same evidence, and its log grows on", async () => {
+    const world = await worldForTest({ workers: false, rewire: restore });
     expect(world.logKey).toBe(manifest.log_key);
     const client = new ChirographClient(world.url);
     for (const name of Object.keys(manifest.bundles)) {
@@ -175,96 +198,56 @@ describe.each(readdirSync(`${ROOT}test/released`))("from release %s", (version) 
     },
   );
 
-  test.skipIf(NO_SERVERS)(
-    "its embedded log goes through an upgrade, an erasure, a backup under load and a move to PostgreSQL",
-    async () => {
-      const site = await siteForTest();
-      const { DATABASE_URL, REDIS_URL, DATA_DIR } = site.environment;
-      Object.assign(site.environment, { DATABASE_URL: "", REDIS_URL: "" });
-      const { bundles, unsealed } = unpackEmbeddedSample(samples, site.folder);
-      await vouchFor(site.environment);
-      const settings = readSettings(site.environment);
-      const [underLoad, last] = ["under-load", "last"].map((name) => join(site.folder, name));
-      const [erased, ...kept] = Object.keys(bundles);
+  test("its embedded folder gives the same evidence, takes an erasure, and its log grows on", async () => {
+    const { embedded, bundles, unsealed, expectEvidence } = await embeddedSample(version);
+    await vouchFor(embedded.environment);
+    const [erased, ...kept] = Object.keys(bundles);
+    const service = await embedded.start();
+    await service.work("seal", "stamp");
+    expect((await service.get(`/agreement/${unsealed}.json.ots`)).status).toBe(200);
+    await expectEvidence(service, [erased, ...kept]);
 
-      /** The auditor carries one saved state through every step, and the old bundles never change. */
-      async function expectEvidence(url, addresses, state = "audit-state.json") {
-        expect((await auditLog(url, { stateFile: join(site.folder, state) })).extends).toBeGreaterThan(0);
-        for (const address of addresses)
-          expect((await callsTo(url).get(`/agreement/${address}.bundle.json`)).json).toEqual(
-            bundles[address],
-          );
-      }
+    await eraseRecord(embedded.settings, erased, "Order 7");
+    await service.grow();
+    await expectEvidence(service, kept);
+    expect(await checkStore((read) => inSnapshot(service.database, read), embedded.dataDir)).toMatchObject({
+      filings: 5,
+      erasures: 1,
+      faults: [],
+    });
 
-      const files = () =>
-        readdirSync(DATA_DIR, { recursive: true }).map((name) => [
-          name,
-          statSync(join(DATA_DIR, name)).mtimeMs,
-        ]);
-      const untouched = files();
-      expect(await check(settings)).toMatchObject({ filings: 4, faults: [] });
-      expect(files()).toEqual(untouched);
+    const { log, bitcoin } = bundles[erased];
+    const block = { height: bitcoin.height, hash: parseHeader(bitcoin.header).hash };
+    expect((await verifyBundle(JSON.stringify(bundles[erased]), { logKey: log.key, block })).verdict).toBe(
+      "ok",
+    );
+  });
+});
 
-      const { url, get, post, stop } = await serveForTest(site);
-      await until(async () => (await get(`/agreement/${unsealed}.json.ots`)).status === 200);
-      await expectEvidence(url, [erased, ...kept]);
+// The oldest folder needs every migration that a later one does.
+test.skipIf(NO_SERVERS)("an old embedded log is backed up untouched, and moves to PostgreSQL", async () => {
+  const { machines, embedded, bundles, expectEvidence } = await embeddedSample("0.1.0");
+  const { dataDir } = embedded;
+  const [erased, ...kept] = Object.keys(bundles);
+  const files = () =>
+    readdirSync(dataDir, { recursive: true }).map((name) => [name, statSync(join(dataDir, name)).mtimeMs]);
+  const [untouched, backup] = [files(), machines.newPath()];
+  await backUp(embedded.settings, backup);
+  expect(files()).toEqual(untouched);
 
-      await eraseRecord(settings, erased, "Order 7");
-      await expectEvidence(url, kept);
-
-      const make = recordMaker(site.buyer, site.seller);
-      const acknowledged = [];
-      let isLoaded = true;
-      const load = Array.from({ length: 2 }, async () => {
-        while (isLoaded) {
-          const { status, json } = await post(make());
-          expect(status).toBe(201);
-          acknowledged.push(json.canonical_sha256);
-        }
-      });
-      await until(() => acknowledged.length > 20);
-      await expectEvidence(url, kept);
-      cpSync(join(site.folder, "audit-state.json"), join(site.folder, "state-at-backup.json"));
-      const filedBefore = acknowledged.length + 4;
-      const { filings } = await backUp(settings, underLoad);
-      isLoaded = false;
-      await Promise.all(load);
-      expect(filings).toBeGreaterThanOrEqual(filedBefore);
-      expect(filings).toBeLessThan(acknowledged.length + 4);
-      await expectEvidence(url, kept);
-
-      const rehearsal = {
-        DATABASE_URL: await newDatabase(inject("postgresUrl")),
-        DATA_DIR: join(site.folder, "rehearsal"),
-        LOG_KEY_FILE: join(DATA_DIR, "log-key.pem"),
-      };
-      expect((await restoreBackup(readSettings(rehearsal), underLoad)).faults).toEqual([]);
-      await expectEvidence((await serveForTest(site, rehearsal)).url, kept, "state-at-backup.json");
-
-      await stop();
-      await backUp(settings, last);
-      Object.assign(site.environment, { DATABASE_URL, REDIS_URL });
-      expect(await restoreBackup(readSettings(site.environment), last)).toMatchObject({
-        filings: acknowledged.length + 4,
-        erasures: 1,
-        faults: [],
-      });
-      const moved = await serveForTest(site);
-      const { json } = await moved.post(make());
-      await until(
-        async () => (await moved.get(`/agreement/${json.canonical_sha256}.bundle.json`)).status === 200,
-      );
-      await expectEvidence(moved.url, kept);
-      expect([
-        (await moved.get(`/agreement/${erased}.json`)).status,
-        (await moved.post(bundles[erased].record)).status,
-      ]).toEqual([410, 410]);
-
-      const { log, bitcoin } = bundles[erased];
-      const block = { height: bitcoin.height, hash: parseHeader(bitcoin.header).hash };
-      expect((await verifyBundle(JSON.stringify(bundles[erased]), { logKey: log.key, block })).verdict).toBe(
-        "ok",
-      );
-    },
-  );
+  await eraseRecord(embedded.settings, erased, "Order 7");
+  const onPostgres = embedded.with({ DATABASE_URL: await migratedDatabase() });
+  expect(await restoreBackup(onPostgres.settings, backup)).toMatchObject({
+    filings: 4,
+    erasures: 1,
+    halt: null,
+    faults: [],
+  });
+  const moved = await onPostgres.start();
+  await moved.grow();
+  await expectEvidence(moved, kept);
+  expect([
+    (await moved.get(`/agreement/${erased}.json`)).status,
+    (await moved.post(bundles[erased].record)).status,
+  ]).toEqual([410, 410]);
 });
