@@ -1,35 +1,35 @@
 // The package as others install it. This needs the npm registry, or a cache that `npm ci` has filled.
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import * as library from "../src/index.js";
-import { COMMAND_FILE } from "../src/sandbox/service-process.js";
+import { serveDomainRegistry } from "../src/sandbox/domains.js";
+import { NODE, runScript, SHORT_LIVED } from "./cli/reader.js";
 import { launchChromium } from "./support/browser.js";
-import { run } from "./support/command.js";
 import { AUDITOR, example, ROOT } from "./support/examples.js";
+import { startProgram } from "./support/long-running.js";
 import { lacks } from "./support/programs.js";
 import { newFolder, removeFolder } from "./support/servers.js";
-import { folderForTest } from "./support/world.js";
+import { folderForTest, forTest, worldForTest } from "./support/world.js";
 
 const env = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
 );
 
-async function shell(cwd, script) {
-  const { status, stdout, stderr } = await run("bash", ["-ec", script], { cwd, env });
-  expect(status, stdout + stderr).toBe(0);
-  return stdout;
-}
+const shell = (cwd, script) => runScript(script, { cwd, env });
 
-/** A copy of the working tree, since packing rebuilds dist/, which other tests are running. */
+/** A copy of the working tree that packs what is built already. A new build would replace files that other tests run. */
 function checkout(folder) {
-  for (const name of readdirSync(ROOT).filter(
-    (each) => ![".git", "node_modules", "dist", "data"].includes(each),
-  )) {
-    cpSync(join(ROOT, name), join(folder, name), { recursive: true });
-  }
+  for (const name of readdirSync(ROOT))
+    if (![".git", "node_modules", "data", "test"].includes(name))
+      cpSync(join(ROOT, name), join(folder, name), { recursive: true });
+  rmSync(join(folder, "dist/packages"), { recursive: true, force: true });
+  const manifest = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  expect(manifest.scripts.prepare).toBe("npm run build");
+  manifest.scripts.build = "true";
+  writeFileSync(join(folder, "package.json"), JSON.stringify(manifest));
   return folder;
 }
 
@@ -43,8 +43,10 @@ async function packages() {
   return folder;
 }
 
-async function projectWith(source) {
+async function projectWith(source, { isLocked = false } = {}) {
   const project = folderForTest();
+  // With the versions at hand, npm need not read each package's history. It still drops all that the tarball does not need.
+  if (isLocked) cpSync(`${ROOT}package-lock.json`, join(project, "package-lock.json"));
   writeFileSync(join(project, "package.json"), '{"type":"module"}');
   await shell(project, `npm install --prefer-offline --no-audit --no-fund "${source}"`);
   return project;
@@ -55,7 +57,8 @@ const TSC = `"${ROOT}node_modules/.bin/tsc" --strict --module nodenext --target 
 test("installed from its tarball, the demo runs and the library has its types", {
   timeout: 900_000,
 }, async () => {
-  const project = await projectWith(join(await packages(), `chirograph-${version}.tgz`));
+  const project = await projectWith(join(await packages(), `chirograph-${version}.tgz`), { isLocked: true });
+  expect(existsSync(join(project, "node_modules/tsx"))).toBe(false);
   writeFileSync(
     join(project, "use.ts"),
     `import { type Report, verifyAgreement } from "chirograph";
@@ -71,7 +74,7 @@ test("installed from its tarball, the demo runs and the library has its types", 
       `node -e 'import("chirograph/agent").then((agent) => console.log(Object.keys(agent).length > 0))'`,
     ),
   ).toBe("true\n");
-  const story = await shell(project, "npx --no chirograph demo");
+  const story = await shell(project, `${NODE} node_modules/.bin/chirograph demo`);
   expect(story).toMatch(/simulated.*one_sided.*waiting_for_key.*anchored.*service is stopped.*time +ok/s);
   expect(story).toMatch(/counter-offer.*agreement_id_used.*deal +ok.*word of the measurer ratings\.example/s);
   const [, timeline] = /## One file for a dispute.*?```text\n(.*?)```/s.exec(
@@ -145,16 +148,22 @@ test("@chirograph/agent is under 45 MB, has no server code and nothing to compil
       example(`${name}.js`).replace(/"chirograph(\/agent)?"/g, '"@chirograph/agent"'),
     );
   await shell(project, `${TSC} --types node --typeRoots "${ROOT}node_modules/@types" seller.ts buyer.ts`);
-  const said = await shell(
-    project,
-    `node "${COMMAND_FILE}" sandbox --out sandbox.env > sandbox.log & sandbox=$!
-    trap 'kill $sandbox $seller; wait' EXIT
-    until [ -s sandbox.env ]; do kill -0 $sandbox; sleep 0.1; done
-    . ./sandbox.env
-    node seller.js > seller.log & seller=$!
-    until [ -s seller.log ]; do kill -0 $seller; sleep 0.1; done
-    node buyer.js`,
-  );
+  const { url, sandbox } = await worldForTest();
+  const registry = await forTest(serveDomainRegistry(sandbox.keyHost));
+  const options = {
+    cwd: project,
+    env: {
+      PATH: env.PATH,
+      ...sandbox.environment,
+      CHIROGRAPH_URL: url,
+      CHIROGRAPH_SANDBOX: `http://127.0.0.1:${registry.port}`,
+    },
+  };
+  const seller = await startProgram(process.execPath, [...SHORT_LIVED, "seller.js"], options);
+  onTestFinished(() => seller.stop());
+  const mining = setInterval(sandbox.mine, 200);
+  onTestFinished(() => clearInterval(mining));
+  const said = await runScript(`${NODE} buyer.js`, options);
   expect(said).toMatch(/^ok: .*bundle\.json/m);
 });
 

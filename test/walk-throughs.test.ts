@@ -1,43 +1,32 @@
 // Runs the sh blocks of the docs, in order, as a reader would type them.
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { COMMAND_FILE } from "../src/sandbox/service-process.js";
-import { run } from "./support/command.js";
+import { cpSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { NODE, pathWithCommand, runScript, shellBlocksIn } from "./cli/reader.js";
 import { ROOT } from "./support/examples.js";
-import { worldForTest } from "./support/world.js";
+import { folderForTest, startWorld } from "./support/world.js";
+
+let world;
+let env;
+let mining;
+beforeAll(async () => {
+  world = await startWorld({ env: { UPGRADE_SECONDS: "0.5" } });
+  env = { ...world.sandbox.environment, CHIROGRAPH_URL: world.url, PATH: pathWithCommand(world.folder) };
+  mining = setInterval(world.sandbox.mine, 200);
+});
+afterAll(() => {
+  clearInterval(mining);
+  return world.close();
+});
 
 /** `published` maps each URL that the reader is told to serve to the file that they serve there. */
-async function reader(published) {
-  const world = await worldForTest();
-  const mining = setInterval(world.sandbox.mine, 200);
-  onTestFinished(() => clearInterval(mining));
-  const [cwd, bin] = ["home", "bin"].map((name) => join(world.folder, name));
-  mkdirSync(bin);
+function reader(published) {
+  const cwd = folderForTest();
   cpSync(`${ROOT}examples`, join(cwd, "examples"), { recursive: true });
-  writeFileSync(join(bin, "chirograph"), `#!/bin/sh\nexec "${process.execPath}" "${COMMAND_FILE}" "$@"\n`, {
-    mode: 0o755,
-  });
   for (const [url, file] of Object.entries(published))
     world.sandbox.keyHost.routes.set(url, (_, response) => response.end(readFileSync(join(cwd, file))));
-
-  const env = {
-    ...world.sandbox.environment,
-    CHIROGRAPH_URL: world.url,
-    PATH: `${bin}:${dirname(process.execPath)}:${process.env.PATH}`,
-  };
-  const shell = async (script) => {
-    const { status, stdout, stderr } = await run("bash", ["-euo", "pipefail", "-c", script], { cwd, env });
-    expect(status, stdout + stderr).toBe(0);
-    return stdout;
-  };
-  const follow = (page) =>
-    shell(
-      [...readFileSync(`${ROOT}docs/${page}`, "utf8").matchAll(/^```sh\n(.*?)^```$/gms)]
-        .map(([, block]) => block)
-        .join(""),
-    );
-  return { shell, follow };
+  const shell = (script) => runScript(script, { cwd, env });
+  return { shell, follow: (page) => shell(shellBlocksIn(page).join("")) };
 }
 
 const PARTIES = {
@@ -46,9 +35,9 @@ const PARTIES = {
 };
 
 test("docs/parties.md, the library example, and then the pages for auditors", async () => {
-  const { follow, shell } = await reader(PARTIES);
+  const { follow, shell } = reader(PARTIES);
   expect(await follow("parties.md")).toContain("Keep this command");
-  expect(await shell(`node ${ROOT}examples/two-agents.js buyer.pem seller.pem`)).toContain(
+  expect(await shell(`${NODE} ${ROOT}examples/two-agents.js buyer.pem seller.pem`)).toContain(
     "signatures: ok\nlog: ok\ndomains: ok\n",
   );
   const audited = (await follow("auditors.md")) + (await follow("logs-and-proofs.md"));
@@ -63,7 +52,7 @@ test("docs/parties.md, the library example, and then the pages for auditors", as
 });
 
 test("docs/merchants.md", async () => {
-  const { follow } = await reader({
+  const { follow } = reader({
     "https://shop.example/.well-known/symbolon.json": "issuer/public/.well-known/symbolon.json",
   });
   const output = await follow("merchants.md");

@@ -8,7 +8,7 @@ import { KeyDocumentShape } from "../core/records/agreement/key-set.js";
 import { download } from "../net/request.js";
 import { forwardTo, serveDomainRegistry } from "./domains.js";
 import { startSandbox } from "./sandbox.js";
-import { type ServiceProcess, spawnService } from "./service-process.js";
+import { COMMAND_FILE, type ServiceProcess, spawnService } from "./service-process.js";
 import { policyFor, startWitnesses } from "./witness.js";
 
 /** Seconds, where a real service takes a minute to stamp and half an hour to look for a block. */
@@ -27,14 +27,16 @@ export async function startPlayground(port = 0) {
   await writeFile(servicePolicy, policyFor(witnesses));
   const services: ServiceProcess[] = [];
   const serve = (domain: string, settings: Record<string, string> = {}) => {
-    const started = spawnService(["serve"], {
+    const environment = {
       ...sandbox.environment,
       ...QUICK,
       RATE_LIMIT: "0",
       MEASURER_DOMAIN: domain,
       DATA_DIR: join(folder, `data-${domain}`),
       ...settings,
-    });
+    };
+    // As with `fork`, Node's own flags are passed on.
+    const started = spawnService(["serve"], environment, COMMAND_FILE, process.execArgv);
     services.push(started);
     return started;
   };

@@ -22,8 +22,9 @@ export function spawnService(
   args: string[],
   environment: Record<string, string>,
   commandFile = COMMAND_FILE,
+  nodeFlags: string[] = [],
 ): ServiceProcess {
-  const child = spawn(process.execPath, [commandFile, ...args], {
+  const child = spawn(process.execPath, [...nodeFlags, commandFile, ...args], {
     env: { PORT: "0", ...environment },
     stdio: ["ignore", "pipe", "pipe"],
   });

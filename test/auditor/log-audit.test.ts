@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { auditLog } from "../../src/auditor/log-audit.js";
@@ -8,7 +8,7 @@ import { parseCheckpoint } from "../../src/core/log/checkpoint.js";
 import { cosign } from "../../src/core/log/cosignature.js";
 import { verifierKeyOf } from "../../src/core/log/signed-note.js";
 import { newAgent } from "../../src/sandbox/samples.js";
-import { chirograph } from "../support/command.js";
+import { desk, saying } from "../cli/desk.js";
 import { serverForTest } from "../support/loopback.js";
 import { logFiles, newLogKey } from "../support/static-log.js";
 import { folderForTest } from "../support/world.js";
@@ -19,8 +19,7 @@ const TILE = "tile/0/000.p/2";
 
 /** A file is its content, a status, or a function of the request that gives either. */
 async function auditor() {
-  const cwd = folderForTest();
-  const stateFile = join(cwd, "state.json");
+  const stateFile = join(folderForTest(), "state.json");
   let served = {};
   const url = await serverForTest((request, response) => {
     const file = served[request.url.replace(/^\/log\/|\?.*/g, "")] ?? 404;
@@ -30,7 +29,6 @@ async function auditor() {
   });
   return {
     url,
-    cwd,
     state: () => readFileSync(stateFile, "utf8"),
     serve(files) {
       served = files;
@@ -48,7 +46,6 @@ async function auditor() {
     },
   };
 }
-const saying = (status, words) => [status, expect.stringMatching(words)];
 
 describe("only what the log signed, or what contradicts it, is evidence", () => {
   test.each([
@@ -172,8 +169,9 @@ test("a policy passes only a log that its quorum has cosigned", async () => {
 });
 
 test("the command exits 0 for a sound log, 1 for a rewritten one, and 2 for a mistake in a flag", async () => {
-  const { serve, url, cwd } = await auditor();
-  const run = (...flags) => chirograph(["audit", url, "--state", "state.json", "--json", ...flags], { cwd });
+  const { serve, url } = await auditor();
+  const at = desk({}, { "mine.txt": "quorum nobody\n" });
+  const run = (...flags) => at.run(["audit", url, "--state", "state.json", "--json", ...flags]);
   serve(await logFiles(KEY, 2));
   expect(await run("--log-key", KEY.text)).toMatchObject({
     status: 0,
@@ -181,7 +179,6 @@ test("the command exits 0 for a sound log, 1 for a rewritten one, and 2 for a mi
   });
   serve(await logFiles(KEY, 3, "fork"));
   expect(await run()).toMatchObject({ status: 1, json: { error: "does_not_hold" } });
-  writeFileSync(join(cwd, "mine.txt"), "quorum nobody\n");
   expect(await run("--policy", "mine.txt")).toMatchObject({
     status: 2,
     stderr: expect.stringContaining("mine.txt: Line 1"),

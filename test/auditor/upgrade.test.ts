@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeDealFile } from "../../src/core/records/bundle.js";
 import { fileUpgrader, readOts, verifyBundle } from "../../src/index.js";
-import { chirograph } from "../support/command.js";
-import { folderForTest, worldForTest } from "../support/world.js";
+import { desk } from "../cli/desk.js";
+import { worldForTest } from "../support/world.js";
 
 const NAMES = ["r.json.ots", "r.bundle.json"];
 
@@ -14,7 +14,7 @@ async function pendingFiles() {
   const { chain, environment } = world.sandbox;
   const address = await world.file(await world.agreement());
   await world.work("seal", "stamp");
-  const cwd = folderForTest();
+  const { cwd, run } = desk(environment);
   for (const name of NAMES)
     writeFileSync(join(cwd, name), (await world.get(`/agreement/${address}${name.slice(1)}`)).bytes);
   await world.stop();
@@ -23,7 +23,7 @@ async function pendingFiles() {
     ...world.sandbox,
     cwd,
     read,
-    run: (line) => chirograph(line.split(" "), { cwd, env: environment }),
+    run,
     contents: () => NAMES.map(read),
     /** The result, which both files share, and the height of each one's block. */
     async upgrade(settings, names = NAMES) {

@@ -7,8 +7,9 @@ import { watchDomain } from "../../src/auditor/watch.js";
 import { EXIT } from "../../src/cli/output.js";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
+import { desk } from "../cli/desk.js";
+import { SHORT_LIVED } from "../cli/reader.js";
 import { passTime } from "../support/clock.js";
-import { chirograph } from "../support/command.js";
 import { call } from "../support/http.js";
 import { serverForTest } from "../support/loopback.js";
 import { recordMaker } from "../support/records.js";
@@ -29,7 +30,7 @@ async function watching(options) {
     response.writeHead(status).end((await relay.tamper?.(path, bytes)) ?? bytes);
   });
   const args = ["watch", url, "--domain", "https://Buyer.example/", "--out", out];
-  const run = (...more) => chirograph([...args, ...more], { env: world.sandbox.environment });
+  const run = () => desk(world.sandbox.environment).run(args);
   const look = (trust) =>
     watchDomain(url, {
       domain: "https://Buyer.example/",
@@ -67,9 +68,14 @@ test("each public agreement of the domain is reported once, and again when its b
   expect(await stages()).toEqual([2, `unchecked ${address}`]);
   world.sandbox.chain.fault = undefined;
   expect([await stages(), await stages()]).toEqual([[0, `verified ${address}`], [0]]);
-  const verified = await chirograph(["verify", out, "--log-key", world.logKey, "--online", "--json"], {
-    env: world.sandbox.environment,
-  });
+  const verified = await desk(world.sandbox.environment).spawn([
+    "verify",
+    out,
+    "--log-key",
+    world.logKey,
+    "--online",
+    "--json",
+  ]);
   expect([verified.status, verified.json.canonical_sha256]).toEqual([0, address]);
 });
 
@@ -163,10 +169,14 @@ test("a follower leaves a stuck record alone while the Bitcoin source has asked 
 });
 
 test("--follow reports what is filed later, and stops on a signal", async () => {
-  const { world, args } = await watching();
-  const child = spawn(process.execPath, [COMMAND_FILE, ...args, "--follow", "--interval", "1"], {
-    env: world.sandbox.environment,
-  });
+  const { world, args } = await watching({ workers: false });
+  const child = spawn(
+    process.execPath,
+    [...SHORT_LIVED, COMMAND_FILE, ...args, "--follow", "--interval", "1"],
+    {
+      env: world.sandbox.environment,
+    },
+  );
   onTestFinished(() => void child.kill("SIGKILL"));
   let said = "";
   child.stdout.on("data", (chunk) => {
@@ -174,7 +184,7 @@ test("--follow reports what is filed later, and stops on a signal", async () => 
   });
   await until(() => said.includes("cannot be seen"));
   const address = await world.file(await world.agreement(PUBLIC));
-  await world.anchored(address);
+  await world.anchorAll();
   await until(() => said.includes(`verified  ${address}`));
   child.kill("SIGTERM");
   expect(await once(child, "close")).toEqual([0, null]);

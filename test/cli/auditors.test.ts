@@ -5,12 +5,17 @@ import { V1 } from "../../src/core/records/agreement/canonical.js";
 import { issueReceipt } from "../../src/index.js";
 import { sampleReceipt } from "../../src/sandbox/samples.js";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
-import { chirograph, run } from "../support/command.js";
+import { run } from "../support/command.js";
 import { AUDITOR, example, examplePath, ROOT } from "../support/examples.js";
 import { folderForTest, siteForTest } from "../support/world.js";
 import { desk } from "./desk.js";
 
-const inExamples = (line, input) => chirograph(line.split(" "), { cwd: examplePath(""), input });
+function inExamples() {
+  const at = desk();
+  cpSync(examplePath(""), at.cwd, { recursive: true });
+  return at;
+}
+
 const TRUSTED = `--log-key ${AUDITOR.logKey} --block ${AUDITOR.block.height}:${AUDITOR.block.hash}`;
 const ISSUER = "--keys receipts/symbolon.json --keys-origin https://kitchens.example";
 
@@ -33,9 +38,7 @@ test.each([
   ["verify agreement/agreement.json.ots", 2, "chirograph ots verify"],
   ["verify absent.json", 2, "absent.json: no such file"],
 ])("%s exits %d", async (line, status, said) => {
-  const { cwd, run: command } = desk();
-  cpSync(examplePath(""), cwd, { recursive: true });
-  const result = await command(line);
+  const result = await inExamples().run(line);
   expect([result.status, result.stdout + result.stderr]).toEqual([status, expect.stringContaining(said)]);
   // No colour off a terminal, and no stack trace.
   expect(result.stdout + result.stderr).not.toMatch(/\p{Cc}\[|\n\s+at /u);
@@ -45,23 +48,23 @@ test.each([
   ["verify agreement/agreement.json --now yesterday", "RFC 3339"],
   ["verify", "missing required argument"],
 ])("%s is bad usage", async (line, said) => {
-  expect(await inExamples(line)).toMatchObject({ status: 2, stderr: expect.stringContaining(said) });
+  expect(await inExamples().spawn(line)).toMatchObject({ status: 2, stderr: expect.stringContaining(said) });
 });
 
 test("standard input, --json and --quiet", async () => {
+  const at = inExamples();
+  const piped = (line, input) => at.spawn(line, { input });
   const bundle = `\uFEFF${example("agreement/agreement.bundle.json").replaceAll("\n", "\r\n")}`;
   expect(
-    Object.entries((await inExamples(`verify - --json ${TRUSTED}`, bundle)).json.checks).map(
+    Object.entries((await piped(`verify - --json ${TRUSTED}`, bundle)).json.checks).map(
       ([name, { result }]) => `${name} ${result}`,
     ),
   ).toEqual(["signatures ok", "log ok", "domains ok", "time ok"]);
-  expect(await inExamples("verify - --quiet", "{}")).toMatchObject({ status: 1, stdout: "", stderr: "" });
-  expect((await inExamples("verify absent.json --json")).json.error).toBe("could_not_check");
-  expect((await inExamples("verify - --json", " ".repeat(9_000_000))).json.refusals[0].code).toBe(
-    "too_large",
-  );
+  expect(await piped("verify - --quiet", "{}")).toMatchObject({ status: 1, stdout: "", stderr: "" });
+  expect((await at.spawn("verify absent.json --json")).json.error).toBe("could_not_check");
+  expect((await piped("verify - --json", " ".repeat(9_000_000))).json.refusals[0].code).toBe("too_large");
   expect(
-    (await inExamples("verify agreement/agreement.json --conduct - --json", "conduct of seller.example")).json
+    (await piped("verify agreement/agreement.json --conduct - --json", "conduct of seller.example")).json
       .files,
   ).toMatchObject([{ result: "ok", pinned_by: ["buyer.example"] }]);
 });
@@ -91,13 +94,12 @@ test("verify and the library load no server, database or queue code", async () =
 });
 
 test("--online fetches the keys of a record or a receipt", async () => {
-  const { agreement, sandbox, environment: env } = await siteForTest();
+  const { agreement, sandbox } = await siteForTest();
+  const env = sandbox.environment;
   const merchant = sandbox.merchant("shop.example");
   const texts = [await agreement({ schema: V1 }), await issueReceipt(sampleReceipt(merchant), merchant)];
   const statuses = () =>
-    Promise.all(
-      texts.map(async (input) => (await chirograph(["verify", "-", "--online"], { env, input })).status),
-    );
+    Promise.all(texts.map(async (input) => (await desk(env).spawn("verify - --online", { input })).status));
   expect(await statuses()).toEqual([0, 0]);
   sandbox.keyHost.down.add("seller.example").add("shop.example");
   expect(await statuses()).toEqual([2, 2]);

@@ -1,9 +1,9 @@
 // `chirograph sandbox`, used by other processes with nothing but the settings that it prints.
 import { spawnSync } from "node:child_process";
 import { copyFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
+import { generatePrivateKey } from "../../src/index.js";
 import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
 import { startProgram } from "../support/long-running.js";
@@ -11,28 +11,16 @@ import { bundlesIn, priced } from "../support/parties.js";
 import { lacks } from "../support/programs.js";
 import { newFolder, removeFolder } from "../support/servers.js";
 import { until } from "../support/waiting.js";
+import { NODE, pathWithCommand, runScript, shellBlocksIn } from "./reader.js";
 
-const blocksIn = (page, language) =>
-  [...readFileSync(ROOT + page, "utf8").matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\`$`, "gms"))].map(
-    ([, block]) => block,
-  );
-const [startSandbox, readSettings, ...guide] = blocksIn("docs/agents.md", "sh");
+const [startSandbox, readSettings, ...guide] = shellBlocksIn("agents.md");
 
 const cwd = newFolder();
-const options = {
-  cwd,
-  env: { PATH: `${join(cwd, "bin")}:${dirname(process.execPath)}:${process.env.PATH}` },
-};
-const shellArguments = (script) => ["-euo", "pipefail", "-c", readSettings + script];
-
-async function shell(script) {
-  const { status, stdout, stderr } = await run("bash", shellArguments(script), options);
-  expect(status, stdout + stderr).toBe(0);
-  return stdout;
-}
+const options = { cwd, env: { PATH: pathWithCommand(cwd) } };
+const shell = (script) => runScript(readSettings + script, options);
 
 async function inAnotherTerminal(command) {
-  const running = await startProgram("bash", shellArguments(`exec ${command}`), options);
+  const running = await startProgram("bash", ["-ec", `${readSettings}exec ${command}`], options);
   onTestFinished(() => running.stop());
   return running;
 }
@@ -41,10 +29,6 @@ const verified = (files) => shell(`chirograph verify ${files} --policy "$SANDBOX
 
 let sandbox;
 beforeAll(async () => {
-  mkdirSync(join(cwd, "bin"));
-  writeFileSync(join(cwd, "bin/chirograph"), `#!/bin/sh\nexec node "${COMMAND_FILE}" "$@"\n`, {
-    mode: 0o755,
-  });
   sandbox = await startProgram("bash", ["-c", `exec ${startSandbox}`], options);
 });
 afterAll(async () => {
@@ -63,8 +47,8 @@ test("the README's two agents reach a verified bundle", async () => {
     expect(readFileSync(`${ROOT}README.md`, "utf8")).toContain(
       readFileSync(`${ROOT}examples/${name}.js`, "utf8"),
     );
-  await inAnotherTerminal(`node ${ROOT}examples/seller.js`);
-  expect(await shell(`node ${ROOT}examples/buyer.js`)).toMatch(
+  await inAnotherTerminal(`${NODE} ${ROOT}examples/seller.js`);
+  expect(await shell(`${NODE} ${ROOT}examples/buyer.js`)).toMatch(
     /^ok: buyer-evidence\/[0-9a-f]{64}\.bundle\.json\n$/,
   );
   await shell("mv buyer-evidence first; mv seller-evidence second");
@@ -89,7 +73,7 @@ test.skipIf(lacks("curl"))("docs/agents.md, and then docs/deals.md", async () =>
     if (block.startsWith("chirograph agent")) await inAnotherTerminal(block);
     else output += await shell(block);
   }
-  output += await shell(blocksIn("docs/deals.md", "sh").join(""));
+  output += await shell(shellBlocksIn("deals.md").join(""));
   for (const said of [
     "No complaints.",
     "Agreed with seller.example",
@@ -113,7 +97,7 @@ test.skipIf(!python && !process.env.CI)(
       JSON.stringify(priced(amount, { disclosure_url: "https://python.example/terms", ...more }));
     writeFileSync(join(cwd, "listed.json"), terms("480"));
     writeFileSync(join(cwd, "other.json"), terms("5.50", { what: 'Übersetzung 🌳 "Ａ"\t\\' }));
-    await shell("chirograph keygen --out python.pem; chirograph keygen --out node.pem");
+    for (const name of ["python.pem", "node.pem"]) writeFileSync(join(cwd, name), generatePrivateKey());
     await inAnotherTerminal(`chirograph agent ${flags} --port 0 --decide true`);
 
     await shell(`${party} node.example other.json`);

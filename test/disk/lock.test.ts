@@ -15,9 +15,9 @@ const isFree = async (path, options) => {
 
 /** Another process, which tries the lock and keeps it until it is killed. */
 async function otherProcessOn(path) {
-  const script = `const { tryLock } = await import("./src/disk/lock.ts");
+  const script = `const { tryLock } = await import("./dist/src/disk/lock.js");
     console.log(Boolean(await tryLock(process.argv[1]))); gc(); process.stdin.resume();`;
-  const flags = ["--expose-gc", "--import", "tsx", "--input-type=module"];
+  const flags = ["--expose-gc", "--input-type=module"];
   const child = spawn(process.execPath, [...flags, "-e", script, path], { cwd: ROOT });
   onTestFinished(() => void child.kill("SIGKILL"));
   return { child, hasLock: String((await once(child.stdout, "data"))[0]).trim() === "true" };

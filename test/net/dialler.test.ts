@@ -172,12 +172,12 @@ test("the fetch-shaped call sends a request whole, and is guarded too", async ()
 
 test("the program's own fetch is left alone", async () => {
   const url = await serverForTest((_, response, body) => response.end(body));
-  const script = `const { download } = await import("./src/net/request.ts");
+  const script = `const { download } = await import("./dist/src/net/request.js");
     const dispatcher = () => globalThis[Symbol.for("undici.globalDispatcher.1")];
     const before = dispatcher();
     await download(process.argv[1], { limit: 10 });
     console.log(dispatcher() === before);`;
-  const args = ["--import", "tsx", "--input-type=module", "-e", script, url];
+  const args = ["--input-type=module", "-e", script, url];
   // That the process ends also shows that its idle connection did not keep it running.
   expect(await run(process.execPath, args, { cwd: ROOT })).toMatchObject({ stdout: "true\n", status: 0 });
 });
