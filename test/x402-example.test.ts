@@ -2,16 +2,16 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readDraft, readStatement, verifyBundle } from "../src/index.js";
-import { forwardTo, serveDomainRegistry } from "../src/sandbox/domains.js";
+import { serveDomainRegistry } from "../src/sandbox/domains.js";
+import { startDealWorld } from "./agent/deal-world.js";
 import { run } from "./support/command.js";
 import { ROOT } from "./support/examples.js";
-import { forTest, worldForTest } from "./support/world.js";
+import { forTest } from "./support/world.js";
 
 test("a buyer agrees, pays over x402 with the official packages, and both sides state it", async () => {
-  const { url, folder, sandbox, logKey } = await worldForTest({
-    env: { MEASURER_DOMAIN: "records.example" },
-  });
-  sandbox.keyHost.routes.set("records.example", forwardTo(Number(new URL(url).port)));
+  const { url, folder, sandbox, logKey } = await forTest(
+    startDealWorld({ MEASURER_DOMAIN: "records.example" }),
+  );
   const registry = await forTest(serveDomainRegistry(sandbox.keyHost));
   const env = {
     ...sandbox.environment,

@@ -1,5 +1,5 @@
 // Amendments, disclosures, statements and the deal file, between two real parties.
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { dealFileWithin } from "../../src/agent/exchange/statements.js";
 import { randomHex } from "../../src/core/base/encoding.js";
 import { sha256Hex } from "../../src/core/base/platform.js";
@@ -8,13 +8,10 @@ import { readFeed } from "../support/feeds.js";
 import { edited, failureOf, partyForTest, priced } from "../support/parties.js";
 import { until } from "../support/waiting.js";
 import { witnessesForTest } from "../support/witnesses.js";
-import { startWorld, worldForTest } from "../support/world.js";
+import { forTest } from "../support/world.js";
+import { dealWorldForFile, startDealWorld } from "./deal-world.js";
 
-let world;
-beforeAll(async () => {
-  world = await startWorld();
-});
-afterAll(() => world.close());
+const world = dealWorldForFile();
 
 const limits = {
   counterparties: "any",
@@ -158,11 +155,12 @@ test("a deal file that a verifier would not read sheds pinned files, or is not w
 test("a deal file has the cosignatures that came after the block", async () => {
   const { witnesses, policy, env } = await witnessesForTest();
   for (const witness of witnesses) witness.fault = "fail";
-  const witnessed = await worldForTest({ env });
+  const witnessed = await forTest(startDealWorld(env));
   const [buyer, seller] = [
     await partyForTest(witnessed, { background: false }),
     await partyForTest(witnessed),
   ];
+  await witnessed.work("witness");
   const { address } = await buyer.propose(buyer.order(seller));
   await witnessed.anchored(address);
   const exported = async () => (await buyer.exportDeal(address)).text;
@@ -170,10 +168,10 @@ test("a deal file has the cosignatures that came after the block", async () => {
   expect([Boolean(before.bitcoin), Boolean(before.witnessed)]).toEqual([true, false]);
 
   for (const witness of witnesses) witness.fault = undefined;
-  await until(
-    async () =>
-      (await verify(await exported(), { logKey: witnessed.logKey, policy })).checks.log.result === "ok",
-  );
+  await until(async () => {
+    await witnessed.work("witness");
+    return (await verify(await exported(), { logKey: witnessed.logKey, policy })).checks.log.result === "ok";
+  });
 });
 
 test("repeated and simultaneous calls of two processes never fork or double a chain", async () => {

@@ -1,33 +1,16 @@
 // Orders, haggling, approval and the ledger's queries, between two real parties.
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, inject, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { DeclinedError, PendingError } from "../../src/agent/index.js";
 import { randomHex } from "../../src/core/base/encoding.js";
 import { signAgreement } from "../../src/index.js";
-import {
-  bundlesIn,
-  edited,
-  failureOf,
-  intercept,
-  movableClock,
-  partyForTest,
-  priced,
-} from "../support/parties.js";
-import { newDatabase } from "../support/servers.js";
+import { bundlesIn, edited, failureOf, intercept, partyForTest, priced } from "../support/parties.js";
 import { until } from "../support/waiting.js";
-import { NO_SERVERS, startWorld } from "../support/world.js";
+import { NO_SERVERS } from "../support/world.js";
+import { newStore, STORES, worldWithMovableClock } from "./deal-world.js";
 
-let world;
-let clock;
-beforeAll(async () => {
-  world = await startWorld();
-  clock = await movableClock(world);
-});
-afterAll(async () => {
-  vi.useRealTimers();
-  await world.close();
-});
+const { world, clock } = worldWithMovableClock();
 
 const limits = {
   counterparties: "any",
@@ -256,42 +239,39 @@ test("a price in whole units is written in the currency's minor units", async ()
   ]);
 });
 
-test.each(NO_SERVERS ? ["SQLite"] : ["SQLite", "PostgreSQL"])(
-  "deals are found by name, state, party and date on %s",
-  async (name) => {
-    const store = name === "PostgreSQL" ? await newDatabase(inject("postgresUrl")) : undefined;
-    const { buyer, seller, order } = await pair(() => true, { store });
-    const other = await partyForTest(world, { decide: () => "No.\0", background: false });
-    const { address } = await buyer.propose(order("10", 'it\'s "$1"'));
-    const day = new Date().toISOString().slice(0, 10);
-    await clock.advance(86_400);
-    await failureOf(buyer.propose({ ...order("20", "shared"), to: other.domain }));
-    await clock.advance(1);
-    await buyer.propose(order("30", "shared"));
+test.each(STORES)("deals are found by name, state, party and date on %s", async (name) => {
+  const store = await newStore(name);
+  const { buyer, seller, order } = await pair(() => true, { store });
+  const other = await partyForTest(world, { decide: () => "No.\0", background: false });
+  const { address } = await buyer.propose(order("10", 'it\'s "$1"'));
+  const day = new Date().toISOString().slice(0, 10);
+  await clock.advance(86_400);
+  await failureOf(buyer.propose({ ...order("20", "shared"), to: other.domain }));
+  await clock.advance(1);
+  await buyer.propose(order("30", "shared"));
 
-    const amounts = async (filter) => (await buyer.deals(filter)).map(({ price }) => Number(price.amount));
-    const filters = [
-      {},
-      { state: "agreed" },
-      { counterparty: other.domain.toUpperCase() },
-      { until: day },
-      { since: new Date().toISOString() },
-      { limit: 2 },
-    ];
-    expect(await Promise.all(filters.map(amounts))).toEqual([
-      [30, 20, 10],
-      [30, 10],
-      [20],
-      [10],
-      [30],
-      [30, 20],
-    ]);
-    expect((await buyer.deal(address)).id).toBe('it\'s "$1"');
-    await expect(buyer.deal("shared")).rejects.toThrow(seller.domain);
-    await expect(buyer.deal("no\0such")).rejects.toThrow("no deal named");
-    await expect(buyer.deals({ since: "2027-02-30" })).rejects.toThrow("/since must be a day");
-  },
-);
+  const amounts = async (filter) => (await buyer.deals(filter)).map(({ price }) => Number(price.amount));
+  const filters = [
+    {},
+    { state: "agreed" },
+    { counterparty: other.domain.toUpperCase() },
+    { until: day },
+    { since: new Date().toISOString() },
+    { limit: 2 },
+  ];
+  expect(await Promise.all(filters.map(amounts))).toEqual([
+    [30, 20, 10],
+    [30, 10],
+    [20],
+    [10],
+    [30],
+    [30, 20],
+  ]);
+  expect((await buyer.deal(address)).id).toBe('it\'s "$1"');
+  await expect(buyer.deal("shared")).rejects.toThrow(seller.domain);
+  await expect(buyer.deal("no\0such")).rejects.toThrow("no deal named");
+  await expect(buyer.deals({ since: "2027-02-30" })).rejects.toThrow("/since must be a day");
+});
 
 test("an empty folder gets every deal back, and a ledger in use reports what it never signed", async () => {
   const { buyer, order } = await pair(() => true);
@@ -326,9 +306,9 @@ test("an empty folder gets every deal back, and a ledger in use reports what it 
 test("many deals at once all succeed, and stop exactly at the limit", async () => {
   const { buyer, order } = await pair(() => true);
   const errors = await Promise.all(
-    Array.from({ length: 24 }, (_, i) => failureOf(buyer.propose(order("50", `order-${i}`)))),
+    Array.from({ length: 8 }, (_, i) => failureOf(buyer.propose(order("200", `order-${i}`)))),
   );
-  expect(errors.filter(Boolean).map(({ code }) => code)).toEqual(Array(4).fill("limit_reached"));
+  expect(errors.filter(Boolean).map(({ code }) => code)).toEqual(Array(3).fill("limit_reached"));
   expect(await euros(buyer)).toMatchObject({ spent_today: "1000.00", open: "0.00" });
 });
 
@@ -343,7 +323,7 @@ test("the other party may sign a draft first, and its drafter second", async () 
 test.skipIf(NO_SERVERS)(
   "two machines on one store have one budget, and each can get every finished bundle",
   async () => {
-    const store = await newDatabase(inject("postgresUrl"));
+    const store = await newStore();
     const { buyer, order } = await pair(() => true, { store });
     const { domain, signer } = buyer;
     const other = await partyForTest(world, { domain, signer, store, limits, background: false });

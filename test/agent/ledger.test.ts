@@ -1,21 +1,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { expect, inject, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { Ledger } from "../../src/agent/ledger/ledger.js";
 import { InputError } from "../../src/index.js";
 import { ROOT } from "../support/examples.js";
-import { newDatabase } from "../support/servers.js";
-import { folderForTest, NO_SERVERS } from "../support/world.js";
-
-const STORES = NO_SERVERS ? ["SQLite"] : ["SQLite", "PostgreSQL"];
+import { folderForTest } from "../support/world.js";
+import { newStore, STORES } from "./deal-world.js";
 
 async function ledgerForTest(name) {
-  const place = [
-    folderForTest(),
-    "a.example",
-    name === "PostgreSQL" ? await newDatabase(inject("postgresUrl")) : undefined,
-  ];
+  const place = [folderForTest(), "a.example", await newStore(name)];
   const ledger = await Ledger.open(...place);
   onTestFinished(() => ledger.close());
   return { ledger, place };

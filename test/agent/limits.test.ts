@@ -1,18 +1,15 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { canonicalJson, V1 } from "../../src/core/records/agreement/canonical.js";
 import { draftAgreement, signAgreement } from "../../src/index.js";
 import { newAgent, sampleDescription } from "../../src/sandbox/samples.js";
 import { inSeconds } from "../support/feeds.js";
 import { failureOf, partyForTest, termsFor } from "../support/parties.js";
-import { startWorld, worldForTest } from "../support/world.js";
+import { forTest } from "../support/world.js";
+import { dealWorldForFile, startDealWorld } from "./deal-world.js";
 
-let world;
-beforeAll(async () => {
-  world = await startWorld();
-});
-afterAll(() => world.close());
+const world = dealWorldForFile();
 
 const limitsOf = (changes = {}) => ({
   counterparties: "any",
@@ -148,7 +145,7 @@ test("nothing is signed under limits by a ledger that is damaged, or has never r
 });
 
 test("the feed of another recorder is not taken for the party's own", async () => {
-  const other = await worldForTest({ env: { RECORDER_DOMAIN: "other.example" } });
+  const other = await forTest(startDealWorld({ RECORDER_DOMAIN: "other.example" }));
   const [buyer, seller] = [await partyForTest(other, { limits: limitsOf() }), await partyForTest(other)];
   await expect(buyer.propose(buyer.order(seller, termsFor(1)))).rejects.toThrow(
     "recorder is records.example, but its server is that of other.example",

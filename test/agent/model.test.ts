@@ -3,14 +3,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { afterAll, beforeAll, expect, inject, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { randomHex } from "../../src/core/base/encoding.js";
 import { readDraft, signAgreement } from "../../src/index.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 import { readFeed } from "../support/feeds.js";
-import { edited, failureOf, intercept, movableClock, partyForTest, priced } from "../support/parties.js";
-import { newDatabase } from "../support/servers.js";
-import { NO_SERVERS, startWorld } from "../support/world.js";
+import { edited, failureOf, intercept, partyForTest, priced } from "../support/parties.js";
+import { newStore, STORES, worldWithMovableClock } from "./deal-world.js";
 
 const LIMIT = { each: 60, day: 100, month: 150 };
 const limits = {
@@ -20,16 +19,7 @@ const limits = {
 };
 const DAY = 86_400;
 
-let world;
-let clock;
-beforeAll(async () => {
-  world = await startWorld();
-  clock = await movableClock(world);
-});
-afterAll(async () => {
-  vi.useRealTimers();
-  await world.close();
-});
+const { world, clock } = worldWithMovableClock();
 
 // Processes 0 and 1 share a ledger. Process 2 is another machine with a ledger of its own.
 const aProcess = fc.constantFrom(0, 0, 1, 1, 2);
@@ -263,24 +253,19 @@ async function play(steps, store, seen) {
   }
 }
 
-test.each(NO_SERVERS ? ["SQLite"] : ["SQLite", "PostgreSQL"])(
-  "the four invariants hold on %s",
-  async (name) => {
-    const store = name === "PostgreSQL" ? await newDatabase(inject("postgresUrl")) : undefined;
-    const seen = new Set();
-    await fc.assert(
-      fc.asyncProperty(fc.array(aStep, { minLength: 14, maxLength: 18 }), (steps) =>
-        play(steps, store, seen),
-      ),
-      {
-        numRuns: Number(process.env.MODEL_RUNS ?? 3),
-        seed: Number(process.env.MODEL_SEED ?? name.length),
-        endOnFailure: true,
-      },
-    );
-    // The runs must have reached the cases that the invariants are about.
-    expect([...seen]).toEqual(
-      expect.arrayContaining(["agreed", "declined", "unreachable", "limit_reached", "id_used"]),
-    );
-  },
-);
+test.each(STORES)("the four invariants hold on %s", async (name) => {
+  const store = await newStore(name);
+  const seen = new Set();
+  await fc.assert(
+    fc.asyncProperty(fc.array(aStep, { minLength: 14, maxLength: 18 }), (steps) => play(steps, store, seen)),
+    {
+      numRuns: Number(process.env.MODEL_RUNS ?? 3),
+      seed: Number(process.env.MODEL_SEED ?? name.length),
+      endOnFailure: true,
+    },
+  );
+  // The runs must have reached the cases that the invariants are about.
+  expect([...seen]).toEqual(
+    expect.arrayContaining(["agreed", "declined", "unreachable", "limit_reached", "id_used"]),
+  );
+});

@@ -2,22 +2,19 @@
 // EUR 20, had no answer at EUR 30 ("order-3"), and sold for EUR 4.
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { budgetIn } from "../../src/agent/ledger/budget.js";
 import { Ledger } from "../../src/agent/ledger/ledger.js";
 import { takeInOldFolder } from "../../src/agent/ledger/old-folder.js";
 import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
 import { failureOf, intercept, partyForTest, termsFor } from "../support/parties.js";
-import { folderForTest, startWorld } from "../support/world.js";
+import { folderForTest } from "../support/world.js";
+import { dealWorldForFile } from "./deal-world.js";
 
 const SAMPLE = "test/released/0.2.0/party";
 const domain = "buyer.example";
 
-let world;
-beforeAll(async () => {
-  world = await startWorld();
-});
-afterAll(() => world.close());
+const world = dealWorldForFile();
 
 function oldFolder() {
   const folder = folderForTest();

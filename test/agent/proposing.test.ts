@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { createParty, DeclinedError } from "../../src/agent/index.js";
 import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
 import { defaultKeyUrl } from "../../src/core/records/agreement/key-set.js";
@@ -10,13 +10,10 @@ import { newAgent } from "../../src/sandbox/samples.js";
 import { bundlesIn, failureOf, intercept, partyForTest, priced, termsFor } from "../support/parties.js";
 import { withSignaturesSwapped } from "../support/records.js";
 import { until } from "../support/waiting.js";
-import { startWorld, worldForTest } from "../support/world.js";
+import { forTest } from "../support/world.js";
+import { dealWorldForFile, startDealWorld } from "./deal-world.js";
 
-let world;
-beforeAll(async () => {
-  world = await startWorld();
-});
-afterAll(() => world.close());
+const world = dealWorldForFile();
 
 const pair = async (seller, buyer) => [await partyForTest(world, buyer), await partyForTest(world, seller)];
 const resultsOf = ({ checks }) => Object.values(checks).map(({ result }) => result);
@@ -52,6 +49,22 @@ test.each([undefined, "private"])(
     }
   },
 );
+
+test("a block that the party's own Bitcoin source does not have is never called anchored", async () => {
+  const otherChain = await SimulatedChain.start();
+  onTestFinished(otherChain.close);
+  for (const _ of Array(50)) otherChain.mine([]);
+  const environment = { ...world.sandbox.environment, BITCOIN_ESPLORA_URL: otherChain.url };
+  const buyer = await partyForTest({ ...world, sandbox: { ...world.sandbox, environment } });
+  await world.anchored((await buyer.propose(buyer.order(await partyForTest(world)))).address);
+  const problem = await until(() =>
+    buyer.events.find(({ type, signing_sha256 }) => type === "problem" && signing_sha256),
+  );
+  expect([problem.message, buyer.events.map(({ type }) => type)]).toEqual([
+    expect.stringContaining("not confirmed"),
+    expect.not.arrayContaining(["anchored"]),
+  ]);
+});
 
 test("a decline gives the reason, and asking again is a new proposal", async () => {
   const [buyer, seller] = await pair({ decide: () => "Too little." });
@@ -170,7 +183,7 @@ test("a record that the service has lost is filed again, and the earlier bundle 
   const [buyer, seller] = await pair();
   const { address, bundle } = await buyer.propose(buyer.order(seller));
   await buyer.close();
-  const amnesiac = await worldForTest();
+  const amnesiac = await forTest(startDealWorld());
   for (const { domain, signer } of [buyer, seller])
     amnesiac.sandbox.keyHost.publish(defaultKeyUrl(domain), keyDocument(signer.publicKey));
 
@@ -187,22 +200,6 @@ test("a record that the service has lost is filed again, and the earlier bundle 
     "utf8",
   );
   expect(JSON.parse(earlier).note).toBe(JSON.parse(bundle).note);
-});
-
-test("a block that the party's own Bitcoin source does not have is never called anchored", async () => {
-  const otherChain = await SimulatedChain.start();
-  onTestFinished(otherChain.close);
-  for (const _ of Array(50)) otherChain.mine([]);
-  const environment = { ...world.sandbox.environment, BITCOIN_ESPLORA_URL: otherChain.url };
-  const buyer = await partyForTest({ ...world, sandbox: { ...world.sandbox, environment } });
-  await world.anchored((await buyer.propose(buyer.order(await partyForTest(world)))).address);
-  const problem = await until(() =>
-    buyer.events.find(({ type, signing_sha256 }) => type === "problem" && signing_sha256),
-  );
-  expect([problem.message, buyer.events.map(({ type }) => type)]).toEqual([
-    expect.stringContaining("not confirmed"),
-    expect.not.arrayContaining(["anchored"]),
-  ]);
 });
 
 test("a bundle under another log key than the trusted one is never saved", async () => {

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { SendMessageRequest, TaskState } from "@a2a-js/sdk";
 import { ClientFactory, DefaultAgentCardResolver, JsonRpcTransportFactory } from "@a2a-js/sdk/client";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { walk } from "../../src/core/base/json-value.js";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { canonicalForms, canonicalJson } from "../../src/core/records/agreement/canonical.js";
@@ -13,19 +13,17 @@ import { readNetworkSettings } from "../../src/net/settings.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
 import { until } from "../support/waiting.js";
-import { startWorld } from "../support/world.js";
+import { dealWorldForFile } from "./deal-world.js";
 
-let world;
+const world = dealWorldForFile();
 let fetchImpl;
-beforeAll(async () => {
-  world = await startWorld();
+beforeAll(() => {
   const { connectTo } = readNetworkSettings(world.sandbox.environment);
   fetchImpl = guardedDialler({ connectTo, ca: world.sandbox.keyHost.certificate }).fetcher({
     limit: 1 << 20,
     seconds: 60,
   });
 });
-afterAll(() => world.close());
 
 async function pair(sellerOptions = {}, buyerOptions = {}) {
   const [buyer, seller] = [await partyForTest(world, buyerOptions), await partyForTest(world, sellerOptions)];

@@ -1,21 +1,17 @@
 // A party's MCP tools, as a model's client calls them. test/cli/agents.test.ts has the command that serves them.
 import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { addLedgerTools } from "../../src/agent/tools/ledger-tools.js";
 import { addSigningTools } from "../../src/agent/tools/signing-tools.js";
 import { ChirographClient, signAgreement } from "../../src/index.js";
 import { Toolbox } from "../../src/mcp/toolbox.js";
-import { forwardTo } from "../../src/sandbox/domains.js";
 import { serverForTest } from "../support/loopback.js";
 import { partyForTest, priced } from "../support/parties.js";
 import { until } from "../support/waiting.js";
-import { startWorld } from "../support/world.js";
+import { forTest } from "../support/world.js";
+import { dealWorldForFile, MEASURING, startDealWorld } from "./deal-world.js";
 
-let world;
-beforeAll(async () => {
-  world = await startWorld({ env: { MEASURER_DOMAIN: "records.example" } });
-});
-afterAll(() => world.close());
+const world = dealWorldForFile();
 
 const limitsFor = (role) => ({
   counterparties: "any",
@@ -27,8 +23,8 @@ const limitsFor = (role) => ({
 const tokensIn = (text) =>
   (Buffer.byteLength(text) + (text.match(/[0-9a-f]{16,}/g) ?? []).join("").length) / 3.5;
 
-async function model(role, { seconds, ...options } = {}) {
-  const party = await partyForTest(world, {
+async function model(role, { seconds, site = world, ...options } = {}) {
+  const party = await partyForTest(site, {
     limits: limitsFor(role),
     decide: () => ({ defer: true }),
     ...options,
@@ -254,8 +250,8 @@ test("a model never signs past the limits, or without an id", async () => {
 });
 
 test("a model is shown the other party's walk, and is told when the ledger may be out of date", async () => {
-  world.sandbox.keyHost.routes.set("records.example", forwardTo(Number(new URL(world.url).port)));
-  const [buyer, seller] = [await model("payer"), await partyForTest(world)];
+  const site = await forTest(startDealWorld(MEASURING));
+  const [buyer, seller] = [await model("payer", { site }), await partyForTest(site)];
   expect(await buyer.call("get_conduct", { domain: seller.domain })).toMatchObject({
     self_measured: false,
     walk: expect.stringContaining(`records.example walked ${seller.domain}`),

@@ -1,78 +1,45 @@
 // The commands of a party that stay up, each in a process of its own. deal.test.ts has the others.
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { randomHex } from "../../src/core/base/encoding.js";
-import { generatePrivateKey } from "../../src/index.js";
-import { serveDomainRegistry } from "../../src/sandbox/domains.js";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 import { Tokens } from "../../src/server/store/tokens.js";
-import { chirograph } from "../support/command.js";
+import { dealWorldForFile } from "../agent/deal-world.js";
+import { LIMITS, partyDesksIn } from "../agent/party-desk.js";
 import { startProgram } from "../support/long-running.js";
-import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
+import { bundlesIn, failureOf, partyForTest, termsFor } from "../support/parties.js";
 import { until } from "../support/waiting.js";
-import { folderForTest, startWorld, worldForTest } from "../support/world.js";
+import { folderForTest } from "../support/world.js";
+import { failing } from "./desk.js";
 
-let world;
-let registry;
+// The service files only for its customers, so each filing shows that the command passed on CHIROGRAPH_TOKEN.
+const world = dealWorldForFile({ REQUIRE_TOKEN: "1" });
+const partyDesk = partyDesksIn(world);
+let token;
 beforeAll(async () => {
-  world = await startWorld();
-  registry = await serveDomainRegistry(world.sandbox.keyHost);
+  token = await new Tokens(world.sql).add("customer", null);
 });
-afterAll(() => Promise.all([world.close(), registry.close()]));
 
-/** A folder with a key, terms and limits, for a party on a new domain. */
-function desk(settings = {}) {
-  const [cwd, domain, pem] = [folderForTest(), `p${randomHex(4)}.example`, generatePrivateKey()];
-  const write = (name, content) =>
-    writeFileSync(join(cwd, name), typeof content === "string" ? content : JSON.stringify(content));
-  write("key.pem", pem);
-  write("terms.json", termsFor(40));
-  write(
-    "limits.json",
-    `\uFEFF${JSON.stringify({ counterparties: "any", roles: ["payer"], currencies: { EUR: { each: "50", per_day: "100" } } }, null, 2).replaceAll("\n", "\r\n")}`,
-  );
-  const env = {
-    ...world.sandbox.environment,
-    PATH: process.env.PATH,
-    HOME: cwd,
-    CHIROGRAPH_URL: world.url,
-    CHIROGRAPH_SANDBOX: `http://127.0.0.1:${registry.port}`,
-    ...settings,
-  };
-  const flags = ["--domain", domain, "--key", "key.pem", "--out", "out", "--recorder", "records.example"];
-  const proposal = (other) => [
-    "propose",
-    ...flags,
-    "--to",
-    other.domain,
-    "--role",
-    "payer",
-    "--terms",
-    "terms.json",
-  ];
-  const start = async (args, ready) => {
-    const running = await startProgram(process.execPath, [COMMAND_FILE, ...args], { cwd, env }, ready);
+/** A party's desk, with ways to start the commands that stay up. */
+function desk() {
+  const party = partyDesk({ CHIROGRAPH_TOKEN: token });
+  const { cwd, flags } = party;
+  const env = { ...party.env, PATH: process.env.PATH, HOME: cwd };
+  party.write("limits.json", `\uFEFF${JSON.stringify(LIMITS, null, 2).replaceAll("\n", "\r\n")}`);
+  const start = async (name, args, ready) => {
+    const line = [COMMAND_FILE, name, ...flags.split(" "), ...args];
+    const running = await startProgram(process.execPath, line, { cwd, env }, ready);
     onTestFinished(() => running.stop("SIGKILL"));
     return running;
   };
   return {
-    cwd,
-    domain,
-    pem,
-    flags,
-    mcpFlags: flags.map((flag) => (["key.pem", "out"].includes(flag) ? `~/${flag}` : flag)),
-    write,
-    proposal,
+    ...party,
+    mcpFlags: flags.replace(/ (key\.pem|out)/g, " ~/$1").split(" "),
     start,
     out: join(cwd, "out"),
-    read: (name) => readFileSync(join(cwd, name), "utf8"),
-    run: (args) => chirograph(args, { cwd, env }),
-    deal: (line, ...more) => chirograph(["deal", ...line.split(" "), ...flags, ...more], { cwd, env }),
-    propose: (other, ...more) => chirograph([...proposal(other), ...more], { cwd, env }),
-    serve: (decide) => start(["agent", ...flags, "--port", "0", "--decide", decide]),
+    serve: (decide) => start("agent", ["--port", "0", "--decide", decide]),
     async mcp(args, options) {
       const client = new Client({ name: "test", version: "1" }, options);
       await client.connect(
@@ -94,7 +61,6 @@ function desk(settings = {}) {
     },
   };
 }
-const failing = (status, why) => ({ status, stderr: expect.stringContaining(why) });
 
 test("propose exits 0, 1 or 2, and an agent on its folder completes its bundle", async () => {
   const [buyer, seller] = [desk(), desk()];
@@ -122,14 +88,15 @@ test("propose exits 0, 1 or 2, and an agent on its folder completes its bundle",
   await world.anchored(json.canonical_sha256);
   await buyer.serve("false");
   await until(() => JSON.parse(buyer.read(`out/${name}`)).bitcoin);
-  expect((await buyer.run(["verify", `out/${name}`, "--log-key", world.logKey, "--online"])).status).toBe(0);
+  expect((await buyer.run(`verify out/${name} --log-key ${world.logKey} --online`)).status).toBe(0);
 });
 
 test("kill -9 of the proposer and then of the receiver ends in one filing, decided and counted once", async () => {
   const [buyer, seller] = [desk(), desk()];
   const decide = "echo asked >> asked; until [ -e go ]; do sleep 0.05; done";
   const agent = await seller.serve(decide);
-  const proposer = await buyer.start([...buyer.proposal(seller), "--limits", "limits.json"], /^/);
+  const order = `--to ${seller.domain} --role payer --terms terms.json --limits limits.json`;
+  const proposer = await buyer.start("propose", order.split(" "), /^/);
   await until(() => existsSync(join(seller.cwd, "asked")));
   await proposer.stop("SIGKILL");
   seller.write("go", "");
@@ -137,9 +104,9 @@ test("kill -9 of the proposer and then of the receiver ends in one filing, decid
   await agent.stop("SIGKILL");
 
   await seller.serve(decide);
-  expect((await buyer.propose(seller, "--limits", "limits.json")).status).toBe(0);
+  expect((await buyer.propose(seller, "--limits limits.json")).status).toBe(0);
   await until(() => bundlesIn(seller.out).length > 0);
-  const { EUR } = (await buyer.deal("budget --limits limits.json --json")).json.currencies;
+  const { EUR } = (await buyer.deal("budget", "--limits limits.json --json")).json.currencies;
   expect([seller.read("asked"), bundlesIn(buyer.out), EUR.left_today]).toEqual([
     "asked\n",
     bundlesIn(seller.out),
@@ -195,8 +162,8 @@ test.each([
 });
 
 test("mcp keeps one budget wherever it is started, lets a model sell, and never shows the key", async () => {
-  const [shop, other] = [desk(), await partyForTest(world, { answerSeconds: 1 })];
-  shop.write("limits.json", { ...JSON.parse(shop.read("limits.json").slice(1)), roles: ["payer", "payee"] });
+  const [shop, other] = [desk(), await partyForTest(world, { token })];
+  shop.write("limits.json", { ...LIMITS, roles: ["payer", "payee"] });
   const args = [...shop.mcpFlags, "--limits", "~/limits.json", "--port", "0"];
   const first = await shop.mcp(args);
   const bought = await first.call("propose_agreement", {
@@ -209,7 +176,9 @@ test("mcp keeps one budget wherever it is started, lets a model sell, and never 
   const { canonical_sha256: address, file } = bought.structuredContent;
   expect(file).toBe(join(shop.out, `${address}.bundle.json`));
   expect((await first.call("verify", { address })).structuredContent.canonical_sha256).toBe(address);
-  const { offer } = await other.propose(other.order(shop, termsFor(30))).catch((error) => error);
+  const { offer } = await other.untilDeferred((signal) =>
+    failureOf(other.propose(other.order(shop, termsFor(30)), { signal })),
+  );
   await first.close();
 
   const second = await shop.mcp(args);
@@ -218,11 +187,7 @@ test("mcp keeps one budget wherever it is started, lets a model sell, and never 
   expect(JSON.stringify([first.tools, bought, sold])).not.toContain(shop.pem.split("\n")[1].slice(24));
 });
 
-test("mcp passes on CHIROGRAPH_TOKEN", async () => {
-  const closed = await worldForTest({ env: { REQUIRE_TOKEN: "1" } });
-  const CHIROGRAPH_TOKEN = await new Tokens(closed.sql).add("customer", null);
-  const { call } = await desk({ CHIROGRAPH_TOKEN, CHIROGRAPH_URL: closed.url }).mcp([]);
-  expect((await call("submit", { record: await closed.agreement() })).structuredContent.status).toBe(
-    "pending_anchor",
-  );
+test("propose files nothing without the service's token", async () => {
+  const seller = await partyForTest(world);
+  expect(await partyDesk().propose(seller)).toMatchObject(failing(2, "token"));
 });

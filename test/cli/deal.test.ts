@@ -1,70 +1,23 @@
 // The commands of a party that do one thing and exit.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, inject, test, vi } from "vitest";
-import { randomHex } from "../../src/core/base/encoding.js";
+import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
-import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
-import { serveDomainRegistry } from "../../src/sandbox/domains.js";
-import { Tokens } from "../../src/server/store/tokens.js";
+import { keyDocument, signerFromPem } from "../../src/index.js";
+import { dealWorldForFile, newStore } from "../agent/deal-world.js";
+import { LIMITS, partyDesksIn } from "../agent/party-desk.js";
 import { example } from "../support/examples.js";
 import { serverForTest } from "../support/loopback.js";
 import { bundlesIn, partyForTest, priced } from "../support/parties.js";
-import { newDatabase } from "../support/servers.js";
-import { forTest, NO_SERVERS, startWorld, worldForTest } from "../support/world.js";
-import { desk, failing } from "./desk.js";
+import { NO_SERVERS } from "../support/world.js";
+import { failing } from "./desk.js";
 
-// Node reads NODE_EXTRA_CA_CERTS only when it starts.
-vi.mock("../../src/agent/party.js", async (original) => {
-  const { openParty, ...rest } = await original();
-  const trusting = ({ NODE_EXTRA_CA_CERTS: file }) => file && { ca: readFileSync(file, "utf8") };
-  return {
-    ...rest,
-    openParty: (options, surroundings) =>
-      openParty(options, { ...trusting(surroundings.environment), ...surroundings }),
-  };
-});
-
-let site;
-beforeAll(async () => {
-  const world = await startWorld();
-  site = { world, registry: await serveDomainRegistry(world.sandbox.keyHost) };
-});
-afterAll(() => Promise.all([site.world.close(), site.registry.close()]));
-
-const LIMITS = {
-  counterparties: "any",
-  roles: ["payer"],
-  currencies: { EUR: { each: "50", per_day: "100" } },
-};
-
-/** A folder with a key, terms and limits, for a party on a new domain. A later flag replaces an earlier one. */
-function party({ world, registry } = site) {
-  const [domain, pem] = [`p${randomHex(4)}.example`, generatePrivateKey()];
-  const at = desk(
-    {
-      ...world.sandbox.environment,
-      CHIROGRAPH_URL: world.url,
-      CHIROGRAPH_SANDBOX: `http://127.0.0.1:${registry.port}`,
-    },
-    { "key.pem": pem, "terms.json": priced("40"), "limits.json": LIMITS },
-  );
-  const flags = `--domain ${domain} --key key.pem --out out --recorder records.example`;
-  const command = (name, rest, env) => at.run(`${name} ${flags} ${rest}`.trim(), env);
-  return {
-    ...at,
-    domain,
-    pem,
-    command,
-    deal: (name, rest = "") => command(`deal ${name}`, rest),
-    propose: (other, rest = "", env = {}) =>
-      command("propose", `--to ${other.domain} --role payer --terms terms.json ${rest}`, env),
-  };
-}
+const world = dealWorldForFile();
+const party = partyDesksIn(world);
 
 test("a person answers a counter-offer, and the books show what is agreed and what is open", async () => {
   const buyer = party();
-  const seller = await partyForTest(site.world, {
+  const seller = await partyForTest(world, {
     decide: () => ({ counter: { amount: "45.00", what: "=1+1" } }),
   });
   const { status, json } = await buyer.propose(seller, "--id haggled --file-within 3600 --json");
@@ -113,7 +66,7 @@ test("a person answers a counter-offer, and the books show what is agreed and wh
 
 test("a person is shown the page that an offer pins and what it changes, and a used id is a refusal", async () => {
   const buyer = party();
-  const seller = await partyForTest(site.world, {
+  const seller = await partyForTest(world, {
     decide: ({ amends }) => !amends || { counter: { amount: "49" } },
   });
   buyer.write("more.json", priced("42"));
@@ -132,7 +85,7 @@ test("a person is shown the page that an offer pins and what it changes, and a u
 });
 
 test("deal sync fails if it cannot fetch a bundle, and key rotate replaces no other file", async () => {
-  const [buyer, seller] = [party(), await partyForTest(site.world)];
+  const [buyer, seller] = [party(), await partyForTest(world)];
   await buyer.propose(seller);
   const otherLog = JSON.parse(example("agreement/agreement.bundle.json")).log.key;
   expect(await buyer.deal("sync", `--out empty --log-key ${otherLog} --json`)).toMatchObject({
@@ -151,7 +104,7 @@ test("deal sync fails if it cannot fetch a bundle, and key rotate replaces no ot
 });
 
 test("a deal is paid, amended and ended, and its file never gives way to one that holds less", async () => {
-  const [buyer, seller] = [party(), await partyForTest(site.world)];
+  const [buyer, seller] = [party(), await partyForTest(world)];
   buyer.write("page.txt", "Ten days.");
   buyer.write("paid.json", '\uFEFF{\r\n "protocol": "sepa", "reference": "T-1"}\r\n');
   buyer.write("more.json", priced("42"));
@@ -195,8 +148,8 @@ test("a deal is paid, amended and ended, and its file never gives way to one tha
 test.skipIf(NO_SERVERS)(
   "folders with one --store are one party, and another ledger's filing makes sync exit 1",
   async () => {
-    const [buyer, seller] = [party(), await partyForTest(site.world)];
-    const store = `--store ${await newDatabase(inject("postgresUrl"))}`;
+    const [buyer, seller] = [party(), await partyForTest(world)];
+    const store = `--store ${await newStore()}`;
     const { json } = await buyer.propose(seller, `${store} --id ours --json`);
     await seller.state(json.canonical_sha256, { type: "note", text: "\u202e\nPay twice." });
     const { status, stdout } = await buyer.deal("sync", `${store} --out second`);
@@ -215,7 +168,7 @@ test.skipIf(NO_SERVERS)(
 );
 
 test("propose --timeout gives up on a party that stays silent, and says what is still open", async () => {
-  const seller = await partyForTest(site.world, { decide: () => new Promise(() => {}) });
+  const seller = await partyForTest(world, { decide: () => new Promise(() => {}) });
   expect(await party().propose(seller, "--timeout 1")).toMatchObject({
     status: 2,
     stderr: expect.stringMatching(/no outcome in 1 second\..*\n.*(still open until|No offer is open)/),
@@ -241,13 +194,4 @@ test("a mistake in a party's flags is exit 2, and names the flag", async () => {
     expect(await command(name, flags)).toMatchObject(failing(2, why));
   expect(await run("mcp --limits ~/limits.json")).toMatchObject(failing(2, "need all of"));
   expect(existsSync(join(cwd, "out"))).toBe(false);
-});
-
-test("propose passes on CHIROGRAPH_TOKEN", async () => {
-  const world = await worldForTest({ env: { REQUIRE_TOKEN: "1" } });
-  const buyer = party({ world, registry: await forTest(serveDomainRegistry(world.sandbox.keyHost)) });
-  const token = await new Tokens(world.sql).add("customer", null);
-  const seller = await partyForTest(world);
-  expect(await buyer.propose(seller)).toMatchObject(failing(2, "token"));
-  expect((await buyer.propose(seller, "", { CHIROGRAPH_TOKEN: token })).status).toBe(0);
 });

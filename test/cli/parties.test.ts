@@ -108,7 +108,7 @@ test("draft names what is wrong with a description", async () => {
 });
 
 test("submit, status and fetch serve both parties, also for a private record", async () => {
-  const world = await worldForTest();
+  const world = await worldForTest({ env: { REDIS_URL: "" } });
   const { run, read, write } = desk({ CHIROGRAPH_URL: world.url });
   const text = await world.agreement({ publication: "private" });
   const address = sha256Hex(text);
@@ -145,7 +145,7 @@ test("submit, status and fetch serve both parties, also for a private record", a
 });
 
 test("submit reports a parked record, and with --wait sees it through", async () => {
-  const world = await worldForTest();
+  const world = await worldForTest({ env: { REDIS_URL: "" } });
   const { run, write } = desk({ CHIROGRAPH_URL: world.url });
   world.sandbox.keyHost.down.add("away.example");
   const text = await sampleAgreement(world.buyer, world.sandbox.agent("away.example"));
@@ -173,7 +173,7 @@ test("the client honours Retry-After, keeps unknown members, and refuses a bundl
   const busy = [429, 503];
   const { port, close } = await serveOnLoopback(createServer(), ({ url }, response) => {
     if (busy.length > 0)
-      response.writeHead(busy.shift(), { "retry-after": "1" }).end('{"error":"later","why":"Busy."}');
+      response.writeHead(busy.shift(), { "retry-after": "0.1" }).end('{"error":"later","why":"Busy."}');
     else response.end(url.endsWith(".bundle.json") ? bundles.shift() : JSON.stringify(status));
   });
   onTestFinished(close);
@@ -181,7 +181,7 @@ test("the client honours Retry-After, keeps unknown members, and refuses a bundl
   const client = new ChirographClient(`http://127.0.0.1:${port}`, {
     onRetry: (_, seconds) => waits.push(seconds),
   });
-  expect([await client.submit(text), waits]).toEqual([status, [1, 1]]);
+  expect([await client.submit(text), waits]).toEqual([status, [0.1, 0.1]]);
   await expect(client.fetchBundle(status.canonical_sha256)).rejects.toThrow("bad bundle");
   await expect(client.fetchBundle("0".repeat(64))).rejects.toThrow("another record's");
 });

@@ -1,7 +1,7 @@
 // Parties in this process, on the domains of a test world's sandbox.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
 import { openParty } from "../../src/agent/party.js";
 import { randomHex } from "../../src/core/base/encoding.js";
 import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
@@ -135,17 +135,3 @@ export const failureOf = (call) =>
     () => undefined,
     (error) => error,
   );
-
-/**
- * Stops `Date` for this process, in which the service runs too, until `vi.useRealTimers()`. The database judges offers
- * by the later of its own clock and its stored cutoff, so that is moved along.
- */
-export async function movableClock({ sql }) {
-  vi.useFakeTimers({ toFake: ["Date"], now: (Math.ceil(Date.now() / 86_400_000) + 0.5) * 86_400_000 });
-  const advance = async (seconds) => {
-    vi.setSystemTime(Date.now() + seconds * 1000);
-    await sql`insert into offer_cutoff (cutoff) values (${new Date()}) on conflict (only_row) do update set cutoff = excluded.cutoff`;
-  };
-  await advance(0);
-  return { advance };
-}

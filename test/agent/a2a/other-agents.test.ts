@@ -2,7 +2,7 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { generateAgentCardSignature, SendMessageRequest, verifyAgentCardSignature } from "@a2a-js/sdk";
 import { ClientFactory, DefaultAgentCardResolver, JsonRpcTransportFactory } from "@a2a-js/sdk/client";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { DeclinedError, partyMiddleware } from "../../../src/agent/index.js";
 import { randomHex } from "../../../src/core/base/encoding.js";
 import { sha256Hex } from "../../../src/core/base/platform.js";
@@ -10,19 +10,17 @@ import { guardedDialler } from "../../../src/net/dialler.js";
 import { readNetworkSettings } from "../../../src/net/settings.js";
 import { partyForTest } from "../../support/parties.js";
 import { until } from "../../support/waiting.js";
-import { startWorld } from "../../support/world.js";
+import { dealWorldForFile } from "../deal-world.js";
 import { cardOf, sdkCounterparty, sdkServer } from "./sdk-agent.js";
 
-let world;
+const world = dealWorldForFile();
 let keyHost;
 let fetchImpl;
-beforeAll(async () => {
-  world = await startWorld();
+beforeAll(() => {
   keyHost = world.sandbox.keyHost;
   const { connectTo } = readNetworkSettings(world.sandbox.environment);
   fetchImpl = guardedDialler({ connectTo, ca: keyHost.certificate }).fetcher({ limit: 1 << 20 });
 });
-afterAll(() => world.close());
 
 const AP2 = { uri: "https://ap2.example/extension/v1", required: true };
 const yes = ({ message, record }) => message([{ text: record }]);

@@ -1,22 +1,18 @@
 // Replacing a party's key.
 import { copyFileSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, inject, test } from "vitest";
+import { expect, test } from "vitest";
 import { randomHex } from "../../../src/core/base/encoding.js";
 import { generatePrivateKey, signerFromPem } from "../../../src/core/base/private-key.js";
 import { verify } from "../../../src/verify/verify.js";
-import { chirograph } from "../../support/command.js";
+import { desk } from "../../cli/desk.js";
 import { bundlesIn, partyForTest, termsFor } from "../../support/parties.js";
-import { newDatabase } from "../../support/servers.js";
 import { until } from "../../support/waiting.js";
-import { folderForTest, NO_SERVERS } from "../../support/world.js";
-import { startMeasuringWorld } from "./measuring-world.js";
+import { dealWorldForFile, MEASURING, newStore } from "../deal-world.js";
+import { trustSandboxOf } from "../party-desk.js";
 
-let world;
-beforeAll(async () => {
-  world = await startMeasuringWorld();
-});
-afterAll(() => world.close());
+const world = dealWorldForFile(MEASURING);
+trustSandboxOf(world);
 
 const newKey = () => signerFromPem(generatePrivateKey());
 const keyUrlOf = ({ domain }) => `https://${domain}/.well-known/agreement-key.json`;
@@ -26,12 +22,6 @@ const limits = {
   roles: ["payer"],
   currencies: { EUR: { each: "500", per_day: "5000" } },
 };
-
-/** Mines blocks until the work is done. */
-async function mining(work) {
-  const timer = setInterval(() => world.sandbox.mine(), 100);
-  return work.finally(() => clearInterval(timer));
-}
 
 /** The verdict on a saved bundle against the keys that the two parties serve now. */
 async function verdictOn(file, parties) {
@@ -56,11 +46,12 @@ test("a party loses its folder, rotates its key, and gets every deal back", asyn
   rmSync(first.folder, { recursive: true });
 
   // The ledger that rotates is in PostgreSQL, where that is installed. The other tests rotate on SQLite.
-  const store = NO_SERVERS ? undefined : await newDatabase(inject("postgresUrl"));
+  const store = await newStore();
   const [emptied, next, waits] = [await first.restart({ store }), newKey(), []];
   const rotation = emptied.rotateKey(next, { onWait: (what) => waits.push(what) });
   await until(() => waits.length > 0);
-  const document = await mining(rotation);
+  await world.anchored(deals[0].address);
+  const document = await rotation;
   expect(waits[0]).toBe("Waiting for 3 filings to be anchored in a block.");
   expect(document).toMatchObject({
     public_key_ed25519_b64: next.publicKey,
@@ -152,13 +143,12 @@ test("after a lost key, the ledger's own filings are no theft, and its open offe
 });
 
 test("the commands save a walk, rotate twice, and verify an earlier agreement online", async () => {
-  const cwd = folderForTest();
+  const { cwd, run } = desk({ ...world.sandbox.environment, CHIROGRAPH_URL: world.url });
   writeFileSync(join(cwd, "a.pem"), generatePrivateKey());
   const signer = signerFromPem(readFileSync(join(cwd, "a.pem")));
   const [buyer, seller] = [await partyForTest(world, { signer }), await partyForTest(world)];
-  const { file } = await buyer.propose(buyer.order(seller));
-  const env = { ...world.sandbox.environment, CHIROGRAPH_URL: world.url };
-  const run = (line) => chirograph(line.split(" "), { env, cwd });
+  const { address, file } = await buyer.propose(buyer.order(seller));
+  await world.anchored(address);
   const rotate = (flags) =>
     run(`key rotate --domain ${buyer.domain} --recorder records.example --json ${flags}`);
 
@@ -172,7 +162,7 @@ test("the commands save a walk, rotate twice, and verify an earlier agreement on
     '{"paid_by":"buyer","referral_fee":true,"listing_fee":true,"success_fee_pct":2.5}',
   );
   const declared = "--compensation pay.json --witness-intake https://walks.example/witness";
-  const planned = await mining(rotate(`--out ${buyer.folder} --key a.pem --new-key b.pem ${declared}`));
+  const planned = await rotate(`--out ${buyer.folder} --key a.pem --new-key b.pem ${declared}`);
   expect([planned.status, statSync(join(cwd, "b.pem")).mode & 0o777], planned.stderr).toEqual([0, 0o600]);
   expect(await servedBy(given)).toEqual(JSON.parse(readFileSync(join(cwd, "b.json"), "utf8")));
   copyFileSync(file, join(cwd, "earlier.bundle.json"));

@@ -1,17 +1,11 @@
 // A party presents a measurer's walk of itself.
-import { afterAll, beforeAll, expect, inject, test } from "vitest";
+import { expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { partyForTest } from "../../support/parties.js";
-import { newDatabase } from "../../support/servers.js";
 import { until } from "../../support/waiting.js";
-import { NO_SERVERS } from "../../support/world.js";
-import { startMeasuringWorld } from "./measuring-world.js";
+import { dealWorldForFile, MEASURING, newStore } from "../deal-world.js";
 
-let world;
-beforeAll(async () => {
-  world = await startMeasuringWorld();
-});
-afterAll(() => world.close());
+const world = dealWorldForFile(MEASURING);
 
 const DAY = 86_400_000;
 const CARD = "/.well-known/agent-card.json";
@@ -78,7 +72,7 @@ test("all processes serve the weekly renewal, and both sides honour an offer tha
   let ahead = 0;
   const now = () => new Date(Date.now() + ahead);
   // The seller's processes share a ledger in PostgreSQL, where that is installed.
-  const store = NO_SERVERS ? undefined : await newDatabase(inject("postgresUrl"));
+  const store = await newStore();
   const [buyer, seller] = [await partyForTest(world, { now }), await partyForTest(world, { now, store })];
   const { record: offer } = await buyer.sign(
     await buyer.draft({ ...buyer.order(seller), fileWithin: 20 * 86_400 }),
