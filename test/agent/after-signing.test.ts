@@ -20,8 +20,8 @@ const limits = {
 };
 
 async function agreed(request = {}, sellerOptions = {}) {
-  const buyer = await partyForTest(world, { limits, background: false });
-  const seller = await partyForTest(world, { limits, background: false, ...sellerOptions });
+  const buyer = await partyForTest(world, { limits });
+  const seller = await partyForTest(world, { limits, ...sellerOptions });
   const first = await buyer.propose({ ...buyer.order(seller, priced("100")), id: "order", ...request });
   return { buyer, seller, first };
 }
@@ -122,7 +122,7 @@ test("statements reach the other party, and the deal file holds the whole deal",
   expect((await verify(text, { logKey: world.logKey })).result).not.toBe("failed");
 
   const { domain, signer } = buyer;
-  const rebuilt = await partyForTest(world, { domain, signer, background: false });
+  const rebuilt = await partyForTest(world, { domain, signer });
   expect(await rebuilt.deal("order")).toMatchObject({
     price: { amount: "130.00" },
     statements: { length: 3 },
@@ -156,10 +156,7 @@ test("a deal file has the cosignatures that came after the block", async () => {
   const { witnesses, policy, env } = await witnessesForTest();
   for (const witness of witnesses) witness.fault = "fail";
   const witnessed = await forTest(startDealWorld(env));
-  const [buyer, seller] = [
-    await partyForTest(witnessed, { background: false }),
-    await partyForTest(witnessed),
-  ];
+  const [buyer, seller] = [await partyForTest(witnessed), await partyForTest(witnessed)];
   await witnessed.work("witness");
   const { address } = await buyer.propose(buyer.order(seller));
   await witnessed.anchored(address);
@@ -177,7 +174,7 @@ test("a deal file has the cosignatures that came after the block", async () => {
 test("repeated and simultaneous calls of two processes never fork or double a chain", async () => {
   const { buyer } = await agreed();
   const { domain, signer, folder } = buyer;
-  const twin = await partyForTest(world, { domain, signer, folder, background: false });
+  const twin = await partyForTest(world, { domain, signer, folder });
   const requests = [
     { type: "note", text: "one" },
     { type: "note", text: "two" },

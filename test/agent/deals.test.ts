@@ -8,7 +8,7 @@ import { signAgreement } from "../../src/index.js";
 import { bundlesIn, edited, failureOf, intercept, partyForTest, priced } from "../support/parties.js";
 import { until } from "../support/waiting.js";
 import { NO_SERVERS } from "../support/world.js";
-import { newStore, STORES, worldWithMovableClock } from "./deal-world.js";
+import { STORES, storeOf, worldWithMovableClock } from "./deal-world.js";
 
 const { world, clock } = worldWithMovableClock();
 
@@ -18,7 +18,7 @@ const limits = {
   currencies: { EUR: { each: "500", per_day: "1000" } },
 };
 async function pair(decide, options = {}) {
-  const common = { limits, background: false };
+  const common = { limits };
   const [buyer, seller] = [
     await partyForTest(world, { ...common, ...options }),
     await partyForTest(world, { ...common, decide }),
@@ -240,9 +240,9 @@ test("a price in whole units is written in the currency's minor units", async ()
 });
 
 test.each(STORES)("deals are found by name, state, party and date on %s", async (name) => {
-  const store = await newStore(name);
+  const store = storeOf(name);
   const { buyer, seller, order } = await pair(() => true, { store });
-  const other = await partyForTest(world, { decide: () => "No.\0", background: false });
+  const other = await partyForTest(world, { decide: () => "No.\0" });
   const { address } = await buyer.propose(order("10", 'it\'s "$1"'));
   const day = new Date().toISOString().slice(0, 10);
   await clock.advance(86_400);
@@ -277,7 +277,7 @@ test("an empty folder gets every deal back, and a ledger in use reports what it 
   const { buyer, order } = await pair(() => true);
   const { address } = await buyer.propose({ ...order("10"), publication: "private" });
   const { domain, signer } = buyer;
-  const thief = await partyForTest(world, { domain, signer, background: false });
+  const thief = await partyForTest(world, { domain, signer });
   expect(await thief.sync()).toEqual({ filings: 1, statements: [], unknown_filings: [] });
   const rebuilt = await thief.deal("order-1");
   expect([rebuilt.address, existsSync(join(thief.folder, `${address}.bundle.json`))]).toEqual([
@@ -323,10 +323,10 @@ test("the other party may sign a draft first, and its drafter second", async () 
 test.skipIf(NO_SERVERS)(
   "two machines on one store have one budget, and each can get every finished bundle",
   async () => {
-    const store = await newStore();
+    const store = storeOf();
     const { buyer, order } = await pair(() => true, { store });
     const { domain, signer } = buyer;
-    const other = await partyForTest(world, { domain, signer, store, limits, background: false });
+    const other = await partyForTest(world, { domain, signer, store, limits });
     const [{ address, file }] = [
       await buyer.propose(order("500")),
       await other.propose(order("500", "order-2")),

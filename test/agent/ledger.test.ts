@@ -3,13 +3,14 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { Ledger } from "../../src/agent/ledger/ledger.js";
+import { randomHex } from "../../src/core/base/encoding.js";
 import { InputError } from "../../src/index.js";
 import { ROOT } from "../support/examples.js";
 import { folderForTest } from "../support/world.js";
-import { newStore, STORES } from "./deal-world.js";
+import { STORES, storeOf } from "./deal-world.js";
 
 async function ledgerForTest(name) {
-  const place = [folderForTest(), "a.example", await newStore(name)];
+  const place = [folderForTest(), `p${randomHex(4)}.example`, storeOf(name)];
   const ledger = await Ledger.open(...place);
   onTestFinished(() => ledger.close());
   return { ledger, place };

@@ -9,7 +9,7 @@ import { readDraft, signAgreement } from "../../src/index.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 import { readFeed } from "../support/feeds.js";
 import { edited, failureOf, intercept, partyForTest, priced } from "../support/parties.js";
-import { newStore, STORES, worldWithMovableClock } from "./deal-world.js";
+import { STORES, storeOf, worldWithMovableClock } from "./deal-world.js";
 
 const LIMIT = { each: 60, day: 100, month: 150 };
 const limits = {
@@ -61,7 +61,7 @@ const total = (records) => records.reduce((sum, { euros }) => sum + euros, 0);
 
 async function play(steps, store, seen) {
   const buyer = newAgent(`b${randomHex(4)}.example`);
-  const seller = await partyForTest(world, { background: false });
+  const seller = await partyForTest(world);
   const [held, ledgerThatSigned, ordersOf, faults] = [[], new Map(), new Map(), []];
   const folders = [0, 1, 2].map(() => join(world.folder, randomHex(4)));
   const processes = folders.map((folder, index) => ({
@@ -91,7 +91,6 @@ async function play(steps, store, seen) {
       store,
       limits,
       now,
-      background: false,
     });
     // The domain stays served while any one process is down.
     const card = await process.party.fetch(new Request("https://party/.well-known/agent-card.json"));
@@ -254,7 +253,7 @@ async function play(steps, store, seen) {
 }
 
 test.each(STORES)("the four invariants hold on %s", async (name) => {
-  const store = await newStore(name);
+  const store = storeOf(name);
   const seen = new Set();
   await fc.assert(
     fc.asyncProperty(fc.array(aStep, { minLength: 14, maxLength: 18 }), (steps) => play(steps, store, seen)),

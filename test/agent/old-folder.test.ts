@@ -25,8 +25,8 @@ function oldFolder() {
 test("its deals are listed, its offers stay open, and a repeated order is the same deal", async () => {
   const signer = await signerFromPem(readFileSync(`${SAMPLE}/buyer.pem`, "utf8"));
   world.sandbox.keyHost.publish(world.buyer.keyUrl, keyDocument(signer.publicKey));
-  const buyer = await partyForTest(world, { domain, signer, folder: oldFolder(), background: false });
-  const seller = await partyForTest(world, { domain: "seller.example", background: false });
+  const buyer = await partyForTest(world, { domain, signer, folder: oldFolder() });
+  const seller = await partyForTest(world, { domain: "seller.example" });
   const deals = (await buyer.deals()).sort((a, b) => a.price.amount - b.price.amount);
   expect(
     deals.map(({ price, role, state, opened_by, offers }) => [

@@ -11,17 +11,21 @@ import { bundlesIn, failureOf, intercept, partyForTest, priced, termsFor } from 
 import { withSignaturesSwapped } from "../support/records.js";
 import { until } from "../support/waiting.js";
 import { forTest } from "../support/world.js";
-import { dealWorldForFile, startDealWorld } from "./deal-world.js";
+import { dealWorldForFile, partyForFile, startDealWorld } from "./deal-world.js";
 
 const world = dealWorldForFile();
 
-const pair = async (seller, buyer) => [await partyForTest(world, buyer), await partyForTest(world, seller)];
+const [usualBuyer, usualSeller] = [partyForFile(world), partyForFile(world)];
+const newBuyerAnd = async (seller, options) => [await partyForTest(world, options), seller];
 const resultsOf = ({ checks }) => Object.values(checks).map(({ result }) => result);
 
 test.each([undefined, "private"])(
   "both hold a verified bundle, which gains its block by itself (publication: %s)",
   async (publication) => {
-    const [buyer, seller] = await pair({ background: true }, { logKey: world.logKey, background: true });
+    const [buyer, seller] = await newBuyerAnd(await partyForTest(world, { background: true }), {
+      logKey: world.logKey,
+      background: true,
+    });
     const { address, file, bundle, report } = await buyer.propose({ ...buyer.order(seller), publication });
     expect([resultsOf(report), report.pinned.map(({ held }) => held)]).toEqual([
       ["ok", "ok", "ok", "unchecked"],
@@ -55,8 +59,11 @@ test("a block that the party's own Bitcoin source does not have is never called 
   onTestFinished(otherChain.close);
   for (const _ of Array(50)) otherChain.mine([]);
   const environment = { ...world.sandbox.environment, BITCOIN_ESPLORA_URL: otherChain.url };
-  const buyer = await partyForTest({ ...world, sandbox: { ...world.sandbox, environment } });
-  await world.anchored((await buyer.propose(buyer.order(await partyForTest(world)))).address);
+  const buyer = await partyForTest(
+    { ...world, sandbox: { ...world.sandbox, environment } },
+    { background: true },
+  );
+  await world.anchored((await buyer.propose(buyer.order(usualSeller()))).address);
   const problem = await until(() =>
     buyer.events.find(({ type, signing_sha256 }) => type === "problem" && signing_sha256),
   );
@@ -67,7 +74,7 @@ test("a block that the party's own Bitcoin source does not have is never called 
 });
 
 test("a decline gives the reason, and asking again is a new proposal", async () => {
-  const [buyer, seller] = await pair({ decide: () => "Too little." });
+  const [buyer, seller] = await newBuyerAnd(usualSeller(() => "Too little."));
   for (const _ of [1, 2]) {
     const error = await buyer.propose(buyer.order(seller)).catch((thrown) => thrown);
     expect([error instanceof DeclinedError, error.reason]).toEqual([true, "Too little."]);
@@ -80,7 +87,7 @@ test("a decline gives the reason, and asking again is a new proposal", async () 
 });
 
 test("an offer is in the ledger before it leaves, and a lost reply still ends in the one agreement", async () => {
-  const [buyer, seller] = await pair();
+  const [buyer, seller] = await newBuyerAnd(await partyForTest(world));
   let held;
   intercept(world, seller, async (offer) => {
     held ??= (await buyer.deals())[0].offers[0].record === offer;
@@ -96,7 +103,7 @@ test("an offer is in the ledger before it leaves, and a lost reply still ends in
 });
 
 test("a call that failed says what is open, and only another call resends it", async () => {
-  const [buyer, seller] = await pair();
+  const [buyer, seller] = await newBuyerAnd(usualSeller());
   const sent = [];
   const restore = intercept(world, seller, (offer) => void sent.push(offer));
   const error = await failureOf(buyer.propose(buyer.order(seller)));
@@ -113,7 +120,7 @@ test("a call that failed says what is open, and only another call resends it", a
 });
 
 test("simultaneous requests are one agreement; a later one is another, unless it has the same id", async () => {
-  const [buyer, seller] = await pair();
+  const [buyer, seller] = [usualBuyer(), usualSeller()];
   const propose = async (id) => (await buyer.propose({ ...buyer.order(seller), id })).address;
   const [a, b] = await Promise.all([propose(), propose()]);
   const later = [await propose(), await propose("order-1"), await propose("order-1")];
@@ -128,18 +135,18 @@ test("simultaneous requests are one agreement; a later one is another, unless it
 test.each([200, 502])(
   "a web page with the status %i is reported as that, and is no answer",
   async (status) => {
-    const [buyer, seller] = await pair();
-    world.sandbox.keyHost.routes.set(`https://${seller.domain}/a2a`, (_request, response) =>
-      response.writeHead(status).end("<html>Back soon</html>"),
-    );
-    await expect(buyer.propose(buyer.order(seller))).rejects.toThrow(
+    const [buyer, seller] = [usualBuyer(), usualSeller()];
+    const [{ routes }, url] = [world.sandbox.keyHost, `https://${seller.domain}/a2a`];
+    routes.set(url, (_request, response) => response.writeHead(status).end("<html>Back soon</html>"));
+    onTestFinished(() => void routes.delete(url));
+    await expect(buyer.propose({ ...buyer.order(seller), id: `${status}` })).rejects.toThrow(
       `host answered ${status}, with no JSON-RPC reply`,
     );
   },
 );
 
 test("an answer that is not the offer with one more valid signature is no answer", async () => {
-  const [buyer, seller] = await pair();
+  const [buyer, seller] = await newBuyerAnd(usualSeller());
   const countersign = async (text) => (await signAgreement(text, seller.signer)).text;
   const dearer = await signAgreement(await buyer.draft(buyer.order(seller, termsFor(4800))), buyer.signer);
   const answers = [
@@ -168,7 +175,7 @@ test("an answer that is not the offer with one more valid signature is no answer
 });
 
 test("if the other party files another order of the signatures first, the bundle is that filing's", async () => {
-  const [buyer, seller] = await pair();
+  const [buyer, seller] = [usualBuyer(), usualSeller()];
   let first;
   intercept(world, seller, async (offer) => {
     const { text } = await signAgreement(offer, seller.signer);
@@ -180,7 +187,7 @@ test("if the other party files another order of the signatures first, the bundle
 });
 
 test("a record that the service has lost is filed again, and the earlier bundle is kept", async () => {
-  const [buyer, seller] = await pair();
+  const [buyer, seller] = await newBuyerAnd(usualSeller());
   const { address, bundle } = await buyer.propose(buyer.order(seller));
   await buyer.close();
   const amnesiac = await forTest(startDealWorld());
@@ -204,13 +211,13 @@ test("a record that the service has lost is filed again, and the earlier bundle 
 
 test("a bundle under another log key than the trusted one is never saved", async () => {
   const { log_key: logKey } = JSON.parse(readFileSync("examples/agreement/auditor.json", "utf8"));
-  const [buyer, seller] = await pair({}, { logKey });
+  const [buyer, seller] = await newBuyerAnd(usualSeller(), { logKey });
   await expect(buyer.propose(buyer.order(seller))).rejects.toThrow("Both parties have signed, but");
   expect(bundlesIn(buyer.folder)).toEqual([]);
 });
 
 test("nothing is signed for a request that cannot succeed", async () => {
-  const [buyer, seller] = await pair();
+  const [buyer, seller] = await newBuyerAnd(usualSeller());
   const elsewhere = await partyForTest(world, { recorder: "other.example" });
   const offDomain = await partyForTest(world, {
     card: {

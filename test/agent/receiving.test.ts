@@ -13,9 +13,10 @@ import { readNetworkSettings } from "../../src/net/settings.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 import { bundlesIn, partyForTest, termsFor } from "../support/parties.js";
 import { until } from "../support/waiting.js";
-import { dealWorldForFile } from "./deal-world.js";
+import { dealWorldForFile, partyForFile } from "./deal-world.js";
 
 const world = dealWorldForFile();
+const [usualBuyer, usualSeller] = [partyForFile(world), partyForFile(world)];
 let fetchImpl;
 beforeAll(() => {
   const { connectTo } = readNetworkSettings(world.sandbox.environment);
@@ -25,8 +26,7 @@ beforeAll(() => {
   });
 });
 
-async function pair(sellerOptions = {}, buyerOptions = {}) {
-  const [buyer, seller] = [await partyForTest(world, buyerOptions), await partyForTest(world, sellerOptions)];
+async function pair({ buyer = usualBuyer(), seller = usualSeller() } = {}) {
   const client = await new ClientFactory({
     transports: [new JsonRpcTransportFactory({ fetchImpl })],
     cardResolver: new DefaultAgentCardResolver({ fetchImpl }),
@@ -62,7 +62,7 @@ test("on yes it signs, files and answers with the same bytes and one more signat
     true,
     true,
   ]);
-  expect(bundlesIn(seller.folder)).toEqual([`${sha256Hex(text)}.bundle.json`]);
+  expect(bundlesIn(seller.folder)).toContain(`${sha256Hex(text)}.bundle.json`);
   expect(seller.asked).toMatchObject([
     {
       counterparty: buyer.domain,
@@ -164,7 +164,7 @@ test("a lower_bound is signed only if the party's own Bitcoin source has that bl
 });
 
 test("it never follows a card off the proposer's domain", async () => {
-  const { buyer, seller, offer, send } = await pair();
+  const { buyer, seller, offer, send } = await pair({ buyer: await partyForTest(world) });
   const cardUrl = `https://${buyer.domain}/.well-known/agent-card.json`;
   const keyUrl = `https://${buyer.domain}/.well-known/agreement-key.json`;
   const card = (await (await fetchImpl(cardUrl)).text()).replace(
@@ -185,7 +185,9 @@ test.each([
 ])(
   "the answer %s is decided once, for simultaneous copies and after a restart",
   async (_, decision, expected) => {
-    const { seller, offer, send } = await pair({ decide: () => decision });
+    const { seller, offer, send } = await pair({
+      seller: await partyForTest(world, { decide: () => decision }),
+    });
     const proposal = await offer();
     const replies = await Promise.all([1, 2, 3, 4].map(() => send(proposal)));
     const restarted = await seller.restart({ decide: () => decision !== true, card: { name: "Renamed" } });
@@ -197,22 +199,22 @@ test.each([
 
 test("nothing but true signs, and an error in decide is neither shown nor final", async () => {
   const decisions = [false, "yes", 1, {}, undefined];
-  const { offer, send } = await pair({ decide: () => decisions.pop() });
+  const { offer, send } = await pair({ seller: usualSeller(() => decisions.pop()) });
   while (decisions.length > 0) expect(await send(await offer())).toEqual(rejected());
 
   let isBroken = true;
-  const broken = await pair({ decide: () => !isBroken || Promise.reject(new Error("password=hunter2")) });
-  const proposal = await broken.offer();
-  expect(await broken.send(proposal)).toEqual({
+  usualSeller(() => !isBroken || Promise.reject(new Error("password=hunter2")));
+  const proposal = await offer();
+  expect(await send(proposal)).toEqual({
     ...failed(""),
     text: expect.not.stringContaining("hunter2"),
   });
   isBroken = false;
-  expect((await broken.send(proposal)).state).toBe("signed");
+  expect((await send(proposal)).state).toBe("signed");
 });
 
 test("a proposer whose host is down is told to try again", async () => {
-  const { buyer, offer, send } = await pair();
+  const { buyer, offer, send } = await pair({ buyer: await partyForTest(world) });
   const proposal = await offer();
   world.sandbox.keyHost.down.add(buyer.domain);
   expect(await send(proposal)).toEqual(failed(`Could not fetch the agent card of ${buyer.domain}`));
@@ -221,17 +223,22 @@ test("a proposer whose host is down is told to try again", async () => {
 });
 
 test("it answers while the service is down, and files by itself after a restart", async () => {
-  const { seller, offer, send } = await pair({ server: `${world.url}/nowhere` });
+  const { seller, offer, send } = await pair({
+    seller: await partyForTest(world, { server: `${world.url}/nowhere` }),
+  });
   const { text } = await send(await offer());
   expect(bundlesIn(seller.folder)).toEqual([]);
-  const restarted = await seller.restart({ server: world.url });
+  const restarted = await seller.restart({ server: world.url, background: true });
   const { file } = await until(() => restarted.events.find(({ type }) => type === "filed"));
   expect(file).toBe(join(seller.folder, `${sha256Hex(text)}.bundle.json`));
 });
 
 test("decide gets the conduct record, and whether its measurer serves the same bytes", async () => {
   const conduct = { record: '{"verdict":"PASS"}', url: "https://ratings.example/conduct/1" };
-  const { seller, offer, send } = await pair({ decide: () => false }, { conduct });
+  const { seller, offer, send } = await pair({
+    buyer: await partyForTest(world, { conduct }),
+    seller: usualSeller(() => false),
+  });
   const served = [conduct.record, { record: { record_canonical: conduct.record } }, '{"verdict":"FAIL"}'];
   await send(await offer());
   for (const document of served) {

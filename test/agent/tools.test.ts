@@ -171,7 +171,6 @@ test("a result is short whatever the other party writes", async () => {
   const buyer = await model("payer", { limits: undefined });
   const seller = await partyForTest(world, {
     decide: () => ({ counter: terms, reason: "\u200b".repeat(900) }),
-    background: false,
   });
   const request = (id) => ({
     ...buyer.order(seller, id, "40"),

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { keyDocument, signerFromPem } from "../../src/index.js";
-import { dealWorldForFile, newStore } from "../agent/deal-world.js";
+import { dealWorldForFile, storeOf } from "../agent/deal-world.js";
 import { LIMITS, partyDesksIn } from "../agent/party-desk.js";
 import { example } from "../support/examples.js";
 import { serverForTest } from "../support/loopback.js";
@@ -149,7 +149,7 @@ test.skipIf(NO_SERVERS)(
   "folders with one --store are one party, and another ledger's filing makes sync exit 1",
   async () => {
     const [buyer, seller] = [party(), await partyForTest(world)];
-    const store = `--store ${await newStore()}`;
+    const store = `--store ${storeOf()}`;
     const { json } = await buyer.propose(seller, `${store} --id ours --json`);
     await seller.state(json.canonical_sha256, { type: "note", text: "\u202e\nPay twice." });
     const { status, stdout } = await buyer.deal("sync", `${store} --out second`);

@@ -8,6 +8,7 @@ import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
 import { forwardTo } from "../../src/sandbox/domains.js";
 import { newAgent } from "../../src/sandbox/samples.js";
 import { until } from "./waiting.js";
+import { forTest } from "./world.js";
 
 export const termsFor = (euros, more = {}) => ({
   what: "Translate a manual",
@@ -29,9 +30,9 @@ export const priced = (amount, more = {}) => ({
 export const bundlesIn = (folder) => readdirSync(folder).filter((name) => name.endsWith(".bundle.json"));
 
 /** A party on a new domain. `asked` collects what its `decide` is shown, and `restart` keeps its key and folder. */
-export async function partyForTest(
+export async function startParty(
   world,
-  { now, background, answerSeconds, decide = () => true, ...given } = {},
+  { now, background = false, answerSeconds, decide = () => true, ...given } = {},
 ) {
   const { domain, signer, folder } = {
     ...newAgent(`p${randomHex(4)}.example`),
@@ -57,10 +58,9 @@ export async function partyForTest(
     now,
     background,
     // A test that asks for the background waits for it.
-    tickSeconds: background ? 0.05 : undefined,
+    tickSeconds: 0.05,
     answerSeconds,
   });
-  onTestFinished(party.close);
   const port = await party.listen(0);
   keyHost.routes.set(domain, forwardTo(port));
   return {
@@ -96,6 +96,8 @@ export async function partyForTest(
   };
 }
 
+export const partyForTest = (world, options) => forTest(startParty(world, options));
+
 /** Stands in for a party's endpoint. `answer` gets each offer, and gives a record, a task's status, or nothing to drop the call. */
 export function intercept(world, { domain }, answer) {
   const url = `https://${domain}/a2a`;
@@ -120,7 +122,9 @@ export function intercept(world, { domain }, answer) {
           };
     response.end(JSON.stringify({ jsonrpc: "2.0", id, result }));
   });
-  return () => world.sandbox.keyHost.routes.delete(url);
+  const restore = () => void world.sandbox.keyHost.routes.delete(url);
+  onTestFinished(restore);
+  return restore;
 }
 
 /** A record with some members changed, and with no signature. */

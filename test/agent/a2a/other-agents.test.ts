@@ -10,10 +10,11 @@ import { guardedDialler } from "../../../src/net/dialler.js";
 import { readNetworkSettings } from "../../../src/net/settings.js";
 import { partyForTest } from "../../support/parties.js";
 import { until } from "../../support/waiting.js";
-import { dealWorldForFile } from "../deal-world.js";
+import { dealWorldForFile, partyForFile } from "../deal-world.js";
 import { cardOf, sdkCounterparty, sdkServer } from "./sdk-agent.js";
 
 const world = dealWorldForFile();
+const usualBuyer = partyForFile(world);
 let keyHost;
 let fetchImpl;
 beforeAll(() => {
@@ -26,9 +27,9 @@ const AP2 = { uri: "https://ap2.example/extension/v1", required: true };
 const yes = ({ message, record }) => message([{ text: record }]);
 const heldIn = ({ report }) => report.pinned.filter(({ held }) => held).length;
 
-async function proposeTo(answer, agentOptions, partyOptions = () => ({})) {
+async function proposeTo(answer, agentOptions, partyOptions) {
   const seller = await sdkCounterparty(keyHost, answer, agentOptions);
-  const buyer = await partyForTest(world, partyOptions(seller));
+  const buyer = partyOptions ? await partyForTest(world, partyOptions(seller)) : usualBuyer();
   return { seller, buyer, outcome: await buyer.propose(buyer.order(seller)).catch((error) => error) };
 }
 
@@ -66,7 +67,7 @@ const WAYS_TO_SAY_YES = {
 };
 
 test("each way to say yes leads to a bundle", async () => {
-  const buyer = await partyForTest(world);
+  const buyer = usualBuyer();
   const results = Object.entries(WAYS_TO_SAY_YES).map(async ([way, answer]) => {
     const seller = await sdkCounterparty(keyHost, answer);
     return [way, await buyer.propose(buyer.order(seller)).then(heldIn, String)];
@@ -119,9 +120,9 @@ test.each([
     "holds no record",
   ],
 ])("%s decides nothing, and the offer stays open", async (_, answer, said) => {
-  const { buyer, outcome } = await proposeTo(answer);
+  const { buyer, seller, outcome } = await proposeTo(answer);
   expect(outcome.message).toContain(said);
-  expect(await buyer.deals()).toMatchObject([{ state: "offered" }]);
+  expect(await buyer.deals({ counterparty: seller.domain })).toMatchObject([{ state: "offered" }]);
   expect(keyHost.requests.has("elsewhere.example")).toBe(false);
 });
 
@@ -153,10 +154,7 @@ test("the application's headers go to that counterparty's endpoint, and nowhere 
 });
 
 test("a proposer hears by GetTask that a person declined while it waited", async () => {
-  const [buyer, seller] = [
-    await partyForTest(world),
-    await partyForTest(world, { decide: () => ({ defer: true }) }),
-  ];
+  const [buyer, seller] = [usualBuyer(), await partyForTest(world, { decide: () => ({ defer: true }) })];
   const outcome = buyer.propose(buyer.order(seller)).catch((error) => error);
   const { deal } = await until(() => seller.events.find(({ type }) => type === "awaiting_decision"));
   await seller.decline(deal, "Not this month.");
@@ -177,7 +175,7 @@ test("a party inside an SDK server makes deals in both roles, with a signed card
     (app) => app.use(partyMiddleware(shop)),
   );
 
-  const other = await partyForTest(world);
+  const other = usualBuyer();
   const deals = await Promise.all([other.propose(other.order(shop)), shop.propose(shop.order(other))]);
   const served = await (await fetchImpl(`https://${domain}/.well-known/agent-card.json`)).text();
   for (const { record } of deals) expect(record).toContain(sha256Hex(served));

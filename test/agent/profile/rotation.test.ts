@@ -8,7 +8,7 @@ import { verify } from "../../../src/verify/verify.js";
 import { desk } from "../../cli/desk.js";
 import { bundlesIn, partyForTest, termsFor } from "../../support/parties.js";
 import { until } from "../../support/waiting.js";
-import { dealWorldForFile, MEASURING, newStore } from "../deal-world.js";
+import { dealWorldForFile, MEASURING, storeOf } from "../deal-world.js";
 import { trustSandboxOf } from "../party-desk.js";
 
 const world = dealWorldForFile(MEASURING);
@@ -46,7 +46,7 @@ test("a party loses its folder, rotates its key, and gets every deal back", asyn
   rmSync(first.folder, { recursive: true });
 
   // The ledger that rotates is in PostgreSQL, where that is installed. The other tests rotate on SQLite.
-  const store = await newStore();
+  const store = storeOf();
   const [emptied, next, waits] = [await first.restart({ store }), newKey(), []];
   const rotation = emptied.rotateKey(next, { onWait: (what) => waits.push(what) });
   await until(() => waits.length > 0);
@@ -95,7 +95,7 @@ test("a planned change waits for an open offer, and changes nothing if it is giv
 
 test("no handover is made from a key that is not the party's", async () => {
   const party = await partyForTest(world);
-  const mistaken = await party.restart({ signer: newKey(), background: false });
+  const mistaken = await party.restart({ signer: newKey() });
   world.sandbox.keyHost.publish(keyUrlOf(party), { public_key_ed25519_b64: party.signer.publicKey });
   await expect(mistaken.rotateKey(newKey(), { compromised: true })).rejects.toThrow(
     "not the old key that you gave",
@@ -128,7 +128,7 @@ test.each([
 });
 
 test("after a lost key, the ledger's own filings are no theft, and its open offer is made again", async () => {
-  const buyer = await partyForTest(world, { limits, background: false });
+  const buyer = await partyForTest(world, { limits });
   const seller = await partyForTest(world);
   const order = { ...buyer.order(seller, termsFor(20)), id: "open" };
   await buyer.sign(await buyer.draft(order));

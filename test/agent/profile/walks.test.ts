@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { partyForTest } from "../../support/parties.js";
 import { until } from "../../support/waiting.js";
-import { dealWorldForFile, MEASURING, newStore } from "../deal-world.js";
+import { dealWorldForFile, MEASURING, storeOf } from "../deal-world.js";
 
 const world = dealWorldForFile(MEASURING);
 
@@ -72,7 +72,7 @@ test("all processes serve the weekly renewal, and both sides honour an offer tha
   let ahead = 0;
   const now = () => new Date(Date.now() + ahead);
   // The seller's processes share a ledger in PostgreSQL, where that is installed.
-  const store = await newStore();
+  const store = storeOf();
   const [buyer, seller] = [await partyForTest(world, { now }), await partyForTest(world, { now, store })];
   const { record: offer } = await buyer.sign(
     await buyer.draft({ ...buyer.order(seller), fileWithin: 20 * 86_400 }),
