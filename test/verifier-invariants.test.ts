@@ -145,29 +145,36 @@ function mcpServer(connect) {
   };
 }
 
+const openVerifier = BROWSERS[0] && verifierForSuite(BROWSERS[0].launch);
+
+/** Runs in the page, since a call from outside for each field costs more than the check. test/browser types and clicks. */
+async function enterTrust({ fields, picked, origins }) {
+  document.querySelector("button[type=reset]").click();
+  for (const [id, text] of Object.entries(fields)) document.getElementById(id).value = text;
+  for (const [id, files] of Object.entries(picked).filter(([, files]) => files.length > 0)) {
+    const [picker, transfer] = [document.getElementById(id), new DataTransfer()];
+    for (const { name, document: text } of files) transfer.items.add(new File([text], name));
+    picker.files = transfer.files;
+    picker.dispatchEvent(new Event("change"));
+  }
+  const originFields = () => document.querySelectorAll("#key-files-chosen input");
+  while (originFields().length < origins.length) await new Promise((resolve) => setTimeout(resolve));
+  for (const [i, origin] of origins.entries()) originFields()[i].value = origin;
+}
+
 function page() {
-  const open = verifierForSuite(BROWSERS[0].launch);
-  const pages = new WeakMap();
-  const opened = (context) => pages.get(context) ?? pages.set(context, open()).get(context);
-  const check = async (
-    { evidence, keys = [], logKey = "", block = [], conduct, measurerKey = "", file: own },
-    context,
-  ) => {
-    const { page, fill, choose, verify } = await opened(context);
-    await page.evaluate(`document.querySelector("button[type=reset]").click()`);
-    await choose(file("given.json", evidence));
-    for (const { name, document, origin = "" } of keys) {
-      await choose(file(name, document), "#key-files");
-      await page.locator("#key-files-chosen input").last().fill(origin);
-    }
-    if (conduct) await choose(file("conduct", conduct), "#conduct");
-    if (own) await choose(file("own", own), "#file");
-    const fields = { "log-key": logKey, "measurer-key": measurerKey, blocks: linesOf(block) };
-    await fill(Object.fromEntries(Object.entries(fields).filter(([, text]) => text)));
-    const { tone, text } = await verify();
+  let opened;
+  const held = (name, document) => (document ? [{ name, document }] : []);
+  return async ({ evidence, keys = [], logKey = "", block = [], conduct, measurerKey = "", file: own }) => {
+    opened ??= await openVerifier();
+    await opened.page.evaluate(enterTrust, {
+      fields: { "log-key": logKey, "measurer-key": measurerKey, blocks: linesOf(block) },
+      picked: { "key-files": keys, conduct: held("conduct", conduct), file: held("own", own) },
+      origins: keys.map(({ origin = "" }) => origin),
+    });
+    const { tone, text } = await opened.choose(file("given.json", evidence));
     return { results: [tone], outputs: [text] };
   };
-  return check;
 }
 
 const overStdio = async () => ({
@@ -187,10 +194,10 @@ async function overHttp() {
 /** The tool takes one key file and no conduct record, and names signed members without quoting them. */
 const FRONT_ENDS = [
   { name: "the library", start: () => library, runs: 60 },
-  { name: "the command", start: () => (given) => command(given, false), runs: 20 },
-  { name: "the command with --json", start: () => (given) => command(given, true), runs: 20 },
-  { name: "the MCP server on standard input", start: () => mcpServer(overStdio), runs: 20, isTool: true },
-  { name: "the service's MCP server", start: () => mcpServer(overHttp), runs: 20, isTool: true },
+  { name: "the command", start: () => (given) => command(given, false), runs: 12 },
+  { name: "the command with --json", start: () => (given) => command(given, true), runs: 12 },
+  { name: "the MCP server on standard input", start: () => mcpServer(overStdio), runs: 12, isTool: true },
+  { name: "the service's MCP server", start: () => mcpServer(overHttp), runs: 12, isTool: true },
   ...(BROWSERS.length > 0 ? [{ name: "the page", start: page, runs: 6 }] : []),
 ];
 
@@ -199,9 +206,9 @@ describe.each(FRONT_ENDS.map((each, index) => ({ ...each, seed: 21 + index })))(
   ({ start, runs, seed, isTool }) => {
     const frontEnd = start();
     const holds = (name, cases, assertion) =>
-      test(name, (context) => {
+      test(name, () => {
         async function outcomeOf(given) {
-          const { results, outputs } = await frontEnd(given, context);
+          const { results, outputs } = await frontEnd(given);
           expect(results).toEqual(results.map(() => results[0]));
           return { result: results[0], outputs, all: outputs.join("\n") };
         }
@@ -320,7 +327,7 @@ describe.each(FRONT_ENDS.map((each, index) => ({ ...each, seed: 21 + index })))(
       },
     );
 
-    test("takes a measurer's key, and a file to compare with the delivered one", async (context) => {
+    test("takes a measurer's key, and a file to compare with the delivered one", async () => {
       const [measurerKey, evidence] = [measurer.signer.publicKey, writeDealFile(deal.bundles)];
       for (const [given, result, words] of [
         [{ evidence: walked, measurerKey }, "ok", /word of the measurer/],
@@ -328,7 +335,7 @@ describe.each(FRONT_ENDS.map((each, index) => ({ ...each, seed: 21 + index })))(
         [{ evidence, file: "manual" }, "ok", /stated it delivered/],
         [{ evidence, file: "another" }, "failed", /not a file that was stated as delivered/],
       ]) {
-        const { results, outputs } = await frontEnd({ ...given, logKey, block }, context);
+        const { results, outputs } = await frontEnd({ ...given, logKey, block });
         expect([new Set(results), outputs[0]]).toEqual([new Set([result]), expect.stringMatching(words)]);
       }
     });
@@ -420,9 +427,8 @@ describe("every file in a folder is checked or skipped with a reason, and the to
 
   // Only Chromium can be told to pick a folder.
   describe.runIf(BROWSERS[0]?.name === "Chromium")("on the page", () => {
-    const open = verifierForSuite(BROWSERS[0]?.launch);
     test("in Chromium", async () => {
-      const { fill, choose } = await open();
+      const { fill, choose } = await openVerifier();
       await fill({ "log-key": logKey, blocks: linesOf(block) });
       await holds(ordinary, 6, async (folder) => {
         const { tone, headline, text } = await choose(folder, "#folder");

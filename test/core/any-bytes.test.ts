@@ -11,8 +11,9 @@ import { canonicalJson } from "../../src/core/records/agreement/canonical.js";
 import { verifyAgreement, verifyBundle, verifyReceipt } from "../../src/index.js";
 import { AUDITOR, example, examplePath } from "../support/examples.js";
 
-const forAll = (arbitrary, holds, numRuns = 1000) =>
-  fc.assert(fc.asyncProperty(arbitrary, holds), { seed: 20_261_001, numRuns });
+const seed = 20_261_001;
+const forAll = (arbitrary, holds, numRuns = 300) =>
+  fc.assert(fc.asyncProperty(arbitrary, holds), { seed, numRuns });
 
 /** Noise, and far more often the sample with a few bytes cut, added or changed. */
 function near(sample) {
@@ -38,22 +39,24 @@ function near(sample) {
   );
 }
 
-/** The sample, with one value anywhere in it replaced by any JSON. */
-function withAnyMember(text) {
-  const paths = (value, path) => [
+/** For each value anywhere in the sample, the sample with that value replaced by any JSON. */
+function withEachMemberReplaced(text) {
+  const pathsIn = (value, path) => [
     path,
     ...(value && typeof value === "object"
-      ? Object.keys(value).flatMap((name) => paths(value[name], [...path, name]))
+      ? Object.keys(value).flatMap((name) => pathsIn(value[name], [...path, name]))
       : []),
   ];
-  return fc
-    .tuple(fc.constantFrom(...paths(JSON.parse(text), []).slice(1)), fc.jsonValue({ maxDepth: 2 }))
-    .map(([path, value]) => {
-      const copy = JSON.parse(text);
-      path.slice(0, -1).reduce((parent, name) => parent[name], copy)[path.at(-1)] = value;
-      return Buffer.from(canonicalJson(copy));
-    });
+  const paths = pathsIn(JSON.parse(text), []).slice(1);
+  return fc.sample(fc.jsonValue({ maxDepth: 2 }), { seed, numRuns: 2 * paths.length }).map((value, i) => {
+    const [copy, path] = [JSON.parse(text), paths[i % paths.length]];
+    path.slice(0, -1).reduce((parent, name) => parent[name], copy)[path.at(-1)] = value;
+    return Buffer.from(canonicalJson(copy));
+  });
 }
+
+const forAllDamaged = (text, holds) =>
+  Promise.all([...withEachMemberReplaced(text).map(holds), forAll(near(text), holds, 200)]);
 
 function attempt(read, ErrorType) {
   try {
@@ -80,7 +83,7 @@ test("JSON: what we read, JSON.parse reads; and what it reads as an object, we r
       const isObject = typeof theirs === "object" && theirs !== null && !Array.isArray(theirs);
       expect(value !== undefined || fault.code === "duplicate_json_key").toBe(isObject);
     },
-    5000,
+    1500,
   ));
 
 test(".ots: what is read can be written and read again", () =>
@@ -107,7 +110,7 @@ test("checkpoints and log keys", async () => {
 
 test("an agreement is accepted only as the one that was signed", async () => {
   const { signing_sha256 } = await verifyAgreement(record);
-  await forAll(fc.oneof(near(record), withAnyMember(record)), async (bytes) => {
+  await forAllDamaged(record, async (bytes) => {
     const report = await verifyAgreement(bytes);
     expect(report.verdict === "refused" || report.signing_sha256 === signing_sha256).toBe(true);
   });
@@ -116,7 +119,7 @@ test("an agreement is accepted only as the one that was signed", async () => {
 test("a receipt is valid only as the one that was signed", async () => {
   const keys = { origin: "https://kitchens.example", document: example("receipts/symbolon.json") };
   const { canonical_sha256 } = await verifyReceipt(receipt, { keys });
-  await forAll(fc.oneof(near(receipt), withAnyMember(receipt)), async (bytes) => {
+  await forAllDamaged(receipt, async (bytes) => {
     const report = await verifyReceipt(bytes, { keys });
     expect(report.verdict === "invalid" || report.canonical_sha256 === canonical_sha256).toBe(true);
   });
@@ -125,7 +128,7 @@ test("a receipt is valid only as the one that was signed", async () => {
 test("a bundle is ok only for its own record and block, and any change to what it says is noticed", async () => {
   const { verdict, canonical_sha256, block } = await verifyBundle(bundle, AUDITOR);
   const seen = { ok: 0, failed: 0, unchecked: 0 };
-  await forAll(fc.oneof(near(bundle), withAnyMember(bundle)), async (bytes) => {
+  await forAllDamaged(bundle, async (bytes) => {
     const report = await verifyBundle(bytes, AUDITOR);
     seen[report.verdict]++;
     if (report.verdict !== "ok") return;

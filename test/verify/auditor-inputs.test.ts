@@ -280,9 +280,9 @@ describe("changing any one input to a contradicting value never leaves the verdi
       .map((other) => ({ height: other, hash })),
   );
   const common = [
+    otherThan(log.logKey).map((logKey) => ({ logKey })),
     fc
       .oneof(
-        otherThan(log.logKey),
         fc.constant(testLog([]).logKey),
         fc.nat(height - 1).map((last) => `${log.logKey}@${last}`),
       )
@@ -322,10 +322,8 @@ describe("changing any one input to a contradicting value never leaves the verdi
     const holds = async (change) => {
       expect((await verify(bundle, { ...truth, ...change })).verdict).not.toBe("ok");
     };
-    await fc.assert(fc.asyncProperty(fc.oneof(...common, ...changes), holds), {
-      seed: 20_261_226,
-      numRuns: 250,
-    });
+    for (const change of [...common, ...changes])
+      await fc.assert(fc.asyncProperty(change, holds), { seed: 20_261_226, numRuns: 12 });
   });
 });
 

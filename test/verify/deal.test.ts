@@ -1,4 +1,3 @@
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { readDraft } from "../../src/core/records/agreement/read-draft.js";
@@ -116,7 +115,6 @@ test("the auditor's file is the one that was delivered, or fails", async () => {
 
 test("changing a bundle, swapping in another deal's, repeating one or dropping one that another names is never ok", async () => {
   const { bundles } = deal;
-  const place = fc.nat(bundles.length - 1);
   const flipped = (text, at) => {
     const i = at % text.length;
     return text.slice(0, i) + (text[i] === "1" ? "2" : "1") + text.slice(i + 1);
@@ -129,22 +127,15 @@ test("changing a bundle, swapping in another deal's, repeating one or dropping o
     ({ bitcoin }, at) => ({ bitcoin: { ...bitcoin, header: flipped(bitcoin.header, at) } }),
     () => ({ ots: null }),
   ];
-  const tampered = fc.oneof(
-    fc
-      .tuple(place, fc.constantFrom(...changes), fc.nat(5000))
-      .map(([i, change, at]) => bundles.with(i, { ...bundles[i], ...change(bundles[i], at) })),
-    fc.tuple(place, place).map(([i, j]) => bundles.with(i, other.bundles[j])),
-    fc
-      .tuple(place, fc.constantFrom(...bundles, ...other.bundles))
-      .map(([i, extra]) => bundles.toSpliced(i + 1, 0, extra)),
+  const tampered = bundles.flatMap((bundle, i) => [
+    ...changes.map((change, j) => bundles.with(i, { ...bundle, ...change(bundle, 37 + 811 * i + 131 * j) })),
+    bundles.with(i, other.bundles[i]),
+    bundles.toSpliced(i + 1, 0, bundle),
+    bundles.toSpliced(i + 1, 0, other.bundles[i]),
     // The last statement has read all the others, so every bundle but that one is named.
-    fc.nat(bundles.length - 2).map((i) => bundles.toSpliced(i, 1)),
-  );
-  const isNeverOk = async (changed) => expect((await check(changed)).result).not.toBe("ok");
-  await fc.assert(
-    fc.asyncProperty(tampered, async (changed) => void (await isNeverOk(changed))),
-    { seed: 25, numRuns: 150 },
-  );
+    ...(i < bundles.length - 1 ? [bundles.toSpliced(i, 1)] : []),
+  ]);
+  for (const changed of tampered) expect((await check(changed)).result).not.toBe("ok");
   expect((await check(bundles.slice(0, -1))).result).toBe("ok");
 });
 

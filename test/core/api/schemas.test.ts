@@ -11,7 +11,9 @@ import { newAgent, sampleAgreement } from "../../../src/sandbox/samples.js";
 import { example, ROOT } from "../../support/examples.js";
 
 const stored = (name) => JSON.parse(readFileSync(`${ROOT}schema/${name}`, "utf8"));
-const validator = (name) => new Ajv({ strict: true }).compile(stored(`${name}.schema.json`));
+const ajv = new Ajv({ strict: true });
+const validator = (name) =>
+  ajv.getSchema(name) ?? ajv.addSchema(stored(`${name}.schema.json`), name).getSchema(name);
 
 test("schema/ is what `npm run schema` writes", () => {
   const generated = JSON.parse(

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash as digest } from "node:crypto";
 import { expect, test } from "vitest";
 import { recomputeLog, requireExtension } from "../../../src/core/log/audit.js";
 import {
@@ -21,7 +21,7 @@ import {
 } from "../../../src/core/log/tree.js";
 import { newAgent } from "../../../src/sandbox/samples.js";
 
-const hash = (...parts) => createHash("sha256").update(Buffer.concat(parts)).digest();
+const hash = (...parts) => digest("sha256", Buffer.concat(parts), "buffer");
 const entriesOf = (count, salt = "") => Array.from({ length: count }, (_, i) => hash(Buffer.from(salt + i)));
 
 /** RFC 6962's own recursion. */
@@ -46,14 +46,15 @@ const damagedVersions = (proof) => [
 
 test("every leaf and every older tree is proven at every size, and no damaged proof passes", async () => {
   const all = entriesOf(34);
+  const heads = all.map((_, i) => headOf(all.slice(0, i + 1)));
   const frontier = new Frontier();
   for (let size = 1; size <= all.length; size++) {
     const entries = all.slice(0, size);
-    const head = headOf(entries);
+    const head = heads[size - 1];
     frontier.append(leafHash(all[size - 1]));
     expect(Buffer.from(frontier.root)).toEqual(head.root);
     for (let i = 0; i < size; i++) {
-      const [leaf, older] = [leafHash(entries[i]), headOf(entries.slice(0, i + 1))];
+      const [leaf, older] = [leafHash(entries[i]), heads[i]];
       const [inclusion, consistency] = [
         await proveInclusion(i, size, nodesOf(entries)),
         await proveConsistency(i + 1, size, nodesOf(entries)),

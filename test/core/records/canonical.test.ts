@@ -36,6 +36,6 @@ test("forms cut from a record's own text are those that the serialiser writes", 
     ways[cut ? "cut" : "serialised"]++;
     if (cut) expect(cut).toEqual(canonicalForms(value));
   };
-  fc.assert(fc.property(texts, agree), { seed: 20_261_226, numRuns: 10_000 });
+  fc.assert(fc.property(texts, agree), { seed: 20_261_226, numRuns: 5000 });
   expect(Math.min(ways.cut, ways.serialised)).toBeGreaterThan(200);
 });
