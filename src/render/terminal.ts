@@ -12,7 +12,9 @@ import {
   contentRows,
   headlineOf,
   isClaimed,
+  reasonsOf,
   remarksOn,
+  skippedIn,
   stepsInWords,
   subjectRowsOf,
   type TitledList,
@@ -123,8 +125,8 @@ export function conclusionLines(audit: AuditReport, howToGiveBlocks: string): Li
   return [
     ...listed(["Whose keys signed rests on", bases]),
     ...listed(["Worth knowing", cautionsIn(audit)]),
-    ...listed(["Skipped", skipped.map(({ file, why }) => `${file}: ${why}`)]),
-    ...listed(["Across the files", findings.map(({ why }) => why)]),
+    ...listed(["Skipped", skippedIn(audit)]),
+    ...listed(["Across the files", reasonsOf(findings)]),
     ...section(
       `Blocks to look up. ${howToGiveBlocks}`,
       blocks_to_look_up.map((height) => `  ${height}`),

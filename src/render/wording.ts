@@ -12,6 +12,7 @@ import {
 import { PIN_NAMES, sentencesOf } from "../core/records/format.js";
 import { formatOf } from "../core/records/kinds.js";
 import { STATEMENT_WORDS } from "../core/records/statement/format.js";
+import type { AuditReport } from "../verify/audit.js";
 import type { Report } from "../verify/report.js";
 import type { DealStep } from "../verify/timeline.js";
 
@@ -91,17 +92,14 @@ export const walksIn = ({ walks }: Report): TitledList[] =>
     walkInWords(walk, { isMeasurersKey: walk.trusted || undefined }),
   ]);
 
-export const limitsOf = ({
-  kind,
-  does_not_establish,
-}: Pick<Report, "kind" | "does_not_establish">): TitledList => [
-  kind ? formatOf(kind).limits.title : "",
-  does_not_establish,
-];
+export const reasonsOf = (items: readonly { why: string }[]): string[] => items.map(({ why }) => why);
+
+export const skippedIn = ({ skipped }: AuditReport): string[] =>
+  skipped.map(({ file, why }) => `${file}: ${why}`);
 
 /** What a reader must know even where there is no room for every finding, as in a table. */
 export const cautionsOf = ({ notes, findings }: Report): string[] => [
-  ...findings.filter(({ code }) => code === "key_later_compromised").map(({ why }) => why),
+  ...reasonsOf(findings.filter(({ code }) => code === "key_later_compromised")),
   ...notes,
 ];
 
@@ -110,7 +108,7 @@ export const remarksOn = (report: Report): TitledList[] => [
   ...walksIn(report),
   ["Worth knowing", [...report.notes, ...sentencesOf(report.findings)]],
   ["Given, but not used", report.unused],
-  limitsOf(report),
+  [report.kind ? formatOf(report.kind).limits.title : "", report.does_not_establish],
 ];
 
 // A deal's timeline in words.

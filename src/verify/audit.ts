@@ -52,23 +52,24 @@ export function groupsOf<T>(entries: Iterable<readonly [key: string, item: T]>):
   return groups;
 }
 
+/** An item without a key is left out. */
+const groupsBy = <T>(items: readonly T[], keyOf: (item: T) => string | null | undefined) =>
+  groupsOf(items.map((item) => [keyOf(item) ?? "", item] as const).filter(([key]) => key));
+
 export function auditOf(
   verified: readonly VerifiedFile[],
   skipped: SkippedFile[],
   trust: Trust,
 ): AuditReport {
-  const findings = [...repeatedRecords(verified), ...rivalVersions(verified), ...forkedLogs(verified)].sort(
-    (a, b) => (a.why < b.why ? -1 : 1),
-  );
+  const findings = [...repeatedRecords(verified), ...rivalVersions(verified), ...forkedLogs(verified)];
+  findings.sort((a, b) => (a.why < b.why ? -1 : 1));
   const findingsByFile = groupsOf(
     findings.flatMap((finding) => finding.files.map((file) => [file, finding])),
   );
   const compared = verified.map(({ file, report }) =>
     withFindings({ file, ...report }, findingsByFile.get(file)),
   );
-  const bundles = groupsOf(
-    compared.filter(isLoggedBundle).map((bundle) => [bundle.canonical_sha256 ?? "", bundle] as const),
-  );
+  const bundles = groupsBy(compared.filter(isLoggedBundle), (bundle) => bundle.canonical_sha256);
   const files = compared.map((report) => withItsBundle(report, bundles.get(report.canonical_sha256 ?? "")));
 
   const counts = { ok: 0, failed: 0, unchecked: 0 };
@@ -76,6 +77,7 @@ export function auditOf(
   const wanted = verified.flatMap(({ report }) =>
     [report, ...(report.deal?.bundles ?? [])].flatMap(({ checks }) => checks.time?.needs?.height ?? []),
   );
+  const used = verified.flatMap((each) => each.used);
   const lookedUp = trust.lookUps ? ["Blocks and keys that were looked up online"] : [];
   return {
     result: files.length === 0 ? "unchecked" : worstOf(files),
@@ -85,10 +87,7 @@ export function auditOf(
     findings,
     blocks_to_look_up: [...new Set(wanted)].sort((a, b) => a - b),
     inputs: [...allInputs(trust), ...lookedUp],
-    unused: unusedInputs(
-      trust,
-      verified.flatMap(({ used }) => used),
-    ),
+    unused: unusedInputs(trust, used),
   };
 }
 
@@ -114,8 +113,8 @@ function withItsBundle(record: FileReport, bundles: FileReport[] = []): FileRepo
   return { ...adopted, file: record.file, set_findings: record.set_findings };
 }
 
-function finding(code: SetFinding["code"], involved: string[], what: string): SetFinding[] {
-  const files = [...new Set(involved)].sort();
+function finding(code: SetFinding["code"], involved: { file: string }[], what: string): SetFinding[] {
+  const files = [...new Set(involved.map(({ file }) => file))].sort();
   const names = files.length > 3 ? [...files.slice(0, 2), `${files.length - 2} more files`] : files;
   const subject =
     names.length > 1 ? `${names.slice(0, -1).join(", ")} and ${names.at(-1)}` : `The bundles in ${names}`;
@@ -123,12 +122,7 @@ function finding(code: SetFinding["code"], involved: string[], what: string): Se
 }
 
 function repeatedRecords(verified: readonly VerifiedFile[]): SetFinding[] {
-  const byIdentity = groupsOf(
-    verified.flatMap((each) =>
-      (each.claims ?? []).flatMap(({ identity }) => (identity ? [[identity, each] as const] : [])),
-    ),
-  );
-  return [...byIdentity.values()].flatMap((same) => {
+  return [...groupsBy(verified, ({ claims }) => claims?.identity).values()].flatMap((same) => {
     const bundled = new Set(
       same.flatMap(({ report }) => (report.evidence === "record" ? [] : report.canonical_sha256)),
     );
@@ -136,52 +130,38 @@ function repeatedRecords(verified: readonly VerifiedFile[]): SetFinding[] {
     const copies = same.filter(
       ({ report }) => report.evidence !== "record" || !bundled.has(report.canonical_sha256),
     );
-    const files = copies.length > 1 ? copies.map(({ file }) => file) : [];
-    return finding("same_record", files, "are the same record; count it once");
+    return finding("same_record", copies.length > 1 ? copies : [], "are the same record; count it once");
   });
 }
 
 function rivalVersions(verified: readonly VerifiedFile[]): SetFinding[] {
-  const bySeries = groupsOf(
-    verified.flatMap(({ file, claims = [] }) =>
-      claims.flatMap(({ version }) =>
-        version ? [[version.series, { file, history: version.history }] as const] : [],
-      ),
-    ),
-  );
-  return [...bySeries.values()].flatMap((versions) => {
+  const all = verified.flatMap(({ file, claims }) => (claims?.version ? { file, ...claims.version } : []));
+  return [...groupsBy(all, ({ series }) => series).values()].flatMap((versions) => {
     const histories = [...new Set(versions.map(({ history }) => history))];
-    const contradicted = versions.filter(({ history }) =>
+    const rivals = versions.filter(({ history }) =>
       histories.some((other) => !other.startsWith(history) && !history.startsWith(other)),
     );
-    const files = contradicted.map(({ file }) => file);
     return finding(
       "versions_conflict",
-      files,
+      rivals,
       "are signed versions of one record that contradict each other",
     );
   });
 }
 
 export function forkedLogs(verified: readonly VerifiedFile[]): SetFinding[] {
-  const byLog = groupsOf(
-    verified.flatMap(({ file, claims = [] }) =>
-      claims.flatMap(({ log }) => (log ? [[log.name, { file, nodes: log.nodes }] as const] : [])),
-    ),
-  );
-  return [...byLog.values()].flatMap((checkpoints) => {
+  const all = verified.flatMap(({ file, claims }) => claims?.logs.map((log) => ({ file, ...log })) ?? []);
+  return [...groupsBy(all, ({ name }) => name).values()].flatMap((checkpoints) => {
     const hashes = new Map<string, string>();
     const disputed = new Set<string>();
     for (const { nodes } of checkpoints)
-      for (const [place, hash] of nodes) {
-        const known = hashes.get(place);
-        if (known === undefined) hashes.set(place, hash);
-        else if (known !== hash) disputed.add(place);
+      for (const [span, hash] of nodes) {
+        if (!hashes.has(span)) hashes.set(span, hash);
+        else if (hashes.get(span) !== hash) disputed.add(span);
       }
-    const files = checkpoints.filter(({ nodes }) => nodes.some(([place]) => disputed.has(place)));
     return finding(
       "checkpoints_conflict",
-      files.map(({ file }) => file),
+      checkpoints.filter(({ nodes }) => nodes.some(([span]) => disputed.has(span))),
       "hold checkpoints of one log that cannot both be true: the log has signed two histories",
     );
   });

@@ -13,9 +13,9 @@ import { type FilingNote, readFilingNote } from "../core/records/filing-note.js"
 import type { ReadContext } from "../core/records/format.js";
 import { formatOf } from "../core/records/kinds.js";
 import { checkDomains, mayHandOverKeys } from "./domains.js";
-import { checkLog, leafOf, logClaimsOf } from "./log.js";
-import { conclude, missingKeys, type OpenedRecord, walksOf } from "./record.js";
-import type { Questions, Verification } from "./report.js";
+import { checkLog, leafOf } from "./log.js";
+import { missingKeys, type OpenedRecord, verificationOf, walksOf } from "./record.js";
+import type { Found, Questions, Verification } from "./report.js";
 import { checkSignatures } from "./signatures.js";
 import { checkTime } from "./time.js";
 import { blocksLike, type Trust } from "./trust.js";
@@ -44,40 +44,33 @@ export async function verifyBundleFile(
   const facts = record?.facts;
   const { pinnedFiles } = signatures;
   const fileOf = (sha256: string) => pinnedFiles?.get(sha256) ?? heldElsewhere?.get(sha256);
-  const walks = pinnedFiles && facts ? await walksOf(facts, trust, fileOf) : [];
+  const walks = pinnedFiles && record ? await walksOf(record, trust, fileOf) : [];
   const domains = await attempt(() => checkDomains(parts, trust, { signatures, log, time, walks }));
 
   const entry = parts.log.value?.log;
   const bitcoin = parts.anchor.value?.bitcoin;
   const anchor = bitcoin && parts.header ? [{ height: bitcoin.height, hash: parts.header.hash }] : [];
-  const verification = conclude(
-    record,
-    domains.judgement ?? signatures.judgement,
-    trust,
-    {
-      evidence: "bundle",
-      checks: { signatures, log, domains, time },
-      canonical_sha256: record?.sha256 ?? null,
-      domains_basis: domains.basis,
-      walks,
-      notes: domains.notes,
-      findings: domains.findings,
-      block: time.block,
-      simulated: bitcoin?.network === "regtest",
-      witnesses: log.witnesses,
-      quorum_met: log.isQuorumMet,
-      pinned:
-        pinnedFiles &&
-        facts?.pins.map(({ sha256, what, by }) => ({ sha256, what, by, held: !!fileOf(sha256) })),
-      versions: facts && trust.lookUps?.versions.get(facts.address)?.value,
-    },
-    {
-      logKeys: trust.logKeys.filter(({ key }) => key.text === entry?.key),
-      policy: trust.policy,
-      measurerKeys: walks.flatMap(({ trusted, signed_by }) => (trusted && signed_by) || []),
-      blocks: anchor.flatMap((block) => blocksLike(trust, block)),
-    },
-  );
+  const found: Found = {
+    evidence: "bundle",
+    checks: { signatures, log, domains, time },
+    canonical_sha256: record?.sha256,
+    domains_basis: domains.basis,
+    walks,
+    notes: domains.notes,
+    findings: domains.findings,
+    block: time.block,
+    simulated: bitcoin?.network === "regtest",
+    witnesses: log.witnesses,
+    quorum_met: log.isQuorumMet,
+    pinned: pinnedFiles && facts?.pins.map((pin) => ({ ...pin, held: !!fileOf(pin.sha256) })),
+    versions: facts && trust.lookUps?.versions.get(facts.address)?.value,
+  };
+  const verification = verificationOf(record, domains.judgement ?? signatures.judgement, trust, found, {
+    logKeys: trust.logKeys.filter(({ key }) => key.text === entry?.key),
+    policy: trust.policy,
+    measurerKeys: walks.flatMap(({ trusted, signed_by }) => (trusted && signed_by) || []),
+    blocks: anchor.flatMap((block) => blocksLike(trust, block)),
+  });
 
   const isInLog = log.result !== "failed";
   const named = facts?.lowerBound ? [...anchor, facts.lowerBound] : anchor;
@@ -91,18 +84,9 @@ export async function verifyBundleFile(
     checkpoints: entry && isInLog ? [{ checkpoint: entry.checkpoint, key: entry.key }] : [],
     versions: facts?.version && isInLog ? [facts.address] : [],
   };
-  const claims = [...(verification.claims ?? []), { log: isInLog ? logClaimsOf(parts, log) : undefined }];
-  const { report, used, description } = verification;
-  return {
-    report,
-    used,
-    description,
-    pinnedFiles,
-    claims,
-    questions: [questions],
-    filed: record,
-    index: entry?.index ?? 0,
-  };
+  const claims = { ...verification.claims, logs: log.claims ? [log.claims] : [] };
+  const index = entry?.index ?? 0;
+  return Object.assign(verification, { pinnedFiles, claims, questions: [questions], filed: record, index });
 }
 
 // A bundle's parts, each read on its own, so that a damaged one fails only the checks that need it.
@@ -150,7 +134,7 @@ function readParts(reading: JsonReading, context: ReadContext) {
 
 export type BundleParts = ReturnType<typeof readParts>;
 
-function valueOrFault<T>(read: () => T): Shaped<T> {
+export function valueOrFault<T>(read: () => T): Shaped<T> {
   try {
     return { value: read() };
   } catch (error) {

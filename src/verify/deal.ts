@@ -10,17 +10,18 @@ import { startOfText } from "../core/records/kinds.js";
 import { forkedLogs } from "./audit.js";
 import { verifyBundleFile } from "./bundle.js";
 import { namesOf } from "./inputs.js";
-import { checkHeldFiles, comparedFiles } from "./record.js";
+import { checkHeldFiles } from "./record.js";
 import {
   CHECK_NAMES,
   type CheckName,
   type FileCheck,
+  type Found,
   type Report,
   reportOn,
   type Verification,
 } from "./report.js";
 import { type DealStep, type FiledStep, timelineOf } from "./timeline.js";
-import type { Trust } from "./trust.js";
+import type { HeldFile, Trust } from "./trust.js";
 
 /** Far more than the intake files for a deal, and few enough that a hostile file is refused quickly. */
 const MAX_BUNDLES = 2000;
@@ -73,43 +74,37 @@ export async function verifyDeal(reading: JsonReading, trust: Trust): Promise<Ve
   const [first] = bundles;
   const lastTerms = timeline.findLast(({ type }) => type === "amendment")?.address;
   const inForce = reports.find(({ canonical_sha256 }) => canonical_sha256 === lastTerms) ?? first?.report;
-  const report = reportOn(
-    {
-      ...inForce,
-      evidence: "deal",
-      checks,
-      files,
-      canonical_sha256: first?.report.canonical_sha256 ?? null,
-      // The block stands beside the terms in force, so it must be one that dates those.
-      block: inForce?.block,
-      simulated: reports.some(({ simulated }) => simulated),
-      domains_basis: BASES.find((basis) => reports.some((each) => each.domains_basis === basis)),
-      quorum_met: inForce?.quorum_met && reports.every(({ quorum_met }) => quorum_met),
-      refusals: reports.flatMap(({ refusals }) => refusals),
-      findings: [
-        ...new Map(reports.flatMap(({ findings }) => findings).map((each) => [each.why, each])).values(),
-      ],
-      report: null,
-      notes: [...whatMayBeMissing(timeline), ...new Set(reports.flatMap(({ notes }) => notes))],
-      does_not_establish: [
-        ...(inForce?.does_not_establish ?? []),
-        "that any statement is true: each is one party's word",
-      ],
-      deal: {
-        timeline,
-        bundles: reports.map(({ kind, canonical_sha256, checks }) => ({ kind, canonical_sha256, checks })),
-      },
+  const findings = new Map(reports.flatMap((each) => each.findings).map((each) => [each.why, each]));
+  // The block stands beside the terms in force, so both come from one bundle.
+  const found: Found = {
+    ...inForce,
+    evidence: "deal",
+    checks,
+    files,
+    canonical_sha256: first?.report.canonical_sha256,
+    simulated: reports.some(({ simulated }) => simulated),
+    domains_basis: BASES.find((basis) => reports.some((each) => each.domains_basis === basis)),
+    quorum_met: inForce?.quorum_met && reports.every(({ quorum_met }) => quorum_met),
+    refusals: reports.flatMap(({ refusals }) => refusals),
+    findings: [...findings.values()],
+    report: null,
+    notes: [...whatMayBeMissing(timeline), ...new Set(reports.flatMap(({ notes }) => notes))],
+    does_not_establish: [...(inForce?.does_not_establish ?? []), STATEMENTS_CAVEAT],
+    deal: {
+      timeline,
+      bundles: reports.map(({ kind, canonical_sha256, checks }) => ({ kind, canonical_sha256, checks })),
     },
-    trust,
-  );
+  };
   return {
-    report,
+    report: reportOn(found, trust.mistakes),
     pinnedFiles,
-    used: [...bundles.flatMap(({ used }) => used), ...namesOf({ files: comparedFiles(files) })],
+    used: [...bundles.flatMap(({ used }) => used), ...namesOf({ files })],
     questions: bundles.flatMap(({ questions = [] }) => questions),
-    claims: bundles.flatMap(({ claims = [] }, i) => (i === 0 ? claims : claims.map(({ log }) => ({ log })))),
+    claims: { ...first?.claims, logs: bundles.flatMap(({ claims }) => claims?.logs ?? []) },
   };
 }
+
+const STATEMENTS_CAVEAT = "that any statement is true: each is one party's word";
 
 /** The weakest first. */
 const BASES = ["log", "measurer", "keys"] as const;
@@ -126,15 +121,11 @@ function checkOfAll(name: CheckName, reports: Report[]): Check {
   const result = worstOf(checks);
   const index = checks.findIndex((check) => check.result === result);
   const { why = "", needs } = checks[index] ?? {};
+  if (result === "ok" && name !== "domains") return ok(IN_EVERY_BUNDLE[name]);
   if (result === "ok") {
-    const others = reports.filter(
-      ({ domains_basis }) => domains_basis === "log" && reports[0]?.domains_basis !== "log",
-    );
-    const rest =
-      others.length > 0
-        ? ` For ${counted(others.length, "later bundle")}, it is on the word of the log's operator.`
-        : "";
-    return ok(name === "domains" ? `${IN_EVERY_BUNDLE[name]} ${why}${rest}` : IN_EVERY_BUNDLE[name]);
+    const onLog = reports.filter(({ domains_basis }) => domains_basis === "log");
+    const later = ` For ${counted(onLog.length, "later bundle")}, it is on the word of the log's operator.`;
+    return ok(`${IN_EVERY_BUNDLE[name]} ${why}${onLog.length > 0 && onLog[0] !== reports[0] ? later : ""}`);
   }
   const heights = new Set(checks.flatMap((check) => check.needs?.height ?? []));
   const blocks =
@@ -174,10 +165,8 @@ function checkOneDeal([agreement, ...later]: RecordFacts[]): Check {
     const [by = ""] = partiesOf(facts);
     if (!parties.includes(by)) return "is a statement by someone who is not a party";
     if (!agreements.has(about.agreement)) return "is a statement about an agreement that is not in this file";
-    for (const [address, isOwn] of [
-      [about.previous, true],
-      [about.seen, false],
-    ] as const) {
+    for (const link of ["previous", "seen"] as const) {
+      const [address, isOwn] = [about[link], link === "previous"];
       if (address === null) continue;
       const named = statements.get(address);
       if (!named) return `names an earlier statement, ${address}, that is not in this file`;
@@ -199,27 +188,27 @@ function checkOneDeal([agreement, ...later]: RecordFacts[]): Check {
 
 /** Whether each of the auditor's files is one that a party said it delivered. */
 function checkDeliveries(timeline: DealStep[], trust: Trust): FileCheck[] {
-  return trust.files.flatMap(({ name, what, sha256 }) => {
-    const naming = timeline.filter(({ files }) => files?.some((file) => file.sha256 === sha256));
+  return trust.files.flatMap((file) => {
+    const { name, what, sha256 } = file;
+    const naming = timeline.filter(({ files }) => files?.some((each) => each.sha256 === sha256));
     if (what !== "file" || (naming.length === 0 && trust.isShared)) return [];
-    const delivery = naming.findLast(({ type }) => type === "delivered");
-    const about = { file: name, what, sha256, pinned_by: [...new Set(naming.flatMap(({ by }) => by))] };
-    if (!delivery) {
-      const elsewhere = naming.length > 0 ? ` Step ${naming[0]?.step} names it, but not as a delivery.` : "";
-      return {
-        ...about,
-        ...failed(
-          `${name} is not a file that was stated as delivered: its SHA-256 is ${sha256}.${elsewhere}`,
-        ),
-      };
-    }
-    const newer = timeline.find(({ type, step }) => type === "delivered" && step > delivery.step);
-    const why = `${name} is the file that ${delivery.by} stated it delivered, in step ${delivery.step}.${newer ? ` Step ${newer.step} is a later delivery.` : ""}`;
-    return {
-      ...about,
-      ...(delivery.signed ? ok(why) : unchecked(`${why} That statement's signature was not checked.`)),
-    };
+    const pinned_by = [...new Set(naming.flatMap(({ by }) => by))];
+    return { file: name, what, sha256, pinned_by, ...checkDelivery(file, naming, timeline) };
   });
+}
+
+/** `naming` are the steps that name the file. */
+function checkDelivery({ name, sha256 }: HeldFile, naming: DealStep[], timeline: DealStep[]): Check {
+  const delivery = naming.findLast(({ type }) => type === "delivered");
+  if (!delivery) {
+    const elsewhere = naming[0] ? ` Step ${naming[0].step} names it, but not as a delivery.` : "";
+    return failed(
+      `${name} is not a file that was stated as delivered: its SHA-256 is ${sha256}.${elsewhere}`,
+    );
+  }
+  const newer = timeline.find(({ type, step }) => type === "delivered" && step > delivery.step);
+  const why = `${name} is the file that ${delivery.by} stated it delivered, in step ${delivery.step}.${newer ? ` Step ${newer.step} is a later delivery.` : ""}`;
+  return delivery.signed ? ok(why) : unchecked(`${why} That statement's signature was not checked.`);
 }
 
 /** Nothing names a party's newest statements, so whoever made the file could have left them out. */

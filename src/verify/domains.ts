@@ -6,9 +6,9 @@ import { checkServedKey } from "../core/records/agreement/verify.js";
 import { keyringOfNote } from "../core/records/filing-note.js";
 import type { Judgement, Publisher, Reason } from "../core/records/format.js";
 import type { BundleParts, FiledRecord } from "./bundle.js";
-import { keysOf, RETIRED_KEY, signersOf, uncheckedForLackOfKeys } from "./record.js";
+import { explainRefusal, keysOf, RETIRED_KEY, signersOf, uncheckedForLackOfKeys } from "./record.js";
 import type { PinnedWalk, Report } from "./report.js";
-import { explainRefusal, judgeOptionsFor } from "./signatures.js";
+import { judgeOptionsFor } from "./signatures.js";
 import type { TimeCheck } from "./time.js";
 import type { LookUps, Trust } from "./trust.js";
 
@@ -52,11 +52,11 @@ export async function checkDomains(
     );
   if (judgement?.verdict === "incomplete") return { ...unchecked(RETIRED_KEY), judgement };
 
-  const untied = publishers.filter(({ keyUrl }) => !own?.has(keyUrl));
+  const withoutOwnKey = publishers.filter(({ keyUrl }) => !own?.has(keyUrl));
   const trustedWalks = walks.filter(({ trusted }) => trusted);
-  const attested = checkAttestedKeys(filed, untied, trustedWalks, log, trust);
+  const attested = checkAttestedKeys(filed, withoutOwnKey, trustedWalks, log, trust);
   if (!hasLogKey || !trust.lookUps) return { judgement, ...attested };
-  const { findings, notes } = await handoversOf(filed, untied, trust.lookUps, time.block?.height);
+  const { findings, notes } = await handoversOf(filed, withoutOwnKey, trust.lookUps, time.block?.height);
   if (findings.some(({ code }) => code === "key_rotated_time_unproven"))
     return { ...unchecked(RETIRED_KEY), judgement, findings };
   return { ...attested, judgement, findings, notes: [...(attested.notes ?? []), ...notes] };
@@ -89,7 +89,7 @@ async function handoversOf(
 /** A key that the auditor does not hold can rest on a measurer's walk, or failing that, on the log's filing note. */
 function checkAttestedKeys(
   filed: FiledRecord,
-  untied: Publisher[],
+  withoutOwnKey: Publisher[],
   walks: PinnedWalk[],
   log: Check,
   trust: Trust,
@@ -100,13 +100,10 @@ function checkAttestedKeys(
     return unchecked(
       `Your measurer saw another key on ${conflicting.party} than the one that signed. Ask that party whether it had replaced its key.`,
     );
-  if (untied.length === 0)
-    return {
-      ...ok(`The keys that you gave or fetched for ${names} account for every signature.`),
-      basis: "keys",
-    };
+  const byOwnKeys = `The keys that you gave or fetched for ${names} account for every signature.`;
+  if (withoutOwnKey.length === 0) return { basis: "keys", ...ok(byOwnKeys) };
 
-  const unwalked = untied.filter(
+  const unwalked = withoutOwnKey.filter(
     ({ domain }) => !walks.some(({ party, same_key }) => party === domain && same_key),
   );
   if (unwalked.length === 0) {
@@ -118,12 +115,9 @@ function checkAttestedKeys(
     const why = `On the word of the measurer ${measurers.join(" and ")}, whose signed walks the record pins, these keys were served by ${names}.`;
     return { ...ok(`${why} ${independence}`), basis: "measurer" };
   }
-  const notes =
-    trust.measurerKeys.length > 0 && filed.facts?.pins.length
-      ? [
-          `No pinned walk that your measurer signed shows the key of ${unwalked.map(({ domain }) => domain).join(" or ")}.`,
-        ]
-      : [];
+  const missing = unwalked.map(({ domain }) => domain).join(" or ");
+  const expectsWalks = trust.measurerKeys.length > 0 && filed.facts?.pins.length;
+  const notes = expectsWalks ? [`No pinned walk that your measurer signed shows the key of ${missing}.`] : [];
   if (log.result === "ok") {
     const why = `On the word of the log's operator, these keys were served by ${names} when the record was filed.`;
     return { basis: "log", notes, ...ok(why) };

@@ -4,8 +4,7 @@ import { type Check, failed, ok, unchecked, worstOf } from "../core/base/checks.
 import { printable, quoted } from "../core/base/display.js";
 import { fromBase64, toBase64, toUtf8 } from "../core/base/encoding.js";
 import { instantOf, isAfter } from "../core/base/instant.js";
-import { memoize } from "../core/base/memoize.js";
-import { sha256, sha256Hex } from "../core/base/platform.js";
+import { sha256 } from "../core/base/platform.js";
 import { valueOrThrow } from "../core/base/shape.js";
 import {
   type Checkpoint,
@@ -16,86 +15,82 @@ import {
 } from "../core/log/checkpoint.js";
 import { judgeCosignatures } from "../core/log/cosignature.js";
 import type { WitnessPolicy } from "../core/log/policy.js";
-import { checkInclusion, leafHash, nodeHash, siblingSides } from "../core/log/tree.js";
+import { checkInclusion, leafHash, nodeHash } from "../core/log/tree.js";
 import { entryOf } from "../core/records/filing-note.js";
 import type { BundleParts, FiledRecord } from "./bundle.js";
-import type { Claims, Cosignature } from "./report.js";
+import type { Cosignature, LogClaims } from "./report.js";
 import type { TimeCheck } from "./time.js";
 import type { Trust } from "./trust.js";
 
 export const leafOf = ({ record, note }: { record: string; note: string }): Uint8Array =>
   leafHash(entryOf(sha256(toUtf8(record)), sha256(toUtf8(note))));
 
-/** A batch's bundles all hold the same checkpoint. */
-const isSignedOnce = memoize<Parameters<typeof isSignedBy>, boolean>(isSignedBy, {
-  key: ({ text }, key) => sha256Hex(`${key.text}\n${text}`),
-});
-
-const cosignatureJudges = new WeakMap<
-  WitnessPolicy,
-  (checkpoint: Checkpoint) => ReturnType<typeof judgeCosignatures>
->();
-
-/** They hold the same cosignatures too, and one by ML-DSA-44 takes longer to check than all the rest of a bundle. */
-function judgeCosignaturesOnce(checkpoint: Checkpoint, policy: WitnessPolicy) {
-  const judge =
-    cosignatureJudges.get(policy) ??
-    memoize((each: Checkpoint) => judgeCosignatures(each, policy), { key: ({ text }) => sha256Hex(text) });
-  cosignatureJudges.set(policy, judge);
-  return judge(checkpoint);
+interface LogCheck extends Check {
+  witnesses?: Cosignature[];
+  isQuorumMet?: boolean;
+  /** Set unless the check failed. */
+  claims?: LogClaims;
 }
 
+/** An entry of the log, and a checkpoint that it is said to be in. */
+interface Entry {
+  leaf: Uint8Array;
+  index: number;
+  inclusion: string[];
+  checkpoint: Checkpoint;
+}
+
+const isIncluded = ({ leaf, index, inclusion, checkpoint }: Entry) =>
+  checkInclusion(leaf, index, inclusion.map(fromBase64), checkpoint);
+
 /** The record and its filing note are an entry of a log that the auditor trusts. */
-export async function checkLog(
-  parts: BundleParts,
-  { logKeys, policy, check, lookUps }: Trust,
-  time: TimeCheck,
-): Promise<WitnessCheck> {
+export async function checkLog(parts: BundleParts, trust: Trust, time: TimeCheck): Promise<LogCheck> {
+  const { logKeys, policy, lookUps } = trust;
   const leaf = valueOrThrow(parts.leaf);
   const { log } = valueOrThrow(parts.log);
-  const trusted = logKeys.find(({ key }) => key.text === log.key);
   const key = valueOrThrow(parts.logKey);
   const checkpoint = valueOrThrow(parts.checkpoint);
-  if (!(await isSignedOnce(checkpoint, key, check)))
+  const entry = { leaf, index: log.index, inclusion: log.inclusion, checkpoint };
+  if (!(await isSignedBy(checkpoint, key)))
     return failed("The checkpoint is not signed by the bundle's log key.");
-  if (!checkInclusion(leaf, log.index, log.inclusion.map(fromBase64), checkpoint))
+  if (!isIncluded(entry))
     return failed(`This record and filing note are not entry ${log.index} of the checkpoint.`);
 
+  const trusted = logKeys.find((each) => each.key.text === log.key);
   if (!trusted && logKeys.length > 0)
     return failed("The checkpoint is signed by another log key than any that you gave.");
-  const entry = trusted
-    ? ok(
-        `It is entry ${log.index} of ${checkpoint.size} in the log ${quoted(key.origin)}, under the key that you gave.`,
-      )
-    : unchecked(
-        "The entry is in a checkpoint signed by the bundle's own key, which anyone could have made.",
-        { input: "logKey" },
-      );
-  const inTime = trusted?.lastBlock === undefined ? undefined : checkLastBlock(trusted.lastBlock, time);
+  const place = `entry ${log.index} of ${checkpoint.size} in the log ${quoted(key.origin)}`;
+  const signed = trusted ? ok(`It is ${place}, under the key that you gave.`) : UNKNOWN_LOG;
   const signers = [key, ...logKeys.map((each) => each.key)];
-  const witnessed = policy && (await checkWitnesses(parts, { ...log, leaf, checkpoint }, signers, policy));
-
+  const witnessed = policy && (await checkWitnesses(parts, entry, signers, policy));
   const filed = parts.filed.value;
   const steps = [
-    entry,
+    signed,
     filed && checkOffer(filed),
-    inTime,
+    trusted?.lastBlock !== undefined && checkLastBlock(trusted.lastBlock, time),
     witnessed,
     lookUps?.liveLog.get(log.checkpoint),
     filed && checkOtherVersions(filed, lookUps),
   ].filter((step) => !!step);
-  const why = steps.map((step) => step.why).join(" ");
   const failure = steps.find(({ result }) => result === "failed");
-  return (
-    failure ?? {
-      result: worstOf(steps),
-      why,
-      needs: entry.needs,
-      witnesses: witnessed?.witnesses,
-      isQuorumMet: witnessed?.isQuorumMet,
-    }
-  );
+  if (failure) return failure;
+
+  const result = worstOf(steps);
+  return {
+    result,
+    why: steps.map((step) => step.why).join(" "),
+    needs: signed.needs,
+    witnesses: witnessed?.witnesses,
+    isQuorumMet: witnessed?.isQuorumMet,
+    // Anyone can sign under a log's name, so only keys that the auditor trusts are taken as one log.
+    claims: { name: result === "ok" ? key.origin : key.text, nodes: nodesOf(entry) },
+  };
 }
+
+const UNKNOWN_LOG = unchecked(
+  "The entry is in a checkpoint signed by the bundle's own key, which anyone could have made.",
+  { input: "logKey" },
+);
 
 /** Whoever holds an offer can countersign it at any time, so it stands only if it was filed before it lapsed. */
 function checkOffer({ facts, note }: FiledRecord): Check | undefined {
@@ -135,14 +130,11 @@ function checkLastBlock(lastBlock: number, { block }: TimeCheck): Check {
       );
 }
 
-/** A complete subtree never changes as a log grows, so two checkpoints of any sizes must agree on each (RFC 6962, section 2.1). */
-export function logClaimsOf(bundle: BundleParts, { result }: Check): Claims["log"] {
-  if (bundle.log.fault || bundle.leaf.fault || bundle.checkpoint.fault) return undefined;
-  const { index, inclusion, key } = bundle.log.value.log;
-  const { origin, size, root } = bundle.checkpoint.value;
-  const nodes: [string, string][] = [[`0-${size}`, toBase64(root)]];
+/** The hash of a span of entries never changes as a log grows, so any two checkpoints must agree on it (RFC 6962, section 2.1). */
+function nodesOf({ leaf, index, inclusion, checkpoint: { size, root } }: Entry): LogClaims["nodes"] {
+  const nodes: LogClaims["nodes"] = [[`0-${size}`, toBase64(root)]];
   const siblings = inclusion.values();
-  let hash = bundle.leaf.value;
+  let hash = leaf;
   for (let width = 1; width < size; width *= 2) {
     const start = index - (index % width);
     const isRight = (start / width) % 2 === 1;
@@ -153,30 +145,16 @@ export function logClaimsOf(bundle: BundleParts, { result }: Check): Claims["log
     nodes.push([`${siblingStart}-${Math.min(siblingStart + width, size)}`, sibling]);
     hash = isRight ? nodeHash(fromBase64(sibling), hash) : nodeHash(hash, fromBase64(sibling));
   }
-  // Anyone can sign under a log's name, so only keys that the auditor trusts are taken as one log.
-  return { name: result === "ok" ? origin : key, nodes };
-}
-
-interface WitnessCheck extends Check {
-  witnesses?: Cosignature[];
-  isQuorumMet?: boolean;
-}
-
-/** An entry of the log, and the checkpoint that it is proven to be in. */
-interface ProvenEntry {
-  leaf: Uint8Array;
-  index: number;
-  inclusion: string[];
-  checkpoint: Checkpoint;
+  return nodes;
 }
 
 /** A quorum of the auditor's witnesses cosigned a checkpoint that holds the entry (C2SP tlog-policy). */
 async function checkWitnesses(
   parts: BundleParts,
-  entry: ProvenEntry,
+  entry: Entry,
   logKeys: LogKey[],
   policy: WitnessPolicy,
-): Promise<WitnessCheck> {
+): Promise<LogCheck> {
   const { witnessed } = valueOrThrow(parts.witnessed);
   const checkpoints = [entry.checkpoint];
   if (witnessed) {
@@ -190,9 +168,7 @@ async function checkWitnesses(
     checkpoints.unshift(checkpoint);
   }
 
-  const judged = await Promise.all(
-    checkpoints.map((checkpoint) => judgeCosignaturesOnce(checkpoint, policy)),
-  );
+  const judged = await Promise.all(checkpoints.map((checkpoint) => judgeCosignatures(checkpoint, policy)));
   const [wrong] = judged.flatMap((each) => each.wrong);
   if (wrong) return failed(`The cosignature of the witness ${printable(wrong.name)} is wrong.`);
   const best = judged.find(({ isQuorumMet }) => isQuorumMet) ?? judged[0];
@@ -201,9 +177,8 @@ async function checkWitnesses(
     key: witness.key.text,
     time,
   }));
-  const who =
-    witnesses.map(({ name, time }) => printable(name) + (time ? ` at ${time}` : "")).join(", ") ||
-    "none of your witnesses";
+  const names = witnesses.map(({ name, time }) => printable(name) + (time ? ` at ${time}` : ""));
+  const who = names.join(", ") || "none of your witnesses";
   const isQuorumMet = best?.isQuorumMet === true;
   const check = isQuorumMet
     ? ok(`It was cosigned by ${who}, which meets your policy's quorum.`)
@@ -213,28 +188,19 @@ async function checkWitnesses(
   return { ...check, witnesses, isQuorumMet };
 }
 
-async function witnessedFault(
-  witnessed: ProvenEntry,
-  own: ProvenEntry,
-  logKeys: LogKey[],
-): Promise<Check | undefined> {
-  const { leaf, index, inclusion, checkpoint } = witnessed;
+async function witnessedFault(witnessed: Entry, own: Entry, logKeys: LogKey[]): Promise<Check | undefined> {
+  const { index, checkpoint } = witnessed;
   if (checkpoint.origin !== own.checkpoint.origin)
     return failed("The witnessed checkpoint is of another log.");
-  if (!checkInclusion(leaf, index, inclusion.map(fromBase64), checkpoint))
+  if (!isIncluded(witnessed))
     return failed(`This record and filing note are not entry ${index} of the witnessed checkpoint.`);
   const named = logKeys.filter((key) => namesKey(checkpoint, key));
   if (named.length === 0)
     return unchecked("But the witnessed checkpoint is signed by no log key that you gave.");
-  if ((await Promise.all(named.map((key) => isSignedOnce(checkpoint, key)))).includes(false))
+  if ((await Promise.all(named.map((key) => isSignedBy(checkpoint, key)))).includes(false))
     return failed("The log's signature on the witnessed checkpoint is wrong.");
-  const isSameSize = checkpoint.size === own.checkpoint.size;
-  const sharedPart = (entry: ProvenEntry) => {
-    const standsLeft = siblingSides(entry.index, entry.checkpoint.size);
-    // What stands to an entry's left was there before it, and is the same in every later tree.
-    return entry.inclusion.filter((_, level) => isSameSize || standsLeft[level]).join();
-  };
-  return sharedPart(witnessed) === sharedPart(own)
+  const known = new Map(nodesOf(own));
+  return nodesOf(witnessed).every(([span, hash]) => (known.get(span) ?? hash) === hash)
     ? undefined
     : failed("The bundle's two checkpoints cannot both be true: the log has signed two histories.");
 }

@@ -88,12 +88,17 @@ export interface Questions {
   versions: string[];
 }
 
+/** The hashes that a checkpoint vouches for, each with the span of entries beneath it. */
+export interface LogClaims {
+  name: string;
+  nodes: [span: string, hash: string][];
+}
+
 /** What one file commits its signers to, for comparing it with others. */
-export interface Claims {
+interface Claims {
   identity?: string;
   version?: { series: string; history: string };
-  /** The hashes that a checkpoint vouches for, each with its place in the log's tree. */
-  log?: { name: string; nodes: [place: string, hash: string][] };
+  logs: LogClaims[];
 }
 
 /** A report, and what front ends and audits need beside it. It can pass between threads, without `description`. */
@@ -102,26 +107,24 @@ export interface Verification {
   /** The names of the auditor's inputs that say something about this evidence. */
   used: string[];
   questions?: Questions[];
-  claims?: Claims[];
+  claims?: Claims;
   /** The pinned files that the evidence holds, by hash, once they are seen to match. */
   pinnedFiles?: ReadonlyMap<string, Uint8Array>;
   description?: RecordDescription;
 }
 
+/** What the checks found. A member that is left out is empty. */
+export type Found = Pick<Report, "evidence" | "checks"> & Partial<Report>;
+
 /** The only place where a result is worked out, so that no member of a report can disagree with its checks. */
-export function reportOn(
-  found: Pick<Report, "evidence" | "checks"> & Partial<Report>,
-  { mistakes }: Pick<Trust, "mistakes"> = { mistakes: [] },
-): Report {
+export function reportOn(found: Found, mistakes: Trust["mistakes"] = []): Report {
   const checks: Checks = {};
   for (const [name, { result, why, needs }] of Object.entries(found.checks))
     checks[name as keyof Checks] = needs ? { result, why, needs } : { result, why };
   for (const { option, error } of mistakes) {
     const name = CHECK_NEEDING[option];
-    if (checks[name]?.result !== "failed")
-      checks[name] = unchecked(
-        `The ${option} option cannot be read, so this was not checked. ${error.message}`,
-      );
+    const why = `The ${option} option cannot be read, so this was not checked. ${error.message}`;
+    if (checks[name]?.result !== "failed") checks[name] = unchecked(why);
   }
   const { files = [] } = found;
   const all = [...Object.values(checks), ...files];

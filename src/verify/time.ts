@@ -16,6 +16,8 @@ export interface TimeCheck extends Check {
   block?: Block;
 }
 
+const mismatch = (why: string) => new InputError("mismatch", why);
+
 /** A bundle's whole proof, and its part from the stamped digest on. Throws if it is about anything else. */
 export function readBundleProof(
   ots: string,
@@ -27,16 +29,9 @@ export function readBundleProof(
   if (!bytes) throw new InputError("bad_shape", "/ots must be padded Base64.");
   const { hash, timestamp } = decodeProof(bytes);
   if (hash !== "sha256" || toHex(timestamp.message) !== sha256)
-    throw new InputError(
-      "mismatch",
-      "The proof is for other bytes than this record, so it does not date it.",
-    );
+    throw mismatch("The proof is for other bytes than this record, so it does not date it.");
   const batch = nodeAt(timestamp, stampedDigest(checkpoint, key));
-  if (!batch)
-    throw new InputError(
-      "mismatch",
-      "The proof does not pass through this checkpoint: it belongs to another batch.",
-    );
+  if (!batch) throw mismatch("The proof does not pass through this checkpoint: it belongs to another batch.");
   return { whole: timestamp, batch };
 }
 

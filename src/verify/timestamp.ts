@@ -3,7 +3,6 @@
 import { type Check, failed, ok, type Result, unchecked } from "../core/base/checks.js";
 import { counted } from "../core/base/display.js";
 import { fromHex, reversed, sameBytes, toHex } from "../core/base/encoding.js";
-import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import {
   type Block,
@@ -24,6 +23,7 @@ import {
 } from "../core/ots/timestamp.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { recognisedFormat } from "../core/records/kinds.js";
+import { valueOrFault } from "./bundle.js";
 import { namesOf } from "./inputs.js";
 import { type Report, reportOn, type Verification } from "./report.js";
 import type { HeldFile, Trust } from "./trust.js";
@@ -44,38 +44,29 @@ function stamps(proof: DetachedProof, file: HeldFile): boolean {
 
 /** Whether these bytes are a proof of this small file, or of the record in it. */
 export function isProofOf(bytes: Uint8Array, content: Uint8Array): boolean {
-  try {
-    const proof = decodeProof(bytes);
-    const isExact = sameBytes(HASHES[proof.hash].apply(content), proof.timestamp.message);
-    return isExact || stampedRecordIn(content, proof) !== undefined;
-  } catch (error) {
-    if (error instanceof InputError) return false;
-    throw error;
-  }
+  const proof = valueOrFault(() => decodeProof(bytes)).value;
+  if (!proof) return false;
+  const isExact = sameBytes(HASHES[proof.hash].apply(content), proof.timestamp.message);
+  return isExact || stampedRecordIn(content, proof) !== undefined;
 }
 
 export async function verifyTimestamp(bytes: Uint8Array, trust: Trust): Promise<Verification> {
-  let proof: DetachedProof;
-  try {
-    proof = decodeProof(bytes);
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    const checks = { file: unchecked("The proof cannot be read."), time: failed(error.message) };
-    return {
-      report: Object.assign(reportOn({ evidence: "timestamp", checks }), { file_digest: "" }),
-      used: [],
-    };
+  const { value: proof, fault } = valueOrFault(() => decodeProof(bytes));
+  if (fault) {
+    const checks = { file: unchecked("The proof cannot be read."), time: failed(fault.why) };
+    const report = { ...reportOn({ evidence: "timestamp", checks }), file_digest: "" };
+    return { report, used: [] };
   }
   const held = trust.files.filter(({ what }) => what === "file");
   const file = held.find((each) => stamps(proof, each)) ?? held[0];
   const report = await verifyProof(proof, file && digestOf(proof, file), givenHeaders(trust), file?.bytes);
   const blocks = bitcoinClaimsOf(proof.timestamp).flatMap(({ height }) => trust.blocks.get(height) ?? []);
   const headers = trust.headers.filter((header) => blocks.some(({ hash }) => hash === header.hash));
-  const whole: Report & Pick<ProofReport, "file_digest"> = {
-    ...reportOn(report, trust),
-    file_digest: report.file_digest,
+  const files = file && [{ file: file.name, what: file.what }];
+  return {
+    report: { ...report, ...reportOn(report, trust.mistakes) },
+    used: namesOf({ blocks, headers, files }),
   };
-  return { report: whole, used: namesOf({ blocks, headers, files: file && [file] }) };
 }
 
 /** `fileContent` only serves to explain a mismatch, so a large file's may be left out. */
@@ -98,12 +89,8 @@ export async function verifyProof(
     simulated: block?.network === "regtest",
     notes: ["No signature was checked. A timestamp shows when a file existed, not who made it."],
   });
-  return {
-    ...report,
-    verdict: report.result,
-    checks: { file, time },
-    file_digest: toHex(proof.timestamp.message),
-  };
+  const file_digest = toHex(proof.timestamp.message);
+  return { ...report, verdict: report.result, checks: { file, time }, file_digest };
 }
 
 /** The record in a file, if the proof is for its canonical form, however the file is laid out. */
@@ -116,11 +103,7 @@ export function stampedRecordIn(
   return facts && sameBytes(HASHES[hash].apply(facts.record), timestamp.message) ? facts : undefined;
 }
 
-function checkFile(
-  proof: DetachedProof,
-  fileDigest: Uint8Array | undefined,
-  content: Uint8Array | undefined,
-): Check {
+function checkFile(proof: DetachedProof, fileDigest?: Uint8Array, content?: Uint8Array): Check {
   const { hash, timestamp } = proof;
   const digest = toHex(timestamp.message);
   if (!fileDigest)
@@ -140,15 +123,12 @@ async function checkClaims(timestamp: Timestamp, headerAt: HeaderSource): Promis
   if (lowest) {
     const { claim, header } = lowest;
     const block = blockOf(hasProofOfWork(header, "mainnet") ? "mainnet" : "regtest", claim.height, header);
-    const sentences = [
-      `The digest in the proof existed by ${describeBlock(block)}.`,
-      ...claims.wrong.map(({ height }) => `Its claim to be in block ${height} is false.`).slice(0, 1),
-      ...(open && open.claim.height < claim.height
-        ? [
-            `The proof also claims the earlier block ${open.claim.height}, which was not checked: ${open.why}.`,
-          ]
-        : []),
-    ];
+    const sentences = [`The digest in the proof existed by ${describeBlock(block)}.`];
+    if (wrong) sentences.push(`Its claim to be in block ${wrong.height} is false.`);
+    if (open && open.claim.height < claim.height)
+      sentences.push(
+        `The proof also claims the earlier block ${open.claim.height}, which was not checked: ${open.why}.`,
+      );
     return { ...ok(sentences.join(" ")), block };
   }
   if (wrong)

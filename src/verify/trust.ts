@@ -149,7 +149,8 @@ function withName(given: Content | NamedContent, name: string): NamedContent {
   throw new InputError("bad_option", `${name}: Give the file's content as a string or as bytes.`);
 }
 
-function reading<T>(name: string, read: () => T): T {
+/** Puts the name of a file or an option before whatever `read` finds wrong with it. */
+function named<T>(name: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
@@ -171,10 +172,10 @@ export function readTrust(options: VerifyOptions, labels: OptionLabels = {}): Tr
   }
   /** For an option whose errors name no file. */
   const readValue = <T>(option: keyof typeof CHECK_NEEDING, reader: () => T) =>
-    read(option, (label) => reading(label, reader));
+    read(option, (label) => named(label, reader));
   const policy = read("policy", (label) => {
     const { name, content } = withName(options.policy ?? "", label);
-    return reading(name, () => parsePolicy(content));
+    return named(name, () => parsePolicy(content));
   });
   const logKeys = readValue("logKey", () => trustedKeys(listOf(options.logKey).map(String), policy));
   const hasKeys = listOf(options.keys).length > 0;
@@ -207,10 +208,8 @@ export function requireTrust(options: VerifyOptions, labels?: OptionLabels): Tru
 
 function disagreement(sources: [string, string], about: string): InputError {
   const who = sources[0] === sources[1] ? `${sources[0]} gives` : `${sources.sort().join(" and ")} give`;
-  return new InputError(
-    "mismatch",
-    `${who} different answers for ${about}. Keep only the one that you trust.`,
-  );
+  const why = `${who} different answers for ${about}. Keep only the one that you trust.`;
+  return new InputError("mismatch", why);
 }
 
 const spellingOf = (keys: readonly PublishedKey[]) =>
@@ -221,7 +220,7 @@ function readKeys(given: readonly (AuditorKeys | Content)[], label: string): Key
   for (const [index, keyFile] of given.entries()) {
     const each = isContent(keyFile) ? { document: keyFile, name: undefined } : keyFile;
     const source = typeof each.name === "string" ? each.name : `${label}[${index}]`;
-    for (const [url, keys] of reading(source, () => keyringOf(each))) {
+    for (const [url, keys] of named(source, () => keyringOf(each))) {
       const known = found.get(url) ?? { source, keys };
       const [chain, knownChain] = [keys, known.keys].map(([key]) => JSON.stringify(key?.succession));
       if (spellingOf(keys) !== spellingOf(known.keys) || (chain && knownChain && chain !== knownChain))
@@ -233,26 +232,20 @@ function readKeys(given: readonly (AuditorKeys | Content)[], label: string): Key
 }
 
 function readBlocks(given: readonly (ConfirmedBlock | Content | NamedContent)[], label: string) {
-  const blocks = new Map<number | string, ConfirmedBlock>();
-  const sources = new Map<ConfirmedBlock, string>();
+  const found = new Map<number | string, { source: string; block: ConfirmedBlock }>();
   for (const each of given) {
     const list = isContent(each) || "content" in Object(each) ? withName(each as Content, label) : undefined;
     const source = list?.name ?? label;
-    const listed = reading(source, () =>
-      list ? parseBlockList(list.content) : [readBlock(each as ConfirmedBlock)],
-    );
-    for (const block of listed) {
-      const known = blocks.get(block.height) ?? blocks.get(block.hash) ?? block;
-      if (known.height !== block.height || known.hash !== block.hash)
-        throw disagreement(
-          [sources.get(known) ?? label, source],
-          `block ${Math.min(known.height, block.height)}`,
-        );
-      blocks.set(block.height, block).set(block.hash, block);
-      sources.set(block, source);
+    const read = () => (list ? parseBlockList(list.content) : [readBlock(each as ConfirmedBlock)]);
+    for (const block of named(source, read)) {
+      const { height, hash } = block;
+      const known = found.get(height) ?? found.get(hash) ?? { source, block };
+      if (known.block.height !== height || known.block.hash !== hash)
+        throw disagreement([known.source, source], `block ${Math.min(known.block.height, height)}`);
+      found.set(height, known).set(hash, known);
     }
   }
-  return blocks;
+  return new Map([...found].map(([name, { block }]) => [name, block]));
 }
 
 function readHeight(height: number | undefined): number {

@@ -1,6 +1,6 @@
 // What shows only when files are compared with each other.
 import { expect, test, vi } from "vitest";
-import { checkSignature } from "../../src/core/base/ed25519.js";
+import { usableKey } from "../../src/core/base/ed25519.js";
 import { V1 } from "../../src/core/records/agreement/canonical.js";
 import { appendEvent, issueReceipt } from "../../src/core/records/receipt/issue.js";
 import { newAgent, newMerchant, sampleAgreement, sampleReceipt } from "../../src/sandbox/samples.js";
@@ -112,12 +112,11 @@ test("a checkpoint that bundles share is verified once, and a forged copy of it 
   const { checkpoint } = bundles[3].log;
   bundles[3].log.checkpoint =
     checkpoint.slice(0, -20) + (checkpoint.at(-20) === "a" ? "b" : "a") + checkpoint.slice(-19);
-  const check = vi.fn(checkSignature);
-  const trust = { ...requireTrust(log.trust()), check };
+  const ofTheLog = vi.spyOn(usableKey(log.signer.publicKey), "verify");
+  const trust = requireTrust(log.trust());
   const results = [];
   for (const bundle of bundles) results.push((await examine(JSON.stringify(bundle), trust)).report.result);
-  const ofTheLog = check.mock.calls.filter(([key]) => key.base64 === log.signer.publicKey);
-  expect([results, ofTheLog.length]).toEqual([["ok", "ok", "ok", "failed"], 2]);
+  expect([results, ofTheLog.mock.calls.length]).toEqual([["ok", "ok", "ok", "failed"], 2]);
 });
 
 test("cosignatures that bundles share count for each, and a forged copy of them fails alone", async () => {

@@ -1,7 +1,10 @@
 import { expect, test } from "vitest";
+import { fromBase64, toBase64 } from "../../src/core/base/encoding.js";
 import { parseCheckpoint, parseLogKey, signCheckpoint } from "../../src/core/log/checkpoint.js";
+import { leafHash, nodeHash } from "../../src/core/log/tree.js";
 import { verifyBundle } from "../../src/index.js";
 import { newAgent, sampleAgreement } from "../../src/sandbox/samples.js";
+import { leafOf } from "../../src/verify/log.js";
 import { cosigned, newWitness, testLog } from "../support/bundles.js";
 
 const parties = ["buyer.example", "seller.example"].map(newAgent);
@@ -108,4 +111,24 @@ test("a block dates only the signature of the bundle's own log key, wherever tha
   expect(
     (await verify({ ...bundle, log: { ...bundle.log, checkpoint } }, { logKey: log.logKey })).verdict,
   ).toBe("ok");
+});
+
+test("two checkpoints that both hold the entry, but differ in a later one, are two histories", async () => {
+  const [record, next] = [await agreement(), await agreement()];
+  const honest = testLog(parties);
+  const [own] = await honest.anchor(record, next);
+  const leaf = leafOf(own);
+  const witnessedWith = async (second) => {
+    const third = leafHash(Buffer.from("a third entry"));
+    const head = { size: 3, root: nodeHash(nodeHash(leaf, second), third) };
+    const checkpoint = await signCheckpoint(head, parseLogKey(honest.logKey), honest.signer);
+    const witnessed = { checkpoint, inclusion: [second, third].map(toBase64) };
+    return (await verify({ ...own, witnessed }, { policy: `log ${honest.logKey}\nquorum none\n` })).checks
+      .log;
+  };
+  expect((await witnessedWith(fromBase64(own.log.inclusion[0]))).result).toBe("ok");
+  expect(await witnessedWith(leafHash(Buffer.from("another second entry")))).toEqual({
+    result: "failed",
+    why: expect.stringContaining("two histories"),
+  });
 });

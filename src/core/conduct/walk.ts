@@ -1,7 +1,7 @@
 // Reads a walk: a measurer's record of what it saw when it visited an agent. Nothing here scores it.
 import * as v from "valibot";
 import { quoted } from "../base/display.js";
-import { usableKey } from "../base/ed25519.js";
+import { checkSignature, usableKey } from "../base/ed25519.js";
 import { BASE64_64_BYTES, fromBase64, toUtf8 } from "../base/encoding.js";
 import { memoize } from "../base/memoize.js";
 import { sha256Hex } from "../base/platform.js";
@@ -167,12 +167,11 @@ export function verdictOf(assertions: readonly { result: boolean | null }[]) {
 }
 
 async function holds(
-  { public_key_ed25519_b64: key, signature_ed25519_b64: signature }: WalkSignature,
+  { public_key_ed25519_b64, signature_ed25519_b64: sig }: WalkSignature,
   bytes: Uint8Array,
 ) {
-  return (
-    BASE64_64_BYTES.test(signature) && (await usableKey(key)?.verify(bytes, fromBase64(signature))) === true
-  );
+  const key = BASE64_64_BYTES.test(sig) && usableKey(public_key_ed25519_b64);
+  return key && checkSignature(key, bytes, fromBase64(sig));
 }
 
 const Presented = v.object({
@@ -222,7 +221,7 @@ const MAX_LISTED = 12;
  * `isMeasurersKey` says whether `signed_by` is the measurer's own key, if the caller has found out.
  */
 export function walkInWords(walk: Walk, { isMeasurersKey }: { isMeasurersKey?: boolean } = {}): string[] {
-  const { measurer, subject, agreement_key: key = null } = walk;
+  const { measurer, subject, agreement_key: key } = walk;
   const who = measurer.domain ?? `someone who gives the name ${quoted(measurer.name)}`;
   const listed = (result: boolean) => {
     const names = walk.assertions.filter((each) => each.result === result).map(({ name }) => name);

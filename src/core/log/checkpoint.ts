@@ -1,10 +1,10 @@
 // A C2SP tlog-checkpoint: the log's signed statement of its size and root.
 
-import { checkSignature, type SignatureCheck, type Signer } from "../base/ed25519.js";
+import { checkSignature, type Signer } from "../base/ed25519.js";
 import { BASE64_32_BYTES, concatBytes, fromBase64, toBase64, toUtf8 } from "../base/encoding.js";
-import { InputError } from "../base/errors.js";
 import { sha256 } from "../base/platform.js";
 import {
+  badNote,
   linesOf,
   parseVerifierKey,
   readSignatureLine,
@@ -51,40 +51,22 @@ export async function signCheckpoint(head: TreeHead, key: LogKey, signer: Signer
 
 /** Reads a checkpoint without judging its signatures. */
 export function parseCheckpoint(text: string): Checkpoint {
-  if (text.length > MAX_CHECKPOINT_BYTES)
-    throw new InputError("bad_checkpoint", "The checkpoint is over 128 KiB.");
-  if (/[^\n\x20-\uffff]/.test(text) || !text.isWellFormed()) {
-    throw new InputError(
-      "bad_checkpoint",
-      "The checkpoint holds a control character; its lines must end in a bare line feed.",
-    );
-  }
+  if (text.length > MAX_CHECKPOINT_BYTES) throw badNote("The checkpoint is over 128 KiB.");
+  if (/[^\n\x20-\uffff]/.test(text) || !text.isWellFormed())
+    throw badNote("The checkpoint holds a control character; its lines must end in a bare line feed.");
   const gap = text.indexOf("\n\n");
-  if (gap < 0 || !text.endsWith("\n")) {
-    throw new InputError(
-      "bad_checkpoint",
+  if (gap < 0 || !text.endsWith("\n"))
+    throw badNote(
       "A checkpoint is some lines, a blank line and signature lines, each ending in a line feed.",
     );
-  }
   const body = text.slice(0, gap + 1);
   const [origin = "", size = "", root = ""] = body.split("\n");
-  if (
-    !origin ||
-    !/^(0|[1-9][0-9]*)$/.test(size) ||
-    !Number.isSafeInteger(Number(size)) ||
-    !BASE64_32_BYTES.test(root)
-  ) {
-    throw new InputError(
-      "bad_checkpoint",
-      "A checkpoint starts with three lines: the origin, the size and the Base64 root.",
-    );
-  }
-  const signatures = linesOf(text.slice(gap + 2)).map((line) => {
-    const signature = readSignatureLine(line);
-    if (!signature)
-      throw new InputError("bad_checkpoint", "The checkpoint has a missing or malformed signature line.");
-    return signature;
-  });
+  const isSize = /^(0|[1-9][0-9]*)$/.test(size) && Number.isSafeInteger(Number(size));
+  if (!origin || !isSize || !BASE64_32_BYTES.test(root))
+    throw badNote("A checkpoint starts with three lines: the origin, the size and the Base64 root.");
+  const signatures = linesOf(text.slice(gap + 2)).map(readSignatureLine);
+  if (!signatures.every((line) => line !== undefined))
+    throw badNote("The checkpoint has a missing or malformed signature line.");
   return { origin, size: Number(size), root: fromBase64(root), body, text, signatures };
 }
 
@@ -93,15 +75,11 @@ export const namesKey = ({ signatures }: Checkpoint, key: LogKey): boolean =>
   signaturesBy(key, signatures).length > 0;
 
 /** Lines of other keys are skipped, and one wrong line of this key rejects the note (signed-note, "Signatures"). */
-export async function isSignedBy(
-  { origin, body, signatures }: Checkpoint,
-  key: LogKey,
-  check: SignatureCheck = checkSignature,
-): Promise<boolean> {
+export async function isSignedBy({ origin, body, signatures }: Checkpoint, key: LogKey): Promise<boolean> {
   const verdicts = await Promise.all(
     signaturesBy(key, signatures).map(
       ({ signature }) =>
-        signature.length === SIGNATURE_BYTES && check(key.publicKey, toUtf8(body), signature),
+        signature.length === SIGNATURE_BYTES && checkSignature(key.publicKey, toUtf8(body), signature),
     ),
   );
   return origin === key.origin && verdicts.length > 0 && verdicts.every(Boolean);
@@ -110,7 +88,7 @@ export async function isSignedBy(
 /** The checkpoint as the log signed it: the body and the line of `key`, or else the first under the log's name. */
 export function stampedText({ origin, body, signatures }: Checkpoint, key?: LogKey): string {
   const [own] = key ? signaturesBy(key, signatures) : signatures.filter(({ name }) => name === origin);
-  if (!own) throw new InputError("bad_checkpoint", "The checkpoint has no signature line of its log.");
+  if (!own) throw badNote("The checkpoint has no signature line of its log.");
   return `${body}\n${own.text}`;
 }
 

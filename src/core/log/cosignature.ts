@@ -1,6 +1,6 @@
 // C2SP tlog-cosignature: a witness's dated statement that a checkpoint extends all that it has seen of the log.
 
-import { checkSignature, type SignatureCheck, type Signer } from "../base/ed25519.js";
+import { checkSignature, type Signer } from "../base/ed25519.js";
 import { concatBytes, fromBase64, toUtf8 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { wholeSeconds } from "../base/instant.js";
@@ -50,20 +50,13 @@ export async function verifyCosignature(
   body: string,
   key: VerifierKey,
   { signature }: SignatureLine,
-  check: SignatureCheck = checkSignature,
 ): Promise<{ time: string | null } | undefined> {
   const isEd25519 = key.algorithm === "Ed25519";
   if (signature.length !== TIME_BYTES + SIGNATURE_BYTES[key.algorithm]) return undefined;
   const seconds = new DataView(signature.buffer, signature.byteOffset).getBigUint64(0);
   const message = cosignedMessage(body, key, seconds);
   if (!message || (isEd25519 && seconds === 0n) || seconds > LATEST_TIME) return undefined;
-  // The caller's faster check knows only Ed25519.
-  const holds = await (isEd25519 ? check : checkSignature)(
-    key.publicKey,
-    message,
-    signature.subarray(TIME_BYTES),
-  );
-  if (!holds) return undefined;
+  if (!(await checkSignature(key.publicKey, message, signature.subarray(TIME_BYTES)))) return undefined;
   return { time: seconds === 0n ? null : wholeSeconds(new Date(Number(seconds) * 1000)) };
 }
 
@@ -80,15 +73,12 @@ interface JudgedCosignatures {
 export async function judgeCosignatures(
   { body, signatures }: Checkpoint,
   policy: WitnessPolicy,
-  check?: SignatureCheck,
 ): Promise<JudgedCosignatures> {
   const cosigned: JudgedCosignatures["cosigned"] = [];
   const wrong: Witness[] = [];
   for (const witness of policy.witnesses) {
     const lines = signaturesBy(witness.key, signatures);
-    const verified = await Promise.all(
-      lines.map((line) => verifyCosignature(body, witness.key, line, check)),
-    );
+    const verified = await Promise.all(lines.map((line) => verifyCosignature(body, witness.key, line)));
     const [time = null] = verified.flatMap((each) => each?.time ?? []).sort();
     if (verified.includes(undefined)) wrong.push(witness);
     else if (lines.length > 0) cosigned.push({ witness, time });

@@ -22,6 +22,9 @@ function mlDsaKey(base64: string): PublicKey | undefined {
   return { base64, bytes, verify };
 }
 
+/** The error for a malformed signed note, or a malformed key for one. */
+export const badNote = (why: string): InputError => new InputError("bad_checkpoint", why);
+
 const KEY_ID_BYTES = 4;
 export const KEY_NAME = /^[^\s+\p{Cc}\p{Cs}]+$/u;
 
@@ -50,8 +53,7 @@ export function verifierKeyOf(
 ): VerifierKey {
   const keyType = KEY_TYPES.find((each) => each.role === role && each.algorithm === algorithm);
   const publicKey = keyType?.read(base64Key);
-  if (!keyType || !publicKey)
-    throw new InputError("bad_checkpoint", `The ${role} key is not a usable ${algorithm} key.`);
+  if (!keyType || !publicKey) throw badNote(`The ${role} key is not a usable ${algorithm} key.`);
   const typed = concatBytes(Uint8Array.of(keyType.type), publicKey.bytes);
   const id = sha256(concatBytes(toUtf8(`${name}\n`), typed)).subarray(0, KEY_ID_BYTES);
   return { text: `${name}+${toHex(id)}+${toBase64(typed)}`, name, id, algorithm, publicKey };
@@ -66,22 +68,19 @@ export function parseVerifierKey(role: KeyRole, text: string): VerifierKey {
   // Base64 can hold a plus sign, so only the first two separate anything.
   const [, name = "", encoded = ""] = /^([^+]+)\+[0-9a-f]{8}\+(.+)$/.exec(text) ?? [];
   const typed = tryBase64(encoded);
-  if (!KEY_NAME.test(name) || typed?.[0] === undefined)
-    throw new InputError("bad_checkpoint", KEY_FORMS[role]);
+  if (!KEY_NAME.test(name) || typed?.[0] === undefined) throw badNote(KEY_FORMS[role]);
   const keyType = KEY_TYPES.find(({ type }) => type === typed[0]);
   if (keyType?.role !== role) {
     const whose = keyType ? `is a ${keyType.role}'s` : "Chirograph cannot check";
     const allowed = KEY_TYPES.filter((each) => each.role === role).map(
       ({ type, algorithm }) => `${algorithm}, of type ${typeName(type)}`,
     );
-    throw new InputError(
-      "bad_checkpoint",
+    throw badNote(
       `The key is of type ${typeName(typed[0])}, which ${whose}. A ${role} key must be ${allowed.join(", or ")}.`,
     );
   }
   const key = verifierKeyOf(role, name, toBase64(typed.subarray(1)), keyType.algorithm);
-  if (key.text !== text)
-    throw new InputError("bad_checkpoint", `The ${role} key's id does not match its name and key.`);
+  if (key.text !== text) throw badNote(`The ${role} key's id does not match its name and key.`);
   return key;
 }
 

@@ -3,6 +3,7 @@
 import { html } from "hono/html";
 import { counted, thousands } from "../../core/base/display.js";
 import { priceInWords, type Row } from "../../core/records/description.js";
+import { formatOf } from "../../core/records/kinds.js";
 import type { AuditReport, FileReport } from "../../verify/audit.js";
 import { CHECK_NAMES, type CheckName, reasonOf } from "../../verify/report.js";
 import {
@@ -10,9 +11,10 @@ import {
   cautionsOf,
   contentRows,
   isClaimed,
-  limitsOf,
   partiesOf,
   presentRows,
+  reasonsOf,
+  skippedIn,
 } from "../wording.js";
 import { badge, date, definitions, RESULT_WORDS, SIMULATED_NOTICE, titledList } from "./parts.js";
 import { asName, asProse, excerpt, type Html } from "./text.js";
@@ -47,14 +49,8 @@ function checkCell({ checks }: FileReport, name: CheckName): Html {
 }
 
 /** What a reader needs to find the record again, and to know who vouched for it. */
-function evidenceRows({
-  content,
-  canonical_sha256,
-  state,
-  witnesses,
-  quorum_met,
-  domains_basis,
-}: FileReport): Row[] {
+function evidenceRows(report: FileReport): Row[] {
+  const { content, canonical_sha256, state, witnesses, quorum_met, domains_basis } = report;
   const cosigners = witnesses.map(({ name }) => name).join(", ") || "none of the auditor's witnesses";
   return presentRows({
     state,
@@ -101,10 +97,7 @@ export function auditHeadline(audit: AuditReport): Html {
     <h2 class="${audit.result}">${counted(audit.files.length, "file")}: ${counts.join(", ") || "nothing was checked"}</h2>
     ${audit.skipped.length > 0 && html`<p>${counted(audit.skipped.length, "other file was", "other files were")} skipped, as listed below.</p>`}
     ${audit.files.some(({ simulated }) => simulated) && SIMULATED_NOTICE}
-    ${titledList(
-      "Found by comparing the files",
-      audit.findings.map(({ why }) => why),
-    )}`;
+    ${titledList("Found by comparing the files", reasonsOf(audit.findings))}`;
 }
 
 export const auditTable = (audit: AuditReport, fileCell: FileCell = asName): Html => html`
@@ -119,17 +112,14 @@ export const auditTable = (audit: AuditReport, fileCell: FileCell = asName): Htm
   </table>`;
 
 /** What the results rest on, and what they leave open. */
-export function auditBasis({ files, skipped, inputs, unused }: AuditReport): Html {
+export function auditBasis(audit: AuditReport): Html {
+  const { files, inputs, unused } = audit;
   const limits = [...new Set(files.flatMap(({ kind }) => kind ?? []))].sort().map((kind) => {
     const items = new Set(files.flatMap((report) => (report.kind === kind ? report.does_not_establish : [])));
-    const [title] = limitsOf({ kind, does_not_establish: [] });
-    return titledList(`For each ${kind}: ${title.toLowerCase()}`, [...items]);
+    return titledList(`For each ${kind}: ${formatOf(kind).limits.title.toLowerCase()}`, [...items]);
   });
   return html`
-    ${titledList(
-      "Skipped",
-      skipped.map(({ file, why }) => `${file}: ${why}`),
-    )}
+    ${titledList("Skipped", skippedIn(audit))}
     ${titledList("What the auditor brought", inputs.length > 0 ? inputs : ["Nothing. Each file was compared only with itself."])}
     ${titledList("Given, but not used", unused)}
     ${limits}`;

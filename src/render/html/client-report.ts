@@ -4,7 +4,7 @@ import { html } from "hono/html";
 import { counted } from "../../core/base/display.js";
 import type { AuditReport, FileReport } from "../../verify/audit.js";
 import { CHECK_NAMES, type CheckName } from "../../verify/report.js";
-import { walksIn } from "../wording.js";
+import { reasonsOf, walksIn } from "../wording.js";
 import { auditBasis, auditHeadline, auditTable } from "./audit-table.js";
 import { render } from "./layout.js";
 import { bullets, definitions, time, titledList } from "./parts.js";
@@ -37,10 +37,7 @@ function furtherPart(report: FileReport): Html {
   return html`<h2>${hasTimeline ? "Timeline of " : "More on "}${asName(report.file)}</h2>
     ${timelinePart(report)}
     ${hasTimeline && bullets(report.notes)}
-    ${titledList(
-      "The auditor's own files",
-      report.files.map(({ why }) => why),
-    )}
+    ${titledList("The auditor's own files", reasonsOf(report.files))}
     ${walksIn(report).map(([title, sentences]) => titledList(title, sentences))}`;
 }
 

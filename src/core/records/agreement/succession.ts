@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Signer, usableKey } from "../../base/ed25519.js";
+import { checkSignature, type Signer, usableKey } from "../../base/ed25519.js";
 import { fromBase64, toBase64, toUtf8 } from "../../base/encoding.js";
 import { InputError } from "../../base/errors.js";
 import { sha256Hex } from "../../base/platform.js";
@@ -122,13 +122,10 @@ function linkFault(handover: Handover, previous: Handover | undefined, domain: s
   if (domainOf(handover.domain) !== domain) return "is for another domain";
   if (handover.old_public_key_ed25519_b64 === handover.new_public_key_ed25519_b64)
     return "keeps the same key";
-  if (handover.prev_succession_sha256 !== linkTo(previous)) {
-    return "has the wrong prev_succession_sha256";
-  }
+  if (handover.prev_succession_sha256 !== linkTo(previous)) return "has the wrong prev_succession_sha256";
   if (!previous) return undefined;
-  if (handover.old_public_key_ed25519_b64 !== previous.new_public_key_ed25519_b64) {
+  if (handover.old_public_key_ed25519_b64 !== previous.new_public_key_ed25519_b64)
     return "does not start from the previous handover's new key";
-  }
   return handover.effective_block > previous.effective_block
     ? undefined
     : "takes effect no later than the one before";
@@ -143,7 +140,8 @@ async function signatureFault({ signatures, ...handover }: Handover): Promise<st
   const message = signedBytesOf(handover);
   for (const { by, sig } of signatures) {
     const key = usableKey(handover[`${by}_public_key_ed25519_b64`]);
-    if (!(await key?.verify(message, fromBase64(sig)))) return `has an invalid signature by the ${by} key`;
+    if (!key || !(await checkSignature(key, message, fromBase64(sig))))
+      return `has an invalid signature by the ${by} key`;
   }
   return undefined;
 }
