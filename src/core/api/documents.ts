@@ -64,7 +64,7 @@ export const ReceiptReportShape = v.object({
   caveats: Texts,
 });
 
-const StatementReportShape = v.object({
+export const StatementReportShape = v.object({
   schema: v.literal("chirograph-statement-verify-v1"),
   ...v.pick(AgreementReportShape, [
     "verifier_version",

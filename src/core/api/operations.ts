@@ -4,42 +4,26 @@ import { SignedWalkShape } from "../conduct/walk.js";
 import { KeyListShape } from "../log/key-list.js";
 import type { Kind } from "../records/format.js";
 import { formatOf } from "../records/kinds.js";
-import {
-  AgreementReportShape,
-  BulkLineShape,
-  EnvelopeShape,
-  ErasureListShape,
-  ErrorShape,
-  FeedPageShape,
-  HealthShape,
-  ListingShape,
-  PinnedFileShape,
-  ReceiptReportShape,
-  ServiceShape,
-  StatusShape,
-  SubscriptionRequestShape,
-  SubscriptionShape,
-  WebhookEventShape,
-} from "./documents.js";
+import * as documents from "./documents.js";
 import { FORMATS } from "./json-schemas.js";
 
 export const SCHEMAS = {
-  Status: StatusShape,
-  Error: ErrorShape,
-  AgreementReport: AgreementReportShape,
-  ReceiptReport: ReceiptReportShape,
-  BulkLine: BulkLineShape,
-  Listing: ListingShape,
-  FeedPage: FeedPageShape,
-  Service: ServiceShape,
-  Erasures: ErasureListShape,
+  Status: documents.StatusShape,
+  Error: documents.ErrorShape,
+  AgreementReport: documents.AgreementReportShape,
+  ReceiptReport: documents.ReceiptReportShape,
+  BulkLine: documents.BulkLineShape,
+  Listing: documents.ListingShape,
+  FeedPage: documents.FeedPageShape,
+  Service: documents.ServiceShape,
+  Erasures: documents.ErasureListShape,
   LogKeys: KeyListShape,
-  Health: HealthShape,
-  Envelope: EnvelopeShape,
-  PinnedFile: PinnedFileShape,
-  SubscriptionRequest: SubscriptionRequestShape,
-  Subscription: SubscriptionShape,
-  WebhookEvent: WebhookEventShape,
+  Health: documents.HealthShape,
+  Envelope: documents.EnvelopeShape,
+  PinnedFile: documents.PinnedFileShape,
+  SubscriptionRequest: documents.SubscriptionRequestShape,
+  Subscription: documents.SubscriptionShape,
+  WebhookEvent: documents.WebhookEventShape,
   Bundle: FORMATS.bundle,
   AgreementV1: FORMATS["agreement-v1"],
   AgreementV1_1: FORMATS["agreement-v1.1"],
@@ -112,7 +96,19 @@ export const parametersOf = ({ path, parameters = [] }: Operation): string[] => 
   ...parameters,
 ];
 
-const error = (means: string, ...headers: string[]): Answer => ({ means, json: ["Error"], headers });
+type Route = Omit<Operation, "id" | "method" | "path">;
+
+const get = (id: string, path: string, route: Route): Operation => ({ id, method: "get", path, ...route });
+const post = (id: string, path: string, route: Route): Operation => ({ id, method: "post", path, ...route });
+const put = (id: string, path: string, route: Route): Operation => ({ id, method: "put", path, ...route });
+
+const json = (schema: SchemaName, means: string, ...headers: string[]): Answer => ({
+  means,
+  json: [schema],
+  headers,
+});
+const error = (means: string, ...headers: string[]) => json("Error", means, ...headers);
+
 const UNAVAILABLE = {
   503: error("unavailable: the database is down, or the service is overloaded.", "Retry-After"),
 };
@@ -126,6 +122,7 @@ const UNAUTHORIZED = {
 const ERASED = {
   410: error("erased: the operator removed the record. The answer has the date and the reason."),
 };
+const RECORD_ERRORS = { 404: error("not_found."), ...ERASED, ...UNAVAILABLE };
 const BODY_ERRORS = {
   408: error("slow_body: the body did not arrive in time."),
   413: error("too_large: the body is over 256 KiB."),
@@ -139,27 +136,19 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
   const mayBePrivate: Operation["answers"] = hasPublication ? PRIVATE : {};
   const holderProof = hasPublication ? ["Chirograph-Holder"] : [];
   const bundleAnswers = {
-    200: { means: "The bundle, as it stands now.", json: ["Bundle"] } satisfies Answer,
+    200: json("Bundle", "The bundle, as it stands now."),
+    ...RECORD_ERRORS,
     404: error("not_found; or not_sealed_yet, with Retry-After."),
-    ...ERASED,
-    ...UNAVAILABLE,
   };
   return [
-    {
-      id: `file${name}`,
-      method: "post",
-      path: `/${kind}`,
+    post(`file${name}`, `/${kind}`, {
       summary: `File a signed ${kind}. Sending it twice is safe.`,
       parameters: ["Prefer"],
       takesToken: true,
       body: [...record, "Envelope"],
       answers: {
-        200: {
-          means: "Already on file: the first filing, with dedup true.",
-          json: ["Status"],
-          headers: ["Location"],
-        },
-        201: { means: "Filed, and on disk.", json: ["Status"], headers: ["Location"] },
+        200: json("Status", "Already on file: the first filing, with dedup true.", "Location"),
+        201: json("Status", "Filed, and on disk.", "Location"),
         400: error("bad_request: record_canonical is not a string."),
         ...UNAUTHORIZED,
         ...BODY_ERRORS,
@@ -170,11 +159,8 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
           "Retry-After",
         ),
       },
-    },
-    {
-      id: `file${name}s`,
-      method: "post",
-      path: `/${kind}s`,
+    }),
+    post(`file${name}s`, `/${kind}s`, {
       summary: `File up to 1,000 ${kind}s, one a line. Each line counts against the rate limit, and one bad line affects no other.`,
       takesToken: true,
       bodyType: NDJSON,
@@ -189,55 +175,33 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         413: error("too_large: the body is over 8 MiB or 1,000 lines."),
         ...UNAVAILABLE,
       },
-    },
-    {
-      id: `get${name}Status`,
-      method: "get",
-      path: `/${kind}/{sha}`,
+    }),
+    get(`get${name}Status`, `/${kind}/{sha}`, {
       summary: "Where the record stands. With Accept: text/html, its page.",
-      answers: {
-        200: { means: "Filed or parked.", json: ["Status"] },
-        404: error("not_found."),
-        ...ERASED,
-        ...UNAVAILABLE,
-      },
-    },
-    {
-      id: `get${name}`,
-      method: "get",
-      path: `/${kind}/{sha}.json`,
+      answers: { 200: json("Status", "Filed or parked."), ...RECORD_ERRORS },
+    }),
+    get(`get${name}`, `/${kind}/{sha}.json`, {
       summary: "The record's exact bytes.",
       answers: {
         200: { means: "They hash to the address.", json: record },
         ...mayBePrivate,
-        404: error("not_found."),
-        ...ERASED,
-        ...UNAVAILABLE,
+        ...RECORD_ERRORS,
       },
-    },
-    {
-      id: `get${name}Proof`,
-      method: "get",
-      path: `/${kind}/{sha}.json.ots`,
+    }),
+    get(`get${name}Proof`, `/${kind}/{sha}.json.ots`, {
       summary: "The best OpenTimestamps proof so far.",
       answers: {
         200: { means: "A detached proof of the record's bytes.", type: "application/vnd.opentimestamps.v1" },
         404: error("not_found; or not_stamped_yet, with Retry-After."),
         ...UNAVAILABLE,
       },
-    },
-    {
-      id: `get${name}Bundle`,
-      method: "get",
-      path: `/${kind}/{sha}.bundle.json`,
+    }),
+    get(`get${name}Bundle`, `/${kind}/{sha}.bundle.json`, {
       summary: "All that an auditor needs, in one file.",
       parameters: ["pinned"],
       answers: { ...bundleAnswers, ...mayBePrivate },
-    },
-    {
-      id: `claim${name}Bundle`,
-      method: "post",
-      path: `/${kind}/{sha}.bundle.json`,
+    }),
+    post(`claim${name}Bundle`, `/${kind}/{sha}.bundle.json`, {
       summary: "The bundle, for whoever shows the record. This is the only way to a private one.",
       parameters: ["pinned"],
       body: [...record, "Envelope"],
@@ -247,121 +211,84 @@ function operationsOn(kind: Kind, name: string, record: SchemaName[]): Operation
         403: error("private: the body is not this record."),
         ...BODY_ERRORS,
       },
-    },
-    {
-      id: `put${name}PinnedFile`,
-      method: "put",
-      path: `/${kind}/{sha}/pinned/{sha256}`,
+    }),
+    put(`put${name}PinnedFile`, `/${kind}/{sha}/pinned/{sha256}`, {
       summary: "Keep a file that the record pins. The service never fetches these itself.",
       parameters: holderProof,
       bodyType: OCTETS,
       answers: {
-        200: { means: "It was already held for this record.", json: ["PinnedFile"] },
-        201: { means: "Stored.", json: ["PinnedFile"] },
-        404: error("not_found."),
-        ...ERASED,
+        200: json("PinnedFile", "It was already held for this record."),
+        201: json("PinnedFile", "Stored."),
+        ...RECORD_ERRORS,
         ...BODY_ERRORS,
         413: error("too_large: the file is over 1 MiB."),
         422: error("not_pinned, or hash_mismatch."),
-        ...UNAVAILABLE,
       },
-    },
-    {
-      id: `get${name}PinnedFile`,
-      method: "get",
-      path: `/${kind}/{sha}/pinned/{sha256}`,
+    }),
+    get(`get${name}PinnedFile`, `/${kind}/{sha}/pinned/{sha256}`, {
       summary: "A pinned file's exact bytes, as a download.",
       answers: {
         200: { means: "They hash to sha256.", type: OCTETS, headers: ["Content-Disposition"] },
         ...mayBePrivate,
+        ...RECORD_ERRORS,
         404: error("not_found: the record is not on file, or the file was not sent for it."),
-        ...ERASED,
-        ...UNAVAILABLE,
       },
-    },
-    {
-      id: `subscribeTo${name}`,
-      method: "post",
-      path: `/${kind}/{sha}/subscriptions`,
+    }),
+    post(`subscribeTo${name}`, `/${kind}/{sha}/subscriptions`, {
       summary:
         "Ask for a webhook (a WebhookEvent, signed as Standard Webhooks describes) whenever something happens to the record.",
       parameters: holderProof,
       body: ["SubscriptionRequest"],
       answers: {
-        201: { means: "Subscribed. What has already happened is delivered at once.", json: ["Subscription"] },
+        201: json("Subscription", "Subscribed. What has already happened is delivered at once."),
         400: error("bad_request: the body has no url."),
-        404: error("not_found."),
-        ...ERASED,
+        ...RECORD_ERRORS,
         ...BODY_ERRORS,
         422: error("bad_url, or too_many_subscriptions."),
-        ...UNAVAILABLE,
       },
-    },
+    }),
   ];
 }
 
-const get = (
-  id: string,
-  path: string,
-  summary: string,
-  answers: Operation["answers"],
-  parameters?: string[],
-): Operation => ({
-  id,
-  method: "get",
-  path,
-  summary,
-  parameters,
-  answers,
-});
-
 export const OPERATIONS: Operation[] = [
-  get(
-    "describeService",
-    "/agreement",
-    "What this service is: schemas, limits, calendars, network and log key.",
-    { 200: { means: "The description.", json: ["Service"] } },
-  ),
+  get("describeService", "/agreement", {
+    summary: "What this service is: schemas, limits, calendars, network and log key.",
+    answers: { 200: json("Service", "The description.") },
+  }),
   ...operationsOn("agreement", "Agreement", ["AgreementV1", "AgreementV1_1"]),
-  get(
-    "listAgreements",
-    "/agreements",
-    "Public records, newest first.",
-    {
-      200: { means: "One page.", json: ["Listing"] },
+  get("listAgreements", "/agreements", {
+    summary: "Public records, newest first.",
+    parameters: ["domain", "cursor"],
+    answers: {
+      200: json("Listing", "One page."),
       400: error("bad_request: the domain or cursor is malformed."),
       ...UNAVAILABLE,
     },
-    ["domain", "cursor"],
-  ),
-  get(
-    "getFeed",
-    "/party/{party}/filings",
-    "A party's own agreements, private ones too, and the statements about them.",
-    {
-      200: { means: "One page.", json: ["FeedPage"] },
+  }),
+  get("getFeed", "/party/{party}/filings", {
+    summary: "A party's own agreements, private ones too, and the statements about them.",
+    parameters: ["cursor", "bundles", "Signature-Input", "Signature"],
+    answers: {
+      200: json("FeedPage", "One page."),
       400: error("bad_request: the domain or cursor is malformed."),
       401: error("bad_signature: the request is not signed by the key that the domain serves now."),
       503: error("key_url_unreachable, sealing_halted or unavailable.", "Retry-After"),
     },
-    ["cursor", "bundles", "Signature-Input", "Signature"],
-  ),
+  }),
   // A statement is read through the feed, or by showing it.
   ...operationsOn("statement", "Statement", ["Statement"]).filter(({ id }) => /^(file|claim)/.test(id)),
   ...operationsOn("receipt", "Receipt", ["Receipt"]),
-  get("getMeasurerKey", "/conduct/key", "The key that signs this service's walks.", {
-    200: { means: "It is not the log's key, and does not change with it.", json: ["MeasurerKey"] },
-    ...UNAVAILABLE,
+  get("getMeasurerKey", "/conduct/key", {
+    summary: "The key that signs this service's walks.",
+    answers: {
+      200: json("MeasurerKey", "It is not the log's key, and does not change with it."),
+      ...UNAVAILABLE,
+    },
   }),
-  get(
-    "getWalk",
-    "/conduct/{party}",
-    "A signed walk of a domain. It is reused for a day, unless the key changes.",
-    {
-      200: {
-        means: "The walk. Its verdict is FAIL if the key or the endpoint did not answer.",
-        json: ["Walk"],
-      },
+  get("getWalk", "/conduct/{party}", {
+    summary: "A signed walk of a domain. It is reused for a day, unless the key changes.",
+    answers: {
+      200: json("Walk", "The walk. Its verdict is FAIL if the key or the endpoint did not answer."),
       400: error("bad_request: the domain is malformed."),
       403: error("not_named: the domain's card does not name this service."),
       404: error("no_measurer: this service has no domain."),
@@ -370,60 +297,50 @@ export const OPERATIONS: Operation[] = [
       502: error("walk_failed: the domain's card could not be fetched."),
       ...UNAVAILABLE,
     },
-  ),
-  get("getEarlierWalk", "/conduct/{party}/{walk}", "Any walk that this service has made.", {
-    200: { means: "It never changes.", json: ["Walk"] },
-    400: error("bad_request: the domain is malformed."),
-    404: error("not_found."),
-    ...UNAVAILABLE,
   }),
-  get(
-    "getCheckpoint",
-    "/log/checkpoint",
-    "The newest signed checkpoint, with the cosignatures that it has so far.",
-    {
-      200: { means: "A C2SP signed note.", type: "text/plain" },
+  get("getEarlierWalk", "/conduct/{party}/{walk}", {
+    summary: "Any walk that this service has made.",
+    answers: {
+      200: json("Walk", "It never changes."),
+      400: error("bad_request: the domain is malformed."),
+      404: error("not_found."),
       ...UNAVAILABLE,
     },
-  ),
-  get(
-    "getWitnessedCheckpoint",
-    "/log/witnessed",
-    "The newest checkpoint that a quorum of witnesses has cosigned.",
-    {
+  }),
+  get("getCheckpoint", "/log/checkpoint", {
+    summary: "The newest signed checkpoint, with the cosignatures that it has so far.",
+    answers: { 200: { means: "A C2SP signed note.", type: "text/plain" }, ...UNAVAILABLE },
+  }),
+  get("getWitnessedCheckpoint", "/log/witnessed", {
+    summary: "The newest checkpoint that a quorum of witnesses has cosigned.",
+    answers: {
       200: { means: "A C2SP signed note.", type: "text/plain" },
       404: error("not_found: there is none."),
       ...UNAVAILABLE,
     },
-  ),
-  get("listLogKeys", "/log/keys", "Every key that the log has had, with the sizes that it signed.", {
-    200: { means: "Oldest first.", json: ["LogKeys"] },
-    ...UNAVAILABLE,
   }),
-  get("getLogKey", "/log/key", "The log's current verifier key.", {
-    ...UNAVAILABLE,
-    200: { means: "One line.", type: "text/plain" },
+  get("listLogKeys", "/log/keys", {
+    summary: "Every key that the log has had, with the sizes that it signed.",
+    answers: { 200: json("LogKeys", "Oldest first."), ...UNAVAILABLE },
   }),
-  get(
-    "listErasures",
-    "/log/erasures",
-    "The tombstones of the records that the operator has erased.",
-    {
-      200: { means: "Up to 1,000.", json: ["Erasures"] },
+  get("getLogKey", "/log/key", {
+    summary: "The log's current verifier key.",
+    answers: { ...UNAVAILABLE, 200: { means: "One line.", type: "text/plain" } },
+  }),
+  get("listErasures", "/log/erasures", {
+    summary: "The tombstones of the records that the operator has erased.",
+    parameters: ["cursor"],
+    answers: {
+      200: json("Erasures", "Up to 1,000."),
       400: error("bad_request: the cursor is malformed."),
       ...UNAVAILABLE,
     },
-    ["cursor"],
-  ),
-  get("getTile", "/log/tile/{tile}", "A tile of hashes, or of entries.", {
-    200: { means: "It never changes.", type: OCTETS },
-    404: error("not_found."),
-    ...UNAVAILABLE,
   }),
-  {
-    id: "callMcp",
-    method: "post",
-    path: "/mcp",
+  get("getTile", "/log/tile/{tile}", {
+    summary: "A tile of hashes, or of entries.",
+    answers: { 200: { means: "It never changes.", type: OCTETS }, 404: error("not_found."), ...UNAVAILABLE },
+  }),
+  post("callMcp", "/mcp", {
     summary:
       "The MCP tools verify, get_status, get_bundle and submit, over streamable HTTP with no sessions. Each call counts against the rate limit.",
     takesToken: true,
@@ -438,23 +355,31 @@ export const OPERATIONS: Operation[] = [
       413: error("too_large: the body is over 8 MiB."),
       ...UNAVAILABLE,
     },
-  },
-  get("getSchema", "/schema/{name}", "A format's JSON Schema.", {
-    200: { means: "Draft 2020-12.", type: "application/json" },
-    404: error("not_found."),
   }),
-  get("getOpenApi", "/openapi.json", "This description.", {
-    200: { means: "OpenAPI 3.1.", type: "application/json" },
+  get("getSchema", "/schema/{name}", {
+    summary: "A format's JSON Schema.",
+    answers: { 200: { means: "Draft 2020-12.", type: "application/json" }, 404: error("not_found.") },
   }),
-  get("getLiveness", "/healthz", "Whether the process runs.", {
-    200: { means: "It does.", json: ["Health"] },
+  get("getOpenApi", "/openapi.json", {
+    summary: "This description.",
+    answers: { 200: { means: "OpenAPI 3.1.", type: "application/json" } },
   }),
-  get("getReadiness", "/readyz", "Whether it should be sent records.", {
-    200: { means: "It should.", json: ["Health"] },
-    503: error("unavailable, or sealing_halted.", "Retry-After"),
+  get("getLiveness", "/healthz", {
+    summary: "Whether the process runs.",
+    answers: { 200: json("Health", "It does.") },
   }),
-  get("getMetrics", "/metrics", "Prometheus metrics.", {
-    200: { means: "The text format.", type: "text/plain" },
-    404: error("not_found: the operator serves them on another port."),
+  get("getReadiness", "/readyz", {
+    summary: "Whether it should be sent records.",
+    answers: {
+      200: json("Health", "It should."),
+      503: error("unavailable, or sealing_halted.", "Retry-After"),
+    },
+  }),
+  get("getMetrics", "/metrics", {
+    summary: "Prometheus metrics.",
+    answers: {
+      200: { means: "The text format.", type: "text/plain" },
+      404: error("not_found: the operator serves them on another port."),
+    },
   }),
 ];

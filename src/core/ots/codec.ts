@@ -1,36 +1,41 @@
-// Strict in what it reads: a proof that is cut short, padded or past a limit is an error, never a shorter proof.
+// The bytes of a proof. The reader is strict: a proof that is cut short, padded or past a limit is an error, never a
+// shorter proof.
 
-import { fromHex, sameBytes } from "../base/encoding.js";
+import { fromHex, sameBytes, toUtf8 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import {
   applyOperation,
   HASHES,
   type HashName,
   isHashName,
+  MAX_MESSAGE_BYTES,
   type Operation,
-  readOperation,
-  writeOperation,
+  TAGS,
 } from "./operations.js";
 import {
+  ATTESTATION_TAGS,
   type Attestation,
-  readAttestation,
   type Step,
   type Timestamp,
+  tagOf,
   timestampOf,
-  writeAttestation,
 } from "./timestamp.js";
-import { Reader, Writer } from "./wire.js";
 
 /** The reference implementation reads no deeper. */
 export const MAX_DEPTH = 255;
 /** Ours, to bound a reader's time and memory. A proof through four calendars has about 4,000 bytes and 300 operations. */
 export const MAX_PROOF_BYTES = 1024 * 1024;
 export const MAX_OPERATIONS = 10_000;
+const MAX_PAYLOAD_BYTES = 8192;
+const MAX_URI_BYTES = 1000;
 
 const MAGIC = fromHex("004f70656e54696d657374616d7073000050726f6f6600bf89e2e884e89294");
 const VERSION = 1;
 const ATTESTATION = 0x00;
 const MORE_FOLLOW = 0xff;
+const OPERATION_NAMES = new Map(Object.entries(TAGS).map(([name, tag]) => [tag, name as Operation["name"]]));
+
+const malformed = (why: string) => new InputError("malformed", why);
 
 /** A `.ots` file. Its timestamp starts from the stamped file's digest. */
 export interface DetachedProof {
@@ -53,10 +58,9 @@ export function decodeProof(bytes: Uint8Array): DetachedProof {
   const reader = new Reader(bytes);
   reader.bytes(MAGIC.length);
   const version = reader.integer();
-  if (version !== VERSION)
-    throw new InputError("malformed", `The proof is of version ${version}; only version 1 is known.`);
+  if (version !== VERSION) throw malformed(`The proof is of version ${version}; only version 1 is known.`);
   const { name: hash } = readOperation(reader.byte(), reader);
-  if (!isHashName(hash)) throw new InputError("malformed", "The proof does not start with a file hash.");
+  if (!isHashName(hash)) throw malformed("The proof does not start with a file hash.");
   return { hash, timestamp: readToEnd(reader, reader.bytes(HASHES[hash].length)) };
 }
 
@@ -91,12 +95,51 @@ function readToEnd(reader: Reader, start: Uint8Array): Timestamp {
   return timestamp;
 }
 
+function readOperation(tag: number, reader: Reader): Operation {
+  const name = OPERATION_NAMES.get(tag);
+  if (!name) throw malformed(`The proof holds an unknown operation, 0x${tag.toString(16)}.`);
+  if (name !== "append" && name !== "prepend") return { name };
+  const argument = reader.sized("an argument", MAX_MESSAGE_BYTES);
+  if (argument.length === 0) throw malformed(`The proof holds an empty ${name}.`);
+  return { name, argument };
+}
+
+function writeOperation({ name, argument }: Operation, writer: Writer): void {
+  writer.byte(TAGS[name]);
+  if (argument) writer.sized(argument);
+}
+
+function readAttestation(reader: Reader): Attestation {
+  const tag = reader.bytes(ATTESTATION_TAGS.bitcoin.length);
+  const payload = reader.sized("an attestation", MAX_PAYLOAD_BYTES);
+  const inner = new Reader(payload);
+  let attestation: Attestation;
+  if (sameBytes(tag, ATTESTATION_TAGS.bitcoin)) attestation = { kind: "bitcoin", height: inner.integer() };
+  else if (sameBytes(tag, ATTESTATION_TAGS.pending)) attestation = { kind: "pending", uri: readUri(inner) };
+  else return { kind: "unknown", tag, payload };
+  inner.end();
+  return attestation;
+}
+
+function readUri(reader: Reader): string {
+  const uri = String.fromCharCode(...reader.sized("a calendar URI", MAX_URI_BYTES));
+  if (/[^A-Za-z0-9._/:-]/.test(uri))
+    throw malformed("The proof holds a calendar URI with a forbidden character.");
+  return uri;
+}
+
+function payloadOf(attestation: Attestation): Uint8Array {
+  if (attestation.kind === "bitcoin") return new Writer().integer(attestation.height).finish();
+  if (attestation.kind === "pending") return new Writer().sized(toUtf8(attestation.uri)).finish();
+  return attestation.payload;
+}
+
 function writeNode({ attestations, steps }: Timestamp, writer: Writer): Writer {
   let left = attestations.length + steps.length;
-  if (left === 0) throw new InputError("malformed", "A path that ends in no attestation cannot be written.");
+  if (left === 0) throw malformed("A path that ends in no attestation cannot be written.");
   for (const attestation of attestations) {
     if (--left > 0) writer.byte(MORE_FOLLOW);
-    writeAttestation(attestation, writer.byte(ATTESTATION));
+    writer.byte(ATTESTATION).bytes(tagOf(attestation)).sized(payloadOf(attestation));
   }
   for (const { operation, next } of steps) {
     if (--left > 0) writer.byte(MORE_FOLLOW);
@@ -119,12 +162,89 @@ export const encodeProof = ({ hash, timestamp }: DetachedProof): Uint8Array =>
   writeNode(timestamp, startProof(hash, timestamp.message)).finish();
 
 /** A SHA-256 proof that walks `operations` and goes on with an encoded timestamp of their result. */
-export function assembleProof(
-  digest: Uint8Array,
-  operations: Operation[],
-  encodedRest: Uint8Array,
-): Uint8Array {
+export function assembleProof(digest: Uint8Array, operations: Operation[], rest: Uint8Array): Uint8Array {
   const writer = startProof("sha256", digest);
   for (const operation of operations) writeOperation(operation, writer);
-  return writer.bytes(encodedRest).finish();
+  return writer.bytes(rest).finish();
+}
+
+// The format's smallest parts are LEB128 integers and length-prefixed strings.
+
+class Reader {
+  #offset = 0;
+  constructor(private readonly source: Uint8Array) {}
+
+  bytes(count: number): Uint8Array {
+    if (this.#offset + count > this.source.length)
+      throw new InputError("truncated", "The proof is cut short.");
+    this.#offset += count;
+    return this.source.subarray(this.#offset - count, this.#offset);
+  }
+
+  byte(): number {
+    return this.bytes(1)[0] ?? 0;
+  }
+
+  integer(): number {
+    let value = 0;
+    for (let scale = 1; scale <= 2 ** 49; scale *= 128) {
+      const byte = this.byte();
+      value += (byte % 128) * scale;
+      if (byte < 128 && Number.isSafeInteger(value)) return value;
+    }
+    throw malformed("The proof holds an integer that is too large.");
+  }
+
+  sized(what: string, limit: number): Uint8Array {
+    const length = this.integer();
+    if (length > limit) throw new InputError("too_large", `The proof holds ${what} of over ${limit} bytes.`);
+    return this.bytes(length);
+  }
+
+  end(): void {
+    if (this.#offset < this.source.length)
+      throw new InputError(
+        "trailing_bytes",
+        "The proof has bytes after its end. An editor may have added a line break.",
+      );
+  }
+}
+
+class Writer {
+  #buffer = new Uint8Array(64);
+  #length = 0;
+
+  #makeRoom(count: number): number {
+    if (this.#length + count > this.#buffer.length) {
+      const larger = new Uint8Array(2 * (this.#length + count) + 1024);
+      larger.set(this.#buffer);
+      this.#buffer = larger;
+    }
+    this.#length += count;
+    return this.#length - count;
+  }
+
+  byte(value: number): this {
+    const at = this.#makeRoom(1);
+    this.#buffer[at] = value;
+    return this;
+  }
+
+  bytes(values: Uint8Array): this {
+    const at = this.#makeRoom(values.length);
+    this.#buffer.set(values, at);
+    return this;
+  }
+
+  integer(value: number): this {
+    return value < 128 ? this.byte(value) : this.byte(128 + (value % 128)).integer(Math.floor(value / 128));
+  }
+
+  sized(values: Uint8Array): this {
+    return this.integer(values.length).bytes(values);
+  }
+
+  finish(): Uint8Array {
+    return this.#buffer.slice(0, this.#length);
+  }
 }

@@ -3,7 +3,6 @@ import { keccak_256 } from "@noble/hashes/sha3.js";
 import { compareBytes, concatBytes, reversed, toHex, toUtf8 } from "../base/encoding.js";
 import { InputError } from "../base/errors.js";
 import { sha256 } from "../base/platform.js";
-import type { Reader, Writer } from "./wire.js";
 
 /** Room for a Bitcoin transaction, and a bound on the memory that a proof can ask of its verifier. */
 export const MAX_MESSAGE_BYTES = 4096;
@@ -22,7 +21,7 @@ export type Operation =
 
 export const isHashName = (name: string): name is HashName => Object.hasOwn(HASHES, name);
 
-const TAGS = {
+export const TAGS = {
   sha1: 0x02,
   ripemd160: 0x03,
   sha256: 0x08,
@@ -32,7 +31,6 @@ const TAGS = {
   reverse: 0xf2,
   hexlify: 0xf3,
 };
-const NAMES = new Map(Object.entries(TAGS).map(([name, tag]) => [tag, name as Operation["name"]]));
 
 export const SHA256: Operation = { name: "sha256" };
 export const append = (argument: Uint8Array): Operation => ({ name: "append", argument });
@@ -59,21 +57,6 @@ export function applyOperation(operation: Operation, message: Uint8Array): Uint8
     throw new InputError("too_large", `The proof builds a message of over ${MAX_MESSAGE_BYTES} bytes.`);
   }
   return result;
-}
-
-export function readOperation(tag: number, reader: Reader): Operation {
-  const name = NAMES.get(tag);
-  if (!name)
-    throw new InputError("malformed", `The proof holds an unknown operation, 0x${tag.toString(16)}.`);
-  if (name !== "append" && name !== "prepend") return { name };
-  const argument = reader.sized("an argument", MAX_MESSAGE_BYTES);
-  if (argument.length === 0) throw new InputError("malformed", `The proof holds an empty ${name}.`);
-  return { name, argument };
-}
-
-export function writeOperation({ name, argument }: Operation, writer: Writer): void {
-  writer.byte(TAGS[name]);
-  if (argument) writer.sized(argument);
 }
 
 export const compareOperations = (a: Operation, b: Operation): number =>

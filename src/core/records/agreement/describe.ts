@@ -124,10 +124,10 @@ export function describeAgreement({ value }: JsonReading): RecordDescription | u
   };
 }
 
-const STANDARD_SENTENCES: Record<string, readonly Json[]> = {
-  establishes: ESTABLISHES,
-  does_not_establish: [...NEVER_ESTABLISHED, OFFER_SENTENCE],
-};
+const STANDARD_SENTENCES = new Map<unknown, readonly Json[]>([
+  ["establishes", ESTABLISHES],
+  ["does_not_establish", [...NEVER_ESTABLISHED, OFFER_SENTENCE]],
+]);
 
 const anyOf = (...paths: string[]) => new RegExp(`^(${paths.join("|")})$`);
 
@@ -158,19 +158,11 @@ const DEFAULTS: Record<string, Json> = {
 function particularsOf(record: JsonObject, shown: { price: boolean; payer: boolean }): Row[] {
   const [routine, price] = record.schema === V1_1 ? [ROUTINE_V1_1, PRICE_V1_1] : [ROUTINE_V1, PRICE_V1];
   function isParticular(value: Json, steps: JsonPath): boolean {
-    const [first = ""] = steps;
     // A name with a slash in it must not pass for a path.
     const path = steps.map((step) => String(step).replaceAll("/", "~1")).join("/");
-    if (steps.length === 2 && Object.hasOwn(STANDARD_SENTENCES, first))
-      return !STANDARD_SENTENCES[first]?.includes(value);
+    if (steps.length === 2 && STANDARD_SENTENCES.get(steps[0])?.includes(value)) return false;
     if (path === "terms/what") return typeof value !== "string";
-    if (
-      steps[1] === "who_pays_whom" &&
-      first === "terms" &&
-      shown.payer &&
-      /^terms\/\w+(\/from|\/to)?$/.test(path)
-    )
-      return false;
+    if (shown.payer && /^terms\/who_pays_whom(\/from|\/to)?$/.test(path)) return false;
     // Whatever its place, anything with a space in it could be a clause, and some scripts need no spaces.
     const isOneWord = typeof value === "string" ? /^[!-~]*$/.test(value) : typeof value !== "object";
     if (isOneWord && routine.test(path)) return false;
@@ -180,7 +172,7 @@ function particularsOf(record: JsonObject, shown: { price: boolean; payer: boole
   return rowsWhere({ terms, ...rest }, isParticular);
 }
 
-export function detailsOf(record: JsonObject, parties: { name: string; role: string }[]): Details {
+function detailsOf(record: JsonObject, parties: { name: string; role: string }[]): Details {
   const members = (value: Json | undefined) => (isJsonObject(value) ? value : {});
   const text = (value: Json | undefined) =>
     value == null || typeof value === "object" ? undefined : String(value);

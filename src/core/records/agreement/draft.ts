@@ -108,11 +108,12 @@ function whoPaysWhom({ parties }: Description) {
   return from && to ? { from, to } : undefined;
 }
 
+const badDescription = (why: string) => new InputError("bad_shape", why);
+
 function membersV1(description: Description): JsonObject {
   const index = description.parties.findIndex((party) => party.conduct_record.self_measured);
   if (index >= 0) {
-    throw new InputError(
-      "bad_shape",
+    throw badDescription(
       `/parties/${index}/conduct_record/self_measured needs the schema ${V1_1}: a v1 record cannot declare it.`,
     );
   }
@@ -134,18 +135,12 @@ function membersV1(description: Description): JsonObject {
 function membersV1_1(description: Description): JsonObject {
   const { parties, recorder } = description;
   if (!recorder)
-    throw new InputError(
-      "bad_shape",
-      "/recorder is missing: give the domain of the service that will file the record.",
-    );
+    throw badDescription("/recorder is missing: give the domain of the service that will file the record.");
   const domains = parties.map(({ domain }) => domainOf(domain) ?? domain);
   const flow = whoPaysWhom(description);
   const partyOf = (party: PartyDescription, other: PartyDescription, pointer: string) => {
     if (!party.public_key)
-      throw new InputError(
-        "bad_shape",
-        `${pointer}/public_key is missing: v1.1 puts each party's key in the record.`,
-      );
+      throw badDescription(`${pointer}/public_key is missing: v1.1 puts each party's key in the record.`);
     const measuredBy = party.conduct_record.measured_by_domain ?? hostOf(party.conduct_record.url);
     const isMeasuredByAParty = domains.some((domain) => isUnder(domainOf(measuredBy) ?? "", domain));
     return {

@@ -125,12 +125,9 @@ export function readDraft(input: string | Uint8Array, { isFiled = false } = {}):
   const { offer, amends, ends } = examined;
   // Safe here: the rules have refused repeated names and numbers that JSON.parse would round.
   const signed = JSON.parse(canonicalJson({ ...record, signatures: undefined }));
-  const known = {
-    ...v.parse(AnyRecord, signed),
-    ...(offer && { offer }),
-    ...(amends && { amends }),
-    ...(ends && { ends }),
-  };
+  const added = { ...(offer && { offer }), ...(amends && { amends }), ...(ends && { ends }) };
+  const known = { ...v.parse(AnyRecord, signed), ...added };
+  const disclaimers = offer ? [...NEVER_ESTABLISHED, OFFER_SENTENCE] : NEVER_ESTABLISHED;
   return {
     ...known,
     unknown_members: [
@@ -138,10 +135,7 @@ export function readDraft(input: string | Uint8Array, { isFiled = false } = {}):
         .filter(({ expected }) => expected === undefined)
         .map(({ pointer, found }) => ({ pointer, value: found })),
       ...otherSentences("establishes", known.establishes, ESTABLISHES),
-      ...otherSentences("does_not_establish", known.does_not_establish, [
-        ...NEVER_ESTABLISHED,
-        ...(offer ? [OFFER_SENTENCE] : []),
-      ]),
+      ...otherSentences("does_not_establish", known.does_not_establish, disclaimers),
     ],
     signature_entries: examined.parties
       .filter((party) => entries.some((entry) => isBy(entry, party)))

@@ -1,29 +1,21 @@
+import type * as v from "valibot";
+import type { AgreementReportShape } from "../../api/documents.js";
 import { VERIFIER_VERSION } from "../format.js";
 import { type AgreementSchema, V1, V1_1 } from "./canonical.js";
 import type { Examination } from "./examine.js";
 import type { Finding, Refusal, Remarks } from "./remarks.js";
 import type { SignatureResult } from "./verify.js";
 
-export interface Report {
-  schema: "a2a-agreement-verify-v0";
-  verifier_version: string;
+export interface Report extends v.InferOutput<typeof AgreementReportShape> {
   record_schema: AgreementSchema | null;
-  draft: string | null;
   /** `incomplete`: a key is missing, so nothing is judged. */
   verdict: "accepted" | "refused" | "incomplete";
   refusals: Refusal[];
   findings: Finding[];
   /** Omitted if the record could not be read. */
   signatures?: SignatureResult[];
-  signatures_checked: boolean;
   /** Whether both keys were seen at a URL on their party's domain. */
   key_urls_checked: boolean;
-  canonical_sha256: string | null;
-  signing_sha256: string | null;
-  input_sha256: string;
-  input_is_canonical: boolean | null;
-  establishes: string[];
-  does_not_establish: string[];
 }
 
 const DRAFTS = { [V1]: "Agreement Record v0", [V1_1]: "Agreement Record v0.1" };
@@ -37,6 +29,12 @@ export const NEVER_ESTABLISHED = [
 
 export const LIMITS = { title: "It does not establish", items: NEVER_ESTABLISHED };
 
+const SAME_BYTES = "that two signatures cover the same bytes, which pin a conduct record for each side";
+const SIGNING_TIME = "when it was signed: agreed_at is the parties' claim, and only an anchor bounds it";
+const PUBLISHED_KEYS = "that each key is one its party published on its own domain";
+const MEASURER_NAMED =
+  "that the record names a measurer other than the parties for each conduct record. Only the record's own claim was checked: nobody asked the measurer";
+
 export function writeReport(
   { record, inputSha256 }: Examination,
   remarks: Remarks,
@@ -46,25 +44,11 @@ export function writeReport(
   const bothValid = signatures?.length === 2 && signatures.every(({ result }) => result === "valid");
   const refused = remarks.refusals.some(({ code }) => code !== "key_url_unreachable");
   const accepted = bothValid && remarks.refusals.length === 0;
-  const attributed = accepted && keyUrlsChecked;
-  const measuredByOthers =
-    accepted &&
-    record?.schema === V1_1 &&
-    !remarks.findings.some(({ code }) => code === "conduct_self_measured");
-
-  const establishes = accepted
-    ? ["that two signatures cover the same bytes, which pin a conduct record for each side"]
-    : [];
-  const doesNot = [
-    ...NEVER_ESTABLISHED,
-    "when it was signed: agreed_at is the parties' claim, and only an anchor bounds it",
-  ];
-  (attributed ? establishes : doesNot).push("that each key is one its party published on its own domain");
-  if (measuredByOthers) {
-    establishes.push(
-      "that the record names a measurer other than the parties for each conduct record. Only the record's own claim was checked: nobody asked the measurer",
-    );
-  }
+  const isSelfMeasured = remarks.findings.some(({ code }) => code === "conduct_self_measured");
+  const establishes = accepted ? [SAME_BYTES] : [];
+  const doesNot = [...NEVER_ESTABLISHED, SIGNING_TIME];
+  (accepted && keyUrlsChecked ? establishes : doesNot).push(PUBLISHED_KEYS);
+  if (accepted && record?.schema === V1_1 && !isSelfMeasured) establishes.push(MEASURER_NAMED);
   doesNot.push("that anyone other than the parties measured their conduct");
 
   return {

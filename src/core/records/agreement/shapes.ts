@@ -25,7 +25,7 @@ interface Member<S extends v.GenericSchema = v.GenericSchema> {
 
 export type Members = Record<string, Member>;
 
-export const member = <S extends v.GenericSchema>(code: RefusalCode, shape: S, must: string): Member<S> => ({
+const member = <S extends v.GenericSchema>(code: RefusalCode, shape: S, must: string): Member<S> => ({
   code,
   shape,
   must,
@@ -88,15 +88,11 @@ const utcTime = (ending: string) =>
     v.check((text) => parseInstant(text) !== undefined),
   );
 
-const Sentences = v.pipe(
-  v.array(
-    v.pipe(
-      v.string(),
-      v.check((text) => trim(text) !== ""),
-    ),
-  ),
-  v.nonEmpty(),
+const Sentence = v.pipe(
+  v.string(),
+  v.check((text) => trim(text) !== ""),
 );
+const Sentences = v.pipe(v.array(Sentence), v.nonEmpty());
 
 const FeeAmount = v.union([
   v.number(),
@@ -104,6 +100,7 @@ const FeeAmount = v.union([
   v.pipe(v.string(), v.regex(/^[0-9]+(\.[0-9]+)?$/)),
 ]);
 
+const FilledObject = v.custom<JsonObject>((value) => isJsonObject(value) && Object.keys(value).length > 0);
 const Hex32 = v.pipe(v.string(), v.regex(/^[0-9a-f]{32}$/));
 
 const A_DOMAIN = "a domain name of two or more labels, with no scheme or port";
@@ -225,17 +222,7 @@ export const TERMS_V1 = {
   what: member("missing_field", Text, TEXT),
   disclosure_url: member("missing_field", Text, TEXT),
   currency: member("missing_field", Text, TEXT),
-  who_pays_whom: member(
-    "missing_field",
-    v.union([
-      Text,
-      v.pipe(
-        AnyObject,
-        v.check((value) => isJsonObject(value) && Object.keys(value).length > 0),
-      ),
-    ]),
-    TEXT,
-  ),
+  who_pays_whom: member("missing_field", v.union([Text, FilledObject]), TEXT),
 };
 
 export const TERMS_V1_1 = {

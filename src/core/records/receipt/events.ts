@@ -15,19 +15,17 @@ export const VERBS = [
 ] as const;
 export type Verb = (typeof VERBS)[number];
 
-export const STATES = ["inquired", "charged", "reserved", "redeemed", "expired"] as const;
-export type ReceiptState = (typeof STATES)[number];
 /** What the events alone say. No event expires a receipt: time does. */
-type RecordedState = Exclude<ReceiptState, "expired">;
+type RecordedState = "inquired" | "charged" | "reserved" | "redeemed";
+export type ReceiptState = RecordedState | "expired";
 
-const TRANSITIONS: Record<Verb, { from: RecordedState | undefined; to: RecordedState; beforeExpiry?: true }> =
-  {
-    "intent.quote_requested": { from: undefined, to: "inquired" },
-    "commitment.charged": { from: "inquired", to: "charged" },
-    "commitment.reserved": { from: "charged", to: "reserved", beforeExpiry: true },
-    "commitment.redeemed": { from: "reserved", to: "redeemed", beforeExpiry: true },
-    "commitment.released": { from: "reserved", to: "charged" },
-  };
+const TRANSITIONS: Record<Verb, { from?: RecordedState; to: RecordedState; beforeExpiry?: true }> = {
+  "intent.quote_requested": { to: "inquired" },
+  "commitment.charged": { from: "inquired", to: "charged" },
+  "commitment.reserved": { from: "charged", to: "reserved", beforeExpiry: true },
+  "commitment.redeemed": { from: "reserved", to: "redeemed", beforeExpiry: true },
+  "commitment.released": { from: "reserved", to: "charged" },
+};
 
 export const stateAfter = (verb: Verb): RecordedState => TRANSITIONS[verb].to;
 
@@ -35,6 +33,11 @@ export interface Fault {
   pointer: string;
   why: string;
 }
+
+export const faultAt = (index: number, member: keyof ReceiptEvent, why: string): Fault => ({
+  pointer: `/events/${index}/${member}`,
+  why,
+});
 
 /** The first event that the lifecycle forbids. */
 export function lifecycleFault(
@@ -45,27 +48,15 @@ export function lifecycleFault(
     const previous = events[index - 1];
     const state = previous && stateAfter(previous.type);
     const { from, beforeExpiry } = TRANSITIONS[type];
-    const event = `Event ${index + 1}, ${type},`;
-    if (state !== from) {
-      const rule = !from
-        ? "may only come first"
-        : state
-          ? `needs the state ${from}, but the receipt is ${state}`
-          : `cannot come before ${VERBS[0]}`;
-      return { pointer: `/events/${index}/type`, why: `${event} ${rule}.` };
-    }
-    if (previous && isAfter(instantOf(previous.at), instantOf(at))) {
-      return {
-        pointer: `/events/${index}/at`,
-        why: `${event} is dated before the previous event (${previous.at}); time may not run backwards.`,
-      };
-    }
-    if (beforeExpiry && isAfter(instantOf(at), instantOf(expiresAt))) {
-      return {
-        pointer: `/events/${index}/at`,
-        why: `${event} is too late: the commitment expired at ${expiresAt}.`,
-      };
-    }
+    const fault = (member: "type" | "at", what: string) =>
+      faultAt(index, member, `Event ${index + 1}, ${type}, ${what}.`);
+    if (state && !from) return fault("type", "may only come first");
+    if (from && !state) return fault("type", `cannot come before ${VERBS[0]}`);
+    if (state !== from) return fault("type", `needs the state ${from}, but the receipt is ${state}`);
+    if (previous && isAfter(instantOf(previous.at), instantOf(at)))
+      return fault("at", `is dated before the previous event (${previous.at}); time may not run backwards`);
+    if (beforeExpiry && isAfter(instantOf(at), instantOf(expiresAt)))
+      return fault("at", `is too late: the commitment expired at ${expiresAt}`);
   }
   return undefined;
 }
@@ -86,23 +77,18 @@ export const signedBytes = (hash: string): Uint8Array => toUtf8(`symbolon:v0.1:s
 export function chainFault({ events, ...head }: Receipt): Fault | undefined {
   const context = contextOf(head);
   for (const [index, { hash, sig: _, ...core }] of events.entries()) {
-    const at = `/events/${index}`;
-    if (core.seq !== index + 1)
-      return {
-        pointer: `${at}/seq`,
-        why: `${at}/seq must be ${index + 1}: an event is missing or out of order.`,
-      };
-    if (core.prev_hash !== (events[index - 1]?.hash ?? null)) {
-      return {
-        pointer: `${at}/prev_hash`,
-        why: `Event ${index + 1} does not follow from the one before it.`,
-      };
-    }
+    const seq = index + 1;
+    if (core.seq !== seq)
+      return faultAt(
+        index,
+        "seq",
+        `/events/${index}/seq must be ${seq}: an event is missing or out of order.`,
+      );
+    if (core.prev_hash !== (events[index - 1]?.hash ?? null))
+      return faultAt(index, "prev_hash", `Event ${seq} does not follow from the one before it.`);
     if (hash !== eventHash(context, core)) {
-      return {
-        pointer: `${at}/hash`,
-        why: `The hash of event ${index + 1} is wrong: it, or the receipt around it, changed after signing.`,
-      };
+      const why = `The hash of event ${seq} is wrong: it, or the receipt around it, changed after signing.`;
+      return faultAt(index, "hash", why);
     }
   }
   return undefined;

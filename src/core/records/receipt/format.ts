@@ -28,10 +28,8 @@ export const receiptFormat: RecordFormat<ReceiptReport> = {
     wellKnownPath: "/.well-known/symbolon.json",
     redirects: 3,
     read(bytes) {
-      const document = readShape(IssuerKeysShape, bytes);
-      return document.fault
-        ? document
-        : { value: document.value.keys.map(({ kid, pub }) => ({ kid, publicKey: pub })) };
+      const { value, fault } = readShape(IssuerKeysShape, bytes);
+      return fault ? { fault } : { value: value.keys.map(({ kid, pub }) => ({ kid, publicKey: pub })) };
     },
   },
   read(reading, { now = new Date().toISOString() }) {
@@ -42,12 +40,8 @@ export const receiptFormat: RecordFormat<ReceiptReport> = {
       refusalToRead: () => new InputError("bad_shape", examination.fault?.why ?? ""),
       async judge(keys, { check } = {}) {
         const url = examined?.receipt.issuer.key_url ?? "";
-        const report = await judgeReceipt(
-          examination,
-          keys && examined && documentIn(keys, examined),
-          now,
-          check,
-        );
+        const document = keys && examined && documentIn(keys, examined);
+        const report = await judgeReceipt(examination, document, now, check);
         const isUsed = ({ kid }: PublishedKey) => examined?.receipt.events.some((event) => event.kid === kid);
         const signaturesHold = report.steps.signatures === "passed";
         return {

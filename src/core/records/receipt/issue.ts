@@ -61,12 +61,8 @@ export function addIssuerKey(document: IssuerKeys | undefined, kid: string, publ
       `A key document holds at most ${MAX_KEYS} keys, and dropping one would void the receipts it signed. Issue new receipts from another origin.`,
     );
   }
-  return valueOrThrow(
-    fitShape(IssuerKeysShape, {
-      spec_version: "0.1",
-      keys: [...keys, { kid, alg: "ed25519", pub: publicKey }],
-    }),
-  );
+  const longer = { spec_version: "0.1", keys: [...keys, { kid, alg: "ed25519", pub: publicKey }] };
+  return valueOrThrow(fitShape(IssuerKeysShape, longer));
 }
 
 /** Starts a receipt with its `intent.quote_requested`, and returns its text. */
@@ -85,8 +81,8 @@ export async function issueReceipt(
     agent: { ...given.agent, on_behalf_of: "principal" },
     commitment: given.commitment,
   };
-  const details = { ...first, actor: first.actor ?? "agent" };
-  return extend({ ...head, events: [] }, "intent.quote_requested", details, issuer);
+  const actor = first.actor ?? "agent";
+  return extend({ ...head, events: [] }, { ...first, actor, type: "intent.quote_requested" }, issuer);
 }
 
 /** Returns the text of the receipt with one more event, or throws an InputError with the reason. */
@@ -105,19 +101,14 @@ export async function appendEvent(
       `A reservation as event ${MAX_EVENTS} could never be released; issue a new receipt.`,
     );
   }
-  return extend(receipt, event.type, event, issuer);
+  return extend(receipt, event, issuer);
 }
 
-async function extend(
-  { events, ...head }: Receipt,
-  type: Verb,
-  details: EventDetails,
-  issuer: Issuer,
-): Promise<string> {
+async function extend({ events, ...head }: Receipt, event: EventDetails & { type: Verb }, issuer: Issuer) {
   const key = issuer.keys.keys.findLast(({ pub }) => pub === issuer.signer.publicKey);
   if (!key)
     throw new InputError("wrong_key", "The signing key is not in the issuer's key document; add it first.");
-  const { at = new Date().toISOString(), actor = "issuer", detail } = details;
+  const { type, at = new Date().toISOString(), actor = "issuer", detail } = event;
   requirePlainJson({ at, actor, detail });
   const core = {
     seq: events.length + 1,

@@ -1,3 +1,5 @@
+import type * as v from "valibot";
+import type { ReceiptReportShape } from "../../api/documents.js";
 import { quoted } from "../../base/display.js";
 import { checkSignature, type SignatureCheck, usableKey } from "../../base/ed25519.js";
 import { fromBase64 } from "../../base/encoding.js";
@@ -11,6 +13,7 @@ import {
   chainFault,
   effectiveState,
   type Fault,
+  faultAt,
   lifecycleFault,
   type ReceiptState,
   SIGNATURE_PREFIX,
@@ -35,24 +38,16 @@ export const CAVEATS = [
 
 export const LIMITS = { title: "Bear in mind", items: [BOUNDARY, ...CAVEATS] };
 
-export interface ReceiptReport {
-  schema: "chirograph-receipt-verify-v1";
-  verifier_version: string;
+export interface ReceiptReport extends v.InferOutput<typeof ReceiptReportShape> {
   /** `incomplete`: the keys are missing, so nothing is judged. */
   verdict: "valid" | "invalid" | "incomplete";
   /** Of a valid receipt, at the time given. */
   state?: ReceiptState;
   /** Of an invalid receipt: the first step that fails. */
   step?: Step;
-  why?: string;
-  pointer?: string;
   steps: Record<Step, StepResult>;
-  receipt_id: string | null;
-  issuer_origin: string | null;
   /** Of the RFC 8785 form. */
   canonical_sha256: string | null;
-  boundary: string;
-  caveats: string[];
 }
 
 export interface ExaminedReceipt {
@@ -70,18 +65,12 @@ const inStep = (step: Step, fault: Fault | undefined) =>
   fault && { step, pointer: fault.pointer, why: fault.why };
 
 export function examineReceipt(reading: JsonReading): ReceiptExamination {
-  const shaped = reading.fault ? { fault: reading.fault } : fitShape(ReceiptShape, reading.value);
-  if (shaped.fault)
-    return { fault: { step: "schema", pointer: shaped.fault.pointer, why: shaped.fault.why } };
-  const receipt = shaped.value;
+  const { value: receipt, fault } = reading.fault ? reading : fitShape(ReceiptShape, reading.value);
+  if (fault) return { fault: { step: "schema", pointer: fault.pointer, why: fault.why } };
   const canonicalText = jcs(receipt);
+  const { origin } = new URL(receipt.issuer.id);
   return {
-    examined: {
-      receipt,
-      origin: new URL(receipt.issuer.id).origin,
-      canonicalText,
-      canonicalSha256: sha256Hex(canonicalText),
-    },
+    examined: { receipt, origin, canonicalText, canonicalSha256: sha256Hex(canonicalText) },
     fault:
       inStep("schema", keyUrlFault(receipt)) ??
       inStep("hash_chain", chainFault(receipt)) ??
@@ -96,95 +85,58 @@ function keyUrlFault({ issuer }: Receipt): Fault | undefined {
     : { pointer: "/issuer/key_url", why: `/issuer/key_url must be exactly ${expected}.` };
 }
 
-async function signatureFault(
-  { events }: Receipt,
-  { keys }: IssuerKeys,
-  check: SignatureCheck,
-): Promise<Fault | undefined> {
+async function signatureFault({ events }: Receipt, { keys }: IssuerKeys, check: SignatureCheck) {
   const faults = events.map(async ({ kid, hash, sig }, index) => {
     const listed = keys.find((key) => key.kid === kid);
     const key = listed && usableKey(listed.pub);
     if (!key) {
       const cause = listed ? "is not a usable Ed25519 key" : "is not among the issuer's keys";
-      return {
-        pointer: `/events/${index}/kid`,
-        why: `The key ${quoted(kid)} of event ${index + 1} ${cause}.`,
-      };
+      return faultAt(index, "kid", `The key ${quoted(kid)} of event ${index + 1} ${cause}.`);
     }
-    if (!(await check(key, signedBytes(hash), fromBase64(sig.slice(SIGNATURE_PREFIX.length))))) {
-      return {
-        pointer: `/events/${index}/sig`,
-        why: `The signature of event ${index + 1} is not by the issuer's key ${quoted(kid)}.`,
-      };
-    }
-    return undefined;
+    if (await check(key, signedBytes(hash), fromBase64(sig.slice(SIGNATURE_PREFIX.length)))) return undefined;
+    const why = `The signature of event ${index + 1} is not by the issuer's key ${quoted(kid)}.`;
+    return faultAt(index, "sig", why);
   });
   return (await Promise.all(faults)).find((fault) => fault);
 }
 
 /** Adds the step that needs keys. A receipt that no key could save is invalid without them. */
 export async function judgeReceipt(
-  { examined, fault }: ReceiptExamination,
+  { examined, fault: faultWithoutKeys }: ReceiptExamination,
   keys: Shaped<IssuerKeys> | undefined,
   nowText: string,
   check: SignatureCheck = checkSignature,
 ): Promise<ReceiptReport> {
-  const steps: ReceiptReport["steps"] = {
-    schema: "not_checked",
-    hash_chain: "not_checked",
-    signatures: "not_checked",
-    lifecycle: "not_checked",
-  };
-  const report = (
-    outcome: Pick<ReceiptReport, "verdict" | "state" | "step" | "why" | "pointer">,
-  ): ReceiptReport => ({
+  let fault = faultWithoutKeys;
+  if (examined && keys && (!fault || fault.step === "lifecycle")) {
+    const unsigned = keys.fault ?? (await signatureFault(examined.receipt, keys.value, check));
+    fault = inStep("signatures", unsigned) ?? fault;
+  }
+  function resultOf(step: Step): StepResult {
+    if (step === fault?.step) return "failed";
+    const isAfterFault = fault && STEPS.indexOf(step) > STEPS.indexOf(fault.step);
+    return isAfterFault || (step === "signatures" && !keys) ? "not_checked" : "passed";
+  }
+  return {
     schema: "chirograph-receipt-verify-v1",
     verifier_version: VERIFIER_VERSION,
-    ...outcome,
-    steps,
+    ...(examined && !fault ? outcomeOf(examined.receipt, keys, nowText) : { verdict: "invalid", ...fault }),
+    steps: Object.fromEntries(STEPS.map((step) => [step, resultOf(step)])) as ReceiptReport["steps"],
     receipt_id: examined?.receipt.receipt_id ?? null,
     issuer_origin: examined?.origin ?? null,
     canonical_sha256: examined?.canonicalSha256 ?? null,
     boundary: BOUNDARY,
     caveats: [...CAVEATS],
-  });
-  const invalid = (found: StepFault) => {
-    steps[found.step] = "failed";
-    return report({ verdict: "invalid", ...found });
   };
-
-  if (!examined) return invalid(fault);
-  for (const step of ["schema", "hash_chain"] as const) {
-    if (fault?.step === step) return invalid(fault);
-    steps[step] = "passed";
-  }
-  const { receipt } = examined;
-  if (keys) {
-    const unsigned = inStep(
-      "signatures",
-      keys.fault ? keys.fault : await signatureFault(receipt, keys.value, check),
-    );
-    if (unsigned) return invalid(unsigned);
-    steps.signatures = "passed";
-  }
-  if (fault) return invalid(fault);
-  steps.lifecycle = "passed";
-
-  if (!keys)
-    return report({
-      verdict: "incomplete",
-      why: `The issuer's keys are needed: the document served at ${receipt.issuer.key_url}.`,
-    });
-  const now = parseInstant(nowText);
-  if (!now)
-    return report({
-      verdict: "incomplete",
-      why: `${quoted(String(nowText))} is not an RFC 3339 time, so expiry was not judged.`,
-    });
-  return report({
-    verdict: "valid",
-    state: effectiveState(recordedState(receipt), receipt.commitment.expires_at, now),
-  });
 }
 
-const recordedState = ({ events }: Receipt) => stateAfter(events.at(-1)?.type ?? "intent.quote_requested");
+/** Of a receipt in which no step found a fault. */
+function outcomeOf({ issuer, events, commitment }: Receipt, keys: object | undefined, nowText: string) {
+  const incomplete = (why: string) => ({ verdict: "incomplete" as const, why });
+  if (!keys) return incomplete(`The issuer's keys are needed: the document served at ${issuer.key_url}.`);
+  const now = parseInstant(nowText);
+  if (!now)
+    return incomplete(`${quoted(String(nowText))} is not an RFC 3339 time, so expiry was not judged.`);
+  const recorded = stateAfter(events.at(-1)?.type ?? "intent.quote_requested");
+  return { verdict: "valid" as const, state: effectiveState(recorded, commitment.expires_at, now) };
+}

@@ -1,9 +1,12 @@
+import type * as v from "valibot";
+import type { StatementReportShape } from "../../api/documents.js";
 import { checkSignature, usableKey } from "../../base/ed25519.js";
 import { fromBase64, toUtf8 } from "../../base/encoding.js";
 import type { JsonReading } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
 import { AGREEMENT_KEYS, keysToJudgeBy } from "../agreement/format.js";
-import { type Finding, type Refusal, RefusedError, Remarks } from "../agreement/remarks.js";
+import { RefusedError, Remarks } from "../agreement/remarks.js";
+import type { Report } from "../agreement/report.js";
 import { checkServedKey } from "../agreement/verify.js";
 import { type RecordDescription, rowsOf, timeInWords } from "../description.js";
 import {
@@ -16,18 +19,9 @@ import {
 } from "../format.js";
 import { type ExaminedStatement, examineStatement, type StatementType } from "./statement.js";
 
-export interface StatementReport {
-  schema: "chirograph-statement-verify-v1";
-  verifier_version: string;
-  /** `incomplete`: nothing is wrong, but the key is not known to be its domain's. */
-  verdict: "accepted" | "refused" | "incomplete";
-  refusals: Refusal[];
-  findings: Finding[];
-  signatures_checked: boolean;
-  key_urls_checked: boolean;
-  canonical_sha256: string | null;
-  does_not_establish: string[];
-}
+/** Its verdict is `incomplete` if nothing is wrong, but the key is not known to be its domain's. */
+export type StatementReport = Omit<v.InferOutput<typeof StatementReportShape>, "refusals" | "findings"> &
+  Pick<Report, "refusals" | "findings">;
 
 const NEVER_ESTABLISHED = [
   "that what it says is true: it is one party's word, and the other party has not signed it",
@@ -66,12 +60,13 @@ export const statementFormat: RecordFormat<StatementReport> = {
       refusalToRead: () => new RefusedError(offline.refusals),
       async judge(keys, options = {}) {
         const remarks = offline.copy();
-        const signatureHolds = !!examined && (await checkOwnSignature(examined, options, remarks));
-        const isKeyTied =
-          !!examined && (await checkKey(examined, keysToJudgeBy(keys, isNewFiling), options, remarks));
+        const served = keysToJudgeBy(keys, isNewFiling);
+        const { signaturesHold = false, isKeyTied = false } = examined
+          ? await checkSigning(examined, served, options, remarks)
+          : {};
         const { refusals, findings } = remarks;
         const verdict = refusals.length > 0 ? "refused" : isKeyTied ? "accepted" : "incomplete";
-        const by = examined?.statement.by;
+        const url = examined?.statement.by.key_url;
         return {
           verdict,
           report: {
@@ -80,17 +75,15 @@ export const statementFormat: RecordFormat<StatementReport> = {
             verdict,
             refusals,
             findings,
-            signatures_checked: signatureHolds,
+            signatures_checked: signaturesHold,
             key_urls_checked: isKeyTied,
             canonical_sha256: facts?.address ?? null,
             does_not_establish: NEVER_ESTABLISHED,
           },
           refusals,
           findings,
-          signaturesHold: signatureHolds,
-          keysUsed: by
-            ? (keys?.get(by.key_url) ?? []).map(({ publicKey }) => ({ url: by.key_url, publicKey }))
-            : [],
+          signaturesHold,
+          keysUsed: url ? (keys?.get(url) ?? []).map(({ publicKey }) => ({ url, publicKey })) : [],
         };
       },
     };
@@ -119,27 +112,21 @@ function factsOf({ statement, canonicalText, signedBytes }: ExaminedStatement): 
   };
 }
 
-async function checkOwnSignature(
+/** Whether the signature holds under the statement's own key, and whether that key is its domain's. */
+async function checkSigning(
   { statement: { by, signature }, signedBytes }: ExaminedStatement,
-  { check = checkSignature }: JudgeOptions,
-  remarks: Remarks,
-): Promise<boolean> {
-  const key = usableKey(by.public_key_ed25519_b64);
-  if (key && (await check(key, signedBytes, fromBase64(signature)))) return true;
-  const why = `The signature of ${by.domain} does not verify: the statement changed after signing, or another key made it.`;
-  remarks.refuse("signature_invalid", "/signature", why);
-  return false;
-}
-
-async function checkKey(
-  { statement: { by } }: ExaminedStatement,
   keys: Keyring | undefined,
-  { anchoredBlock }: JudgeOptions,
+  { check = checkSignature, anchoredBlock }: JudgeOptions,
   remarks: Remarks,
-): Promise<boolean> {
-  const [served] = keys?.get(by.key_url) ?? [];
-  const signing = { pointer: "/by", domain: by.domain, publicKey: by.public_key_ed25519_b64, anchoredBlock };
-  return served !== undefined && checkServedKey(signing, served, remarks);
+) {
+  const { domain, key_url, public_key_ed25519_b64: publicKey } = by;
+  const key = usableKey(publicKey);
+  const signaturesHold = key !== undefined && (await check(key, signedBytes, fromBase64(signature)));
+  const why = `The signature of ${domain} does not verify: the statement changed after signing, or another key made it.`;
+  if (!signaturesHold) remarks.refuse("signature_invalid", "/signature", why);
+  const [served] = keys?.get(key_url) ?? [];
+  const signing = { pointer: "/by", domain, publicKey, anchoredBlock };
+  return { signaturesHold, isKeyTied: served && (await checkServedKey(signing, served, remarks)) };
 }
 
 function describeStatement(reading: JsonReading): RecordDescription | undefined {
