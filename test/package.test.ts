@@ -156,7 +156,7 @@ test("@chirograph/agent is under 45 MB, has no server code and nothing to compil
       PATH: env.PATH,
       ...sandbox.environment,
       CHIROGRAPH_URL: url,
-      CHIROGRAPH_SANDBOX: `http://127.0.0.1:${registry.port}`,
+      CHIROGRAPH_SANDBOX: registry.url,
     },
   };
   const seller = await startProgram(process.execPath, [...SHORT_LIVED, "seller.js"], options);

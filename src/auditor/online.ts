@@ -1,9 +1,11 @@
 // Answers the verifier's questions from the network. Each is put once, however many files raise it.
+import { appendFileSync, readFileSync, statSync } from "node:fs";
 import pLimit from "p-limit";
 import { ChirographClient, ServiceError } from "../client/client.js";
 import { RemoteLog, UnknownSigner } from "../client/remote-log.js";
 import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { counted, messageOf } from "../core/base/display.js";
+import { requireExtension } from "../core/log/audit.js";
 import { type LogKey, parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import { mayContinue } from "../core/log/key-list.js";
 import { LogFault } from "../core/log/tiles.js";
@@ -85,6 +87,22 @@ export async function lookUp(questions: Questions[], trust: Trust, options: Onli
   };
 }
 
+/** An `onConfirmed` that adds each block to a list at once, so that an audit which is cut short keeps them. */
+export function blockKeeper(path: string, onFailure: (why: string) => void): OnlineOptions["onConfirmed"] {
+  const existing = statSync(path, { throwIfNoEntry: false });
+  let isWritable = existing?.isFile() ?? true;
+  let lineBreak = existing?.isFile() && /[^\n]$/.test(readFileSync(path, "latin1")) ? "\n" : "";
+  return ({ height, hash }) => {
+    try {
+      if (isWritable) appendFileSync(path, `${lineBreak}${height}:${hash}\n`);
+      lineBreak = "";
+    } catch (error) {
+      isWritable = false;
+      onFailure(messageOf(error));
+    }
+  };
+}
+
 /** A record names its own key URLs, so these fetches are guarded as the service's are. */
 export function keyLookUp(settings = readNetworkSettings(process.env)) {
   const fetchKeys = keyFetcher(settings);
@@ -102,7 +120,8 @@ async function compareWithLiveLog(log: RemoteLog, checkpoint: string, keys: LogK
     const later = keys.filter(({ origin }) => mayContinue(origin, earlier.origin));
     const fitting = [...keys.filter(({ origin }) => origin === earlier.origin), ...later];
     hasContinued = later.length > 0 && (await log.checkpoint(...fitting)).origin !== earlier.origin;
-    const head = await log.checkpointExtending(earlier, fitting);
+    const head = await log.checkpointSince(earlier, fitting);
+    await requireExtension(earlier, head, log.tile);
     return ok(`The live log, of ${counted(head.size, "entry", "entries")}, extends that checkpoint.`);
   } catch (error) {
     // Under a new origin the log contradicts nothing, so its loss is no evidence against the bundle.

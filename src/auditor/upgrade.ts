@@ -157,16 +157,10 @@ interface Upgradable {
 
 function readUpgradable(bytes: Uint8Array): Upgradable {
   const isJson = /^\W*\{/.test(Buffer.from(bytes.subarray(0, 1024)).toString());
-  return isJson ? readBundle(bytes) : readPlainProof(bytes);
-}
-
-function readPlainProof(bytes: Uint8Array): Upgradable {
+  if (isJson) return readBundle(bytes);
   const proof = decodeProof(bytes);
-  return {
-    proof,
-    batch: proof.timestamp.message,
-    rewrite: (encoded) => (sameBytes(encoded, encodeProof(proof)) ? undefined : encoded),
-  };
+  const rewrite = (encoded: Uint8Array) => (sameBytes(encoded, encodeProof(proof)) ? undefined : encoded);
+  return { proof, batch: proof.timestamp.message, rewrite };
 }
 
 function readBundle(bytes: Uint8Array): Upgradable {
@@ -176,13 +170,8 @@ function readBundle(bytes: Uint8Array): Upgradable {
       "not_ready",
       "The bundle was fetched before it was stamped, so it names no calendar. Fetch it again.",
     );
-  const checkpoint = parseCheckpoint(bundle.log.checkpoint);
-  const { whole, batch } = readBundleProof(
-    bundle.ots,
-    readFilingNote(bundle.note).sha256,
-    checkpoint,
-    parseLogKey(bundle.log.key),
-  );
+  const [checkpoint, key] = [parseCheckpoint(bundle.log.checkpoint), parseLogKey(bundle.log.key)];
+  const { whole, batch } = readBundleProof(bundle.ots, readFilingNote(bundle.note).sha256, checkpoint, key);
   const proof: DetachedProof = { hash: "sha256", timestamp: whole };
   return {
     proof,

@@ -3,30 +3,27 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import { HttpRecorder } from "../client/http-recorder.js";
+import { HttpRecorder, withRetries } from "../client/http-recorder.js";
 import { RemoteLog, type SignedCheckpoint } from "../client/remote-log.js";
-import { ServiceError, withRetries } from "../client/retries.js";
 import { messageOf } from "../core/base/display.js";
-import { InputError } from "../core/base/errors.js";
+import { ChirographError } from "../core/base/errors.js";
 import { memoize } from "../core/base/memoize.js";
 import { readShape } from "../core/base/shape.js";
 import { requireExtension } from "../core/log/audit.js";
 import { type Checkpoint, parseCheckpoint } from "../core/log/checkpoint.js";
 import { LogFault } from "../core/log/tiles.js";
-import type { HeaderSource } from "../core/ots/block-header.js";
 import { type Bundle, BundleShape } from "../core/records/bundle.js";
 import { otherSpelling, readDomain } from "../core/records/look-up.js";
 import { replaceFile } from "../disk/durable.js";
 import { withLock } from "../disk/lock.js";
 import { readToChange } from "../disk/output.js";
-import { askingOnce, type BitcoinSource, headerSource, needsRest } from "../net/bitcoin.js";
+import { askingOnce, headerSource, needsRest } from "../net/bitcoin.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
-import { Unreachable } from "../net/unreachable.js";
 import { reasonOf } from "../verify/report.js";
 import { readTrust, type VerifyOptions } from "../verify/trust.js";
 import { examine } from "../verify/verify.js";
 import { bundlePath, readSavedBundle, saveBundle } from "./evidence-folder.js";
-import { type AuditOptions, auditRemoteLog, type LogAudit, type LogTrustOptions } from "./log-audit.js";
+import { type AuditOptions, auditRemoteLog, type LogAudit } from "./log-audit.js";
 
 export interface WatchOptions extends Omit<AuditOptions, "stateFile"> {
   domain: string;
@@ -38,7 +35,16 @@ export interface WatchOptions extends Omit<AuditOptions, "stateFile"> {
   environment?: Environment;
 }
 
-export type WatchedRecord = RecordCheck & { new: boolean };
+interface BundleCheck {
+  /** `pending` is the usual wait for a block or for witnesses. `unchecked` means that something is out of order. */
+  stage: "verified" | "pending" | "erased" | "unchecked" | "failed";
+  why: string;
+  parties?: string[];
+  subject?: string;
+  file?: string;
+}
+
+export type WatchedRecord = BundleCheck & { canonical_sha256: string; new: boolean };
 
 export interface WatchReport {
   result: "ok" | "failed" | "unchecked";
@@ -57,43 +63,38 @@ const LIMIT_OF_WATCHING =
   "Only public agreements are listed. Unlisted and private records, and receipts, cannot be seen by watching.";
 const NOT_YET_CHECKED = "new";
 const DOWNLOADS_AT_ONCE = 4;
+/** A record is sealed about a second after it is listed. */
+const PATIENCE_SECONDS = 10;
 
 /** Looks once. Evidence against the log itself is thrown, as by `auditLog`. */
 export async function watchDomain(url: string, options: WatchOptions): Promise<WatchReport> {
-  const { folder, signal, logKey, policy, environment = process.env } = options;
-  const domain = readDomain(options.domain);
-  const { bitcoin } = readNetworkSettings(environment);
-  const watcher = {
-    service: new HttpRecorder(url, { signal }),
-    log: new RemoteLog(url, signal),
-    trust: { logKey, policy },
-    domain,
-    folder,
-    source: bitcoin,
-    headerAt: askingOnce(headerSource(bitcoin, signal)),
-    signal,
-  };
-  await mkdir(folder, { recursive: true });
+  const watch = watchOf(url, options);
+  await mkdir(watch.folder, { recursive: true });
   // Two runs from cron may overlap.
-  return withLock(join(folder, ".lock"), () => lookOnce(watcher, options));
+  return withLock(join(watch.folder, ".lock"), () => lookOnce(watch));
 }
 
-async function lookOnce(
-  watcher: Watcher,
-  { onlyChanges, onRecord, onProgress }: WatchOptions,
-): Promise<WatchReport> {
-  const { domain, folder, log, trust, service } = watcher;
+type Watch = ReturnType<typeof watchOf>;
+
+function watchOf(url: string, options: WatchOptions) {
+  const { signal, environment = process.env } = options;
+  return {
+    ...options,
+    domain: readDomain(options.domain),
+    bitcoin: readNetworkSettings(environment).bitcoin,
+    service: new HttpRecorder(url, { signal }),
+    log: new RemoteLog(url, signal),
+  };
+}
+
+async function lookOnce(watch: Watch): Promise<WatchReport> {
+  const { domain, folder, log, service, onlyChanges } = watch;
   const state = await readWatchState(folder, domain);
   const stateFile = join(folder, "audit-state");
-  const { audit, head } = await auditRemoteLog(log, {
-    ...trust,
-    stateFile,
-    onlyNewEntries: true,
-    onProgress,
-  });
+  const { audit, head } = await auditRemoteLog(log, { ...watch, stateFile, onlyNewEntries: true });
   // One page of the listing tells whether fifty bundles are worth downloading again.
   const awaited = onlyChanges ? [...state.open.keys()] : [];
-  const listed = await listBackTo(watcher, state.newest ? [state.newest, ...awaited] : undefined);
+  const listed = await listBackTo(watch, state.newest ? [state.newest, ...awaited] : undefined);
   for (const address of [...listed.keys()].reverse()) {
     if (!state.open.has(address) && !(await readSavedBundle(bundlePath(folder, address)))?.bitcoin)
       state.open.set(address, NOT_YET_CHECKED);
@@ -102,21 +103,21 @@ async function lookOnce(
   // Saved before the downloads, so that a run that is interrupted forgets no record.
   await saveWatchState(folder, domain, state);
 
-  const check = recordChecker(watcher, audit, head);
+  const check = bundleChecker(watch, audit, head);
   const records: WatchedRecord[] = [];
   await pLimit(DOWNLOADS_AT_ONCE).map([...state.open], async ([address, before]) => {
     if (onlyChanges && before === "pending" && listed.get(address) === "pending_anchor") return;
     // Looking again and again at a record that is stuck must not use up a public Bitcoin source's allowance.
-    if (onlyChanges && before !== NOT_YET_CHECKED && needsRest(watcher.source)) return;
-    const outcome = await check(address);
+    if (onlyChanges && before !== NOT_YET_CHECKED && needsRest(watch.bitcoin)) return;
+    const outcome = await check(address).catch(checkOfError);
     const { stage } = outcome;
     if (stage === "verified" || stage === "erased") state.open.delete(address);
     else state.open.set(address, stage);
     // A single run repeats each problem, so that its output explains its exit status.
     if (stage === before && (onlyChanges || stage === "pending")) return;
-    const item = { ...outcome, new: before === NOT_YET_CHECKED };
+    const item = { canonical_sha256: address, ...outcome, new: before === NOT_YET_CHECKED };
     records.push(item);
-    onRecord?.(item);
+    watch.onRecord?.(item);
   });
   await saveWatchState(folder, domain, state);
 
@@ -135,7 +136,7 @@ async function lookOnce(
 
 /** Each listed record's status, newest first. It reads one page past the `known` ones, since filings can be committed out of order. */
 async function listBackTo(
-  { service, domain, signal }: Watcher,
+  { service, domain, signal }: Watch,
   known: string[] | undefined,
 ): Promise<Map<string, string>> {
   const statuses = new Map<string, string>();
@@ -172,37 +173,10 @@ function saveWatchState(folder: string, domain: string, { newest, open }: WatchS
   return replaceFile(statePath(folder, domain), lines.join(""));
 }
 
-interface RecordCheck {
-  canonical_sha256: string;
-  /** `pending` is the usual wait for a block or for witnesses. `unchecked` means that something is out of order. */
-  stage: "verified" | "pending" | "erased" | "unchecked" | "failed";
-  why: string;
-  parties?: string[];
-  subject?: string;
-  file?: string;
-}
-
-interface Watcher {
-  service: HttpRecorder;
-  log: RemoteLog;
-  trust: LogTrustOptions;
-  domain: string;
-  folder: string;
-  source: BitcoinSource;
-  headerAt: HeaderSource;
-  signal: AbortSignal | undefined;
-}
-
-/** A record is sealed about a second after it is listed. */
-const PATIENCE_SECONDS = 10;
-
-function recordChecker(
-  watcher: Watcher,
-  audit: LogAudit,
-  head: SignedCheckpoint,
-): (address: string) => Promise<RecordCheck> {
-  const { service, log, trust, domain, folder, headerAt, signal } = watcher;
-  const { network } = watcher.source;
+function bundleChecker(watch: Watch, audit: LogAudit, head: SignedCheckpoint) {
+  const { service, log, logKey, policy, domain, folder, signal } = watch;
+  const { network } = watch.bitcoin;
+  const headerAt = askingOnce(headerSource(watch.bitcoin, signal));
 
   /** A log could show one history in its tiles and another in its bundles. A batch's records share the proof. */
   const requireSameHistory = memoize(
@@ -215,32 +189,24 @@ function recordChecker(
 
   /** With no keys given, the audited checkpoint vouches for any that it extends, whichever key signed that. */
   function logKeysFor(bundle: Bundle): VerifyOptions["logKey"] {
-    if (audit.key_source === "given") return trust.logKey;
+    if (audit.key_source === "given") return logKey;
     return parseCheckpoint(bundle.log.checkpoint).size <= head.size ? bundle.log.key : head.key.text;
   }
 
-  async function judge(address: string, text: string): Promise<Omit<RecordCheck, "canonical_sha256">> {
+  async function judge(address: string, text: string): Promise<BundleCheck> {
     const { report: alone } = await examine(text, readTrust({}));
     const bundle = readShape(BundleShape, text).value;
-    if (!bundle || alone.result === "failed") return { stage: "failed", why: reasonOf(alone) };
-    if (alone.canonical_sha256 !== address)
-      return { stage: "failed", why: "The bundle is another record's." };
+    if (!bundle || alone.result === "failed") return failure(reasonOf(alone));
+    if (alone.canonical_sha256 !== address) return failure("The bundle is another record's.");
     if (!alone.parties.some(({ name }) => name === domain))
-      return {
-        stage: "failed",
-        why: `The service listed it for ${domain}, which is not one of its parties.`,
-      };
+      return failure(`The service listed it for ${domain}, which is not one of its parties.`);
     await requireSameHistory(parseCheckpoint(bundle.log.checkpoint));
 
     const { bitcoin } = bundle;
     const header = bitcoin?.network === network ? await headerAt(bitcoin.height).catch(messageOf) : undefined;
-    const blocks =
-      bitcoin && typeof header === "object" ? [{ height: bitcoin.height, hash: header.hash }] : [];
-    const { report } = await examine(
-      text,
-      readTrust({ logKey: logKeysFor(bundle), policy: trust.policy, block: blocks }),
-    );
-    if (report.result === "failed") return { stage: "failed", why: reasonOf(report) };
+    const block = bitcoin && typeof header === "object" ? { height: bitcoin.height, hash: header.hash } : [];
+    const { report } = await examine(text, readTrust({ logKey: logKeysFor(bundle), policy, block }));
+    if (report.result === "failed") return failure(reasonOf(report));
     const about = { parties: report.parties.map(({ name }) => name), subject: report.content?.subject };
     if (typeof header === "string")
       return { ...about, stage: "unchecked", why: `Its block could not be looked up: ${header}.` };
@@ -254,32 +220,25 @@ function recordChecker(
     return { ...about, stage: "verified", why: report.checks.time?.why ?? "" };
   }
 
-  async function check(address: string): Promise<Omit<RecordCheck, "canonical_sha256">> {
-    const text = await withRetries(() => service.bundle(address, { pinned: true }), {
-      patienceSeconds: PATIENCE_SECONDS,
-      signal,
-    });
+  return async (address: string): Promise<BundleCheck> => {
+    const download = () => service.bundle(address, { pinned: true });
+    const text = await withRetries(download, { patienceSeconds: PATIENCE_SECONDS, signal });
     const judged = await judge(address, text).catch((error) => {
       if (!(error instanceof LogFault)) throw error;
-      return {
-        stage: "failed",
-        why: `Its checkpoint and the audited log contradict each other. ${error.message}`,
-      } as const;
+      return failure(`Its checkpoint and the audited log contradict each other. ${error.message}`);
     });
     if (judged.stage !== "failed") return { ...judged, file: await saveBundle(folder, address, text) };
     // It is evidence against the service, but must not take a sound bundle's place.
     const file = `${bundlePath(folder, address)}.failed`;
     await replaceFile(file, text);
     return { ...judged, file };
-  }
-
-  return async (address) => ({ canonical_sha256: address, ...(await check(address).catch(checkOfError)) });
+  };
 }
 
-function checkOfError(error: unknown): Omit<RecordCheck, "canonical_sha256"> {
-  const code = error instanceof ServiceError || error instanceof InputError ? error.code : undefined;
-  if (code === undefined && !(error instanceof Unreachable)) throw error;
-  if (code === "not_found")
-    return { stage: "failed", why: "The service listed this record, and now denies having it." };
-  return { stage: code === "erased" ? "erased" : "unchecked", why: messageOf(error) };
+const failure = (why: string): BundleCheck => ({ stage: "failed", why });
+
+function checkOfError(error: unknown): BundleCheck {
+  if (!(error instanceof ChirographError)) throw error;
+  if (error.code === "not_found") return failure("The service listed this record, and now denies having it.");
+  return { stage: error.code === "erased" ? "erased" : "unchecked", why: error.message };
 }

@@ -1,14 +1,12 @@
-// A command's work on several files: a line for each, and one bad file never stops the rest.
-import { stat } from "node:fs/promises";
 import { filesAmong } from "../auditor/folder.js";
-import type { Check } from "../core/base/checks.js";
+import type { Result } from "../core/base/checks.js";
 import { counted, thousands } from "../core/base/display.js";
 import { InputError } from "../core/base/errors.js";
 import { outcomeOfError } from "./exit.js";
 import { EXIT, type Exit, type JsonOption, say, sayJsonLine, sayResult } from "./output.js";
 
 export interface FileOutcome {
-  result: Check["result"];
+  result: Result;
   /** One sentence, for people. */
   why: string;
   /** What `--json` gives for this file alone. */
@@ -21,16 +19,10 @@ export class FileReport {
 
   constructor(private readonly flags: JsonOption) {}
 
-  add(file: string, outcome: FileOutcome): void {
-    this.#print(file, { ...outcome, why: `${file}: ${outcome.why}` });
-  }
-
-  /** For a file that could not be read or used. Such an error names the file itself. */
-  addUnusable(file: string, error: unknown): void {
-    this.#print(file, outcomeOfError(error));
-  }
-
-  #print(file: string, { result, why, document }: FileOutcome): void {
+  /** An error says that the file could not be read or used, and names the file itself. */
+  add(file: string, outcome: FileOutcome | Error): void {
+    const { result, why, document } =
+      outcome instanceof Error ? outcomeOfError(outcome) : { ...outcome, why: `${file}: ${outcome.why}` };
     this.#counts[result]++;
     if (this.flags.json) sayJsonLine({ file, ...document });
     else sayResult(result, why);
@@ -38,20 +30,10 @@ export class FileReport {
 
   end(): Exit {
     const { ok, failed, unchecked } = this.#counts;
-    const total = counted(ok + failed + unchecked, "file");
-    if (!this.flags.json)
-      say(
-        "",
-        `${total}: ${thousands(ok)} ok, ${thousands(failed)} failed, ${thousands(unchecked)} unchecked.`,
-      );
+    const counts = Object.entries(this.#counts).map(([result, count]) => `${thousands(count)} ${result}`);
+    if (!this.flags.json) say("", `${counted(ok + failed + unchecked, "file")}: ${counts.join(", ")}.`);
     return failed > 0 ? EXIT.failed : unchecked > 0 ? EXIT.unchecked : EXIT.ok;
   }
-}
-
-/** The path, if the user named just one file, and so expects the full output for one. */
-export async function onlyFileIn([path, ...others]: string[]): Promise<string | undefined> {
-  if (path === undefined || others.length > 0) return undefined;
-  return (await stat(path).catch(() => undefined))?.isDirectory() ? undefined : path;
 }
 
 /** The files named, and those in the folders named whose names match. */
@@ -68,10 +50,6 @@ export async function eachFile(
   work: (file: string) => Promise<FileOutcome>,
 ): Promise<Exit> {
   const report = new FileReport(flags);
-  for (const file of files)
-    await work(file).then(
-      (outcome) => report.add(file, outcome),
-      (error) => report.addUnusable(file, error),
-    );
+  for (const file of files) report.add(file, await work(file).catch((error) => error));
   return report.end();
 }

@@ -1,6 +1,5 @@
 // How a command ends early: on an error, or on a signal.
 
-import { constants } from "node:os";
 import { getSystemErrorMap } from "node:util";
 import { messageOf } from "../core/base/display.js";
 import { ChirographError, hasCode, InputError } from "../core/base/errors.js";
@@ -19,9 +18,8 @@ export async function asVerdict<T>(step: () => T | Promise<T>): Promise<T> {
   try {
     return await step();
   } catch (error) {
-    throw error instanceof InputError && !NOT_VERDICTS.includes(error.code)
-      ? doesNotHold(error.message, error)
-      : error;
+    const isVerdict = error instanceof InputError && !NOT_VERDICTS.includes(error.code);
+    throw isVerdict ? doesNotHold(error.message, error) : error;
   }
 }
 
@@ -68,9 +66,3 @@ export const untilSignalled = (): Promise<void> =>
   new Promise((resolve) => {
     process.on("SIGTERM", resolve).on("SIGINT", resolve);
   });
-
-/** Left to itself, a signal skips the handlers of "exit", which remove temporary files. */
-export function exitCleanlyOnSignals(): void {
-  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"] as const)
-    process.on(signal, () => process.exit(128 + constants.signals[signal]));
-}

@@ -5,7 +5,7 @@ import { parseInstant } from "../core/base/instant.js";
 import { type ConfirmedBlock, parseBlock } from "../verify/trust.js";
 import type { Exit } from "./output.js";
 
-/** An action whose result is the exit status. */
+/** For an action that can end with another exit status than 0. An error sets the status by itself. */
 export const exitsWith =
   <Args extends unknown[]>(action: (...args: Args) => Promise<Exit>) =>
   async (...args: Args) => {
@@ -76,3 +76,8 @@ export function onlyOnce(value: string, earlier: string | undefined): string {
   if (earlier !== undefined) throw new InvalidArgumentError("It can be given only once.");
   return value;
 }
+
+export const once =
+  <T>(parse: (text: string) => T) =>
+  (text: string, earlier: T | undefined) =>
+    parse(onlyOnce(text, earlier?.toString()));

@@ -1,7 +1,8 @@
-import { createHash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
-import type { Readable } from "node:stream";
+import { stat } from "node:fs/promises";
 import { keccak_256 } from "@noble/hashes/sha3.js";
+import { printable } from "../core/base/display.js";
 import type { Signer } from "../core/base/ed25519.js";
 import { BASE64_32_BYTES } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
@@ -13,29 +14,34 @@ import { systemCause } from "./exit.js";
 
 let isStandardInputRead = false;
 
-async function eachChunk(path: string, take: (chunk: Buffer) => boolean): Promise<void> {
+async function* chunksOf(path: string): AsyncGenerator<Buffer> {
   if (path === "-" && isStandardInputRead)
     throw new InputError("bad_option", "Only one file can be read from standard input.");
   isStandardInputRead ||= path === "-";
-  const stream: Readable = path === "-" ? process.stdin : createReadStream(path);
   try {
-    for await (const chunk of stream) if (!take(chunk)) break;
+    yield* path === "-" ? process.stdin : createReadStream(path);
   } catch (error) {
     throw new InputError("unreadable_file", `${path}: ${systemCause(error)}.`);
   }
 }
 
-/** Stops just past the largest size that any reader accepts, and leaves the refusal to the reader. */
-export async function readInput(path: string): Promise<Uint8Array> {
-  const chunks: Buffer[] = [];
+/**
+ * Keeps just over the largest size that any reader accepts, and leaves the refusal to the reader. A `hash` is given
+ * the whole file in the same pass, since standard input can be read only once.
+ */
+export async function readInput(path: string, hash?: Hash): Promise<Uint8Array> {
+  const kept: Buffer[] = [];
   let length = 0;
-  await eachChunk(path, (chunk) => {
-    chunks.push(chunk);
+  for await (const chunk of chunksOf(path)) {
+    if (length <= MAX_JSON_BYTES) kept.push(chunk);
     length += chunk.length;
-    return length <= MAX_JSON_BYTES;
-  });
-  return Buffer.concat(chunks);
+    if (hash) hash.update(chunk);
+    else if (length > MAX_JSON_BYTES) break;
+  }
+  return Buffer.concat(kept);
 }
+
+export const namedInput = async (name: string) => ({ name, content: await readInput(name) });
 
 /** Reads a file and makes something of it. Whatever is wrong with it is said with its name. */
 export async function fromFile<T>(path: string, read: (bytes: Uint8Array) => T | Promise<T>): Promise<T> {
@@ -62,19 +68,24 @@ export function jsonObjectIn(bytes: Uint8Array): JsonObject {
 /** Of the exact bytes, and of a file of any size. */
 export async function hashFile(path: string, name: HashName = "sha256"): Promise<Uint8Array> {
   const hash = name === "keccak256" ? keccak_256.create() : createHash(name);
-  await eachChunk(path, (chunk) => Boolean(hash.update(chunk)));
+  for await (const chunk of chunksOf(path)) hash.update(chunk);
   return hash.digest();
 }
 
-/** In one pass, since standard input can be read only once. `start` is cut as `readInput` cuts it. */
-export async function readAndHash(path: string): Promise<{ start: Uint8Array; sha256: Uint8Array }> {
-  const hash = createHash("sha256");
-  const chunks: Buffer[] = [];
-  let length = 0;
-  await eachChunk(path, (chunk) => {
-    if (length <= MAX_JSON_BYTES) chunks.push(chunk);
-    length += chunk.length;
-    return Boolean(hash.update(chunk));
-  });
-  return { start: Buffer.concat(chunks), sha256: hash.digest() };
+/** Asks on standard error. Only a yes on standard input counts. */
+export async function confirm(question: string): Promise<boolean> {
+  const { createInterface } = await import("node:readline");
+  process.stderr.write(`${printable(question)} [y/N] `);
+  const input = createInterface({ input: process.stdin });
+  const { value = "" } = await input[Symbol.asyncIterator]().next();
+  input.close();
+  // A terminal has echoed the end of the line.
+  if (!process.stdin.isTTY) process.stderr.write("\n");
+  return /^y(es)?$/i.test(value.trim());
+}
+
+/** The path, if the user named just one file, and so expects the full output for one. */
+export async function onlyFileIn([path, ...others]: string[]): Promise<string | undefined> {
+  if (path === undefined || others.length > 0) return undefined;
+  return (await stat(path).catch(() => undefined))?.isDirectory() ? undefined : path;
 }

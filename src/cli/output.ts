@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import type { Check } from "../core/base/checks.js";
+import type { Result } from "../core/base/checks.js";
 import { printable, printableJson, thousands } from "../core/base/display.js";
 import type { Section } from "../core/records/description.js";
 import { type Output, writeOutput } from "../disk/output.js";
@@ -13,22 +13,24 @@ export interface JsonOption {
 }
 
 type Stream = NodeJS.WriteStream;
-type Style = "green" | "red" | "yellow" | "bold";
 
-const COLOURS: Record<Check["result"], Style> = { ok: "green", failed: "red", unchecked: "yellow" };
+const COLOURS = { ok: "green", failed: "red", unchecked: "yellow" } as const;
 
-const styled = (style: Style, text: string, stream: Stream) =>
+const styled = (style: Parameters<typeof styleText>[0], text: string, stream: Stream) =>
   stream.isTTY && stream.hasColors()
     ? styleText(style, printable(text), { validateStream: false })
     : printable(text);
 
-/** Every line that we print passes through here or through `styled`, so no record can drive the terminal. */
-const write = (stream: Stream, lines: string[]) =>
-  void stream.write(lines.map((line) => `${printable(line)}\n`).join(""));
+/** One that is not a string is left out, so that a line can be written as `condition && "text"`. */
+export type OptionalLine = string | false | null | undefined;
 
-export const say = (...lines: string[]): void => write(process.stdout, lines);
+/** Every line that we print passes through here or through `styled`, so no record can drive the terminal. */
+const write = (stream: Stream, lines: OptionalLine[]) =>
+  void stream.write(lines.map((line) => (typeof line === "string" ? `${printable(line)}\n` : "")).join(""));
+
+export const say = (...lines: OptionalLine[]): void => write(process.stdout, lines);
 /** For what is not the result: progress, warnings, errors. */
-export const mention = (...lines: string[]): void => write(process.stderr, lines);
+export const mention = (...lines: OptionalLine[]): void => write(process.stderr, lines);
 
 export const sayJson = (value: object): void =>
   void process.stdout.write(`${printableJson(JSON.stringify(value, null, 2))}\n`);
@@ -43,14 +45,12 @@ export async function writeResult(path: string, content: string, output: Output)
 }
 
 /** One line that starts with its result, in colour on a terminal. */
-export function sayResult(result: Check["result"], text: string, indent = ""): void {
-  process.stdout.write(
-    `${indent}${styled(COLOURS[result], result.padEnd(9), process.stdout)}  ${printable(text)}\n`,
-  );
+export function sayResult(result: Result, text: string): void {
+  process.stdout.write(`${styled(COLOURS[result], result.padEnd(9), process.stdout)}  ${printable(text)}\n`);
 }
 
 /** The same result, for programs or for people. */
-export function report({ json }: JsonOption, value: object, ...lines: string[]): void {
+export function report({ json }: JsonOption, value: object, ...lines: OptionalLine[]): void {
   if (json) sayJson(value);
   else say(...lines);
 }
@@ -96,4 +96,12 @@ export function progressBar(label: string): { update(done: number, total: number
     },
     end: () => void (stderr.isTTY && stderr.write("\r\x1b[K")),
   };
+}
+
+export function withProgress<T>(
+  label: string,
+  work: (onProgress: (done: number, total: number) => void) => Promise<T>,
+): Promise<T> {
+  const bar = progressBar(label);
+  return work(bar.update).finally(bar.end);
 }

@@ -2,8 +2,8 @@
 
 import { existsSync } from "node:fs";
 import { ChirographClient } from "../client/client.js";
+import { ServiceError } from "../client/http-recorder.js";
 import { identify } from "../client/records.js";
-import { ServiceError } from "../client/retries.js";
 import { HEX_32_BYTES, toHex } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { readShape } from "../core/base/shape.js";

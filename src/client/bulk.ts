@@ -7,13 +7,36 @@ import { hasCode } from "../core/base/errors.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { KINDS } from "../core/records/kinds.js";
 import { type RetryOptions, retrying } from "../net/retry.js";
-import { isParked, ServiceError, withRetries } from "./retries.js";
+import { isParked, ServiceError, withRetries } from "./http-recorder.js";
+
+/** Well inside the service's 1,000 lines and 8 MiB, even with one more record of the largest size that can be read. */
+const BATCH = { records: 250, bytes: 2 * 1024 * 1024 };
 
 /**
- * Each record's line of the answer. A record that the service asks to be sent later is sent again, for as long as
- * some get through. The records must fit in one request.
+ * Gives a batch at a time, in order: each item with its line of the answer, or with the error of reading its record.
+ * Only one batch of records is in memory at once.
  */
-export async function submitInBulk(
+export async function* submitInBulk<Item>(
+  service: Recorder,
+  items: readonly Item[],
+  read: (item: Item) => Promise<RecordFacts>,
+  options: RetryOptions,
+): AsyncGenerator<[Item, BulkLine | Error][]> {
+  let [batch, bytes]: [[Item, RecordFacts | Error][], number] = [[], 0];
+  for (const [i, item] of items.entries()) {
+    const record = await read(item).catch((error: Error) => error);
+    batch.push([item, record]);
+    if (!(record instanceof Error)) bytes += record.record.length;
+    if (batch.length < BATCH.records && bytes < BATCH.bytes && i < items.length - 1) continue;
+    const records = batch.flatMap(([, each]) => (each instanceof Error ? [] : each));
+    const lines = await submitBatch(service, records, options);
+    yield batch.map(([item, each]) => [item, each instanceof Error ? each : (lines.get(each) as BulkLine)]);
+    [batch, bytes] = [[], 0];
+  }
+}
+
+/** A record that the service asks to be sent later is sent again, for as long as some get through. */
+async function submitBatch(
   service: Recorder,
   records: readonly RecordFacts[],
   options: RetryOptions,

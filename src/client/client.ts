@@ -20,9 +20,15 @@ import { Unreachable } from "../net/unreachable.js";
 import type { BundleReport } from "../verify/report.js";
 import type { VerifyOptions } from "../verify/trust.js";
 import { verifyBundle } from "../verify/verify.js";
-import { type FeedOptions, type FeedReader, HttpRecorder } from "./http-recorder.js";
+import {
+  type FeedOptions,
+  type FeedReader,
+  HttpRecorder,
+  isParked,
+  ServiceError,
+  withRetries,
+} from "./http-recorder.js";
 import { identify, pinnedBytes } from "./records.js";
-import { isParked, ServiceError, withRetries } from "./retries.js";
 import type { WebhookReceiver } from "./webhook-receiver.js";
 
 export { ServiceError };
@@ -199,7 +205,7 @@ export class ChirographClient {
    * only `verifyBundle` with inputs of your own shows more. A private record needs `record`.
    */
   async fetchBundle(address: string, record?: Content): Promise<string> {
-    const text = await this.#download(address, record, { pinned: false });
+    const text = await this.#download(address, record);
     requireSound(await verifyBundle(text), address);
     return text;
   }
@@ -212,11 +218,7 @@ export class ChirographClient {
     return this.checkEvidence(await this.#download(address, record, { pinned: true }), address, trusted);
   }
 
-  async #download(
-    address: string,
-    shown: Content | undefined,
-    { pinned }: { pinned: boolean },
-  ): Promise<string> {
+  async #download(address: string, shown?: Content, { pinned = false } = {}): Promise<string> {
     const facts = shown === undefined ? undefined : identify(shown);
     const { kind } = facts ?? (await this.status(address));
     // A POST counts against the rate limit, so a record is shown only where it must be.

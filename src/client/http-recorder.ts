@@ -1,9 +1,10 @@
-// A service over HTTP. Each call is one attempt, and whatever the service answers is a value.
+// A service over HTTP. Each call is one attempt, and whatever the service answers is a value. `withRetries` makes that a result or an error.
 
 import * as v from "valibot";
 import {
   type BulkLine,
   BulkLineShape,
+  type ErrorDocument,
   ErrorShape,
   type FeedPage,
   FeedPageShape,
@@ -21,7 +22,7 @@ import {
 import type { Answer, FiledRecord, Recorder } from "../core/api/recorder.js";
 import type { Signer } from "../core/base/ed25519.js";
 import { fromUtf8, HEX_32_BYTES } from "../core/base/encoding.js";
-import { InputError } from "../core/base/errors.js";
+import { ChirographError, InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { type SignedWalk, SignedWalkShape } from "../core/conduct/walk.js";
@@ -30,7 +31,7 @@ import { defaultKeyUrl } from "../core/records/agreement/key-set.js";
 import type { Kind } from "../core/records/format.js";
 import { formatOf, formatOfFile, KINDS } from "../core/records/kinds.js";
 import { type Download, download, type RequestOptions } from "../net/request.js";
-import { retryAfterOf } from "../net/retry.js";
+import { type RetryOptions, retryAfterOf, retrying } from "../net/retry.js";
 import { signGet } from "../net/signed-requests.js";
 import { requireEndpoint, withoutTrailingSlash } from "../net/urls.js";
 
@@ -85,7 +86,7 @@ export class HttpRecorder implements Recorder {
   }
 
   async describe(): Promise<Answer<ServiceDocument>> {
-    return answerIn(await this.#send(`/${KINDS[0]}`), ServiceShape);
+    return this.#call(ServiceShape, `/${KINDS[0]}`);
   }
 
   async submit(
@@ -94,7 +95,7 @@ export class HttpRecorder implements Recorder {
   ): Promise<Answer<StatusDocument>> {
     const { kind = formatOfFile(readJson(record)).kind, waitSeconds } = options;
     const headers = waitSeconds ? { prefer: `wait=${Math.ceil(waitSeconds)}` } : undefined;
-    return answerIn(await this.#send(`/${kind}`, { method: "POST", body: record, headers }), StatusShape);
+    return this.#call(StatusShape, `/${kind}`, { method: "POST", body: record, headers });
   }
 
   async submitMany(kind: Kind, texts: readonly string[]): Promise<Answer<BulkLine[]>> {
@@ -112,7 +113,7 @@ export class HttpRecorder implements Recorder {
   }
 
   status(address: string, { kind }: OptionsOf<"status"> = {}): Promise<Answer<StatusDocument>> {
-    return this.#find(address, kind, async (path) => answerIn(await this.#send(path), StatusShape));
+    return this.#find(address, kind, (path) => this.#call(StatusShape, path));
   }
 
   bundle(address: string, { kind, record, pinned }: OptionsOf<"bundle"> = {}): Promise<Answer<string>> {
@@ -128,12 +129,12 @@ export class HttpRecorder implements Recorder {
 
   /** Every key that the log has had, on the service's own word. */
   async logKeys(): Promise<Answer<KeyList>> {
-    return answerIn(await this.#send("/log/keys"), KeyListShape);
+    return this.#call(KeyListShape, "/log/keys");
   }
 
   async list(domain = "", cursor?: string): Promise<Answer<Listing>> {
     const query = new URLSearchParams({ domain, ...(cursor && { cursor }) });
-    return answerIn(await this.#send(`/agreements?${query}`), ListingShape);
+    return this.#call(ListingShape, `/agreements?${query}`);
   }
 
   /** One page of a party's filings. */
@@ -146,7 +147,7 @@ export class HttpRecorder implements Recorder {
     const ask = async () => {
       const { url, clockOffsetMs } = this.#audience;
       const headers = await signGet(url + path, { signer, keyUrl }, Date.now() + clockOffsetMs);
-      return answerIn(await this.#send(path, { headers, limit: MAX_LARGE_ANSWER_BYTES }), FeedPageShape);
+      return this.#call(FeedPageShape, path, { headers, limit: MAX_LARGE_ANSWER_BYTES });
     };
     const answer = await ask();
     const { service_url: ownName, service_time: time } = answer.error ?? {};
@@ -160,21 +161,18 @@ export class HttpRecorder implements Recorder {
 
   async conduct(domain: string, sha256?: string): Promise<Answer<SignedWalk>> {
     const path = [domain, sha256 ?? []].flat().map(encodeURIComponent).join("/");
-    return answerIn(await this.#send(`/conduct/${path}`), SignedWalkShape);
+    return this.#call(SignedWalkShape, `/conduct/${path}`);
   }
 
   async attach(record: FiledRecord, file: Uint8Array): Promise<Answer<PinnedFileDocument>> {
     const headers = { ...asHolder(record), "content-type": "application/octet-stream" };
     const path = `/${record.kind}/${record.address}/pinned/${sha256Hex(file)}`;
-    return answerIn(await this.#send(path, { method: "PUT", body: file, headers }), PinnedFileShape);
+    return this.#call(PinnedFileShape, path, { method: "PUT", body: file, headers });
   }
 
   async subscribe(record: FiledRecord, url: string): Promise<Answer<SubscriptionDocument>> {
     const request = { method: "POST", body: JSON.stringify({ url }), headers: asHolder(record) };
-    return answerIn(
-      await this.#send(`/${record.kind}/${record.address}/subscriptions`, request),
-      SubscriptionShape,
-    );
+    return this.#call(SubscriptionShape, `/${record.kind}/${record.address}/subscriptions`, request);
   }
 
   /** An address does not tell its record's kind, so without one each kind's route is tried. A statement has none. */
@@ -193,6 +191,16 @@ export class HttpRecorder implements Recorder {
     };
   }
 
+  async #call<S extends v.GenericSchema>(
+    shape: S,
+    path: string,
+    request?: Partial<RequestOptions>,
+  ): Promise<Answer<v.InferInput<S>>> {
+    const reply = await this.#send(path, request);
+    const value = reply.status < 300 ? parsed(reply.body, shape) : undefined;
+    return value ? { status: reply.status, value } : failureIn(reply);
+  }
+
   #send(path: string, request: Partial<RequestOptions> = {}): Promise<Download> {
     // Reading is open, so the token goes only with what is sent.
     const authorization = request.method && this.#token ? `Bearer ${this.#token}` : this.#login;
@@ -202,13 +210,8 @@ export class HttpRecorder implements Recorder {
       ...(authorization && { authorization }),
       ...request.headers,
     };
-    return download(this.url + path, {
-      ...request,
-      headers,
-      limit: request.limit ?? MAX_JSON_BYTES,
-      seconds: 30,
-      signal: this.#signal,
-    });
+    const limits = { limit: MAX_JSON_BYTES, seconds: 30, signal: this.#signal };
+    return download(this.url + path, { ...limits, ...request, headers });
   }
 }
 
@@ -222,13 +225,34 @@ function parsed<S extends v.GenericSchema>(json: Uint8Array, shape: S): v.InferI
   }
 }
 
-function answerIn<S extends v.GenericSchema>(reply: Download, shape: S): Answer<v.InferInput<S>> {
-  const value = reply.status < 300 ? parsed(reply.body, shape) : undefined;
-  return value ? { status: reply.status, value } : failureIn(reply);
-}
-
 function failureIn({ status, headers, body }: Download): Answer<never> {
   const why = `The server answered ${status}, and not as a Chirograph service does.`;
   const error = parsed(body, ErrorShape) ?? { error: "bad_answer", why };
   return { status, error, retryAfterSeconds: retryAfterOf(headers) };
 }
+
+/** The service answered, but not with what was asked for. Its `code` is the `error` member of the answer. */
+export class ServiceError extends ChirographError {
+  override name = "ServiceError";
+
+  constructor(
+    readonly status: number,
+    readonly document: ErrorDocument,
+    /** How long the service asked us to wait, if it did. */
+    readonly retryAfterSeconds?: number,
+  ) {
+    super(document.error, document.why);
+  }
+}
+
+export const isParked = ({ status }: { status?: string | null }): boolean => status === "waiting_for_key";
+
+/** Honours Retry-After for as long as the caller has patience, and turns any other failure into a ServiceError. */
+export const withRetries = <T>(call: () => Promise<Answer<T>>, options: RetryOptions): Promise<T> =>
+  retrying(async () => {
+    const answer = await call();
+    if (!answer.error) return answer.value;
+    // The service tries a parked record again by itself.
+    const retryAfterSeconds = isParked(answer.error) ? undefined : answer.retryAfterSeconds;
+    throw new ServiceError(answer.status, answer.error, retryAfterSeconds);
+  }, options);

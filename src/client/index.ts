@@ -23,8 +23,8 @@ export {
   type UnknownMember,
 } from "../core/records/agreement/read-draft.js";
 export { RefusedError } from "../core/records/agreement/remarks.js";
-export type { Expectation } from "../core/records/agreement/sign.js";
 export {
+  type Expectation,
   type SignedAgreement,
   type SignOptions,
   signAgreement,

@@ -6,7 +6,7 @@ import { isUtf8 } from "node:buffer";
 import { counted, messageOf, printable, thousands } from "../core/base/display.js";
 import { randomHex, sameBytes } from "../core/base/encoding.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
-import { provenRootAt, requireExtension } from "../core/log/audit.js";
+import { provenRootAt } from "../core/log/audit.js";
 import {
   type Checkpoint,
   isSignedBy,
@@ -95,13 +95,6 @@ export class RemoteLog {
     throw new LogFault(
       `The log shrank from ${counted(earlier.size, "entry", "entries")} to ${thousands(head.size)}. ${await this.#explainShrinking(earlier, head)}`,
     );
-  }
-
-  /** The newest checkpoint, once a few tiles have proved that it extends `earlier`. */
-  async checkpointExtending(earlier: TreeHead, keys: LogKey[]): Promise<SignedCheckpoint> {
-    const head = await this.checkpointSince(earlier, keys);
-    await requireExtension(earlier, head, this.tile);
-    return head;
   }
 
   readonly tile: TileReader = async (tile) => {

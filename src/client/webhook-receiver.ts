@@ -1,4 +1,5 @@
 import { Webhook } from "standardwebhooks";
+import { readUpTo } from "../net/request.js";
 
 /** A delivery holds a type, a time, an address and a URL. */
 const MAX_DELIVERY_BYTES = 8 * 1024;
@@ -18,7 +19,8 @@ export class WebhookReceiver {
 
   /** A standard `fetch` handler. */
   readonly fetch = async (request: Request): Promise<Response> => {
-    const body = request.method === "POST" ? await textIn(request) : undefined;
+    const stream = request.method === "POST" ? request.body : null;
+    const body = stream ? (await readUpTo(stream, MAX_DELIVERY_BYTES))?.toString() : undefined;
     const [, address] = /"canonical_sha256"\s*:\s*"([0-9a-f]{64})"/.exec(body ?? "") ?? [];
     if (body === undefined || address === undefined) return new Response(null, { status: 400 });
     const listeners = this.#listeners.get(address);
@@ -40,18 +42,6 @@ export class WebhookReceiver {
       if (listeners.delete(listener) && listeners.size === 0) this.#listeners.delete(address);
     };
   }
-}
-
-/** Undefined if the body is too long to be a delivery. */
-async function textIn({ body }: Request): Promise<string | undefined> {
-  const chunks: Uint8Array[] = [];
-  let length = 0;
-  for await (const chunk of body ?? []) {
-    length += chunk.length;
-    if (length > MAX_DELIVERY_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
 }
 
 function isSigned(body: string, headers: Headers, secret: string | undefined): boolean {

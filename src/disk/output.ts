@@ -1,6 +1,7 @@
 // The one way to write a file that a user named, so that a mistyped name destroys nothing.
 import type { Stats } from "node:fs";
-import { open, stat } from "node:fs/promises";
+import { mkdir, open, stat } from "node:fs/promises";
+import { join } from "node:path";
 import { hasCode, InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../core/base/json.js";
 import { createFile, replaceFile } from "./durable.js";
@@ -17,11 +18,6 @@ export interface Output {
   inputs?: readonly (string | undefined)[];
   mode?: number;
 }
-
-/** For a file that is named by the hash of its content. */
-export const sameContent = (content: string | Uint8Array): Output => ({
-  replaces: { what: "the same file", recognises: (existing) => existing.equals(Buffer.from(content)) },
-});
 
 const leftAlone = (path: string, why: string) =>
   new InputError("already_exists", `${path} ${why}. Name another file.`);
@@ -51,6 +47,15 @@ export async function writeOutput(
   const isStream = typeof content === "object" && Symbol.asyncIterator in content;
   if (isStream || !(await checkOutput(path, output))) throw neverOverwritten(path);
   await replaceFile(path, content, output.mode);
+}
+
+/** The caller has computed each hash, so whoever supplied the files cannot choose a path. */
+export async function writeByHash(folder: string, files: ReadonlyMap<string, Uint8Array>): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  for (const [sha256, bytes] of files) {
+    const recognises = (existing: Buffer) => existing.equals(bytes);
+    await writeOutput(join(folder, sha256), bytes, { replaces: { what: "the same file", recognises } });
+  }
 }
 
 /** Reads a file that the caller's job is to change. Undefined if there is none. It never waits on a pipe. */

@@ -106,8 +106,7 @@ function bitcoinCore({ rpcUrl, cookieFile }: NodeAddress, signal?: AbortSignal):
       throw new Unreachable(`The Bitcoin node answered 401: it does not accept the ${login}`);
     }
     // The node sends its own errors with the status 404 or 500.
-    const shaped = readShape(RpcReply, reply.body);
-    const { result, error } = shaped.fault ? { result: null, error: null } : shaped.value;
+    const { result, error } = readShape(RpcReply, reply.body).value ?? {};
     if (error) {
       throw new Unreachable(
         `The Bitcoin node answered ${method} with error ${error.code}, ${quoted(error.message)}`,

@@ -1,5 +1,6 @@
 import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
+import type { Dispatcher } from "undici";
 import { counted, quoted } from "../core/base/display.js";
 import { hasCode } from "../core/base/errors.js";
 import { Connections, proxyFor, type Route } from "./connections.js";
@@ -31,6 +32,8 @@ export interface Download {
 }
 
 const REDIRECTS = [301, 302, 303, 307, 308];
+/** Not deflate, which servers disagree about (RFC 9110, section 8.4.1.2). */
+const USUAL_HEADERS = { "user-agent": "chirograph", "accept-encoding": "gzip, br" };
 
 /**
  * Every outbound request goes through here, bounded in time and size. It throws the signal's reason if it is
@@ -40,59 +43,34 @@ export async function request(
   connections: Connections,
   routeTo: (url: URL) => Route,
   firstUrl: URL,
-  {
-    limit,
-    seconds = 10,
-    method = "GET",
-    headers = {},
-    body,
-    signal: callerSignal,
-    keepAlive = false,
-    redirects,
-  }: RequestOptions,
+  options: RequestOptions,
 ): Promise<Download> {
-  callerSignal?.throwIfAborted();
+  const { limit, seconds = 10, method = "GET", body, keepAlive = false, redirects } = options;
+  options.signal?.throwIfAborted();
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), seconds * 1000);
-  const signal = callerSignal ? AbortSignal.any([callerSignal, deadline.signal]) : deadline.signal;
-  const { authorization: _, ...withoutLogin } = headers;
+  const signal = options.signal ? AbortSignal.any([options.signal, deadline.signal]) : deadline.signal;
 
   const follow = async (url: URL, redirectsLeft: number): Promise<Download> => {
-    const allHeaders = {
-      "user-agent": "chirograph",
-      "accept-encoding": ACCEPT_ENCODING,
-      ...(url.origin === firstUrl.origin ? headers : withoutLogin),
-    };
-    const outgoing = { method, headers: allHeaders, body, signal, keepAlive };
-    const answer = await connections.exchange(url, routeTo(url), outgoing, async (response) => {
-      const status = response.statusCode;
-      const headers = Object.fromEntries(
-        Object.entries(response.headers).map(([name, value]) => [name, [value].flat().join(", ")]),
-      );
-      const isWanted = limit > 0 && !REDIRECTS.includes(status);
-      return {
-        status,
-        headers,
-        body: isWanted ? await readBody({ status, headers, body: response.body }, limit) : new Uint8Array(),
-      };
-    });
-    const {
-      status,
-      headers: { location },
-    } = answer;
-    if (!REDIRECTS.includes(status)) return answer;
-    const next = location ? URL.parse(location, url.href) : null;
+    const headers: Record<string, string> = { ...USUAL_HEADERS, ...options.headers };
+    if (url.origin !== firstUrl.origin) delete headers.authorization;
+    const outgoing = { method, headers, body, signal, keepAlive };
+    const answer = await connections.exchange(url, routeTo(url), outgoing, (reply) =>
+      readReply(reply, limit),
+    );
+    if (!REDIRECTS.includes(answer.status)) return answer;
+    const next = answer.headers.location ? URL.parse(answer.headers.location, url.href) : null;
     const isAllowed = redirects?.sameOrigin
       ? next?.origin === url.origin
       : /^https?:$/.test(next?.protocol ?? "");
     if (next && isAllowed && redirectsLeft > 0) return follow(next, redirectsLeft - 1);
-    throw new Unreachable(`it answered ${status}, a redirect that is not followed`);
+    throw new Unreachable(`it answered ${answer.status}, a redirect that is not followed`);
   };
 
   try {
     return await follow(firstUrl, redirects?.atMost ?? 0);
   } catch (error) {
-    callerSignal?.throwIfAborted();
+    options.signal?.throwIfAborted();
     if (deadline.signal.aborted) throw new Unreachable(`no answer in ${counted(seconds, "second")}`);
     throw error instanceof Unreachable ? error : new Unreachable(causeOf(error));
   } finally {
@@ -106,8 +84,6 @@ const DECOMPRESSORS = new Map([
   ["deflate", promisify(unzip)],
   ["br", promisify(brotliDecompress)],
 ]);
-/** Not deflate, which servers disagree about (RFC 9110, section 8.4.1.2). */
-const ACCEPT_ENCODING = "gzip, br";
 
 /** A sign-in page, an error page or a single-page site often answers 200 for any path. */
 export const looksLikeWebPage = (body: Uint8Array): boolean =>
@@ -115,34 +91,31 @@ export const looksLikeWebPage = (body: Uint8Array): boolean =>
     Buffer.from(body.subarray(0, 256)).toString(),
   );
 
-interface Arriving {
-  status: number;
-  headers: Record<string, string>;
-  body: AsyncIterable<Buffer>;
-}
-
-/** The body, decompressed. It may not pass `limit` bytes, before or after. */
-async function readBody({ status, headers, body }: Arriving, limit: number): Promise<Uint8Array> {
-  const bytes = await readUpTo(body, limit);
-  const content = bytes && (await decompressed(bytes, headers["content-encoding"], limit));
-  if (content) return content;
+/** The body is decompressed. It may not pass `limit` bytes, before or after. */
+async function readReply(reply: Dispatcher.ResponseData, limit: number): Promise<Download> {
+  const status = reply.statusCode;
+  const headers = Object.fromEntries(
+    Object.entries(reply.headers).map(([name, value]) => [name, [value].flat().join(", ")]),
+  );
+  if (limit === 0 || REDIRECTS.includes(status)) return { status, headers, body: new Uint8Array() };
+  const bytes = await readUpTo(reply.body, limit).catch(() => {
+    throw new Unreachable("the answer was cut short");
+  });
+  const body = bytes && (await decompressed(bytes, headers["content-encoding"], limit));
   // The status of a long error page says more than its length does.
-  if (status >= 400) return new Uint8Array();
+  if (body || status >= 400) return { status, headers, body: body ?? new Uint8Array() };
   const what = headers["content-type"]?.startsWith("text/html") ? "a web page of " : "";
   throw new Unreachable(`the answer is ${what}over ${counted(limit, "byte")}`, { code: "answer_too_large" });
 }
 
-async function readUpTo(body: AsyncIterable<Buffer>, limit: number): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
+/** Undefined as soon as the body passes the limit. */
+export async function readUpTo(body: AsyncIterable<Uint8Array>, limit: number): Promise<Buffer | undefined> {
+  const chunks: Uint8Array[] = [];
   let length = 0;
-  try {
-    for await (const chunk of body) {
-      length += chunk.length;
-      if (length > limit) return undefined;
-      chunks.push(chunk);
-    }
-  } catch {
-    throw new Unreachable("the answer was cut short");
+  for await (const chunk of body) {
+    length += chunk.length;
+    if (length > limit) return undefined;
+    chunks.push(chunk);
   }
   return Buffer.concat(chunks);
 }
@@ -173,12 +146,9 @@ const connections = new Connections();
 export async function download(text: string, options: RequestOptions): Promise<Download> {
   const { url, authorization } = requireEndpoint(text);
   const headers = { ...(authorization && { authorization }), ...options.headers };
+  const routeTo = (next: URL) => ({ proxy: proxyFor(next) });
   try {
-    return await request(connections, (next) => ({ proxy: proxyFor(next) }), url, {
-      keepAlive: true,
-      ...options,
-      headers,
-    });
+    return await request(connections, routeTo, url, { keepAlive: true, ...options, headers });
   } catch (error) {
     throw error instanceof Unreachable ? new Unreachable(`${url.origin}: ${error.message}`, error) : error;
   }

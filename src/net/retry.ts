@@ -34,7 +34,7 @@ export interface RetryOptions {
   signal?: AbortSignal;
 }
 
-export const PATIENCE_SECONDS = 120;
+const PATIENCE_SECONDS = 120;
 
 const askedWaitOf = (error: Error) =>
   "retryAfterSeconds" in error && typeof error.retryAfterSeconds === "number"

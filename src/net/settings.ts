@@ -40,14 +40,7 @@ const UrlWithLogin = v.pipe(
 const commaSeparated = <S extends v.GenericSchema<string, unknown>>(item: S) =>
   v.pipe(
     v.string(),
-    v.transform((text) => [
-      ...new Set(
-        text
-          .split(",")
-          .map((part) => part.trim())
-          .filter(Boolean),
-      ),
-    ]),
+    v.transform((text) => text.split(",").flatMap((part) => part.trim() || [])),
     v.array(item),
   );
 

@@ -35,13 +35,10 @@ export async function upgradeBranch(
   pending: Pick<PendingClaim, "uri" | "message">,
   headerAt: HeaderSource,
 ): Promise<Upgrade> {
-  let reply: Timestamp | "pending" | "lost";
-  try {
-    reply = await collectBranch(pending);
-  } catch (error) {
-    return { result: "error", why: messageOf(error) };
-  }
-  return typeof reply === "string" ? { result: reply } : judgeBranch(reply, headerAt);
+  return collectBranch(pending).then(
+    (reply) => (typeof reply === "string" ? { result: reply } : judgeBranch(reply, headerAt)),
+    (error) => ({ result: "error", why: messageOf(error) }),
+  );
 }
 
 /** Checks the Bitcoin attestations in a calendar's reply against their blocks. */
@@ -49,14 +46,10 @@ export async function judgeBranch(reply: Timestamp, headerAt: HeaderSource): Pro
   const { confirmed, wrong, unchecked } = await judgeClaims(reply, headerAt);
   const [lowest] = confirmed;
   const branch = lowest && prune(reply, (claim) => isSameClaim(claim, lowest.claim));
-  if (branch)
-    return {
-      result: "anchored",
-      branch,
-      height: lowest.claim.height,
-      header: lowest.header,
-      wrong: wrong.length,
-    };
+  if (branch) {
+    const { claim, header } = lowest;
+    return { result: "anchored", branch, height: claim.height, header, wrong: wrong.length };
+  }
   if (wrong.length > 0) return { result: "wrong", wrong: wrong.length };
   return unchecked[0] ? { result: "unchecked", why: unchecked[0].why } : { result: "pending" };
 }

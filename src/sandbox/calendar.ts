@@ -25,8 +25,7 @@ export class SandboxCalendar {
 
   static async start(): Promise<SandboxCalendar> {
     const calendar = new SandboxCalendar();
-    const { port, close } = await serveOnLoopback(createServer(), calendar.#handle);
-    return Object.assign(calendar, { url: `http://127.0.0.1:${port}`, close });
+    return Object.assign(calendar, await serveOnLoopback(createServer(), calendar.#handle));
   }
 
   /** The stage before `confirmOn`: the transaction is in a block that is not yet deep enough. */

@@ -33,8 +33,7 @@ export class SimulatedChain {
 
   static async start(): Promise<SimulatedChain> {
     const chain = new SimulatedChain();
-    const { port, close } = await serveOnLoopback(createServer(), chain.#handle);
-    return Object.assign(chain, { url: `http://127.0.0.1:${port}`, close });
+    return Object.assign(chain, await serveOnLoopback(createServer(), chain.#handle));
   }
 
   /** The height of the newest block. */
@@ -91,8 +90,7 @@ export class SimulatedChain {
   readonly #answerAsNode: Handler = ({ headers }, response, body) => {
     if (this.rpcLogin && headers.authorization !== basicAuthorization(this.rpcLogin))
       return void response.writeHead(401, { "www-authenticate": 'Basic realm="jsonrpc"' }).end();
-    const call = readShape(RpcCall, body);
-    const { method = "", params = [], id = null } = call.fault ? {} : call.value;
+    const { method = "", params = [], id = null } = readShape(RpcCall, body).value ?? {};
     const notFound = RPC_ERRORS.get(method);
     const result =
       method === "getblockcount" ? this.tip : ((notFound && this.#lookUp(String(params[0]))) ?? null);

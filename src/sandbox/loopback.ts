@@ -7,6 +7,8 @@ export type Handler = (request: IncomingMessage, response: ServerResponse, body:
 
 export interface Loopback {
   port: number;
+  /** With `http`, whatever the server speaks. */
+  url: string;
   close(): Promise<void>;
 }
 
@@ -18,8 +20,10 @@ export async function serveOnLoopback(server: Server, handle: Handler): Promise<
     );
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address() as AddressInfo;
   return {
-    port: (server.address() as AddressInfo).port,
+    port,
+    url: `http://127.0.0.1:${port}`,
     async close() {
       const closed = once(server.close(), "close");
       server.closeAllConnections();

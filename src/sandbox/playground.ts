@@ -65,7 +65,7 @@ export async function startPlayground(port = 0) {
     await writeFile(policyFile, policy);
     const environment = {
       CHIROGRAPH_URL: url,
-      CHIROGRAPH_SANDBOX: `http://127.0.0.1:${registry.port}`,
+      CHIROGRAPH_SANDBOX: registry.url,
       ...sandbox.environment,
       ...noProxy,
     };

@@ -29,24 +29,19 @@ class SandboxWitness {
   beforeAnswer: (() => Promise<void>) | undefined;
   /** The last tree that it cosigned for each origin. */
   readonly seen = new Map<string, TreeHead>();
-  readonly key: VerifierKey;
   close = async () => {};
-  readonly #signer: Signer;
 
-  /** The name stands in every report, so it says that the witness is simulated. */
-  private constructor(number: number, algorithm: Algorithm) {
-    this.#signer = algorithm === "Ed25519" ? signerFromPem(generatePrivateKey()) : newMlDsaSigner();
-    this.key = verifierKeyOf(
-      "witness",
-      `simulated-witness-${number}.example`,
-      this.#signer.publicKey,
-      algorithm,
-    );
-  }
+  private constructor(
+    readonly key: VerifierKey,
+    private readonly signer: Signer,
+  ) {}
 
   static async start(number: number, algorithm: Algorithm = "Ed25519"): Promise<SandboxWitness> {
-    const witness = new SandboxWitness(number, algorithm);
-    const { port, close } = await serveOnLoopback(createServer(), async ({ method, url }, response, body) => {
+    const signer = algorithm === "Ed25519" ? signerFromPem(generatePrivateKey()) : newMlDsaSigner();
+    // The name stands in every report, so it says that the witness is simulated.
+    const key = verifierKeyOf("witness", `simulated-witness-${number}.example`, signer.publicKey, algorithm);
+    const witness = new SandboxWitness(key, signer);
+    const server = await serveOnLoopback(createServer(), async ({ method, url }, response, body) => {
       if (witness.fault === "hang") return;
       const isKnownCall = method === "POST" && url === "/add-checkpoint";
       const [status, text] = isKnownCall
@@ -57,7 +52,7 @@ class SandboxWitness {
       });
       response.end(text);
     });
-    return Object.assign(witness, { url: `http://127.0.0.1:${port}`, close });
+    return Object.assign(witness, server);
   }
 
   async #answer(request: string): Promise<Answer> {
@@ -78,7 +73,7 @@ class SandboxWitness {
     if (!extendsTree(checkpoint, last, proof)) return [422];
     this.seen.set(checkpoint.origin, checkpoint);
     const body = this.fault === "forge" ? `forged.${checkpoint.body}` : checkpoint.body;
-    return [200, await cosign(body, this.key, this.#signer, new Date())];
+    return [200, await cosign(body, this.key, this.signer, new Date())];
   }
 
   async #isEnrolled(checkpoint: Checkpoint): Promise<boolean> {

@@ -39,7 +39,9 @@ async function auditor() {
       return auditLog(target, { ...trust, stateFile }).then(
         (audit) => [
           EXIT[audit.result],
-          [...describeAudit(audit), ...audit.unused_keys.map((key) => `unused ${key}`)].join("\n"),
+          [...describeAudit(audit).filter(Boolean), ...audit.unused_keys.map((key) => `unused ${key}`)].join(
+            "\n",
+          ),
         ],
         (error) => [error.code === "log_fault" ? 1 : 2, error.message],
       );

@@ -31,7 +31,7 @@ async function runHere([name, ...args], { cwd, env }) {
   process.env = { ...env };
   try {
     const status = await command.parseAsync(args, { from: "user" }).then(
-      () => process.exitCode,
+      () => process.exitCode ?? 0,
       (error) =>
         error instanceof CommanderError ? 2 : reportError({ json: args.includes("--json") }, error),
     );

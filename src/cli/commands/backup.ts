@@ -2,18 +2,18 @@ import type { Command } from "commander";
 import { counted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { backUp, moveOut } from "../../server/operator/backup.js";
-import { exitsWith, withJson } from "../flags.js";
-import { operatorSettings, withProgress } from "../operator.js";
-import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js";
+import { withJson } from "../flags.js";
+import { operatorSettings } from "../operator.js";
+import { type JsonOption, mention, report, withProgress } from "../output.js";
 
 export function define(command: Command): void {
   withJson(command)
     .argument("<file>", "where to write it, or - for standard output")
     .option("--move", "retire this database, so that the log goes on by itself where the backup is restored")
-    .action(exitsWith(backup));
+    .action(backup);
 }
 
-async function backup(file: string, flags: JsonOption & { move?: boolean }): Promise<Exit> {
+async function backup(file: string, flags: JsonOption & { move?: boolean }): Promise<void> {
   const settings = operatorSettings();
   const isStreamed = file === "-";
   if (isStreamed && (flags.move || flags.json || process.stdout.isTTY))
@@ -30,11 +30,9 @@ async function backup(file: string, flags: JsonOption & { move?: boolean }): Pro
   const lines = [
     `Wrote ${counted(result.filings, "filing")} to ${place}. It holds private records, so keep it safe.`,
     `The log key is not in it. Back up ${settings.logKeyFile} separately.`,
-    ...(flags.move
-      ? ["This database is now retired. Restore the backup in one place only, and the log goes on there."]
-      : []),
+    flags.move &&
+      "This database is now retired. Restore the backup in one place only, and the log goes on there.",
   ];
   if (isStreamed) mention(...lines);
   else report(flags, result, ...lines);
-  return EXIT.ok;
 }

@@ -4,8 +4,8 @@ import { withDatabase, withSnapshot } from "../../server/operator/access.js";
 import { checkStore, withFaults } from "../../server/operator/check.js";
 import { checkAnchors } from "../../server/operator/check-anchors.js";
 import { exitsWith, withJson } from "../flags.js";
-import { linesOfCheck, operatorSettings, withProgress } from "../operator.js";
-import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+import { linesOfCheck, operatorSettings } from "../operator.js";
+import { EXIT, type Exit, type JsonOption, report, withProgress } from "../output.js";
 
 export function define(command: Command): void {
   withJson(command)
@@ -30,23 +30,15 @@ async function check(flags: JsonOption & { online?: boolean }): Promise<Exit> {
       )
     : undefined;
   const result = withFaults(stored, blocks?.faults ?? []);
+  const { checked = 0, unchecked = 0, whyUnchecked } = blocks ?? {};
   report(
     flags,
-    {
-      ...result,
-      blocks: blocks && {
-        checked: blocks.checked,
-        unchecked: blocks.unchecked,
-        why_unchecked: blocks.whyUnchecked,
-      },
-    },
+    { ...result, blocks: blocks && { checked, unchecked, why_unchecked: whyUnchecked } },
     ...linesOfCheck(result),
     blocks
-      ? `Compared ${counted(blocks.checked, "block")} with the Bitcoin source.`
+      ? `Compared ${counted(checked, "block")} with the Bitcoin source.`
       : "The anchors were not compared with the chain as it is today; --online does that.",
-    ...(blocks?.unchecked
-      ? [`${counted(blocks.unchecked, "block")} could not be compared: ${blocks.whyUnchecked}`]
-      : []),
+    unchecked > 0 && `${counted(unchecked, "block")} could not be compared: ${whyUnchecked}`,
   );
-  return result.fault_count > 0 ? EXIT.failed : blocks?.unchecked ? EXIT.unchecked : EXIT.ok;
+  return result.fault_count > 0 ? EXIT.failed : unchecked > 0 ? EXIT.unchecked : EXIT.ok;
 }

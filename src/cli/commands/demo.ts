@@ -1,16 +1,11 @@
-import { existsSync, readFileSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { join } from "node:path";
 import type { Command } from "commander";
 import { ChirographClient } from "../../client/client.js";
-import { fromBase64 } from "../../core/base/encoding.js";
-import { sha256 } from "../../core/base/platform.js";
 import { readShape, valueOrThrow } from "../../core/base/shape.js";
 import { SIMULATED } from "../../core/ots/block-header.js";
-import { BundleShape, DealFileShape } from "../../core/records/bundle.js";
-import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
+import { DealFileShape } from "../../core/records/bundle.js";
 import { timelineLines, verifyCommand } from "../../render/terminal.js";
-import { fileMoreRecords, SELLER, Story } from "../../sandbox/demo-story.js";
+import { demoFilesIn } from "../../sandbox/demo-files.js";
+import { fileMoreRecords, Story } from "../../sandbox/demo-story.js";
 import { type Playground, startPlayground } from "../../sandbox/playground.js";
 import { verify, verifyBundle } from "../../verify/verify.js";
 import { untilSignalled } from "../exit.js";
@@ -25,7 +20,7 @@ export function define(command: Command): void {
 }
 
 async function demo(flags: JsonOption & { out: string; keep?: boolean }): Promise<Exit> {
-  const { files, check, save } = outputsIn(flags.out);
+  const { files, check, save } = demoFilesIn(flags.out);
   await check();
   const narrate = flags.json ? mention : say;
   let steps = 0;
@@ -111,44 +106,4 @@ function blocksOf(dealFile: string, { sandbox }: Playground): string[] {
     ({ bitcoin }) => bitcoin?.height ?? [],
   );
   return [...new Set(heights)].map((height) => `${height}:${sandbox.chain.headers.get(height)?.hash}`);
-}
-
-const fromEarlierDemo = (recognises: (content: Buffer) => boolean): Output => ({
-  replaces: { what: "from an earlier demo", recognises },
-});
-
-function outputsIn(folder: string) {
-  const name = join(folder, "agreement");
-  const files = {
-    record: `${name}.json`,
-    ots: `${name}.json.ots`,
-    bundle: `${name}.bundle.json`,
-    deal: `${name}.deal.json`,
-    policy: join(folder, "policy.txt"),
-  };
-  const evidence = fromEarlierDemo((content) => content.includes(`https://${SELLER}/terms`));
-  // A proof names no party, so it is recognised by the hash of the record that it lies beside.
-  const stampsRecord = (proof: Buffer) =>
-    existsSync(files.record) && proof.includes(Buffer.from(sha256(readFileSync(files.record))));
-  const outputs: Record<keyof typeof files, Output> = {
-    record: evidence,
-    ots: fromEarlierDemo(stampsRecord),
-    bundle: evidence,
-    deal: evidence,
-    policy: fromEarlierDemo((content) => content.includes("simulated-witness")),
-  };
-  const names = ["record", "ots", "bundle", "deal", "policy"] as const;
-  return {
-    files,
-    async check() {
-      for (const each of names) await checkOutput(files[each], outputs[each]);
-    },
-    async save(bundle: string, deal: string, policy: string) {
-      const { record, ots } = valueOrThrow(readShape(BundleShape, bundle));
-      const contents = { record, ots: fromBase64(ots ?? ""), bundle, deal, policy };
-      await mkdir(folder, { recursive: true });
-      // The record last, since an earlier proof is recognised by the earlier record.
-      for (const each of names.toReversed()) await writeOutput(files[each], contents[each], outputs[each]);
-    },
-  };
 }

@@ -11,18 +11,18 @@ import type { Expectation } from "../../core/records/agreement/sign.js";
 import { sentencesOf } from "../../core/records/format.js";
 import { writeOutput } from "../../disk/output.js";
 import { asVerdict } from "../exit.js";
-import { exitsWith, withJson } from "../flags.js";
+import { withJson } from "../flags.js";
 import { fromFile, hashFile, jsonObjectIn } from "../input.js";
-import { EXIT, type Exit, type JsonOption, mention, report, sayJson } from "../output.js";
+import { type JsonOption, mention, report, sayJson } from "../output.js";
 
 export function define(command: Command): void {
   withJson(command)
     .argument("<description>")
     .option("-o, --out <file>", "write here, and not to standard output; never overwritten")
-    .action(exitsWith(draft));
+    .action(draft);
 }
 
-async function draft(path: string, options: JsonOption & { out?: string }): Promise<Exit> {
+async function draft(path: string, options: JsonOption & { out?: string }): Promise<void> {
   const description = await withLocalFiles(await fromFile(path, jsonObjectIn), path);
   const text = await asVerdict(() =>
     naming(path, () => draftAgreement(valueOrThrow(fitShape(DescriptionShape, description)))),
@@ -40,7 +40,6 @@ async function draft(path: string, options: JsonOption & { out?: string }): Prom
     );
   } else if (options.json) sayJson(result);
   else process.stdout.write(`${text}\n`);
-  return EXIT.ok;
 }
 
 /** A file that holds either a draft or a description. A fault in it is a usage error, and says nothing about the record. */

@@ -3,7 +3,7 @@ import { type SavedFiles, saveEvidence } from "../../auditor/evidence-folder.js"
 import { counted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { exitsWith, folderArgument, serverFlag, withJson } from "../flags.js";
-import { EXIT, type Exit, report } from "../output.js";
+import { EXIT, type Exit, type OptionalLine, report } from "../output.js";
 import { locate, type ServerFlags } from "../service-calls.js";
 import { reportFailure, stageOf } from "./status.js";
 
@@ -29,20 +29,17 @@ async function fetchEvidence(target: string, flags: ServerFlags & { out: string 
   }
 }
 
-export function describeSaved({ files, pinned, anchored, verify }: SavedFiles): string[] {
+export function describeSaved({ files, pinned, anchored, verify }: SavedFiles): OptionalLine[] {
   const saved = new Set([...Object.values(files), ...pinned.map(({ file }) => file)]);
   const missing = pinned.filter(({ file }) => !file).length;
   const pending = files.ots
     ? "It is not anchored yet. Fetch it again later, or run `chirograph ots upgrade` on the bundle."
     : "It is not stamped yet, so there is no .ots. Fetch it again in a minute or two.";
   return [
-    ...[...saved].flatMap((file) => (file ? `Saved ${file}` : [])),
-    ...(missing > 0
-      ? [
-          `The service does not hold ${missing} of the ${counted(pinned.length, "file")} that the record pins. \`chirograph submit --attach\` adds them.`,
-        ]
-      : []),
-    ...(anchored ? [] : [pending]),
+    ...[...saved].map((file) => file && `Saved ${file}`),
+    missing > 0 &&
+      `The service does not hold ${missing} of the ${counted(pinned.length, "file")} that the record pins. \`chirograph submit --attach\` adds them.`,
+    !anchored && pending,
     "",
     "Keep this command with the bundle. Its log key is what the service says its key is:",
     `  ${verify}`,

@@ -5,22 +5,22 @@ import { InputError } from "../../core/base/errors.js";
 import { generatePrivateKey, signerFromPem } from "../../core/base/private-key.js";
 import { keyDocument } from "../../core/records/agreement/key-set.js";
 import { checkOutput, writeOutput } from "../../disk/output.js";
-import { exitsWith, withJson } from "../flags.js";
+import { withJson } from "../flags.js";
 import { fromFile } from "../input.js";
 import { documentBeside, earlierDocumentOf } from "../key-document.js";
-import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+import { type JsonOption, report } from "../output.js";
 
 export function define(command: Command): void {
   withJson(command)
     .option("-o, --out <file>", "the private key; never overwritten", "agreement-key.pem")
     .option("--from <file>", "make only the document, for a key that you have")
     .option("--document <file>", "the document (default: the key's name, ending in .json)")
-    .action(exitsWith(keygen));
+    .action(keygen);
 }
 
 async function keygen(
   options: JsonOption & { out: string; from?: string; document?: string },
-): Promise<Exit> {
+): Promise<void> {
   const keyFile = options.from ?? options.out;
   const documentFile = options.document ?? documentBeside(keyFile);
   if (resolve(documentFile) === resolve(keyFile))
@@ -42,5 +42,4 @@ async function keygen(
     `Public key   ${publicKey}`,
     `Publish ${documentFile} at your key_url; by default that is https://YOUR-DOMAIN/.well-known/agreement-key.json`,
   );
-  return EXIT.ok;
 }

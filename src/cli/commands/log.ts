@@ -1,32 +1,30 @@
-import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { counted, thousands } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { continueLog, initLog, planRotation, resumeLog, rotateKey } from "../../server/operator/log.js";
 import { doesNotHold } from "../exit.js";
-import { exitsWith, subcommand } from "../flags.js";
+import { subcommand } from "../flags.js";
+import { confirm } from "../input.js";
 import { operatorSettings } from "../operator.js";
-import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js";
+import { type JsonOption, mention, report } from "../output.js";
 
 export function define(command: Command): void {
   const asking = (name: string, summary: string) =>
     subcommand(command, name, summary).option("-y, --yes", "do not ask first");
   asking("continue", "go on after any halt, under a new origin; always safe")
     .option("--even-if-retired", "go on here although the log was moved away, since it was lost there")
-    .action(exitsWith(continueUnderNewOrigin));
-  asking("resume", "go on under the same origin, if this is the log's only and newest copy").action(
-    exitsWith(resume),
-  );
+    .action(continueUnderNewOrigin);
+  asking("resume", "go on under the same origin, if this is the log's only and newest copy").action(resume);
   asking("rotate", "start a new key under the same origin and tree, even if the old one is lost")
     .option("--new-key <file>", "take this private key instead of making one")
     .option("--dry-run", "only print the verifier key of --new-key, for the witnesses to enrol")
-    .action(exitsWith(rotate));
-  asking("init", "start a new log with a key that you supplied").action(exitsWith(init));
+    .action(rotate);
+  asking("init", "start a new log with a key that you supplied").action(init);
 }
 
 type Flags = JsonOption & { yes?: boolean };
 
-async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean }): Promise<Exit> {
+async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean }): Promise<void> {
   const settings = operatorSettings();
   const { logKeyFile } = settings;
   if (flags.dryRun && !flags.newKey)
@@ -36,10 +34,7 @@ async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean }): Pro
     );
   const rotation = await planRotation(settings, flags.newKey);
   const keys = { old_log_key: rotation.oldKey.text, log_key: rotation.newKey.text };
-  if (flags.dryRun) {
-    report(flags, keys, keys.log_key);
-    return EXIT.ok;
-  }
+  if (flags.dryRun) return report(flags, keys, keys.log_key);
 
   await requireConsent(flags, "Replace the key?", [
     `The log's key ${keys.old_log_key}`,
@@ -55,12 +50,11 @@ async function rotate(flags: Flags & { newKey?: string; dryRun?: boolean }): Pro
     `Old key  ${keys.old_log_key}`,
     `Back up ${logKeyFile} and the journal, and copy the key to each machine that does not share it.`,
     "Give the new key to the witnesses, and to auditors by some way other than this service.",
-    ...(retiredFile ? [`The file's old content is in ${retiredFile}. The service does not need it.`] : []),
+    retiredFile && `The file's old content is in ${retiredFile}. The service does not need it.`,
   );
-  return EXIT.ok;
 }
 
-async function continueUnderNewOrigin(flags: Flags & { evenIfRetired?: boolean }): Promise<Exit> {
+async function continueUnderNewOrigin(flags: Flags & { evenIfRetired?: boolean }): Promise<void> {
   const settings = operatorSettings();
   await requireConsent(flags, "Go on under a new origin?", [
     "The log keeps its records and their proofs, and signs from now on under a new origin, with a new log key.",
@@ -88,20 +82,16 @@ async function continueUnderNewOrigin(flags: Flags & { evenIfRetired?: boolean }
       notice: notice.join("\n"),
     },
     `The log goes on. Its new key is ${newKey.text}`,
-    ...(isGenerated
-      ? [
-          `It has a new private key. Back up ${settings.logKeyFile}, and copy it to each machine that does not share it.`,
-        ]
-      : []),
+    isGenerated &&
+      `It has a new private key. Back up ${settings.logKeyFile}, and copy it to each machine that does not share it.`,
     "Back up the journal, have the witnesses enrol the new key, and empty any cache in front of the service.",
     "Publish this notice by some way other than this service:",
     "",
     ...notice.map((line) => `  ${line}`),
   );
-  return EXIT.ok;
 }
 
-async function resume(flags: Flags): Promise<Exit> {
+async function resume(flags: Flags): Promise<void> {
   const settings = operatorSettings();
   const attempt = async (lifts: boolean) => {
     const { objection, ...found } = await resumeLog(settings, { lifts });
@@ -119,26 +109,21 @@ async function resume(flags: Flags): Promise<Exit> {
     await attempt(true);
   }
   report(flags, { lifted: halt?.why ?? null }, halt ? "The halt is lifted." : "The log is not halted.");
-  return EXIT.ok;
 }
 
-async function init(flags: Flags): Promise<Exit> {
+async function init(flags: Flags): Promise<void> {
   const settings = operatorSettings();
   await requireConsent(flags, "Start a new log?", [
     `If the key in ${settings.logKeyFile} has signed under this origin before, this leads to two histories, which nothing can undo.`,
   ]);
   const { text } = await initLog(settings);
   report(flags, { log_key: text }, `Started a new log. Its key is ${text}`);
-  return EXIT.ok;
 }
 
 /** With no `--yes`, only a yes on standard input goes ahead. */
 async function requireConsent({ yes }: Flags, question: string, warning: string[]): Promise<void> {
   if (yes) return;
-  mention(...warning, `${question} [y/N]`);
-  const input = createInterface({ input: process.stdin });
-  const { value = "" } = await input[Symbol.asyncIterator]().next();
-  input.close();
-  if (!/^y(es)?$/i.test(value.trim()))
+  mention(...warning);
+  if (!(await confirm(question)))
     throw new InputError("bad_option", "Nothing was changed. Answer y, or add --yes.");
 }

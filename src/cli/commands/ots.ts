@@ -20,14 +20,14 @@ import {
   verifyProof,
 } from "../../verify/timestamp.js";
 import { type ConfirmedBlock, requireTrust } from "../../verify/trust.js";
-import { eachFile, onlyFileIn, requireFiles } from "../each-file.js";
+import { eachFile, requireFiles } from "../each-file.js";
 import { asVerdict } from "../exit.js";
 import { blockFlag, exitsWith, onlyOnce, repeated, subcommand } from "../flags.js";
-import { hashFile, readInput } from "../input.js";
+import { hashFile, onlyFileIn, readInput } from "../input.js";
 import { EXIT, type Exit, type JsonOption, mention, report, sayJson, sayLines } from "../output.js";
 
 export function define(command: Command): void {
-  subcommand(command, "info <file>", "show what a .ots claims, unchecked").action(exitsWith(info));
+  subcommand(command, "info <file>", "show what a .ots claims, unchecked").action(info);
   subcommand(
     command,
     "upgrade <files...>",
@@ -62,7 +62,7 @@ function describe(claim: OtsAttestation): string {
   return `bitcoin  claims that block ${claim.height} has the Merkle root ${claim.merkle_root}`;
 }
 
-async function info(path: string, flags: JsonOption): Promise<Exit> {
+async function info(path: string, flags: JsonOption): Promise<void> {
   const content = await fromProofFile(path, readOts);
   report(
     flags,
@@ -71,7 +71,6 @@ async function info(path: string, flags: JsonOption): Promise<Exit> {
     ...content.attestations.map(describe),
     "These are the proof's own claims. `chirograph ots verify` checks them.",
   );
-  return EXIT.ok;
 }
 
 async function upgrade(paths: string[], flags: JsonOption): Promise<Exit> {

@@ -9,9 +9,9 @@ import { BOUNDARY, CAVEATS } from "../../core/records/receipt/verify.js";
 import { writeOutput } from "../../disk/output.js";
 import { type AddedKey, type IssuedReceipt, IssuerFolder } from "../../issuer/issuer-folder.js";
 import { asVerdict } from "../exit.js";
-import { exitsWith, folderArgument, subcommand, timeArgument } from "../flags.js";
+import { folderArgument, subcommand, timeArgument } from "../flags.js";
 import { fromFile, hashFile, jsonObjectIn, readInput } from "../input.js";
-import { EXIT, type Exit, type JsonOption, mention, report } from "../output.js";
+import { type JsonOption, mention, report } from "../output.js";
 
 export function define(command: Command): void {
   const issuerCommand = (usage: string, summary: string) =>
@@ -28,21 +28,21 @@ export function define(command: Command): void {
       .option("--detail <json>", "a flat JSON object to record with the event");
   issuerCommand("keygen", "make the first key, and the well-known document")
     .option("--kid <id>", "the key's id (default: today's date)")
-    .action(exitsWith(keygen));
+    .action(keygen);
   issuerCommand("rotate", "add a key, which signs once it is published; the old ones stay")
     .option("--kid <id>", "the key's id (default: today's date)")
-    .action(exitsWith(rotate));
+    .action(rotate);
   issuerCommand(
     "activate",
     "sign with the newest key from now on, without looking whether it is published",
-  ).action(exitsWith(activate));
+  ).action(activate);
   eventCommand("issue <description>", "start a receipt")
     .option("--terms <file>", "the terms document, to compute terms_digest from")
     .option("-o, --out <file>", "never overwritten (default: the receipt_id, ending in .json)")
-    .action(exitsWith(issue));
+    .action(issue);
   eventCommand("append <receipt>", "add an event")
     .argument("<verb>", "charged, reserved, redeemed or released")
-    .action(exitsWith(append));
+    .action(append);
 }
 
 type KeyFlags = JsonOption & { dir: string; kid?: string };
@@ -55,13 +55,12 @@ const describeKey = ({ kid, key_file, document_file }: AddedKey) => [
   `Publish ${document_file} at https://YOUR-DOMAIN/.well-known/symbolon.json`,
 ];
 
-async function keygen(flags: KeyFlags): Promise<Exit> {
+async function keygen(flags: KeyFlags): Promise<void> {
   const added = await asVerdict(() => issuerIn(flags).createKey(flags.kid));
   report(flags, added, ...describeKey(added), "Until you do, nobody can verify your receipts.");
-  return EXIT.ok;
 }
 
-async function rotate(flags: KeyFlags): Promise<Exit> {
+async function rotate(flags: KeyFlags): Promise<void> {
   const added = await asVerdict(() => issuerIn(flags).rotate(flags.kid));
   report(
     flags,
@@ -69,20 +68,18 @@ async function rotate(flags: KeyFlags): Promise<Exit> {
     ...describeKey(added),
     `The key ${added.signing_kid} goes on signing until that URL lists the new one, or you run \`chirograph receipt activate\`.`,
   );
-  return EXIT.ok;
 }
 
-async function activate(flags: KeyFlags): Promise<Exit> {
+async function activate(flags: KeyFlags): Promise<void> {
   const kid = await issuerIn(flags).activate();
   report(
     flags,
     { signing_kid: kid },
     `The key ${kid} signs from now on. Its signatures verify only once it is published.`,
   );
-  return EXIT.ok;
 }
 
-async function issue(path: string, flags: EventFlags & { terms?: string; out?: string }): Promise<Exit> {
+async function issue(path: string, flags: EventFlags & { terms?: string; out?: string }): Promise<void> {
   const given = await fromFile(path, jsonObjectIn);
   const description = await asVerdict(() =>
     naming(path, () => valueOrThrow(fitShape(ReceiptDescriptionShape, given))),
@@ -97,10 +94,10 @@ async function issue(path: string, flags: EventFlags & { terms?: string; out?: s
   const receipt = await asVerdict(() => issuerIn(flags).issue(description, details));
   const file = flags.out ?? `${receipt.receipt_id}.json`;
   if (file !== "-") await writeOutput(file, receipt.text);
-  return reportReceipt(flags, file, receipt);
+  reportReceipt(flags, file, receipt);
 }
 
-async function append(path: string, verb: string, flags: EventFlags): Promise<Exit> {
+async function append(path: string, verb: string, flags: EventFlags): Promise<void> {
   const [, ...later] = VERBS;
   const type = later.find((each) => each === verb || each === `commitment.${verb}`);
   if (!type) throw new InputError("bad_option", "The verb must be charged, reserved, redeemed or released.");
@@ -108,30 +105,16 @@ async function append(path: string, verb: string, flags: EventFlags): Promise<Ex
   const receipt = await asVerdict(async () =>
     path === "-" ? issuer.append(await readInput(path), event) : issuer.appendToFile(path, event),
   );
-  return reportReceipt(flags, path, receipt);
+  reportReceipt(flags, path, receipt);
 }
 
 async function detailsOf({ at, actor, detail }: EventFlags): Promise<EventDetails> {
-  return {
-    at,
-    actor,
-    detail:
-      detail === undefined
-        ? undefined
-        : await naming("--detail", () => valueOrThrow(readShape(DetailShape, detail))),
-  };
+  if (detail === undefined) return { at, actor };
+  return { at, actor, detail: await naming("--detail", () => valueOrThrow(readShape(DetailShape, detail))) };
 }
 
-function reportReceipt(flags: JsonOption, file: string, { text, ...about }: IssuedReceipt): Exit {
+function reportReceipt(flags: JsonOption, file: string, { text, ...about }: IssuedReceipt): void {
+  const summary = `${file}: ${about.receipt_id} is now ${about.state}.`;
   if (file === "-") process.stdout.write(text);
-  else
-    report(
-      flags,
-      { file, ...about },
-      `${file}: ${about.receipt_id} is now ${about.state}.`,
-      "",
-      BOUNDARY,
-      ...CAVEATS,
-    );
-  return EXIT.ok;
+  else report(flags, { file, ...about }, summary, "", BOUNDARY, ...CAVEATS);
 }

@@ -23,7 +23,9 @@ async function restoreFrom(file: string, flags: JsonOption): Promise<Exit> {
     result.revoked_again > 0 && counted(result.revoked_again, "revocation"),
     result.keys_changed_again > 0 && counted(result.keys_changed_again, "change of key", "changes of key"),
   ].filter(Boolean);
-  const lines = [
+  report(
+    flags,
+    result,
     `Restored the backup of ${result.made_at}.`,
     again.length > 0 && `Applied again from the journal: ${again.join(", ")}.`,
     result.unknown_since &&
@@ -32,7 +34,6 @@ async function restoreFrom(file: string, flags: JsonOption): Promise<Exit> {
     ...linesOfCheck(result),
     !result.halt && "The log was handed over, and goes on when you start the service.",
     !existsSync(settings.logKeyFile) && `Put the log key at ${settings.logKeyFile}.`,
-  ];
-  report(flags, result, ...lines.filter((line) => typeof line === "string"));
+  );
   return result.fault_count === 0 ? EXIT.ok : EXIT.failed;
 }

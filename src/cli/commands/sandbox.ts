@@ -5,14 +5,14 @@ import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
 import { shellWord } from "../../render/terminal.js";
 import { type Playground, startPlayground } from "../../sandbox/playground.js";
 import { untilSignalled } from "../exit.js";
-import { exitsWith, portArgument, withJson } from "../flags.js";
-import { EXIT, type Exit, type JsonOption, say, sayJsonLine } from "../output.js";
+import { portArgument, withJson } from "../flags.js";
+import { type JsonOption, say, sayJsonLine } from "../output.js";
 
 export function define(command: Command): void {
   withJson(command)
     .option("-o, --out <file>", "also write the settings here, for a shell to read")
     .option("--port <port>", "the service's port (default: a free one)", portArgument)
-    .action(exitsWith(sandbox));
+    .action(sandbox);
 }
 
 const BLOCK_INTERVAL_MS = 1000;
@@ -24,7 +24,7 @@ const SETTINGS_FILE: Output = {
   },
 };
 
-async function sandbox(flags: JsonOption & { out?: string; port?: number }): Promise<Exit> {
+async function sandbox(flags: JsonOption & { out?: string; port?: number }): Promise<void> {
   const file = flags.out === "-" ? undefined : flags.out;
   if (file) await checkOutput(file, SETTINGS_FILE);
   const signalled = untilSignalled();
@@ -42,7 +42,6 @@ async function sandbox(flags: JsonOption & { out?: string; port?: number }): Pro
       once(service.child, "close").then(() => false),
     ]);
     if (!stoppedByUser) throw new Error(`The sandbox's service stopped: ${service.output.at(-1)}`);
-    return EXIT.ok;
   } finally {
     clearInterval(mining);
     await playground.close();

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import { InputError, naming } from "../../core/base/errors.js";
 import { readJson } from "../../core/base/json.js";
@@ -10,9 +9,9 @@ import { type Keyring, type PublishedKey, sentencesOf } from "../../core/records
 import { isKeyDocument, keyringOf } from "../../core/records/key-files.js";
 import { writeOutput } from "../../disk/output.js";
 import { asVerdict, doesNotHold } from "../exit.js";
-import { exitsWith, withJson } from "../flags.js";
-import { fromFile, readInput, readSigner } from "../input.js";
-import { EXIT, type Exit, type JsonOption, mention, mentionSections, report } from "../output.js";
+import { withJson } from "../flags.js";
+import { confirm, fromFile, readInput, readSigner } from "../input.js";
+import { type JsonOption, mention, mentionSections, report } from "../output.js";
 import { readExpectation } from "./draft.js";
 
 export function define(command: Command): void {
@@ -25,7 +24,7 @@ export function define(command: Command): void {
     .option("--online", "fetch both parties' published keys, and check against them")
     .option("-o, --out <file>", "write here, and not over the record; - for standard output")
     .option("-y, --yes", "do not ask, even on a terminal")
-    .action(exitsWith(sign));
+    .action(sign);
 }
 
 interface SignFlags extends JsonOption {
@@ -44,7 +43,7 @@ const COUNTERPARTY = {
   not_checked: "The counterparty's signature was NOT checked.",
 };
 
-async function sign(path: string, flags: SignFlags): Promise<Exit> {
+async function sign(path: string, flags: SignFlags): Promise<void> {
   const signer = await readSigner(flags.key);
   const input = await readInput(path);
   const { examined } = await asVerdict(() => naming(path, () => examineDraft(input)));
@@ -60,14 +59,8 @@ async function sign(path: string, flags: SignFlags): Promise<Exit> {
   mentionSections(describeAgreement(readJson(signed.text))?.sections ?? []);
   mention("", ...sentencesOf(signed.findings).map((finding) => `warning: ${finding}`));
   if (signed.caveat) mention(`warning: ${signed.caveat}`);
-  if (
-    !flags.yes &&
-    process.stdin.isTTY &&
-    process.stderr.isTTY &&
-    !(await confirm(`Sign this as ${signed.domain}? [y/N] `))
-  ) {
-    throw doesNotHold("Nothing was signed.");
-  }
+  const mustAsk = !flags.yes && process.stdin.isTTY && process.stderr.isTTY;
+  if (mustAsk && !(await confirm(`Sign this as ${signed.domain}?`))) throw doesNotHold("Nothing was signed.");
 
   const out = flags.out ?? path;
   const { text, ...outcome } = signed;
@@ -88,7 +81,6 @@ async function sign(path: string, flags: SignFlags): Promise<Exit> {
     mention(...lines);
     process.stdout.write(`${text}\n`);
   }
-  return EXIT.ok;
 }
 
 /** A record with both signatures is evidence, and is never replaced. */
@@ -120,10 +112,4 @@ async function servedKeys(urls: string[]): Promise<Keyring> {
 function whyNoKey({ keys, online }: SignFlags): string {
   if (online) return "Its published key could not be fetched, or is a later one.";
   return keys ? `${keys} does not list that key for its key_url.` : "Give --keys or --online to check it.";
-}
-
-async function confirm(question: string): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const reply = await terminal.question(question).finally(() => terminal.close());
-  return /^y(es)?$/i.test(reply.trim());
 }

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { ServiceError } from "../../client/retries.js";
+import { ServiceError } from "../../client/http-recorder.js";
 import type { ErrorDocument, StatusDocument } from "../../core/api/documents.js";
 import { counted } from "../../core/base/display.js";
 import { describeBlock } from "../../core/ots/block-header.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { exitsWith, serverFlag, withJson } from "../flags.js";
-import { EXIT, type Exit, type JsonOption, report } from "../output.js";
+import { EXIT, type Exit, type JsonOption, type OptionalLine, report } from "../output.js";
 import { asCommandError, locate, type ServerFlags } from "../service-calls.js";
 
 export function define(command: Command): void {
@@ -44,7 +44,7 @@ export function stageOf({
   return `${status}: ${log ? `sealed as entry ${log.index}, waiting for a calendar` : "filed, waiting to be sealed"}`;
 }
 
-export function describeStatus(found: StatusDocument): string[] {
+export function describeStatus(found: StatusDocument): OptionalLine[] {
   const { kind, state, pinned = [], superseded_by = [], conflicts_with = [] } = found;
   const { title, items } = formatOf(kind).limits;
   return [
@@ -52,7 +52,7 @@ export function describeStatus(found: StatusDocument): string[] {
     `address  ${found.canonical_sha256}`,
     `url      ${found.url}`,
     ...pinned.map(({ sha256, what, held }) => `pinned   ${sha256}  ${what}, ${held ? "held" : "not held"}`),
-    ...(state ? [`state    ${state}`] : []),
+    state && `state    ${state}`,
     ...superseded_by.map((address) => `superseded by   ${address}`),
     ...conflicts_with.map((address) => `CONFLICTS with  ${address}`),
     // A state such as "charged" is easily read as more than it is.

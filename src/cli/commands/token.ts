@@ -5,9 +5,9 @@ import { placeOf, withDatabase, withTokens } from "../../server/operator/access.
 import { revokeToken } from "../../server/operator/take-back.js";
 import { holdsLog } from "../../server/store/scan.js";
 import { type ListedToken, Tokens } from "../../server/store/tokens.js";
-import { countArgument, exitsWith, subcommand } from "../flags.js";
+import { countArgument, subcommand } from "../flags.js";
 import { operatorSettings } from "../operator.js";
-import { EXIT, type Exit, inColumns, type JsonOption, mention, report } from "../output.js";
+import { inColumns, type JsonOption, mention, report } from "../output.js";
 
 export function define(command: Command): void {
   subcommand(command, "add <name>", "make a token, and print it once")
@@ -16,14 +16,14 @@ export function define(command: Command): void {
       "its requests a minute, or 0 for no limit (default: the service's RATE_LIMIT)",
       countArgument,
     )
-    .action(exitsWith(add));
-  subcommand(command, "revoke <name>", "stop a token from filing, at once").action(exitsWith(revoke));
-  subcommand(command, "list", "show each token's limit and its count of filings").action(exitsWith(list));
+    .action(add);
+  subcommand(command, "revoke <name>", "stop a token from filing, at once").action(revoke);
+  subcommand(command, "list", "show each token's limit and its count of filings").action(list);
 }
 
 const MAX_NAME_LENGTH = 64;
 
-async function add(given: string, flags: JsonOption & { rateLimit?: number }): Promise<Exit> {
+async function add(given: string, flags: JsonOption & { rateLimit?: number }): Promise<void> {
   const name = given.trim();
   if (!name || name.length > MAX_NAME_LENGTH || /\p{C}/u.test(name))
     throw new InputError(
@@ -48,17 +48,15 @@ async function add(given: string, flags: JsonOption & { rateLimit?: number }): P
     mention(
       `warning: No service has run on ${placeOf(settings)} yet. If yours is running, it does not know this token: set DATA_DIR and DATABASE_URL as it has them.`,
     );
-  return EXIT.ok;
 }
 
-async function revoke(given: string, flags: JsonOption): Promise<Exit> {
+async function revoke(given: string, flags: JsonOption): Promise<void> {
   const name = given.trim();
   await revokeToken(operatorSettings(), name);
   report(flags, { name, revoked: true }, `Revoked the token ${quoted(name)}.`);
-  return EXIT.ok;
 }
 
-async function list(flags: JsonOption): Promise<Exit> {
+async function list(flags: JsonOption): Promise<void> {
   const tokens = (await withTokens(operatorSettings(), ({ sql }) => new Tokens(sql).list())).map(documentOf);
   const thisMonth = new Date().toISOString().slice(0, 7);
   const rows = tokens.map((token) => [
@@ -74,7 +72,6 @@ async function list(flags: JsonOption): Promise<Exit> {
   ]);
   const lines = inColumns([["name", "state", "rate limit", "filings", "this month"], ...rows]);
   report(flags, { tokens }, ...(tokens.length > 0 ? lines : ["There are no tokens."]));
-  return EXIT.ok;
 }
 
 const documentOf = ({ name, rateLimit, createdAt, revokedAt, filingsByMonth }: ListedToken) => ({

@@ -1,15 +1,15 @@
 // This file is bundled into the command's entry point, so what only some runs need is imported when they need it.
-import { appendFileSync, statSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Command } from "commander";
+import type { FolderOptions } from "../../auditor/folder.js";
 import type { OnlineOptions } from "../../auditor/online.js";
-import { counted, messageOf } from "../../core/base/display.js";
-import { toHex } from "../../core/base/encoding.js";
+import { counted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { MAX_JSON_BYTES } from "../../core/base/json.js";
 import { isKeyDocument, type LabelledKeys } from "../../core/records/key-files.js";
-import { checkOutput, sameContent, writeOutput } from "../../disk/output.js";
+import { checkOutput, type Output, writeByHash } from "../../disk/output.js";
 import { conclusionLines, fileLines, reportLines } from "../../render/terminal.js";
 import { type AuditReport, auditOf } from "../../verify/audit.js";
 import { type Hints, withFormatMembers, withHints } from "../../verify/report.js";
@@ -27,22 +27,23 @@ import {
   exitsWith,
   folderArgument,
   logKeyFlag,
+  once,
   onlyOnce,
   policyFlag,
   repeated,
   timeArgument,
   withJson,
 } from "../flags.js";
-import { readAndHash, readInput } from "../input.js";
+import { namedInput, onlyFileIn, readInput } from "../input.js";
 import {
   EXIT,
   type Exit,
   type JsonOption,
   mention,
-  progressBar,
   sayJson,
   sayJsonLine,
   sayLines,
+  withProgress,
   writeResult,
 } from "../output.js";
 
@@ -69,36 +70,26 @@ interface Flags extends JsonOption {
   quiet?: boolean;
 }
 
+const REPEATABLE = {
+  "--keys <file>": "a key set, or one party's or issuer's key document",
+  "--keys-origin <origin>": "where each key document came from, in the same order",
+  "--measurer-key <key>": "a measurer whose pinned walks you trust to tie keys to domains",
+  "--blocks <file>": "a list of blocks, one HEIGHT:HASH a line; --online adds to the first",
+  "--conduct <file>": "a conduct record to compare with the pinned ones",
+  "--card <file>": "an agent card to compare with the pinned ones",
+  "--terms <file>": "a receipt's terms or an agreement's disclosure, to compare with its hash",
+  "--file <file>": "a file to compare with those that a deal file says were delivered",
+};
+
 export function define(command: Command): void {
   withJson(command)
     .argument("<files...>")
-    .option("--keys <file>", "a key set, or one party's or issuer's key document; repeatable", repeated)
-    .option(
-      "--keys-origin <origin>",
-      "where a key document came from; one for each, in the same order",
-      repeated,
-    )
-    .option(
-      "--measurer-key <key>",
-      "a measurer whose pinned walks you trust to tie keys to domains; repeatable",
-      repeated,
-    )
     .addOption(logKeyFlag())
     .addOption(policyFlag())
-    .addOption(blockFlag())
-    .option("--blocks <file>", "a list of such blocks, one HEIGHT:HASH a line; --online adds to it", repeated)
-    .option("--conduct <file>", "a conduct record to compare with the pinned ones; repeatable", repeated)
-    .option("--card <file>", "an agent card to compare with the pinned ones; repeatable", repeated)
-    .option(
-      "--terms <file>",
-      "a receipt's terms or an agreement's disclosure, to compare with its hash; repeatable",
-      repeated,
-    )
-    .option(
-      "--file <file>",
-      "a file to compare with those that a deal file says were delivered; repeatable",
-      repeated,
-    )
+    .addOption(blockFlag());
+  for (const [flag, help] of Object.entries(REPEATABLE))
+    command.option(flag, `${help}; repeatable`, repeated);
+  command
     .option("--now <time>", "the time to judge expiry and agreed_at by", once(timeArgument))
     .option("--online", "fetch the parties' keys and handovers, and confirm the blocks that a file names")
     .option(
@@ -123,12 +114,6 @@ export function define(command: Command): void {
     .action(exitsWith(verify));
 }
 
-/** Otherwise the last of two values would win, and the result would depend on their order. */
-const once =
-  <T>(parse: (text: string) => T) =>
-  (text: string, earlier: T | undefined) =>
-    parse(onlyOnce(text, earlier?.toString()));
-
 const LABELS = { logKey: "--log-key", block: "--block", measurerKey: "--measurer-key" };
 
 function hintsFor({ online }: Flags): Hints {
@@ -147,25 +132,18 @@ function hintsFor({ online }: Flags): Hints {
 async function verify(paths: string[], flags: Flags): Promise<Exit> {
   if (flags.logUrl && !flags.online) throw new InputError("bad_option", "--log-url needs --online.");
   const { keys, blocks, conduct, card, terms, file, policy } = flags;
-  const ownFiles = [keys, blocks, conduct, card, terms, file, policy]
-    .flat()
-    .filter((path) => path !== undefined);
-  const saveReports = await reportSaver([...paths, ...ownFiles], flags);
+  const ownFiles = [keys, blocks, conduct, card, terms, file, policy].flatMap((given) => given ?? []);
+  const reports = await reportsAskedFor(flags, [...paths, ...ownFiles]);
   // The auditor's own files are read first, so that a mistake in one is never blamed on a record.
   const options = await optionsFrom(flags);
   const trust = requireTrust(options, LABELS);
-  const onRetry = (why: string, seconds: number) =>
-    flags.quiet || mention(`${why}. Waiting ${Math.ceil(seconds)} s.`);
-  const online = flags.online
-    ? { logUrl: flags.logUrl, onConfirmed: await blockKeeper(flags), onRetry }
-    : undefined;
+  const online = flags.online ? await onlineOptionsFrom(flags) : undefined;
 
-  const [path = ""] = paths;
-  const isOne = paths.length === 1 && !statSync(path, { throwIfNoEntry: false })?.isDirectory();
-  const audit = await (isOne
-    ? verifyOne(path, trust, online, flags)
-    : verifyMany(paths, options, online, ownFiles, flags));
-  await saveReports(audit);
+  const only = await onlyFileIn(paths);
+  const audit = await (only === undefined
+    ? verifyMany(paths, { ...options, online, except: ownFiles }, flags)
+    : verifyOne(only, trust, online, flags));
+  for (const { path, output, write } of reports) await writeResult(path, await write(audit), output);
   return EXIT[audit.result];
 }
 
@@ -182,85 +160,61 @@ async function verifyOne(path: string, trust: Trust, online: OnlineOptions | und
   else if (!flags.quiet) sayLines(reportLines(report, [["file", path]]));
   if (flags.extract) {
     const { pinnedFiles = new Map() } = verification;
-    await extract(pinnedFiles, flags.extract);
+    await writeByHash(flags.extract, pinnedFiles);
     if (!flags.quiet) mention(`Wrote ${counted(pinnedFiles.size, "pinned file")} to ${flags.extract}.`);
   }
   return auditOf([{ file: path, ...verification }], [], trust);
 }
 
-async function verifyMany(
-  paths: string[],
-  options: VerifyOptions,
-  online: OnlineOptions | undefined,
-  except: string[],
-  flags: Flags,
-) {
-  const { json, quiet, extract: folder } = flags;
+async function verifyMany(paths: string[], options: VerifyOptions & FolderOptions, flags: Flags) {
+  const { json, quiet, extract } = flags;
   if (flags.anchoredBlock !== undefined)
     throw new InputError("bad_option", "--anchored-block is about one record, so it takes one file.");
   const { verifyFiles } = await import("../../auditor/folder.js");
-  const bar = quiet ? undefined : progressBar("files");
-  const onPinnedFiles = folder
-    ? (files: ReadonlyMap<string, Uint8Array>) => extract(files, folder)
-    : undefined;
-  const audit = await verifyFiles(paths, {
-    ...options,
-    online,
-    except,
-    onPinnedFiles,
-    onProgress: bar?.update,
-  });
-  bar?.end();
+  if (extract) options.onPinnedFiles = (files) => writeByHash(extract, files);
+  const audit = await withProgress("files", (onProgress) =>
+    verifyFiles(paths, quiet ? options : { ...options, onProgress }),
+  );
 
   const files = audit.files.map((report) => withHints(report, hintsFor(flags)));
   if (json) for (const report of files) sayJsonLine(withFormatMembers(report));
   else if (!quiet) sayLines(fileLines(files));
-  const conclusion = conclusionLines(
-    audit,
-    "Give them in --blocks FILE, as HEIGHT:HASH lines, or use --online",
-  );
-  if (!quiet) sayLines(conclusion, json ? process.stderr : process.stdout);
+  const blocksHint = "Give them in --blocks FILE, as HEIGHT:HASH lines, or use --online";
+  if (!quiet) sayLines(conclusionLines(audit, blocksHint), json ? process.stderr : process.stdout);
   if (files.length === 0)
     throw new InputError("not_found", `Nothing was checked: there is no .json file in ${paths.join(", ")}.`);
   return audit;
 }
 
-const named = async (name: string): Promise<NamedContent> => ({ name, content: await readInput(name) });
+async function optionsFrom(flags: Flags): Promise<VerifyOptions> {
+  const { logKey, policy, block = [], blocks = [], measurerKey, now, recorderDomain, anchoredBlock } = flags;
+  // With --online, the first list is made if it is not there yet.
+  const lists = blocks.filter((path, i) => !flags.online || i > 0 || path === "-" || existsSync(path));
+  const files = {
+    policy: policy === undefined ? undefined : await namedInput(policy),
+    keys: await keyFiles(flags),
+    block: [...block, ...(await Promise.all(lists.map(namedInput)))],
+    conduct: await heldFiles(flags.conduct),
+    card: await heldFiles(flags.card),
+    terms: await heldFiles(flags.terms),
+    file: await heldFiles(flags.file),
+  };
+  return { ...files, logKey, measurerKey, now, recorderDomain, anchoredBlock };
+}
 
-const hashed = (paths: string[] = []): Promise<NamedContent[]> =>
+const heldFiles = (paths: string[] = []): Promise<NamedContent[]> =>
   Promise.all(
     paths.map(async (name) => {
-      const { start, sha256 } = await readAndHash(name);
-      return { name, content: start, sha256: start.length > MAX_JSON_BYTES ? toHex(sha256) : undefined };
+      const hash = createHash("sha256");
+      const content = await readInput(name, hash);
+      return { name, content, sha256: content.length > MAX_JSON_BYTES ? hash.digest("hex") : undefined };
     }),
   );
-
-async function optionsFrom(flags: Flags): Promise<VerifyOptions> {
-  const { logKey, policy, block = [], blocks = [], now, recorderDomain, anchoredBlock, online } = flags;
-  // With --online, the first list is made if it is not there yet.
-  const lists = blocks.filter(
-    (path, i) => !online || i > 0 || path === "-" || statSync(path, { throwIfNoEntry: false }),
-  );
-  return {
-    logKey,
-    policy: policy === undefined ? undefined : await named(policy),
-    keys: await keyFiles(flags),
-    block: [...block, ...(await Promise.all(lists.map(named)))],
-    conduct: await hashed(flags.conduct),
-    card: await hashed(flags.card),
-    terms: await hashed(flags.terms),
-    file: await hashed(flags.file),
-    measurerKey: flags.measurerKey,
-    now,
-    recorderDomain,
-    anchoredBlock,
-  };
-}
 
 /** A key set names its own URLs. Each key document takes the next --keys-origin. */
 async function keyFiles({ keys = [], keysOrigin = [] }: Flags): Promise<LabelledKeys[]> {
   const origins = [...keysOrigin];
-  const files = (await Promise.all(keys.map(named))).map(({ name, content: document }) => {
+  const files = (await Promise.all(keys.map(namedInput))).map(({ name, content: document }) => {
     if (!isKeyDocument(document)) return { name, document };
     if (origins.length > 0) return { name, document, origin: origins.shift() };
     throw new InputError(
@@ -277,34 +231,32 @@ async function keyFiles({ keys = [], keysOrigin = [] }: Flags): Promise<Labelled
   );
 }
 
-/** Adds each block to the first --blocks file as it is confirmed, so that an audit which is cut short keeps them. */
-async function blockKeeper({ blocks: [path] = [] }: Flags): Promise<OnlineOptions["onConfirmed"]> {
-  if (path === undefined || path === "-" || statSync(path, { throwIfNoEntry: false })?.isFile() === false)
-    return undefined;
-  const held = await readInput(path).catch(() => undefined);
-  let start = held?.length && held.at(-1) !== LINE_FEED ? "\n" : "";
-  let isWritable = true;
-  return ({ height, hash }) => {
-    try {
-      if (isWritable) appendFileSync(path, `${start}${height}:${hash}\n`);
-      start = "";
-    } catch (error) {
-      isWritable = false;
-      mention(`warning: could not keep the confirmed blocks: ${messageOf(error)}`);
-    }
+async function onlineOptionsFrom({ logUrl, blocks: [list] = [], quiet }: Flags): Promise<OnlineOptions> {
+  const { blockKeeper } = await import("../../auditor/online.js");
+  const warn = (why: string) => mention(`warning: could not keep the confirmed blocks: ${why}`);
+  return {
+    logUrl,
+    onConfirmed: list === undefined || list === "-" ? undefined : blockKeeper(list, warn),
+    onRetry: (why, seconds) => quiet || mention(`${why}. Waiting ${Math.ceil(seconds)} s.`),
   };
 }
 
-const LINE_FEED = 0x0a;
-
-/** Each is named by its hash, which the verifier has computed, so a bundle cannot choose a path. */
-async function extract(files: ReadonlyMap<string, Uint8Array>, folder: string): Promise<void> {
-  await mkdir(folder, { recursive: true });
-  for (const [sha256, bytes] of files) await writeOutput(join(folder, sha256), bytes, sameContent(bytes));
-}
+const REPORT_FORMATS = {
+  async csv() {
+    const { auditCsv, isAuditCsv } = await import("../../render/csv.js");
+    const write = ({ files }: AuditReport) => auditCsv(files);
+    return { what: "an earlier spreadsheet of results", isEarlier: isAuditCsv, write };
+  },
+  async html() {
+    const { clientReport, isClientReport } = await import("../../render/html/client-report.js");
+    const write = (audit: AuditReport) => clientReport(audit, new Date().toISOString());
+    return { what: "an earlier report", isEarlier: isClientReport, write };
+  },
+};
 
 /** Refuses a wrong name for --csv or --html before any file is verified. */
-async function reportSaver(inputs: string[], { csv, html, json, quiet }: Flags) {
+async function reportsAskedFor(flags: Flags, inputs: string[]) {
+  const { csv, html, json, quiet } = flags;
   if (csv !== undefined && html !== undefined && resolve(csv) === resolve(html))
     throw new InputError("bad_option", "--csv and --html need a file each.");
   if ([csv, html].includes("-") && (json || !quiet))
@@ -312,31 +264,14 @@ async function reportSaver(inputs: string[], { csv, html, json, quiet }: Flags) 
       "bad_option",
       "To write a report to standard output, add --quiet and leave out --json.",
     );
-  const savers: ((audit: AuditReport) => Promise<void>)[] = [];
-  async function add(
-    path: string,
-    what: string,
-    isEarlier: (text: string) => boolean,
-    write: (audit: AuditReport) => string | Promise<string>,
-  ) {
-    const output = {
-      inputs,
-      replaces: { what, recognises: (content: Buffer) => isEarlier(content.toString()) },
-    };
+  const reports = [];
+  for (const format of ["csv", "html"] as const) {
+    const path = flags[format];
+    if (path === undefined) continue;
+    const { what, isEarlier, write } = await REPORT_FORMATS[format]();
+    const output: Output = { inputs, replaces: { what, recognises: (content) => isEarlier(`${content}`) } };
     if (path !== "-") await checkOutput(path, output);
-    savers.push(async (audit) => writeResult(path, await write(audit), output));
+    reports.push({ path, output, write });
   }
-  if (csv !== undefined) {
-    const { auditCsv, isAuditCsv } = await import("../../render/csv.js");
-    await add(csv, "an earlier spreadsheet of results", isAuditCsv, ({ files }) => auditCsv(files));
-  }
-  if (html !== undefined) {
-    const { clientReport, isClientReport } = await import("../../render/html/client-report.js");
-    await add(html, "an earlier report", isClientReport, (audit) =>
-      clientReport(audit, new Date().toISOString()),
-    );
-  }
-  return async (audit: AuditReport) => {
-    for (const save of savers) await save(audit);
-  };
+  return reports;
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { type WatchedRecord, type WatchReport, watchDomain } from "../../auditor/watch.js";
-import { ServiceError } from "../../client/retries.js";
+import { ServiceError } from "../../client/http-recorder.js";
 import { counted, quoted } from "../../core/base/display.js";
 import { naming } from "../../core/base/errors.js";
 import { readDomain } from "../../core/records/look-up.js";
@@ -12,6 +12,7 @@ import {
   exitsWith,
   folderArgument,
   logKeyFlag,
+  once,
   onlyOnce,
   policyFlag,
   withJson,
@@ -21,6 +22,7 @@ import {
   type Exit,
   type JsonOption,
   mention,
+  type OptionalLine,
   progressBar,
   report,
   say,
@@ -39,7 +41,7 @@ export function define(command: Command): void {
     .requiredOption(
       "-o, --out <folder>",
       "where the bundles and the saved state are kept",
-      (text, earlier?: string) => onlyOnce(folderArgument(text), earlier),
+      once(folderArgument),
     )
     .addOption(logKeyFlag())
     .addOption(policyFlag())
@@ -99,14 +101,13 @@ function sayRecord({ canonical_sha256, stage, why, parties, subject, new: isNew 
   say(`${isNew ? "new, " : ""}${stage}  ${canonical_sha256}`, ...about, `  ${why}`);
 }
 
-function describe({ domain, records, open, log, other_spelling, limits }: WatchReport): string[] {
+function describe({ domain, records, open, log, other_spelling, limits }: WatchReport): OptionalLine[] {
   const fresh = counted(records.filter((record) => record.new).length, "new public agreement");
   return [
-    ...(records.length > 0 ? [""] : []),
+    records.length > 0 && "",
     `${domain}: ${fresh}${open > 0 ? `; ${counted(open, "bundle")} not yet verified in full` : ""}.`,
-    ...(other_spelling
-      ? [`Nothing is listed for ${domain}, but something is for ${other_spelling}, which is another party.`]
-      : []),
+    other_spelling &&
+      `Nothing is listed for ${domain}, but something is for ${other_spelling}, which is another party.`,
     ...describeAudit(log),
     ...limits,
   ];
