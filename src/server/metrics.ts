@@ -52,105 +52,89 @@ interface Measured {
   failureOf: ((name: Job["name"]) => string | undefined) | undefined;
 }
 
-class Scrape {
-  readonly registry = new Registry();
+/** Each name follows `chirograph_`. One that ends in `_total` is a counter, and the others are gauges. */
+const STATE_METRICS = {
+  ready: "1 if /readyz answers 200.",
+  problem: "1 if this part does not work. /readyz and the log say why.",
+  database_up: "Whether this process reaches the database.",
+  sealing_halted: "1 if signing another checkpoint could fork the log.",
+  redis_up: "Whether this process can write to Redis.",
+  log_lines_dropped_total: "Lines that standard output did not take.",
+  job_failing: "1 if the job failed when this process last tried it.",
+  log_size: "Entries under the latest checkpoint.",
+  backlog_records: "Records waiting at each step.",
+  backlog_oldest_seconds: "Age of the oldest record at each step.",
+  source_up: "Whether a calendar, or the Bitcoin source, last answered well.",
+  source_requests_total: "Requests to each source, by result.",
+  wrong_attestations_total: "Attestations that did not match their block.",
+  witness_lag_entries: "Sealed entries that the witness has not cosigned.",
+  witness_lag_seconds: "Age of the first checkpoint that it has not cosigned.",
+  witness_up: "Whether the witness last answered well.",
+  witness_ahead: "1 if the witness says that it has seen a larger log.",
+};
 
-  gauge = (name: string, help: string, ...labelNames: string[]) =>
-    new Gauge({ name: `chirograph_${name}`, help, labelNames, registers: [this.registry] });
-
-  counter = (name: string, help: string, ...labelNames: string[]) =>
-    new Counter({ name: `chirograph_${name}`, help, labelNames, registers: [this.registry] });
-}
+type Add = (
+  name: keyof typeof STATE_METRICS,
+  value: number | boolean,
+  labels?: Record<string, string>,
+) => void;
 
 export async function stateMetrics(measured: Measured): Promise<string> {
-  const scrape = new Scrape();
+  const registry = new Registry();
+  const metrics: Record<string, Pick<Counter, "inc">> = {};
+  const add: Add = (name, value, labels = {}) => {
+    metrics[name] ??= new (name.endsWith("_total") ? Counter : Gauge)({
+      name: `chirograph_${name}`,
+      help: STATE_METRICS[name],
+      labelNames: Object.keys(labels),
+      registers: [registry],
+    });
+    metrics[name].inc(labels, Number(value));
+  };
   // Together, so that a frozen database costs one time limit. The monitor reports why it cannot be read.
   await Promise.all([
-    addProcess(scrape, measured),
-    Promise.allSettled([addLog(scrape, measured), addWitnesses(scrape, measured)]),
+    addProcess(add, measured),
+    Promise.allSettled([addLog(add, measured), addWitnesses(add, measured)]),
   ]);
-  return scrape.registry.metrics();
+  return registry.metrics();
 }
 
-async function addProcess({ gauge, counter }: Scrape, { health, output, jobs, failureOf }: Measured) {
+async function addProcess(add: Add, { health, output, jobs, failureOf }: Measured) {
   const findings = await health.check();
-  gauge("ready", "1 if /readyz answers 200.").set(reasonNotReady(findings) ? 0 : 1);
-  const problem = gauge("problem", "1 if this part does not work. /readyz and the log say why.", "part");
-  for (const [part, why] of findings) problem.set({ part }, why ? 1 : 0);
-
-  gauge("database_up", "Whether this process reaches the database.").set(findings.get("database") ? 0 : 1);
-  if (!findings.get("database"))
-    gauge("sealing_halted", "1 if signing another checkpoint could fork the log.").set(
-      findings.get("halt") ? 1 : 0,
-    );
-  if (findings.has("redis"))
-    gauge("redis_up", "Whether this process can write to Redis.").set(findings.get("redis") ? 0 : 1);
-  counter("log_lines_dropped_total", "Lines that standard output did not take.").inc(output.droppedLines);
-  if (!failureOf) return;
-  const failing = gauge("job_failing", "1 if the job failed when this process last tried it.", "name");
-  for (const { name } of jobs) failing.set({ name }, failureOf(name) ? 1 : 0);
+  add("ready", !reasonNotReady(findings));
+  for (const [part, why] of findings) add("problem", Boolean(why), { part });
+  add("database_up", !findings.get("database"));
+  if (!findings.get("database")) add("sealing_halted", Boolean(findings.get("halt")));
+  if (findings.has("redis")) add("redis_up", !findings.get("redis"));
+  add("log_lines_dropped_total", output.droppedLines);
+  if (failureOf) for (const { name } of jobs) add("job_failing", Boolean(failureOf(name)), { name });
 }
 
-async function addLog({ gauge, counter }: Scrape, { store, calendars }: Measured) {
+async function addLog(add: Add, { store, calendars }: Measured) {
   const [backlog, sources, { size }] = await Promise.all([
     store.health.backlog(),
     store.health.sources([...calendars, BITCOIN_SOURCE]),
     store.health.sealing(),
   ]);
-  gauge("log_size", "Entries under the latest checkpoint.").set(size);
-
-  const waiting = gauge("backlog_records", "Records waiting at each step.", "step");
-  const oldest = gauge("backlog_oldest_seconds", "Age of the oldest record at each step.", "step");
+  add("log_size", size);
   for (const { step, records, oldestSeconds } of backlog) {
-    waiting.set({ step }, records);
-    oldest.set({ step }, oldestSeconds);
+    add("backlog_records", records, { step });
+    add("backlog_oldest_seconds", oldestSeconds, { step });
   }
-
-  const up = gauge("source_up", "Whether a calendar, or the Bitcoin source, last answered well.", "source");
-  const requests = counter(
-    "source_requests_total",
-    "Requests to each source, by result.",
-    "source",
-    "result",
-  );
-  const dropped = counter(
-    "wrong_attestations_total",
-    "Attestations that did not match their block.",
-    "source",
-  );
   for (const { name: source, isUp, answers, errors, wrong } of sources) {
-    up.set({ source }, Number(isUp));
-    requests.inc({ source, result: "ok" }, answers);
-    requests.inc({ source, result: "error" }, errors);
-    dropped.inc({ source }, wrong);
+    add("source_up", isUp, { source });
+    add("source_requests_total", answers, { source, result: "ok" });
+    add("source_requests_total", errors, { source, result: "error" });
+    add("wrong_attestations_total", wrong, { source });
   }
 }
 
-async function addWitnesses({ gauge }: Scrape, { witnessStates }: Measured) {
-  const states = await witnessStates();
-  if (states.length === 0) return;
-  const entries = gauge(
-    "witness_lag_entries",
-    "Sealed entries that the witness has not cosigned.",
-    "witness",
-  );
-  const seconds = gauge(
-    "witness_lag_seconds",
-    "Age of the first checkpoint that it has not cosigned.",
-    "witness",
-  );
-  const up = gauge("witness_up", "Whether the witness last answered well.", "witness");
-  const ahead = gauge("witness_ahead", "1 if the witness says that it has seen a larger log.", "witness");
-  for (const {
-    witness: { name: witness },
-    lagEntries,
-    lagSeconds,
-    isAhead,
-    problem,
-  } of states) {
-    entries.set({ witness }, lagEntries);
-    seconds.set({ witness }, lagSeconds);
-    up.set({ witness }, problem === null ? 1 : 0);
-    ahead.set({ witness }, Number(isAhead));
+async function addWitnesses(add: Add, { witnessStates }: Measured) {
+  for (const { witness, lagEntries, lagSeconds, isAhead, problem } of await witnessStates()) {
+    const labels = { witness: witness.name };
+    add("witness_lag_entries", lagEntries, labels);
+    add("witness_lag_seconds", lagSeconds, labels);
+    add("witness_up", problem === null, labels);
+    add("witness_ahead", isAhead, labels);
   }
 }

@@ -100,10 +100,9 @@ export class Measurer {
         return await this.#reuseOrWalk(await this.#snapshotOf(domain, visit), visit);
       } catch (error) {
         // A host that is down has not changed its key, so its walk stands for the rest of its day.
-        const state = hasCode(error, "walk_failed")
-          ? await this.options.walks.stateOf(domain, WALKS)
-          : undefined;
-        if (state?.recent) return state.recent.walk;
+        const last =
+          hasCode(error, "walk_failed") && (await this.options.walks.stateOf(domain, WALKS)).recent;
+        if (last) return last.walk;
         throw error;
       } finally {
         room.release();
@@ -197,9 +196,9 @@ export class Measurer {
           const assertions = assertionsOf(seen);
           const results = assertions.map(({ result }) => String(result)).join();
           if (last?.results === results) return last.walk;
-          const walk = await this.#sign(writeWalk(seen, this.#identity()));
+          const walk = await this.#sign(writeWalk(seen, assertions, this.#identity()));
           const passed = verdictOf(assertions).ok;
-          await walks.add({ domain, walk, setUp, results, passed, key: seen.key });
+          await walks.add(domain, { walk, setUp, results, passed }, seen.key);
           return walk;
         } finally {
           await walks.endLease(domain);

@@ -41,14 +41,8 @@ export interface Observations {
 
 export const NO_ANSWER: Download = { status: 0, headers: {}, body: new Uint8Array() };
 
-export function assertionsOf({
-  cardFetches,
-  card,
-  declaration,
-  call,
-  keyFetch,
-  key,
-}: Observations): Assertion[] {
+export function assertionsOf(seen: Observations): Assertion[] {
+  const { cardFetches, card, declaration, call, keyFetch, key } = seen;
   const [first, second] = cardFetches;
   const isStable =
     first.status === 200 && second.status === 200 && sha256Hex(first.body) === sha256Hex(second.body);
@@ -61,7 +55,11 @@ export function assertionsOf({
 }
 
 /** Returns the canonical text. */
-export function writeWalk(seen: Observations, measurer: { domain: string; keyUrl: string }): string {
+export function writeWalk(
+  seen: Observations,
+  assertions: Assertion[],
+  measurer: { domain: string; keyUrl: string },
+): string {
   const { domain, cardFetches, card, declaration, call, keyFetch, key } = seen;
   const base = `https://${domain}`;
   const steps: JsonObject[] = [
@@ -70,7 +68,6 @@ export function writeWalk(seen: Observations, measurer: { domain: string; keyUrl
     ...[call, keyFetch].flatMap((each) => (each ? [fetchNode(each)] : [])),
   ];
   const nodes = steps.map((node, n) => ({ ...node, n }));
-  const assertions = assertionsOf(seen);
   const isCardSigned = (card.signatures?.length ?? 0) > 0;
   return canonicalJson({
     schema: WALK_SCHEMA,

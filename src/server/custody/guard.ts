@@ -3,9 +3,8 @@
 
 import type { Checkpoint } from "../../core/log/checkpoint.js";
 import type { Halt } from "../store/custody.js";
-import type { Database } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
-import { type LogHistory, logHistoryOn } from "../store/store.js";
+import type { Store, Tables } from "../store/store.js";
 import { Journal } from "./journal.js";
 import { conflictWith, LastCheckpointFile } from "./last-checkpoint.js";
 
@@ -34,7 +33,7 @@ export class Guard {
   #newTimelineSince: number | undefined;
 
   constructor(
-    private readonly pool: Database["sql"],
+    private readonly store: Store,
     private readonly options: GuardOptions,
   ) {
     this.journal = new Journal(options.dataDir);
@@ -43,12 +42,11 @@ export class Guard {
 
   /** Applies the journal, records any evidence against the store, and says whether it is halted. */
   async check(): Promise<Halt | undefined> {
-    await this.journal.keepInStep(this.pool, this.options.onUnwrittenJournal ?? (() => {}));
-    const history = logHistoryOn(this.pool);
-    const { custody } = history;
-    const { halt, latest } = await this.#recordEvidence(history);
+    await this.journal.keepInStep(this.store, this.options.onUnwrittenJournal);
+    const { custody } = this.store;
+    const { halt, latest } = await this.#recordEvidence(this.store);
     if (halt?.cause === "new_timeline") {
-      if (await this.#isHarmlessFailover(history)) await custody.followTimeline();
+      if (await this.#isHarmlessFailover()) await custody.followTimeline();
       return custody.halt();
     }
     this.#newTimelineSince = undefined;
@@ -62,8 +60,8 @@ export class Guard {
   }
 
   /** The part of `check` that can run inside the sealer's transaction. */
-  async findHalt(history: LogHistory): Promise<Halt | undefined> {
-    return (await this.#recordEvidence(history)).halt;
+  async findHalt(tables: Tables): Promise<Halt | undefined> {
+    return (await this.#recordEvidence(tables)).halt;
   }
 
   /** Call it before the commit, whose answer a failover may swallow after another process has served the checkpoint. */
@@ -77,7 +75,7 @@ export class Guard {
     await this.file.advanceTo(checkpoint, keys);
   }
 
-  async #recordEvidence({ checkpoints, keys, log, custody }: LogHistory) {
+  async #recordEvidence({ checkpoints, keys, log, custody }: Tables) {
     // The evidence is read first, so that it is never ahead by chance. The halt is read last, so that a checkpoint
     // from after a failover is never taken for one from before it.
     const [seen, saved] = [this.#seen?.checkpoint, await this.file.read()];
@@ -92,7 +90,8 @@ export class Guard {
     return { latest, halt: await custody.halt() };
   }
 
-  async #isHarmlessFailover({ checkpoints, custody, keys }: LogHistory): Promise<boolean> {
+  async #isHarmlessFailover(): Promise<boolean> {
+    const { checkpoints, custody, keys } = this.store;
     const [seen, signed, latest] = [this.#seen, this.#signed, await checkpoints.latest()];
     if (this.options.isFailoverSynchronous) return true;
     if (!this.options.isWorker || !seen) return false;

@@ -10,10 +10,7 @@ import { Count, Sha256Hex } from "../../core/base/shape.js";
 import { parseLogKey } from "../../core/log/checkpoint.js";
 import { readIfPresent, replaceFile } from "../../disk/durable.js";
 import { withLock } from "../../disk/lock.js";
-import { type Database, exclusively, type Sql } from "../store/database.js";
-import { Erasures } from "../store/erasures.js";
-import { logHistoryOn } from "../store/store.js";
-import { Tokens } from "../store/tokens.js";
+import type { Store, Tables } from "../store/store.js";
 
 const Time = v.pipe(v.string(), v.isoTimestamp());
 const ERASURE = {
@@ -47,9 +44,6 @@ const EarlierErasure = v.pipe(
   v.transform((erasure): Entry => ({ type: "erasure", ...erasure })),
 );
 
-/** How many entries of each type a database lacked. */
-export type Applied = Record<Entry["type"], number>;
-
 export class Journal {
   readonly path: string;
   readonly #earlierPath: string;
@@ -67,26 +61,27 @@ export class Journal {
   }
 
   /** Gives the database what only the file has. It writes nothing if there is nothing to give. */
-  async apply(pool: Database["sql"]): Promise<void> {
-    if ((await this.#missingFrom(pool)).length > 0)
-      await exclusively(pool, "seal", (sql) => this.applyIn(sql));
+  async apply(store: Store): Promise<void> {
+    if ((await this.#missingFrom(store)).length > 0)
+      await store.asOnlySealer((locked) => this.applyIn(locked));
   }
 
-  /** The same, inside a transaction in which no other process seals. */
-  async applyIn(sql: Sql): Promise<Applied> {
+  /** The same, inside a transaction in which no other process seals. Counts the entries of each type that it lacked. */
+  async applyIn(tables: Tables) {
     const applied = { erasure: 0, revocation: 0, key: 0 };
-    for (const entry of await this.#missingFrom(sql)) if (await applyEntry(sql, entry)) applied[entry.type]++;
+    for (const entry of await this.#missingFrom(tables))
+      if (await applyEntry(tables, entry)) applied[entry.type]++;
     return applied;
   }
 
   /** Gives the file what only the database has. */
-  async update(sql: Sql): Promise<void> {
+  async update(tables: Tables): Promise<void> {
     await mkdir(dirname(this.path), { recursive: true, mode: 0o700 });
-    await this.#write(sql);
+    await this.#write(tables);
   }
 
-  async #write(sql: Sql): Promise<void> {
-    const stored = await entriesIn(sql);
+  async #write(tables: Tables): Promise<void> {
+    const stored = await entriesIn(tables);
     if (without(stored, await readLines(this.path, EntryShape)).length === 0) return;
     await withLock(`${this.path}.lock`, async () => {
       const listed = await readLines(this.path, EntryShape);
@@ -97,18 +92,16 @@ export class Journal {
   }
 
   /** Both ways, and cheap while neither side changes. A file that cannot be written is tried again next time, and its folder is never made. */
-  async keepInStep(pool: Database["sql"], onUnwritten: (error: unknown) => void): Promise<void> {
+  async keepInStep(store: Store, onUnwritten?: (error: unknown) => void): Promise<void> {
     const files = [this.path, this.#earlierPath].map((path) =>
       stat(path).then(({ ino, size, mtimeMs }) => [ino, size, mtimeMs], String),
     );
-    const state = JSON.stringify(
-      await Promise.all([...files, logHistoryOn(pool).custody.countJournalEntries()]),
-    );
+    const state = JSON.stringify(await Promise.all([...files, store.custody.countJournalEntries()]));
     if (state === this.#inStepAt) return;
-    await this.apply(pool);
-    this.#inStepAt = await this.#write(pool).then(
+    await this.apply(store);
+    this.#inStepAt = await this.#write(store).then(
       () => state,
-      (error) => void onUnwritten(error),
+      (error) => void onUnwritten?.(error),
     );
   }
 
@@ -120,9 +113,9 @@ export class Journal {
   }
 
   /** The file is read first, since it is written after the commit. */
-  async #missingFrom(sql: Sql): Promise<Entry[]> {
+  async #missingFrom(tables: Tables): Promise<Entry[]> {
     const listed = await this.#read();
-    const stored = await entriesIn(sql);
+    const stored = await entriesIn(tables);
     this.#requireSameLog(listed, stored);
     let newest = stored.findLast(isKey)?.log_key;
     return without(listed, stored).filter((entry) => {
@@ -167,11 +160,11 @@ function without(entries: Entry[], known: Entry[]): Entry[] {
   return entries.filter((entry) => !namesOf(entry).some((name) => names.has(name)));
 }
 
-async function entriesIn(sql: Sql): Promise<Entry[]> {
+async function entriesIn(tables: Tables): Promise<Entry[]> {
   const [keys, erasures, revocations] = await Promise.all([
-    logHistoryOn(sql).keys.all(),
-    new Erasures(sql).all(),
-    new Tokens(sql).revocations(),
+    tables.keys.all(),
+    tables.erasures.all(),
+    tables.tokens.revocations(),
   ]);
   const signedAt = (index: number) => {
     const key = keys.findLast(({ fromSize }) => fromSize <= index);
@@ -210,27 +203,16 @@ async function entriesIn(sql: Sql): Promise<Entry[]> {
 }
 
 /** False if an earlier entry had already brought this about. */
-async function applyEntry(sql: Sql, entry: Entry): Promise<boolean> {
-  switch (entry.type) {
-    case "erasure":
-      return applyErasure(sql, entry);
-    case "revocation":
-      await new Tokens(sql).addRevocation({
-        hash: entry.token_sha256,
-        name: entry.name,
-        revokedAt: new Date(entry.revoked_at),
-      });
-      return true;
-    case "key":
-      await applyKey(sql, entry);
-      return true;
-  }
+async function applyEntry(tables: Tables, entry: Entry): Promise<boolean> {
+  if (entry.type === "erasure") return applyErasure(tables, entry);
+  if (entry.type === "key") await applyKey(tables, entry);
+  else await tables.tokens.addRevocation(entry.token_sha256, entry.name, new Date(entry.revoked_at));
+  return true;
 }
 
 /** The erasure of a record that this store has not signed for shows that another copy has. */
-async function applyErasure(sql: Sql, entry: ErasureEntry): Promise<boolean> {
+async function applyErasure({ keys, log, custody, erasures }: Tables, entry: ErasureEntry): Promise<boolean> {
   const { canonical_sha256: address, identity, kind, reason, signed } = entry;
-  const { keys, log, custody } = logHistoryOn(sql);
   if (signed) {
     const [{ origin, originNumber }, { sealed }] = [await keys.current(), await log.progress()];
     const why = `The journal shows that the log had signed for at least ${thousands(signed.index + 1)} entries, and this database has ${thousands(sealed)}.`;
@@ -238,12 +220,12 @@ async function applyErasure(sql: Sql, entry: ErasureEntry): Promise<boolean> {
       await custody.record({ cause: "behind", why }, originNumber);
   }
   const erasedAt = new Date(entry.erased_at);
-  return new Erasures(sql).addEvenIfAbsent({ address, identity, kind, reason, erasedAt });
+  return erasures.addEvenIfAbsent({ address, identity, kind, reason, erasedAt });
 }
 
 /** The key was changed on another copy, so this one is not known to be the newest. */
-async function applyKey(sql: Sql, { log_key: text, size, started_at: startedAt }: KeyEntry): Promise<void> {
-  const { keys, custody } = logHistoryOn(sql);
+async function applyKey({ keys, custody }: Tables, entry: KeyEntry): Promise<void> {
+  const { log_key: text, size, started_at: startedAt } = entry;
   const before = await keys.current();
   const key = await keys.add(parseLogKey(text), startedAt ? new Date(startedAt) : undefined);
   await custody.markRestored();

@@ -9,9 +9,8 @@ import { generatePrivateKey, signerFromPem } from "../../core/base/private-key.j
 import { type LogKey, logKeyOf } from "../../core/log/checkpoint.js";
 import { createFile, flush, readIfPresent } from "../../disk/durable.js";
 import type { Settings } from "../settings.js";
-import type { Database } from "../store/database.js";
 import type { NumberedKey } from "../store/keys.js";
-import { logWritersOn } from "../store/store.js";
+import type { Store } from "../store/store.js";
 import { Journal } from "./journal.js";
 import { LastCheckpointFile } from "./last-checkpoint.js";
 
@@ -65,12 +64,12 @@ export async function installKey(keyFile: string, pem: Uint8Array | string): Pro
  * origin can contradict nothing. A supplied key under a fixed origin may have signed before, and needs `isConfirmed`.
  */
 export function startNewLog(
-  database: Database,
+  store: Store,
   settings: Settings,
   { isConfirmed = false } = {},
 ): Promise<LogKey | undefined> {
   const { logKeyFile, logOrigin, publicUrl } = settings;
-  return logWritersOn(database).asOnlySealer(async ({ keys, custody }) => {
+  return store.asOnlySealer(async ({ keys, custody }) => {
     if ((await keys.all()).length > 0) return undefined;
     await requireUnusedFolder(settings);
     const supplied = await readSigner(logKeyFile);

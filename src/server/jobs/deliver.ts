@@ -20,6 +20,8 @@ export function deliverJob(
   retrySeconds: number,
   logger: Logger,
 ): Job {
+  const backoff = { firstSeconds: retrySeconds, maxSeconds: retrySeconds * 2 ** MAX_DOUBLINGS };
+
   /** True if the receiver took it. */
   async function attempt(delivery: Delivery, stopping?: AbortSignal): Promise<boolean> {
     const result = await send(dialler, delivery, stopping).catch(messageOf);
@@ -30,14 +32,7 @@ export function deliverJob(
     else if (delivery.isLastAttempt) {
       await deliveries.remove(delivery);
       logger.warn({ id: delivery.id, attempts: delivery.attempts + 1 }, "gave up on a webhook");
-    } else
-      await deliveries.postpone(
-        delivery,
-        retryDelay(delivery.attempts, {
-          firstSeconds: retrySeconds,
-          maxSeconds: retrySeconds * 2 ** MAX_DOUBLINGS,
-        }),
-      );
+    } else await deliveries.postpone(delivery, retryDelay(delivery.attempts, backoff));
     return isDelivered;
   }
 

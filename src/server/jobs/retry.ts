@@ -1,7 +1,6 @@
 import { retryDelay } from "../../net/retry.js";
 import type { Checker } from "../intake/checker.js";
-import type { Intake } from "../intake/intake.js";
-import { refusalCodes } from "../intake/intake.js";
+import { type Intake, refusalCodes } from "../intake/intake.js";
 import type { Parking } from "../store/parking.js";
 import { type Job, MAX_DUE } from "./job.js";
 

@@ -23,8 +23,8 @@ export async function startLog(
   { isWorker, logger }: { isWorker: boolean; logger: Logger },
 ) {
   const panel = await WitnessPanel.open(settings.witnessPolicyFile);
-  if (!(await holdsLog(database.sql))) await startNewLog(database, settings);
-  const guard = new Guard(database.sql, { ...settings, isWorker, onUnwrittenJournal: warnOnce(logger) });
+  if (!(await holdsLog(database.sql))) await startNewLog(store, settings);
+  const guard = new Guard(store, { ...settings, isWorker, onUnwrittenJournal: warnOnce(logger) });
   const sealer = new Sealer(store, await store.keys.current(), settings.logKeyFile, guard, logger);
   // The journal is applied, and any halt recorded, before this process serves anything.
   await sealer.objection();
@@ -49,7 +49,7 @@ export async function startLog(
       sealJob(store, sealer, panel, settings.batchSeconds, logger),
       stampJob(store, settings, logger),
       upgradeJob(store, settings, logger),
-      ...(hasWitnesses ? [witnessJob(store, panel, () => sealer.signEmptyLog(), settings, logger)] : []),
+      ...(hasWitnesses ? [witnessJob(store, panel, settings, logger)] : []),
     ],
     witnessStates: () => panel.states(store),
     // These two are the same in every process, and stay so when the key is replaced.

@@ -4,18 +4,18 @@ import type { Logger } from "pino";
 import { InputError } from "../../core/base/errors.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { nodeAt } from "../../core/ots/timestamp.js";
-import { type BitcoinSource, needsRest } from "../../net/bitcoin.js";
+import { needsRest } from "../../net/bitcoin.js";
 import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { judgeBranch, type Upgrade, upgradeBranch } from "../../net/upgrade.js";
+import type { Settings } from "../settings.js";
 import type { DueBranch } from "../store/anchoring.js";
-import type { Batch } from "../store/batches.js";
+import { type Batch, digestOf } from "../store/batches.js";
 import { BITCOIN_SOURCE } from "../store/health.js";
 import type { Store } from "../store/store.js";
-import { digestOf, followBlock, merging } from "./batch-proof.js";
+import { followBlock, sharedHeaders } from "./blocks.js";
 import { DAY_SECONDS, type Job, MAX_DUE } from "./job.js";
-import { sharedHeaders } from "./shared-headers.js";
-import { GIVE_UP_SECONDS, LOST_AFTER_SECONDS } from "./stamp.js";
+import { GIVE_UP_SECONDS, LOST_AFTER_SECONDS, merging } from "./stamp.js";
 
 /** How long an anchor's block is watched. Bitcoin's longest reorganisation took hours. */
 const WATCH_SECONDS = 2 * DAY_SECONDS;
@@ -23,11 +23,7 @@ const WATCH_SECONDS = 2 * DAY_SECONDS;
 /** An id is a branch's, or this and a height. */
 const BLOCK = "block-";
 
-export function upgradeJob(
-  store: Store,
-  { bitcoin, upgradeSeconds }: { bitcoin: BitcoinSource; upgradeSeconds: number },
-  logger: Logger,
-): Job {
+export function upgradeJob(store: Store, { bitcoin, upgradeSeconds }: Settings, logger: Logger): Job {
   const { anchoring, health } = store;
   const { network } = bitcoin;
   const headerAt = sharedHeaders(store.blockHeaders, bitcoin, upgradeSeconds, { patienceSeconds: 0 });
@@ -62,11 +58,8 @@ export function upgradeJob(
     if (branch.ageSeconds > patience && (batch.anchored || !isOutage))
       return anchoring.postponeBranch(branch.id, { state: "abandoned", isLost }, null);
     const state = result === "unchecked" ? result : "pending";
-    await anchoring.postponeBranch(
-      branch.id,
-      { state, isLost },
-      retryDelay(branch.attempts + 1, { firstSeconds: upgradeSeconds }),
-    );
+    const wait = retryDelay(branch.attempts + 1, { firstSeconds: upgradeSeconds });
+    await anchoring.postponeBranch(branch.id, { state, isLost }, wait);
     // The stamp job works out when to stamp again.
     if (isLost && !batch.anchored) await anchoring.scheduleStamp(batch.size, batch.stampAttempts, 0);
   }
@@ -104,12 +97,9 @@ export function upgradeJob(
     });
     for (const { size, isWithdrawn } of header ? await followBlock(store, place, header) : [])
       logger.warn({ size, height, withdrawn: isWithdrawn }, "an anchor's block was replaced");
+    const wait = retryDelay(looks + 1, { firstSeconds: upgradeSeconds });
     // Only a look that succeeded can be the last.
-    await anchoring.postponeBlock(
-      place,
-      retryDelay(looks + 1, { firstSeconds: upgradeSeconds }),
-      header ? WATCH_SECONDS : null,
-    );
+    await anchoring.postponeBlock(place, wait, header ? WATCH_SECONDS : null);
     await health.noteAnswer(BITCOIN_SOURCE, { isUp: header !== undefined });
   }
 

@@ -1,17 +1,14 @@
 import { readFile } from "node:fs/promises";
 import { messageOf, quoted, thousands } from "../../core/base/display.js";
 import { InputError, naming } from "../../core/base/errors.js";
-import { sha256Hex } from "../../core/base/platform.js";
 import { meetsQuorum, parsePolicy, type Witness, type WitnessPolicy } from "../../core/log/policy.js";
 import type { Halt } from "../store/custody.js";
-import type { LogHistory } from "../store/store.js";
+import type { Tables } from "../store/store.js";
 import type { WitnessState } from "../store/witnesses.js";
 
 type CallableWitness = Witness & { url: string };
 
 export interface WitnessStatus extends Omit<WitnessState, "witness"> {
-  /** Short, and free of the characters that a queue reserves. */
-  id: string;
   witness: CallableWitness;
 }
 
@@ -62,23 +59,21 @@ export class WitnessPanel {
 
   /** Whether the witnesses with these verifier keys are enough. */
   isQuorum(keys: string[]): boolean {
-    return meetsQuorum(
-      this.policy,
-      this.policy.witnesses.filter(({ key }) => keys.includes(key.text)),
-    );
+    const witnesses = this.policy.witnesses.filter(({ key }) => keys.includes(key.text));
+    return meetsQuorum(this.policy, witnesses);
   }
 
-  async states({ witnesses }: LogHistory): Promise<WitnessStatus[]> {
+  async states({ witnesses }: Tables): Promise<WitnessStatus[]> {
     const states = await witnesses.states(this.keys);
     return this.witnesses.flatMap((witness) => {
       const state = states.find((each) => each.witness === witness.key.text);
-      return state ? { ...state, witness, id: sha256Hex(witness.key.text).slice(0, 16) } : [];
+      return state ? { ...state, witness } : [];
     });
   }
 
   /** A quorum that has seen a larger or another log shows that this store is not the newest. */
-  async findHalt(history: LogHistory): Promise<Halt | undefined> {
-    const objecting = (await this.states(history)).filter(contradictsLog);
+  async findHalt(tables: Tables): Promise<Halt | undefined> {
+    const objecting = (await this.states(tables)).filter(contradictsLog);
     if (!this.#canHalt(objecting)) return undefined;
     return {
       cause: "witnesses",
@@ -87,8 +82,8 @@ export class WitnessPanel {
   }
 
   /** Whether the witnesses that have yet to answer could still halt the log. */
-  async mayStillHalt(history: LogHistory, { countFailing }: { countFailing: boolean }): Promise<boolean> {
-    const states = await this.states(history);
+  async mayStillHalt(tables: Tables, { countFailing }: { countFailing: boolean }): Promise<boolean> {
+    const states = await this.states(tables);
     return this.#canHalt(
       states.filter(
         (state) => contradictsLog(state) || !state.isAsked || (countFailing && state.failures > 0),

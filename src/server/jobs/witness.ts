@@ -1,34 +1,32 @@
 import type { Logger } from "pino";
 import { thousands } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
-import { parseCheckpoint } from "../../core/log/checkpoint.js";
-import { proveConsistency } from "../../core/log/tree.js";
+import { parseCheckpoint, signCheckpoint } from "../../core/log/checkpoint.js";
+import { EMPTY_ROOT, proveConsistency } from "../../core/log/tree.js";
 import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { askToCosign } from "../../net/witness.js";
-import type { LogHistory } from "../store/store.js";
+import { loadKey } from "../custody/log-key.js";
+import type { Settings } from "../settings.js";
+import type { Tables } from "../store/store.js";
 import type { WitnessReply } from "../store/witnesses.js";
 import type { Job } from "./job.js";
 import type { WitnessPanel, WitnessStatus } from "./witness-panel.js";
-
-interface WitnessSettings {
-  /** The least time between two requests to one witness. */
-  witnessSeconds: number;
-  retrySeconds: number;
-}
 
 /** One to learn the witness's size, one from that size, and one for a race with another worker. */
 const REQUESTS_WITHOUT_PAUSE = 3;
 
 /** Each witness has its own turn and its own schedule, so that none waits for another. */
-export function witnessJob(
-  history: LogHistory,
-  panel: WitnessPanel,
-  signEmptyLog: () => Promise<string>,
-  { witnessSeconds, retrySeconds }: WitnessSettings,
-  logger: Logger,
-): Job {
-  const { witnesses, cosignatures, log, custody } = history;
+export function witnessJob(tables: Tables, panel: WitnessPanel, settings: Settings, logger: Logger): Job {
+  const { witnesses, cosignatures, log, custody, keys } = tables;
+  const { witnessSeconds, retrySeconds } = settings;
+  const dueStates = async () => (await panel.states(tables)).filter(({ isDue }) => isDue);
+
+  /** The empty tree has only one root, so signing it commits the log to nothing. */
+  async function signEmptyLog(): Promise<string> {
+    const { key, signer } = await loadKey(settings.logKeyFile, await keys.all());
+    return signCheckpoint({ size: 0, root: EMPTY_ROOT }, key, signer);
+  }
 
   async function ask(state: WitnessStatus, held: number, stopping?: AbortSignal): Promise<WitnessReply> {
     const { witness, originNumber } = state;
@@ -70,10 +68,10 @@ export function witnessJob(
   return {
     name: "witness",
     concurrency: Math.max(1, panel.witnesses.length),
-    due: async () => (await panel.states(history)).filter(({ isDue }) => isDue).map(({ id }) => id),
+    due: async () => (await dueStates()).map(({ witness }) => witness.name),
 
-    async run(id, stopping) {
-      const state = (await panel.states(history)).find((each) => each.id === id && each.isDue);
+    async run(name, stopping) {
+      const state = (await dueStates()).find(({ witness }) => witness.name === name);
       if (!state || !(await witnesses.claimTurn(state.witness.key.text, witnessSeconds))) return;
       const { witness, originNumber, failures } = state;
       const reply = await takeTurn(state, stopping).catch((error) => {
@@ -82,15 +80,14 @@ export function witnessJob(
       if (!reply || stopping?.aborted) return;
       const { problem, retryAfterSeconds } = reply;
       if (problem && problem !== state.problem)
-        logger.warn({ witness: witness.name, why: problem }, "witnessing failed");
-      if (reply.hasCosigned && state.problem)
-        logger.info({ witness: witness.name }, "the witness cosigns again");
+        logger.warn({ witness: name, why: problem }, "witnessing failed");
+      if (reply.hasCosigned && state.problem) logger.info({ witness: name }, "the witness cosigns again");
       const backoff = problem
         ? retryDelay(failures, { firstSeconds: 1, maxSeconds: retrySeconds, retryAfterSeconds })
         : 0;
       // Recorded last, so that a crash before it only makes the witness cosign the same size again.
       await witnesses.recordReply(witness.key.text, originNumber, reply, Math.max(witnessSeconds, backoff));
-      const halt = problem && (await panel.findHalt(history));
+      const halt = problem && (await panel.findHalt(tables));
       if (halt) await custody.record(halt, originNumber);
     },
   };

@@ -4,13 +4,17 @@ import { existsSync } from "node:fs";
 import { InputError } from "../../core/base/errors.js";
 import { Guard } from "../custody/guard.js";
 import { Journal } from "../custody/journal.js";
-import { Custody, describeHalt, type Halt, isHandedOver } from "../store/custody.js";
+import { describeHalt, type Halt, isHandedOver } from "../store/custody.js";
 import type { Database, Sql } from "../store/database.js";
 import { migrate, pendingMigrations } from "../store/migrate.js";
 import { connectForCommand, type DatabaseSettings, embedded, embeddedFolder, using } from "../store/open.js";
 import { holdsLog, inSnapshot } from "../store/scan.js";
+import { type Store, storeOn, tablesOn } from "../store/store.js";
 
 export type OnProgress = (done: number, total: number) => void;
+
+/** What a command that writes has in hand. `halt` is as the command found the store. */
+export type Session = Database & Store & { guard: Guard; halt: Halt | undefined };
 
 /** For messages, which must not hold the URL's password. */
 export const placeOf = ({ databaseUrl, dataDir }: DatabaseSettings): string =>
@@ -23,9 +27,8 @@ const noLog = (settings: DatabaseSettings) =>
     `There is no log in ${placeOf(settings)}. Set DATA_DIR and DATABASE_URL as the service has them.`,
   );
 
-function requireFolder(settings: DatabaseSettings): void {
-  if (!settings.databaseUrl && !existsSync(embeddedFolder(settings.dataDir))) throw noLog(settings);
-}
+const mayHoldLog = ({ databaseUrl, dataDir }: DatabaseSettings) =>
+  Boolean(databaseUrl) || existsSync(embeddedFolder(dataDir));
 
 async function requireMigrated({ sql }: Database): Promise<void> {
   if ((await pendingMigrations(sql)).length > 0)
@@ -57,29 +60,27 @@ export const openUnmigrated = async ({ databaseUrl, dataDir }: DatabaseSettings)
  */
 export async function withDatabase<T>(
   settings: DatabaseSettings,
-  work: (database: Database, guard: Guard, halt: Halt | undefined) => Promise<T>,
+  work: (session: Session) => Promise<T>,
   { mayBeNew = false, mayMigrate = true, accepts = "halted" as Accepts } = {},
 ): Promise<T> {
-  if (!mayBeNew) requireFolder(settings);
+  if (!mayBeNew && !mayHoldLog(settings)) throw noLog(settings);
   return using(await openUnmigrated(settings), async (database) => {
     const hasLog = await holdsLog(database.sql);
     if (!mayBeNew && !hasLog) throw noLog(settings);
     await (mayMigrate ? migrate : requireMigrated)(database);
-    const guard = new Guard(database.sql, settings);
+    const store = storeOn(database);
+    const guard = new Guard(store, settings);
     const halt = hasLog ? await guard.check() : undefined;
     requireAccepted(halt, accepts);
-    return work(database, guard, halt);
+    return work({ ...database, ...store, guard, halt });
   });
 }
 
 /** Tokens can be added before the service's first start, so there need be no log yet. Nothing is made or migrated. */
-export function withTokens<T>(
+export const withTokens = <T>(
   settings: DatabaseSettings,
-  work: (database: Database, guard: Guard) => Promise<T>,
-): Promise<T> {
-  const exists = Boolean(settings.databaseUrl) || existsSync(embeddedFolder(settings.dataDir));
-  return withDatabase(settings, work, { mayBeNew: exists, mayMigrate: false });
-}
+  work: (session: Session) => Promise<T>,
+): Promise<T> => withDatabase(settings, work, { mayBeNew: mayHoldLog(settings), mayMigrate: false });
 
 /**
  * For a command that only reads: one moment of the database, which is not migrated. Nothing is written to it, except
@@ -91,7 +92,7 @@ export async function withSnapshot<T>(
   read: (sql: Sql) => Promise<T>,
   { anyVersion = false, appliesJournal = false, accepts = "any" as Accepts } = {},
 ): Promise<T> {
-  requireFolder(settings);
+  if (!mayHoldLog(settings)) throw noLog(settings);
   const { databaseUrl, dataDir } = settings;
   const opened = databaseUrl
     ? await connectForCommand(databaseUrl)
@@ -102,9 +103,9 @@ export async function withSnapshot<T>(
     if (!databaseUrl) await migrate(database);
     if (anyVersion && (await pendingMigrations(database.sql)).length > 0) return inSnapshot(database, read);
     await requireMigrated(database);
-    if (appliesJournal) await new Journal(dataDir).apply(database.sql);
+    if (appliesJournal) await new Journal(dataDir).apply(storeOn(database));
     return inSnapshot(database, async (sql) => {
-      requireAccepted(await new Custody(sql).halt(), accepts);
+      requireAccepted(await tablesOn(sql).custody.halt(), accepts);
       return read(sql);
     });
   });

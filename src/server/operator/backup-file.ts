@@ -11,7 +11,7 @@ import { pipeline, Readable } from "node:stream";
 import { createGunzip, createGzip } from "node:zlib";
 import * as v from "valibot";
 import { InputError } from "../../core/base/errors.js";
-import { LARGE_ROWS } from "../store/tables.js";
+import { LARGE_ROWS } from "../store/dump.js";
 
 const FORMAT = "chirograph-backup-v1";
 const END = "end";

@@ -8,22 +8,14 @@ import { InputError } from "../../core/base/errors.js";
 import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { checkOutput, type Output, writeOutput } from "../../disk/output.js";
 import { conflictWith } from "../custody/last-checkpoint.js";
-import { Custody } from "../store/custody.js";
-import { inTransaction, type Sql } from "../store/database.js";
+import type { Custody } from "../store/custody.js";
+import type { Sql } from "../store/database.js";
+import { countRows, describeLog, readCounters, readTable } from "../store/dump.js";
 import { Log } from "../store/log.js";
 import { appliedMigrations, tablesOf } from "../store/migrate.js";
 import type { DatabaseSettings } from "../store/open.js";
-import { countRows, describeLog, readCounters, readTable } from "../store/tables.js";
 import { haltedError, type OnProgress, withDatabase, withSnapshot } from "./access.js";
 import { encodeBackup, type Header, logIn, type Page, readHeader } from "./backup-file.js";
-
-interface BackupResult {
-  made_at: string;
-  filings: number;
-  rows: number;
-  /** Null for a stream. */
-  bytes: number | null;
-}
 
 const BACKUP_FILE: Output = {
   replaces: { what: "a backup", recognises: (_, path) => readHeader(path).then(Boolean, () => false) },
@@ -31,12 +23,8 @@ const BACKUP_FILE: Output = {
   mode: 0o600,
 };
 
-/** Writes one snapshot, of this release's tables or an older one's. */
-export async function backUp(
-  settings: DatabaseSettings,
-  to: string | Writable,
-  onProgress: OnProgress = () => {},
-): Promise<BackupResult> {
+/** Writes one snapshot, of this release's tables or an older one's. The result's `bytes` is null for a stream. */
+export async function backUp(settings: DatabaseSettings, to: string | Writable, onProgress?: OnProgress) {
   if (typeof to === "string") await checkOutput(to, BACKUP_FILE);
   return withSnapshot(settings, (sql) => writeBackup(sql, to, false, onProgress), {
     anyVersion: true,
@@ -46,22 +34,17 @@ export async function backUp(
 }
 
 /** Retires the store, and writes the backup from which the log goes on by itself. */
-export async function moveOut(
-  settings: DatabaseSettings,
-  path: string,
-  onProgress: OnProgress = () => {},
-): Promise<BackupResult> {
+export async function moveOut(settings: DatabaseSettings, path: string, onProgress?: OnProgress) {
   await checkOutput(path, BACKUP_FILE);
-  const withCustody = (change: (custody: Custody) => Promise<void>) =>
-    withDatabase(settings, ({ sql }) => inTransaction(sql, (locked) => change(new Custody(locked))), {
+  const withCustody = <T>(change: (custody: Custody) => Promise<T>) =>
+    withDatabase(settings, ({ transaction }) => transaction(({ custody }) => change(custody)), {
       accepts: "any",
     });
   const when = new Date().toISOString();
 
   // First, so that the backup holds all that this store ever files or signs.
-  let wasMoving = false;
-  await withCustody(async (custody) => {
-    wasMoving = (await custody.halt())?.cause === "moving";
+  const earlierHalt = await withCustody(async (custody) => {
+    const found = await custody.halt();
     // A move that was cut short hides any other halt, such as that of a copy. An error here undoes the lifting.
     await custody.lift("moving");
     const halt = await custody.halt();
@@ -70,12 +53,13 @@ export async function moveOut(
       "moving",
       `This database is being handed over by chirograph backup --move, since ${when}.`,
     );
+    return found;
   });
   const result = await withSnapshot(settings, (sql) => writeBackup(sql, path, true, onProgress)).catch(
     async (error) => {
       // The store may go on only if no backup can.
       const written = await readHeader(path).catch(() => undefined);
-      if (!wasMoving && !(written?.is_move && written.made_at >= when))
+      if (earlierHalt?.cause !== "moving" && !(written?.is_move && written.made_at >= when))
         await withCustody((custody) => custody.lift("moving"));
       throw error;
     },
@@ -89,12 +73,7 @@ export async function moveOut(
   return result;
 }
 
-async function writeBackup(
-  sql: Sql,
-  to: string | Writable,
-  isMove: boolean,
-  onProgress: OnProgress,
-): Promise<BackupResult> {
+async function writeBackup(sql: Sql, to: string | Writable, isMove: boolean, onProgress?: OnProgress) {
   const migrations = await appliedMigrations(sql);
   const tables = await tablesOf(migrations);
   const [log, total] = [await describeLog(sql), await countRows(sql, tables)];
@@ -108,7 +87,7 @@ async function writeBackup(
       for await (const rows of readTable(sql, table)) {
         yield { table, rows: `[${rows.join()}]` };
         done += rows.length;
-        onProgress(done, total);
+        onProgress?.(done, total);
       }
   }
   const bytes = encodeBackup(header, pages());

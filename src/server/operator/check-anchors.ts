@@ -2,10 +2,10 @@
 
 import type { BitcoinSource } from "../../net/bitcoin.js";
 import { Unreachable } from "../../net/unreachable.js";
-import { followBlock } from "../jobs/batch-proof.js";
-import { sharedHeaders } from "../jobs/shared-headers.js";
+import { followBlock, sharedHeaders } from "../jobs/blocks.js";
 import type { Database } from "../store/database.js";
 import { storeOn } from "../store/store.js";
+import type { OnProgress } from "./access.js";
 
 interface AnchorCheck {
   /** Blocks whose headers were compared. */
@@ -22,7 +22,7 @@ const MAX_FAILURES = 3;
 export async function checkAnchors(
   database: Database,
   { bitcoin }: { bitcoin: BitcoinSource },
-  onProgress: (done: number, total: number) => void = () => {},
+  onProgress?: OnProgress,
 ): Promise<AnchorCheck> {
   const store = storeOn(database);
   const headerAt = sharedHeaders(store.blockHeaders, bitcoin, 0);
@@ -31,7 +31,7 @@ export async function checkAnchors(
   let failures = 0;
 
   for (const [i, place] of blocks.entries()) {
-    onProgress(i, blocks.length);
+    onProgress?.(i, blocks.length);
     if (place.network !== bitcoin.network) {
       result.whyUnchecked = `Block ${place.height} is on ${place.network}, but BITCOIN_NETWORK is ${bitcoin.network}`;
       continue;

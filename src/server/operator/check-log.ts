@@ -1,12 +1,5 @@
-import { messageOf } from "../../core/base/display.js";
 import { concatBytes, fromUtf8, sameBytes, toHex } from "../../core/base/encoding.js";
-import {
-  checkpointBody,
-  isSignedBy,
-  namesKey,
-  parseCheckpoint,
-  stampedDigest,
-} from "../../core/log/checkpoint.js";
+import { checkpointBody, isSignedBy, namesKey, parseCheckpoint } from "../../core/log/checkpoint.js";
 import { verifyCosignature } from "../../core/log/cosignature.js";
 import { depthLeftForCalendars } from "../../core/log/record-proof.js";
 import { parseVerifierKey, readSignatureLine, signaturesBy } from "../../core/log/signed-note.js";
@@ -14,58 +7,35 @@ import { Frontier, leafHash, type TreeHead } from "../../core/log/tree.js";
 import { hasProofOfWork, parseHeader } from "../../core/ots/block-header.js";
 import { decodeTimestamp } from "../../core/ots/codec.js";
 import { claimsOf, depthOf } from "../../core/ots/timestamp.js";
-import { conflictWith, LastCheckpointFile } from "../custody/last-checkpoint.js";
-import type { Batch } from "../store/batches.js";
-import { describeHalt, isUnproven } from "../store/custody.js";
-import type { Sql } from "../store/database.js";
+import { type Batch, digestOf } from "../store/batches.js";
 import type { NumberedKey } from "../store/keys.js";
 import { scanEntries } from "../store/scan.js";
-import { logHistoryOn } from "../store/store.js";
-import type { CheckResult } from "./check.js";
+import type { Tables } from "../store/store.js";
 import type { Fault } from "./check-filing.js";
 
 export type Inspect = (row: string, find: () => Fault | Promise<Fault>) => Promise<void>;
 
-/**
- * Reads the last checkpoint file now, and gives a check of it against a snapshot that is taken afterwards. A store that
- * is halted only because it was restored or copied has no fault.
- */
-export async function haltCheck(dataDir: string) {
-  const file = new LastCheckpointFile(dataDir);
-  const saved = await file.read();
-  return async (sql: Sql): Promise<Pick<CheckResult, "halt" | "faults">> => {
-    const { log, custody, keys } = logHistoryOn(sql);
-    const halt = await custody.halt();
-    const faults = halt && !isUnproven(halt) ? [{ row: "halts", why: halt.why }] : [];
-    const problem = saved && (await file.problemWith(saved, await keys.all()));
-    const isOfOrigin = typeof saved === "object" && saved.origin === (await keys.current()).origin;
-    const why = problem ?? (isOfOrigin && (await conflictWith(saved, log).catch(messageOf)));
-    return { halt: halt ? describeHalt(halt) : null, faults: why ? [{ row: file.path, why }] : faults };
-  };
-}
-
 /** Rebuilds the tree from its entries, and compares each checkpoint and batch with it on the way. */
 export async function checkTree(
-  sql: Sql,
-  result: CheckResult,
+  tables: Tables,
+  counts: { batches: number; anchored_batches: number },
   inspect: Inspect,
   advance: (rows: number) => void,
 ): Promise<void> {
-  const history = logHistoryOn(sql);
   const tree = new Frontier();
-  const keys = await history.keys.all();
+  const keys = await tables.keys.all();
   const originOf = (number: number) => keys.find(({ originNumber }) => originNumber === number)?.origin ?? "";
   let batched = 0;
-  const tables = await Promise.all([
-    bySize("checkpoints", history.checkpoints.all(), (row) =>
+  const cursors = await Promise.all([
+    bySize("checkpoints", tables.checkpoints.all(), (row) =>
       inspect(`checkpoints size ${row.size}`, () => checkpointFault(keys, row, tree)),
     ),
-    bySize("cosignatures", history.cosignatures.all(), ({ size, originNumber, witnesses, lines }) =>
+    bySize("cosignatures", tables.cosignatures.all(), ({ size, originNumber, witnesses, lines }) =>
       inspect(`cosignatures size ${size}`, () =>
         cosignatureFault(checkpointBody(originOf(originNumber), tree), witnesses, lines),
       ),
     ),
-    bySize("batches", history.batches.all(), async (batch) => {
+    bySize("batches", tables.batches.all(), async (batch) => {
       const { size, firstIndex } = batch;
       await inspect(`batches size ${size}`, () =>
         firstIndex === batched
@@ -73,15 +43,15 @@ export async function checkTree(
           : `It starts at ${firstIndex}, but the batch before it ends at ${batched}.`,
       );
       await inspect(`proofs size ${size}`, () => proofFault(batch));
-      result.batches++;
-      if (batch.anchored) result.anchored_batches++;
+      counts.batches++;
+      if (batch.anchored) counts.anchored_batches++;
       batched = size;
     }),
   ]);
   // One damaged entry spoils every node above it and every later root. Only the first row is the one to repair.
   let isDamageReported = false;
 
-  for await (const page of scanEntries(sql)) {
+  for await (const page of scanEntries(tables.sql)) {
     for (const { index, filingId, hasFiling, entry, nodes } of page) {
       const row = `log_entries index ${index}`;
       if (!hasFiling) await inspect(row, () => `Its filing, id ${filingId}, is missing.`);
@@ -94,11 +64,11 @@ export async function checkTree(
         isDamageReported = true;
         await inspect(row, () => "Its tree nodes do not follow from the entries up to it.");
       }
-      for (const table of tables) while (table.nextSize() <= tree.size) await table.checkNext();
+      for (const cursor of cursors) while (cursor.nextSize() <= tree.size) await cursor.checkNext();
     }
     advance(page.length);
   }
-  for (const { name, nextSize } of tables) {
+  for (const { name, nextSize } of cursors) {
     if (nextSize() < Infinity)
       await inspect(`${name} size ${nextSize()}`, () => `The log has only ${tree.size} entries.`);
   }
@@ -150,11 +120,12 @@ async function cosignatureFault(body: string, witnesses: string[], lines: string
   return undefined;
 }
 
-function proofFault({ size, checkpoint, proof, anchored, branches }: Batch): Fault {
+function proofFault(batch: Batch): Fault {
+  const { size, proof, anchored, branches } = batch;
   if (anchored === null) return "The row is missing, so the batch would never be stamped.";
   if (anchored !== branches.some(({ anchor }) => anchor))
     return "Its anchored column disagrees with its branches.";
-  const timestamp = proof && decodeTimestamp(proof, stampedDigest(parseCheckpoint(fromUtf8(checkpoint))));
+  const timestamp = proof && decodeTimestamp(proof, digestOf(batch));
   if (timestamp && depthOf(timestamp) > depthLeftForCalendars(size))
     return "The proof is too deep for a record's .ots.";
 

@@ -3,12 +3,14 @@ import { availableParallelism } from "node:os";
 import { messageOf } from "../../core/base/display.js";
 import { packageFile } from "../../disk/package-files.js";
 import { ThreadPool } from "../../disk/threads.js";
+import { conflictWith, LastCheckpointFile } from "../custody/last-checkpoint.js";
+import { describeHalt, isUnproven } from "../store/custody.js";
 import type { Sql } from "../store/database.js";
 import { census, damagedFiles, type StoredFiling, scanFilings } from "../store/scan.js";
-import { historyOn } from "../store/store.js";
+import { type Tables, tablesOn } from "../store/store.js";
 import type { OnProgress } from "./access.js";
 import { checkFiling } from "./check-filing.js";
-import { checkTree, haltCheck, type Inspect } from "./check-log.js";
+import { checkTree, type Inspect } from "./check-log.js";
 
 export interface CheckResult {
   /** Erased ones included. */
@@ -38,11 +40,20 @@ export async function checkStore(
   dataDir: string,
   onProgress: OnProgress = () => {},
 ): Promise<CheckResult> {
+  const file = new LastCheckpointFile(dataDir);
   // Before the snapshot, since a running service would soon have signed a later checkpoint.
-  const findHalt = await haltCheck(dataDir);
+  const saved = await file.read();
   return snapshot(async (sql) => {
-    const { halt, faults } = await findHalt(sql);
-    return withFaults({ ...(await checkRows(sql, onProgress)), halt }, faults);
+    const tables = tablesOn(sql);
+    const { log, custody, keys } = tables;
+    const halt = await custody.halt();
+    // A store that is halted only because it was restored or copied has no fault.
+    const haltFaults = halt && !isUnproven(halt) ? [{ row: "halts", why: halt.why }] : [];
+    const problem = saved && (await file.problemWith(saved, await keys.all()));
+    const isOfOrigin = typeof saved === "object" && saved.origin === (await keys.current()).origin;
+    const why = problem ?? (isOfOrigin && (await conflictWith(saved, log).catch(messageOf)));
+    const result = { ...(await checkRows(tables, onProgress)), halt: halt ? describeHalt(halt) : null };
+    return withFaults(result, why ? [{ row: file.path, why }] : haltFaults);
   });
 }
 
@@ -52,12 +63,10 @@ export const withFaults = (result: CheckResult, more: CheckResult["faults"]): Ch
   faults: [...result.faults, ...more.slice(0, MAX_FAULTS_NAMED)],
 });
 
-async function checkRows(sql: Sql, onProgress: OnProgress): Promise<CheckResult> {
-  const { log } = historyOn(sql);
-  const [{ filings, erasures, queuedWithoutFiling }, { entries }] = await Promise.all([
-    census(sql),
-    log.progress(),
-  ]);
+async function checkRows(tables: Tables, onProgress: OnProgress): Promise<CheckResult> {
+  const { sql, log } = tables;
+  const { filings, erasures, queuedWithoutFiling } = await census(sql);
+  const { entries } = await log.progress();
   const result: CheckResult = {
     filings,
     erasures,
@@ -96,7 +105,7 @@ async function checkRows(sql: Sql, onProgress: OnProgress): Promise<CheckResult>
   }
   for (const { sha256, why } of await damagedFiles(sql))
     await inspect(`pinned_files sha256 ${sha256}`, () => why);
-  await checkTree(sql, result, inspect, advance);
+  await checkTree(tables, result, inspect, advance);
   return result;
 }
 

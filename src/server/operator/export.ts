@@ -3,6 +3,7 @@
 import { link, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { LRUCache } from "lru-cache";
+import { fromBase64 } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
 import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { encodeTile, TILE_WIDTH, tilePath, tilesOf } from "../../core/log/tiles.js";
@@ -12,24 +13,12 @@ import { KINDS } from "../../core/records/kinds.js";
 import { readIfPresent, replaceFile } from "../../disk/durable.js";
 import { conflictWith } from "../custody/last-checkpoint.js";
 import { erasureList } from "../intake/catalogue.js";
-import { digestOf } from "../jobs/batch-proof.js";
-import type { Sql } from "../store/database.js";
-import { Erasures } from "../store/erasures.js";
-import { bundleFor, proofFor } from "../store/evidence.js";
+import { digestOf } from "../store/batches.js";
+import { bundleFor } from "../store/evidence.js";
 import type { DatabaseSettings } from "../store/open.js";
 import { countBatches, scanFilings } from "../store/scan.js";
-import { type History, historyOn } from "../store/store.js";
+import { type Tables, tablesOn } from "../store/store.js";
 import { type OnProgress, withSnapshot } from "./access.js";
-
-interface ExportResult {
-  log_size: number;
-  batches: number;
-  unanchored_batches: number;
-  records: number;
-  pinned_files: number;
-  /** Public records left out because they are not in the log yet. */
-  unsealed_records: number;
-}
 
 /** With `privateFolder`, every record is also written there. */
 export async function exportLog(
@@ -37,21 +26,21 @@ export async function exportLog(
   folder: string,
   privateFolder?: string,
   onProgress: OnProgress = () => {},
-): Promise<ExportResult & { all_records: number | null }> {
+) {
   if (privateFolder && (resolve(privateFolder) + sep).startsWith(resolve(folder) + sep))
     throw new InputError(
       "bad_option",
       `--all-records includes private records, so it must lie outside ${folder}, which is for publishing.`,
     );
-  const write = async (sql: Sql) => ({
-    ...(await exportStore(sql, folder, onProgress)),
-    all_records: privateFolder ? await exportAllRecords(sql, privateFolder) : null,
+  const write = async (tables: Tables) => ({
+    ...(await exportPublic(tables, folder, onProgress)),
+    all_records: privateFolder ? await exportAllRecords(tables, privateFolder) : null,
   });
-  return withSnapshot(settings, write, { appliesJournal: true, accepts: "halted" });
+  return withSnapshot(settings, (sql) => write(tablesOn(sql)), { appliesJournal: true, accepts: "halted" });
 }
 
 /** An export replaces only an earlier one that it extends. Any other is evidence, or somebody else's files. */
-async function requireReplaceable(folder: string, { keys, log }: History): Promise<void> {
+async function requireReplaceable(folder: string, { keys, log }: Tables): Promise<void> {
   const [key, checkpoint] = await Promise.all(
     ["key", "checkpoint"].map((name) => readIfPresent(join(folder, "log", name))),
   );
@@ -66,29 +55,28 @@ async function requireReplaceable(folder: string, { keys, log }: History): Promi
     );
 }
 
-async function exportStore(sql: Sql, folder: string, onProgress: OnProgress): Promise<ExportResult> {
-  const history = historyOn(sql);
-  await requireReplaceable(folder, history);
-  const { sealed: size } = await history.log.progress();
+async function exportPublic(tables: Tables, folder: string, onProgress: OnProgress) {
+  await requireReplaceable(folder, tables);
+  const { sealed: size } = await tables.log.progress();
   const counts = { records: 0, pinned_files: 0, unsealed_records: 0 };
   const write = async (path: string, content: string | Uint8Array) => {
     await mkdir(dirname(join(folder, path)), { recursive: true });
     // A file server may be serving the folder, and must never give out half a checkpoint.
     await (path === "log/checkpoint" ? replaceFile : writeFile)(join(folder, path), content);
   };
-  const writePins = pinWriter(history);
+  const writePins = pinWriter(tables);
 
-  await removeErased(sql, folder, (kind, address) =>
+  await removeErased(tables, folder, (kind, address) =>
     ["", ".json", ".bundle.json"].map((ending) => `${kind}/${address}${ending}`),
   );
-  for await (const page of scanFilings(sql, "public")) {
+  for await (const page of scanFilings(tables.sql, "public")) {
     const written = page.map(async (filing) => {
-      const [bundle, proof] = await Promise.all([bundleFor(history, filing), proofFor(history, filing)]);
+      const bundle = await bundleFor(tables, filing);
       if (!bundle) return void counts.unsealed_records++;
       const name = `${filing.kind}/${filing.address}`;
       await write(`${name}.json`, filing.record);
       await write(`${name}.bundle.json`, writeBundle(bundle));
-      if (proof) await write(`${name}.json.ots`, proof);
+      if (bundle.ots) await write(`${name}.json.ots`, fromBase64(bundle.ots));
       await writePins(filing, join(folder, name, "pinned"));
       counts.records++;
       counts.pinned_files += filing.pins.length;
@@ -97,22 +85,22 @@ async function exportStore(sql: Sql, folder: string, onProgress: OnProgress): Pr
     onProgress(page.at(-1)?.index ?? size, size);
   }
 
-  const tombstones = await history.erasures.list({ limit: Number.MAX_SAFE_INTEGER });
+  const tombstones = await tables.erasures.list({ limit: Number.MAX_SAFE_INTEGER });
   await write("log/erasures", JSON.stringify(erasureList(tombstones)));
-  for await (const { path, content } of logFiles(history)) await write(path, content);
-  return { log_size: size, ...(await countBatches(sql)), ...counts };
+  await writeLog(tables, write);
+  return { log_size: size, ...(await countBatches(tables.sql)), ...counts };
 }
 
 /** Every record that is held, private and unsealed ones too, with its files. */
-async function exportAllRecords(sql: Sql, folder: string): Promise<number> {
+async function exportAllRecords(tables: Tables, folder: string): Promise<number> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
-  const writePins = pinWriter(historyOn(sql), 0o600);
-  await removeErased(sql, folder, (kind, address) => [
+  const writePins = pinWriter(tables, 0o600);
+  await removeErased(tables, folder, (kind, address) => [
     `${kind}-${address}.json`,
     `${kind}-${address}.pinned`,
   ]);
   let count = 0;
-  for await (const page of scanFilings(sql, "all")) {
+  for await (const page of scanFilings(tables.sql, "all")) {
     const held = page.filter(({ isErased }) => !isErased);
     const written = held.map(async (filing) => {
       const name = join(folder, `${filing.kind}-${filing.address}`);
@@ -126,14 +114,18 @@ async function exportAllRecords(sql: Sql, folder: string): Promise<number> {
 }
 
 /** The folder may hold an earlier export, from before an erasure. */
-async function removeErased(sql: Sql, folder: string, pathsOf: (kind: string, address: string) => string[]) {
-  for (const { address } of await new Erasures(sql).all())
+async function removeErased(
+  tables: Tables,
+  folder: string,
+  pathsOf: (kind: string, address: string) => string[],
+) {
+  for (const { address } of await tables.erasures.all())
     for (const path of KINDS.flatMap((kind) => pathsOf(kind, address)))
       await rm(join(folder, path), { recursive: true, force: true });
 }
 
 /** A million records may pin one file, so each later copy is a hard link to the first. */
-function pinWriter({ pins }: History, mode?: number) {
+function pinWriter({ pins }: Tables, mode?: number) {
   const firstCopies = new LRUCache<string, string>({ max: 10_000 });
   return async (filing: { address: string; pins: string[] }, folder: string) => {
     for (const sha256 of filing.pins) {
@@ -155,31 +147,27 @@ function pinWriter({ pins }: History, mode?: number) {
   };
 }
 
-interface LogFile {
-  path: string;
-  content: string | Uint8Array;
-}
-
 /** `log/checkpoint` comes last, so that an export cut short never promises tiles that it lacks. */
-export async function* logFiles(history: History): AsyncGenerator<LogFile> {
-  const { log, batches, keys, cosignatures } = history;
+export async function writeLog(
+  { log, batches, keys, cosignatures }: Tables,
+  write: (path: string, content: string | Uint8Array) => Promise<void>,
+): Promise<void> {
   const [witnessed, newest] = [await cosignatures.newestWithQuorum(), await cosignatures.newest()];
   const sizeOf = (checkpoint: string | undefined) => (checkpoint ? parseCheckpoint(checkpoint).size : 0);
   // Any earlier checkpoint can be proved from the newest one's tiles, so only the two that are served get partial tiles.
   const partialTiles = [...tilesOf(sizeOf(witnessed))].filter(({ width }) => width < TILE_WIDTH);
   for (const tiles of [partialTiles, tilesOf(sizeOf(newest))])
-    for (const tile of tiles)
-      yield { path: `log/${tilePath(tile)}`, content: encodeTile(tile, await log.tile(tile)) };
+    for (const tile of tiles) await write(`log/${tilePath(tile)}`, encodeTile(tile, await log.tile(tile)));
 
   // These reveal no record, and let the holder of an unlisted one complete its proof.
   for await (const batch of batches.all()) {
-    yield { path: `log/batch/${batch.size}.checkpoint`, content: batch.checkpoint };
+    await write(`log/batch/${batch.size}.checkpoint`, batch.checkpoint);
     if (batch.proof)
-      yield { path: `log/batch/${batch.size}.ots`, content: assembleProof(digestOf(batch), [], batch.proof) };
+      await write(`log/batch/${batch.size}.ots`, assembleProof(digestOf(batch), [], batch.proof));
   }
 
-  yield { path: "log/keys", content: `${JSON.stringify(await keys.document(), null, 2)}\n` };
-  yield { path: "log/key", content: `${(await keys.current()).text}\n` };
-  if (witnessed) yield { path: "log/witnessed", content: witnessed };
-  if (newest) yield { path: "log/checkpoint", content: newest };
+  await write("log/keys", `${JSON.stringify(await keys.document(), null, 2)}\n`);
+  await write("log/key", `${(await keys.current()).text}\n`);
+  if (witnessed) await write("log/witnessed", witnessed);
+  if (newest) await write("log/checkpoint", newest);
 }

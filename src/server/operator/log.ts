@@ -9,26 +9,23 @@ import { type LogKey, logKeyOf, parseCheckpoint, signCheckpoint } from "../../co
 import { nextOrigin } from "../../core/log/key-list.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { readIfPresent } from "../../disk/durable.js";
-import type { Guard } from "../custody/guard.js";
 import { conflictWith } from "../custody/last-checkpoint.js";
 import { installKey, startNewLog, wasReplaced } from "../custody/log-key.js";
-import { Sealer } from "../jobs/sealer.js";
 import { witnessJob } from "../jobs/witness.js";
 import { claimsOf, contradictsLog, WitnessPanel, type WitnessStatus } from "../jobs/witness-panel.js";
 import type { Settings } from "../settings.js";
 import { describeHalt, type Halt, isUnproven } from "../store/custody.js";
-import type { Database } from "../store/database.js";
-import { type LogHistory, logHistoryOn, logWritersOn } from "../store/store.js";
-import { haltedError, withDatabase } from "./access.js";
+import type { Store } from "../store/store.js";
+import { haltedError, type Session, withDatabase } from "./access.js";
 
 export const initLog = (settings: Settings): Promise<LogKey> =>
   withDatabase(
     settings,
-    async (database, { journal }) => {
-      const key = await startNewLog(database, settings, { isConfirmed: true });
+    async (session) => {
+      const key = await startNewLog(session, settings, { isConfirmed: true });
       if (!key)
         throw new InputError("already_exists", "This database already holds a log, so nothing was changed.");
-      await journal.update(database.sql);
+      await session.guard.journal.update(session);
       return key;
     },
     { mayBeNew: true, accepts: "any" },
@@ -49,7 +46,7 @@ export interface KeyChange {
 export async function planRotation(settings: Settings, newKeyFile?: string): Promise<KeyChange> {
   const [oldKey, known] = await withDatabase(
     settings,
-    ({ sql }) => Promise.all([logHistoryOn(sql).keys.current(), logHistoryOn(sql).keys.all()]),
+    ({ keys }) => Promise.all([keys.current(), keys.all()]),
     { accepts: "sound" },
   );
   const isNew = ({ publicKey }: Signer) => !known.some((key) => key.publicKey.base64 === publicKey);
@@ -86,40 +83,34 @@ function chooseKey(
 }
 
 /** Returns the size at which the new key takes over, and where the key file's earlier content was put. */
-async function changeKey(history: LogHistory, keyFile: string, { oldKey, newKey, pem }: KeyChange) {
-  const { keys, log, checkpoints, custody } = history;
-  if ((await keys.current()).text !== oldKey.text)
-    throw new InputError(
-      "mismatch",
-      "The key was replaced by someone else in the meantime. Nothing was changed.",
-    );
-  const latest = await checkpoints.latest();
-  const conflict = latest && (await conflictWith(latest, log));
-  if (conflict) throw new LogFault(`${conflict} Run chirograph check.`);
+async function changeKey(session: Session, keyFile: string, { oldKey, newKey, pem }: KeyChange) {
+  const result = await session.asOnlySealer(async ({ keys, log, checkpoints, custody }) => {
+    if ((await keys.current()).text !== oldKey.text)
+      throw new InputError(
+        "mismatch",
+        "The key was replaced by someone else in the meantime. Nothing was changed.",
+      );
+    const latest = await checkpoints.latest();
+    const conflict = latest && (await conflictWith(latest, log));
+    if (conflict) throw new LogFault(`${conflict} Run chirograph check.`);
 
-  const key = await keys.add(newKey);
-  if (key.origin !== oldKey.origin) {
-    await custody.lift();
-    await custody.take();
-  }
-  if (latest) await checkpoints.add(latest.size, key, await signCheckpoint(latest, key, signerFromPem(pem)));
-  // Before the commit, so that a process which learns of the new key always finds it in the file.
-  return { size: key.fromSize, retiredFile: await installKey(keyFile, pem) };
+    const key = await keys.add(newKey);
+    if (key.origin !== oldKey.origin) {
+      await custody.lift();
+      await custody.take();
+    }
+    if (latest)
+      await checkpoints.add(latest.size, key, await signCheckpoint(latest, key, signerFromPem(pem)));
+    // Before the commit, so that a process which learns of the new key always finds it in the file.
+    return { size: key.fromSize, retiredFile: await installKey(keyFile, pem) };
+  });
+  await session.guard.journal.update(session);
+  return result;
 }
 
 /** The origin and the tree stay, and the old key is not needed. */
 export const rotateKey = (settings: Settings, change: KeyChange) =>
-  withDatabase(
-    settings,
-    async (database, { journal }) => {
-      const result = await logWritersOn(database).asOnlySealer((history) =>
-        changeKey(history, settings.logKeyFile, change),
-      );
-      await journal.update(database.sql);
-      return result;
-    },
-    { accepts: "sound" },
-  );
+  withDatabase(settings, (session) => changeKey(session, settings.logKeyFile, change), { accepts: "sound" });
 
 /**
  * Goes on under an origin that nothing has signed for, so no earlier checkpoint can be contradicted. The private key
@@ -128,20 +119,17 @@ export const rotateKey = (settings: Settings, change: KeyChange) =>
 export const continueLog = (settings: Settings, { evenIfRetired = false } = {}) =>
   withDatabase(
     settings,
-    async (database, { journal, file, fileProblem }, halt) => {
+    async (session) => {
+      const { keys, custody, guard, halt } = session;
       // A forgotten DATABASE_URL must not revive the embedded database that the log has left.
       if (halt?.cause === "retired" && !evenIfRetired) throw haltedError(halt);
-      const { keys, custody } = logHistoryOn(database.sql);
       const [oldKey, known, evidence] = [await keys.current(), await keys.all(), await custody.evidence()];
       const origin = nextOrigin((known[0] ?? oldKey).origin);
       const readyMade = await readIfPresent(settings.logKeyFile);
       const change = chooseKey(oldKey, origin, readyMade, (signer) => !wasReplaced(signer, known));
-      const result = await logWritersOn(database).asOnlySealer((history) =>
-        changeKey(history, settings.logKeyFile, change),
-      );
-      await journal.update(database.sql);
+      const result = await changeKey(session, settings.logKeyFile, change);
       // Nothing in it can be about the new origin, and it would keep this machine from signing.
-      if (fileProblem) await rm(file.path, { force: true });
+      if (guard.fileProblem) await rm(guard.file.path, { force: true });
       const largestKnown = Math.max(result.size, ...evidence.map((text) => parseCheckpoint(text).size));
       return { ...change, ...result, largestKnown };
     },
@@ -160,20 +148,21 @@ interface Resumption {
 export const resumeLog = (settings: Settings, { lifts }: { lifts: boolean }): Promise<Resumption> =>
   withDatabase(
     settings,
-    async (database, guard, halt) => {
+    async (session) => {
+      const { guard, halt } = session;
       if (!halt) return { halt, objection: guard.fileProblem, unanswered: [] };
       if (!isUnproven(halt) && halt.cause !== "witnesses")
         return { halt, objection: describeHalt(halt), unanswered: [] };
-      if (!settings.witnessPolicyFile && (await logHistoryOn(database.sql).witnesses.anyHasSeenLog()))
+      if (!settings.witnessPolicyFile && (await session.witnesses.anyHasSeenLog()))
         throw new InputError(
           "bad_setting",
           'This log has witnesses, which must be asked first. Set WITNESS_POLICY_FILE as the service has it. If the log no longer has any, name a policy whose only line is "quorum none".',
         );
-      const states = await askWitnesses(database, guard, settings);
+      const states = await askWitnesses(session, settings);
       const objection = guard.fileProblem ?? objectionOf(states);
       const unanswered = states.filter(({ problem }) => problem).map(({ witness }) => witness.name);
       if (lifts && !objection)
-        await logWritersOn(database).asOnlySealer(async ({ custody }) => {
+        await session.asOnlySealer(async ({ custody }) => {
           await custody.lift("witnesses", "new_timeline");
           await custody.take();
         });
@@ -189,18 +178,10 @@ function objectionOf(states: WitnessStatus[]): string | undefined {
 }
 
 /** Asks every witness once, now. A quorum that contradicts the store halts it. */
-export async function askWitnesses({ sql }: Database, guard: Guard, settings: Settings) {
-  const [history, logger] = [logHistoryOn(sql), pino({ level: "silent" })];
+export async function askWitnesses(store: Store, settings: Settings): Promise<WitnessStatus[]> {
   const panel = await WitnessPanel.open(settings.witnessPolicyFile);
-  const sealer = new Sealer(history, await history.keys.current(), settings.logKeyFile, guard, logger);
-  const job = witnessJob(
-    history,
-    panel,
-    () => sealer.signEmptyLog(),
-    { ...settings, witnessSeconds: 0 },
-    logger,
-  );
-  await history.witnesses.askNow(panel.keys);
+  const job = witnessJob(store, panel, { ...settings, witnessSeconds: 0 }, pino({ level: "silent" }));
+  await store.witnesses.askNow(panel.keys);
   await Promise.all((await job.due()).map((id) => job.run(id)));
-  return panel.states(history);
+  return panel.states(store);
 }

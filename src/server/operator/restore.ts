@@ -2,11 +2,12 @@ import { existsSync } from "node:fs";
 import { counted } from "../../core/base/display.js";
 import { hasCode, InputError } from "../../core/base/errors.js";
 import { Guard } from "../custody/guard.js";
-import { type Applied, Journal } from "../custody/journal.js";
+import { Journal } from "../custody/journal.js";
 import { WitnessPanel } from "../jobs/witness-panel.js";
 import type { Settings } from "../settings.js";
-import { Custody, type Halt } from "../store/custody.js";
-import { type Database, exclusively, inTransaction, type Sql } from "../store/database.js";
+import type { Halt } from "../store/custody.js";
+import { exclusively, type Sql } from "../store/database.js";
+import { countRows, describeLog, withoutTriggers, writeCounters, writeRows } from "../store/dump.js";
 import {
   appliedMigrations,
   applyMigrations,
@@ -17,23 +18,11 @@ import {
 } from "../store/migrate.js";
 import { embedded, embeddedFolder, using } from "../store/open.js";
 import { countLacking, holdsLog, inSnapshot } from "../store/scan.js";
-import { logHistoryOn } from "../store/store.js";
-import { countRows, describeLog, withoutTriggers, writeCounters, writeRows } from "../store/tables.js";
+import { type Store, storeOn, type Tables, tablesOn } from "../store/store.js";
 import { type OnProgress, openUnmigrated } from "./access.js";
 import { type Header, readHeader, readPages } from "./backup-file.js";
-import { type CheckResult, checkStore } from "./check.js";
+import { checkStore } from "./check.js";
 import { askWitnesses } from "./log.js";
-
-interface RestoreResult extends CheckResult {
-  made_at: string;
-  erased_again: number;
-  revoked_again: number;
-  keys_changed_again: number;
-  /** With no journal, nothing is known of erasures, revocations and changes of key after this time. */
-  unknown_since: string | null;
-  /** The embedded database that this restore retired. */
-  retired: string | null;
-}
 
 type Step = "verifying bytes" | "loading bytes" | "checking rows";
 
@@ -42,7 +31,7 @@ export async function restore(
   settings: Settings,
   path: string,
   progressOf: (step: Step) => OnProgress = () => () => {},
-): Promise<RestoreResult> {
+) {
   const header = await verifyBackup(path, progressOf("verifying bytes"));
   // A mistake in the policy is reported before anything is changed.
   await WitnessPanel.open(settings.witnessPolicyFile);
@@ -51,39 +40,35 @@ export async function restore(
 
   return withSource(settings, async (source) =>
     using(await openUnmigrated(settings), async (database) => {
-      const { applied, followsSource } = await exclusively(database.sql, "migrate", async (sql) => {
-        await load(sql, path, header, progressOf("loading bytes"));
+      const store = storeOn(database);
+      const { applied, followsSource } = await exclusively(store.sql, "migrate", async (sql) => {
+        const restored = tablesOn(sql);
+        await load(restored, path, header, progressOf("loading bytes"));
         if (source) await requireSameLog(source, sql);
-        const applied = await journal.applyIn(sql);
-        return { applied, followsSource: source !== undefined && (await isSuccessor(source, sql)) };
+        const applied = await journal.applyIn(restored);
+        return { applied, followsSource: source !== undefined && (await isSuccessor(source, restored)) };
       });
       // A crash from here on leaves at most one of the two stores able to sign.
-      if (source) await retire(source, database);
-      const guard = new Guard(database.sql, settings);
-      await guard.check();
-      await askWitnesses(database, guard, settings);
+      if (source) await retire(source, store);
+      await new Guard(store, settings).check();
+      await askWitnesses(store, settings);
       // Any evidence that was just recorded still halts it.
-      if (followsSource || (header.is_move && applied.key === 0)) await new Custody(database.sql).take();
+      if (followsSource || (header.is_move && applied.key === 0)) await store.custody.take();
+      const onChecked = progressOf("checking rows");
       return {
         made_at: header.made_at,
-        ...countsOf(applied),
+        erased_again: applied.erasure,
+        revoked_again: applied.revocation,
+        keys_changed_again: applied.key,
+        /** With no journal, nothing is known of erasures, revocations and changes of key after this time. */
         unknown_since: hadJournal || followsSource || header.is_move ? null : header.made_at,
+        /** The embedded database that this restore retired. */
         retired: source?.folder ?? null,
-        ...(await checkStore(
-          (read) => inSnapshot(database, read),
-          settings.dataDir,
-          progressOf("checking rows"),
-        )),
+        ...(await checkStore((read) => inSnapshot(database, read), settings.dataDir, onChecked)),
       };
     }),
   );
 }
-
-const countsOf = ({ erasure, revocation, key }: Applied) => ({
-  erased_again: erasure,
-  revoked_again: revocation,
-  keys_changed_again: key,
-});
 
 /** Reads the whole file, so that damage is reported as such, and before any database is touched. */
 export async function verifyBackup(path: string, onProgress: OnProgress): Promise<Header> {
@@ -98,12 +83,8 @@ export async function verifyBackup(path: string, onProgress: OnProgress): Promis
 }
 
 /** Makes the tables as they were, fills them and migrates them. It runs in one transaction, so a failure leaves nothing. */
-async function load(
-  sql: Sql,
-  path: string,
-  { migrations, counters }: Header,
-  onProgress: OnProgress,
-): Promise<void> {
+async function load({ sql, custody }: Tables, path: string, header: Header, onProgress: OnProgress) {
+  const { migrations, counters } = header;
   const applied = await appliedMigrations(sql);
   const hasRows = (await countRows(sql, await tablesOf(applied))) > 0;
   const why = hasRows ? "is not empty" : "has the tables of a newer release than the backup's";
@@ -112,17 +93,14 @@ async function load(
       "already_exists",
       `The store ${why}, so nothing was loaded. Set DATABASE_URL to a new database, or DATA_DIR to a folder with no database in it, and restore before the service first starts there.`,
     );
-  await applyMigrations(
-    sql,
-    migrations.filter((name) => !applied.includes(name)),
-  );
+  const pending = migrations.filter((name) => !applied.includes(name));
+  await applyMigrations(sql, pending);
   const tables = await tablesOf(migrations);
   await withoutTriggers(sql, tables, async () => {
     for await (const { table, rows } of readPages(path, onProgress)) await writeRows(sql, table, rows);
   });
   await writeCounters(sql, tables, counters);
   await finishMigrating(sql);
-  const custody = new Custody(sql);
   await custody.markRestored();
   await custody.lift("moving");
 }
@@ -130,7 +108,7 @@ async function load(
 /** The embedded database that lies in DATA_DIR while a backup is restored to PostgreSQL. */
 interface Source {
   folder: string;
-  database: Database;
+  store: Store;
   halt: Halt | undefined;
 }
 
@@ -146,8 +124,9 @@ async function withSource<T>(settings: Settings, work: (source?: Source) => Prom
   return using(database, async () => {
     if (!(await holdsLog(database.sql))) return work();
     await migrate(database);
-    const halt = await new Guard(database.sql, settings).check();
-    return work(halt?.cause === "retired" ? undefined : { folder, database, halt });
+    const store = storeOn(database);
+    const halt = await new Guard(store, settings).check();
+    return work(halt?.cause === "retired" ? undefined : { folder, store, halt });
   });
 }
 
@@ -157,32 +136,28 @@ const cannotRetire = (folder: string, why: string) =>
     `Nothing was loaded. This restore would retire the embedded database ${folder}, which ${why}. To rehearse a restore, use an empty DATA_DIR.`,
   );
 
-async function requireSameLog({ folder, database }: Source, restored: Sql): Promise<void> {
-  const [own, other] = [await describeLog(database.sql), await describeLog(restored)];
+async function requireSameLog({ folder, store }: Source, restored: Sql): Promise<void> {
+  const [own, other] = [await describeLog(store.sql), await describeLog(restored)];
   if (own.first_key !== other.first_key) throw cannotRetire(folder, `holds another log, ${own.first_key}`);
 }
 
 /** Whether the restored store is just what a sound source holds. It throws if retiring the source would lose anything. */
-async function isSuccessor({ folder, database, halt }: Source, restored: Sql): Promise<boolean> {
+async function isSuccessor({ folder, store, halt }: Source, restored: Tables): Promise<boolean> {
   const refusal = (what: string) => cannotRetire(folder, `${what}. Back it up again, and restore that`);
-  const lacking = await countLacking(database.sql, restored);
+  const lacking = await countLacking(store.sql, restored.sql);
   if (lacking.filings > 0) throw refusal(`holds ${counted(lacking.filings, "filing")} that the backup lacks`);
   if (lacking.others > 0) throw refusal("holds pinned files or parked records that the backup lacks");
   if (halt) return false;
-  const headOf = async (sql: Sql) => {
-    const { checkpoints, keys } = logHistoryOn(sql);
-    return { latest: await checkpoints.latest(), key: (await keys.current()).text };
-  };
-  const [own, other] = [await headOf(database.sql), await headOf(restored)];
-  if (own.key !== other.key) return false;
-  if (own.latest?.text === other.latest?.text) return true;
-  if ((own.latest?.size ?? 0) >= (other.latest?.size ?? 0))
+  if ((await store.keys.current()).text !== (await restored.keys.current()).text) return false;
+  const [own, other] = [await store.checkpoints.latest(), await restored.checkpoints.latest()];
+  if (own?.text === other?.text) return true;
+  if ((own?.size ?? 0) >= (other?.size ?? 0))
     throw refusal("has signed a checkpoint since the backup was made");
   return false;
 }
 
-function retire({ database }: Source, { sql: { options } }: Database): Promise<void> {
+function retire({ store }: Source, { sql: { options } }: Store): Promise<void> {
   const target = `the PostgreSQL database ${options.database} on ${options.host.join()}`;
   const why = `This database was retired on ${new Date().toISOString()}, when its log moved to ${target}.`;
-  return inTransaction(database.sql, (sql) => new Custody(sql).handOver("retired", why));
+  return store.transaction(({ custody }) => custody.handOver("retired", why));
 }

@@ -1,4 +1,6 @@
+import { fromUtf8 } from "../../core/base/encoding.js";
 import { groupedLookUp } from "../../core/base/grouped.js";
+import { parseCheckpoint, stampedDigest } from "../../core/log/checkpoint.js";
 import type { Network } from "../../core/ots/block-header.js";
 import type { Fragment, Sql } from "./database.js";
 import { rowsOf } from "./scan.js";
@@ -35,6 +37,10 @@ export interface Batch {
   stampAttempts: number;
   branches: Branch[];
 }
+
+/** What the batch's proof starts from. */
+export const digestOf = ({ checkpoint }: Batch): Uint8Array =>
+  stampedDigest(parseCheckpoint(fromUtf8(checkpoint)));
 
 /** The lowest block that dates the batch. */
 export const anchorOf = ({ branches }: Batch): Anchor | undefined =>

@@ -8,29 +8,20 @@ import { LogFault } from "../../core/log/tiles.js";
 import { checkInclusion, leafHash, proveInclusion } from "../../core/log/tree.js";
 import { BUNDLE_SCHEMA, type Bundle } from "../../core/records/bundle.js";
 import { entryOf } from "../../core/records/filing-note.js";
-import { anchorOf, type Batch } from "./batches.js";
+import { anchorOf } from "./batches.js";
 import type { Filing, Placement } from "./filings.js";
 import type { Pins } from "./pins.js";
-import type { LogHistory } from "./store.js";
+import type { Tables } from "./store.js";
 
 type Position = Pick<Placement, "index" | "batchSize">;
 /** An erased record still has these. */
 type Entry = Position & Pick<Placement, "address" | "noteHash">;
 
-/** The checkpoint that a filing's evidence rests on. */
-interface Seal {
-  index: number;
-  size: number;
-  checkpoint: Uint8Array;
-  /** Undefined while the filing is only under a checkpoint that will not be stamped. */
-  batch?: Batch;
-}
-
-/** The checkpoint of the filing's batch, or until it has one, the first that covered it. Undefined if none does. */
-export async function sealOf(
-  { batches, checkpoints }: LogHistory,
-  { index, batchSize }: Position,
-): Promise<Seal | undefined> {
+/**
+ * The checkpoint that a filing's evidence rests on: that of its batch, or until it has one, the first that covered it.
+ * Undefined if none does.
+ */
+export async function sealOf({ batches, checkpoints }: Tables, { index, batchSize }: Position) {
   if (index === null) return undefined;
   const batch = batchSize === null ? undefined : await batches.bySize(batchSize);
   const signed = batch ?? (await checkpoints.firstCovering(index));
@@ -39,7 +30,7 @@ export async function sealOf(
 
 /** A damaged row must end in an error here, rather than in a proof that fails years later. */
 async function checkedInclusion(
-  { log }: LogHistory,
+  { log }: Tables,
   { address, noteHash }: Entry,
   index: number,
   checkpoint: Checkpoint,
@@ -50,12 +41,12 @@ async function checkedInclusion(
   return inclusion;
 }
 
-async function evidenceFor(history: LogHistory, entry: Entry) {
-  const seal = await sealOf(history, entry);
+async function evidenceFor(tables: Tables, entry: Entry) {
+  const seal = await sealOf(tables, entry);
   if (!seal) return undefined;
   const { index, size, batch } = seal;
   const checkpoint = parseCheckpoint(fromUtf8(seal.checkpoint));
-  const inclusion = await checkedInclusion(history, entry, index, checkpoint);
+  const inclusion = await checkedInclusion(tables, entry, index, checkpoint);
   const hashes = {
     recordHash: fromHex(entry.address),
     noteHash: entry.noteHash,
@@ -66,22 +57,18 @@ async function evidenceFor(history: LogHistory, entry: Entry) {
 }
 
 /** The filing's `.ots`. Undefined until its batch is stamped. */
-export async function proofFor(history: LogHistory, entry: Entry): Promise<Uint8Array | undefined> {
-  return (await evidenceFor(history, entry))?.proof;
+export async function proofFor(tables: Tables, entry: Entry): Promise<Uint8Array | undefined> {
+  return (await evidenceFor(tables, entry))?.proof;
 }
 
 /** Undefined until the filing is sealed. Given `pins`, it holds the record's pinned files. */
-export async function bundleFor(
-  history: LogHistory,
-  filing: Filing,
-  pins?: Pins,
-): Promise<Bundle | undefined> {
-  const evidence = await evidenceFor(history, filing);
+export async function bundleFor(tables: Tables, filing: Filing, pins?: Pins): Promise<Bundle | undefined> {
+  const evidence = await evidenceFor(tables, filing);
   if (!evidence) return undefined;
   const { index, checkpoint, inclusion, proof, anchor } = evidence;
   const [key, witnessed, files] = await Promise.all([
-    history.keys.signerOf(checkpoint),
-    witnessedPart(history, filing, index),
+    tables.keys.signerOf(checkpoint),
+    witnessedPart(tables, filing, index),
     pins?.filesOf(filing.address),
   ]);
   return {
@@ -100,9 +87,9 @@ export async function bundleFor(
   };
 }
 
-async function witnessedPart(history: LogHistory, entry: Entry, index: number): Promise<Bundle["witnessed"]> {
-  const checkpoint = await history.cosignatures.covering(index);
+async function witnessedPart(tables: Tables, entry: Entry, index: number): Promise<Bundle["witnessed"]> {
+  const checkpoint = await tables.cosignatures.covering(index);
   if (!checkpoint) return undefined;
-  const inclusion = await checkedInclusion(history, entry, index, parseCheckpoint(checkpoint));
+  const inclusion = await checkedInclusion(tables, entry, index, parseCheckpoint(checkpoint));
   return { checkpoint, inclusion: inclusion.map(toBase64) };
 }

@@ -1,6 +1,6 @@
 // Whole-table reads for the operator's commands, a page at a time.
 import type { Visibility } from "../../core/records/format.js";
-import type { Database, Fragment, Sql } from "./database.js";
+import type { Database, Sql } from "./database.js";
 import type { Filing } from "./filings.js";
 
 export interface StoredFiling extends Filing {
@@ -52,7 +52,7 @@ export async function* rowsOf<Row>(read: PageReader<Row>): AsyncGenerator<Row> {
 }
 
 export function scanFilings(sql: Sql, which: "all" | "public"): AsyncGenerator<StoredFiling[]> {
-  const condition: Fragment = which === "public" ? sql`and f.visibility = 'public'` : sql``;
+  const condition = which === "public" ? sql`and f.visibility = 'public'` : sql``;
   return pagesOf(
     (last) => sql<StoredFiling[]>`
       select f.id, encode(f.address, 'hex') as address, encode(f.identity, 'hex') as identity, f.kind, f.visibility,
@@ -98,10 +98,8 @@ export async function countLacking(source: Sql, target: Sql): Promise<{ filings:
   return { ...lacking, others: lacking.others + unknown.length };
 }
 
-export async function census(
-  sql: Sql,
-): Promise<{ filings: number; erasures: number; queuedWithoutFiling: number[] }> {
-  const [row] = await sql<[Awaited<ReturnType<typeof census>>]>`
+export async function census(sql: Sql) {
+  const [row] = await sql<[{ filings: number; erasures: number; queuedWithoutFiling: number[] }]>`
     select (select count(*) from filings) as filings, (select count(*) from erasures) as erasures,
       array(select filing_id from unsealed where not exists (select from filings where id = filing_id) limit 100) as queued_without_filing`;
   return row;
@@ -117,7 +115,7 @@ export async function countBatches(sql: Sql): Promise<{ batches: number; unancho
 }
 
 /** The database does the hashing, so that no file has to leave it. */
-export const damagedFiles = (sql: Sql): Promise<{ sha256: string; why: string }[]> =>
+export const damagedFiles = (sql: Sql) =>
   sql<{ sha256: string; why: string }[]>`
     select encode(sha256, 'hex') as sha256, why from (
       select sha256, case

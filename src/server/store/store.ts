@@ -1,11 +1,8 @@
-// The tables, in the groups in which they are used.
-
 import { Anchoring, BlockHeaders } from "./anchoring.js";
 import { Batches } from "./batches.js";
-import { Checkpoints } from "./checkpoints.js";
-import { Cosignatures } from "./cosignatures.js";
+import { Checkpoints, Cosignatures } from "./checkpoints.js";
 import { Custody } from "./custody.js";
-import { type Database, exclusively, type Sql } from "./database.js";
+import { type Database, exclusively, inTransaction, type Sql } from "./database.js";
 import { Deliveries } from "./deliveries.js";
 import { Erasures } from "./erasures.js";
 import { Feeds } from "./feeds.js";
@@ -22,8 +19,13 @@ import { Tokens } from "./tokens.js";
 import { Walks } from "./walks.js";
 import { Witnesses } from "./witnesses.js";
 
-/** The log's tables, on a pool or inside one transaction. */
-export const logHistoryOn = (sql: Sql) => ({
+/** The tables that can also be used inside a transaction or a snapshot. */
+export const tablesOn = (sql: Sql) => ({
+  sql,
+  filings: new Filings(sql),
+  pins: new Pins(sql),
+  erasures: new Erasures(sql),
+  tokens: new Tokens(sql),
   log: new Log(sql),
   checkpoints: new Checkpoints(sql),
   batches: new Batches(sql),
@@ -32,37 +34,27 @@ export const logHistoryOn = (sql: Sql) => ({
   custody: new Custody(sql),
   keys: new LogKeys(sql),
 });
-export type LogHistory = ReturnType<typeof logHistoryOn>;
+export type Tables = ReturnType<typeof tablesOn>;
 
-export const logWritersOn = ({ sql }: Database) => ({
+export const storeOn = ({ sql }: Database) => ({
+  ...tablesOn(sql),
+  sql,
   anchoring: new Anchoring(sql),
   blockHeaders: new BlockHeaders(sql),
   seals: new SealWatch(sql),
+  feeds: new Feeds(sql),
+  newFilings: new NewFilings(sql),
+  pinWriter: new PinWriter(sql),
+  subscriptions: new Subscriptions(sql),
+  deliveries: new Deliveries(sql),
+  parking: new Parking(sql),
+  walks: new Walks(sql),
+  health: new Health(sql),
+  transaction: <T>(work: (tables: Tables) => Promise<T>) => inTransaction(sql, (own) => work(tablesOn(own))),
   /** One transaction, in which no other process can add to the log. */
-  asOnlySealer: <T>(work: (history: LogHistory) => Promise<T>) =>
-    exclusively(sql, "seal", (locked) => work(logHistoryOn(locked))),
-});
-
-/** What can also be read inside one snapshot. */
-export const historyOn = (sql: Sql) => ({
-  filings: new Filings(sql),
-  pins: new Pins(sql),
-  erasures: new Erasures(sql),
-  ...logHistoryOn(sql),
-});
-export type History = ReturnType<typeof historyOn>;
-
-export const storeOn = (database: Database) => ({
-  ...historyOn(database.sql),
-  ...logWritersOn(database),
-  feeds: new Feeds(database.sql),
-  newFilings: new NewFilings(database.sql),
-  pinWriter: new PinWriter(database.sql),
-  subscriptions: new Subscriptions(database.sql),
-  deliveries: new Deliveries(database.sql),
-  tokens: new Tokens(database.sql),
-  parking: new Parking(database.sql),
-  walks: new Walks(database.sql),
-  health: new Health(database.sql),
+  asOnlySealer: <T>(work: (tables: Tables) => Promise<T>) =>
+    exclusively(sql, "seal", (locked) => work(tablesOn(locked))),
 });
 export type Store = ReturnType<typeof storeOn>;
+
+export { storeOn as logWritersOn, type Tables as LogHistory, tablesOn as logHistoryOn };

@@ -20,12 +20,6 @@ export interface ListedToken {
   filingsByMonth: Record<string, number>;
 }
 
-export interface Revocation {
-  hash: string;
-  name: string;
-  revokedAt: Date;
-}
-
 export class Tokens {
   constructor(private readonly sql: Sql) {}
 
@@ -45,13 +39,13 @@ export class Tokens {
     return count > 0;
   }
 
-  revocations(): Promise<Revocation[]> {
-    return this.sql<Revocation[]>`
+  revocations(): Promise<{ hash: string; name: string; revokedAt: Date }[]> {
+    return this.sql`
       select encode(hash, 'hex') as hash, name, revoked_at from tokens where revoked_at is not null order by id`;
   }
 
   /** For a revocation that is newer than this database, which may never have held the token. */
-  async addRevocation({ hash, name, revokedAt }: Revocation): Promise<void> {
+  async addRevocation(hash: string, name: string, revokedAt: Date): Promise<void> {
     await this.sql`
       insert into tokens (name, hash, created_at, revoked_at) values (${name}, ${fromHex(hash)}, ${revokedAt}, ${revokedAt})
       on conflict (hash) do update set revoked_at = coalesce(tokens.revoked_at, excluded.revoked_at)`;

@@ -13,13 +13,10 @@ interface StoredWalk {
   passed: boolean;
 }
 
-interface WalkState {
-  /** The newest walk, if it is young enough to reuse. */
-  recent: StoredWalk | undefined;
-  walksToday: number;
-  wasJustTried: boolean;
-  /** Rises whenever a lease is taken or ended. */
+interface Lease {
+  /** Rises whenever the lease is taken or ended. */
   turn: number;
+  wasJustTried: boolean;
 }
 
 type Row = Omit<StoredWalk, "walk"> & { wrapper: string };
@@ -42,18 +39,17 @@ export class Walks {
     return row && JSON.parse(row.wrapper);
   }
 
-  async stateOf(domain: string, seconds: { reuseSeconds: number; retrySeconds: number }): Promise<WalkState> {
+  /** `recent` is the newest walk, if it is young enough to reuse. */
+  async stateOf(domain: string, seconds: { reuseSeconds: number; retrySeconds: number }) {
     // The turn is read first, so that a walk which ends between the two statements makes `takeLease` fail.
-    const [lease = { turn: 0, wasJustTried: false }] = await this.sql<
-      Pick<WalkState, "turn" | "wasJustTried">[]
-    >`
+    const [lease = { turn: 0, wasJustTried: false }] = await this.sql<Lease[]>`
       select turn, ends_at between now() - make_interval(secs => ${seconds.retrySeconds}) and now() as was_just_tried
       from walk_leases where domain = ${domain}`;
     const [row] = await this.sql<(Row & { walksToday: number })[]>`
       select wrapper, set_up, results, passed, count(*) over () as walks_today from walks
       where domain = ${domain} and made_at > now() - make_interval(secs => ${seconds.reuseSeconds})
       order by id desc limit 1`;
-    const recent = row && { ...row, walk: JSON.parse(row.wrapper) };
+    const recent: StoredWalk | undefined = row && { ...row, walk: JSON.parse(row.wrapper) };
     return { ...lease, recent, walksToday: row?.walksToday ?? 0 };
   }
 
@@ -76,14 +72,7 @@ export class Walks {
     return row?.first ?? undefined;
   }
 
-  async add({
-    domain,
-    walk,
-    setUp,
-    results,
-    passed,
-    key,
-  }: StoredWalk & { domain: string; key?: AgreementKey }): Promise<void> {
+  async add(domain: string, { walk, setUp, results, passed }: StoredWalk, key?: AgreementKey): Promise<void> {
     await this.sql`
       insert into walks (sha256, domain, wrapper, set_up, results, passed, agreement_key, key_first_seen)
       values (${fromHex(sha256Hex(walk.record_canonical))}, ${domain}, ${JSON.stringify(walk)}, ${setUp}, ${results},

@@ -4,7 +4,7 @@ import { parseCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { verifyBundle } from "../../../src/index.js";
 import { WRITER_VERSION } from "../../../src/server/store/database.js";
 import { SealWatch } from "../../../src/server/store/seal-watch.js";
-import { logHistoryOn } from "../../../src/server/store/store.js";
+import { tablesOn } from "../../../src/server/store/store.js";
 import { HOUR, passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { BACKENDS, worldForTest } from "../../support/world.js";
@@ -68,7 +68,7 @@ test.each(BACKENDS)(
     const make = recordMaker(world.buyer, world.seller);
     await Promise.all([world.work("seal"), ...Array.from({ length: 10 }, () => world.file(make()))]);
     await world.work("seal");
-    const { log, checkpoints } = logHistoryOn(world.sql);
+    const { log, checkpoints } = tablesOn(world.sql);
     const head = await checkpoints.latest();
     await recomputeLog(head, log.tile);
     const [{ count }] =

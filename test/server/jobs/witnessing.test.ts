@@ -10,11 +10,11 @@ import { verifyBundle } from "../../../src/index.js";
 import { serveOnLoopback } from "../../../src/sandbox/loopback.js";
 import { WitnessPanel } from "../../../src/server/jobs/witness-panel.js";
 import { backUp } from "../../../src/server/operator/backup.js";
-import { logFiles } from "../../../src/server/operator/export.js";
+import { writeLog } from "../../../src/server/operator/export.js";
 import { planRotation, rotateKey } from "../../../src/server/operator/log.js";
 import { restore } from "../../../src/server/operator/restore.js";
 import { readSettings } from "../../../src/server/settings.js";
-import { logHistoryOn } from "../../../src/server/store/store.js";
+import { tablesOn } from "../../../src/server/store/store.js";
 import { passTime } from "../../support/clock.js";
 import { recordMaker } from "../../support/records.js";
 import { witnessesForTest } from "../../support/witnesses.js";
@@ -26,7 +26,7 @@ async function witnessedWorld({ rewrite, more, ...options } = {}) {
   const world = await worldForTest({ workers: false, env: { ...env, ...more }, ...options });
   await world.work("witness");
   const make = recordMaker(world.buyer, world.seller);
-  const history = logHistoryOn(world.sql);
+  const tables = tablesOn(world.sql);
   const panel = new WitnessPanel(parsePolicy(policy));
 
   /** The size, and the number of each witness that cosigned. */
@@ -40,10 +40,10 @@ async function witnessedWorld({ rewrite, more, ...options } = {}) {
     ...world,
     witnesses,
     policy,
-    history,
+    tables,
     settings: readSettings(world.environment),
     summaryOf,
-    states: () => panel.states(history),
+    states: () => panel.states(tables),
     async seal() {
       const address = await world.file(make());
       await world.work("seal");
@@ -105,7 +105,9 @@ test("cosignatures are served beside the checkpoint, and a bundle gains them fro
   expect([await it.jobs.witness.due(), (await it.check()).faults]).toEqual([[], []]);
 
   const exported = {};
-  for await (const { path, content } of logFiles(it.history)) exported[`/${path}`] = content;
+  await writeLog(it.tables, async (path, content) => {
+    exported[`/${path}`] = content;
+  });
   for (const path of [
     "/log/checkpoint",
     "/log/witnessed",
@@ -181,7 +183,7 @@ test("a witness is asked once in WITNESS_SECONDS, and those whose turns lie apar
   for (const witness of it.witnesses) witness.beforeAnswer = async () => void requests++;
   await it.seal();
   await it.witness();
-  await it.history.witnesses.askAgain(it.witnesses.map(({ key }) => key.text));
+  await it.tables.witnesses.askAgain(it.witnesses.map(({ key }) => key.text));
   await it.work("witness");
   expect(requests).toBe(0);
 

@@ -1,9 +1,17 @@
+// The blocks that anchors rest on: fetching their headers, and following the chain when one is replaced.
+
+import { sameBytes } from "../../core/base/encoding.js";
+import { InputError } from "../../core/base/errors.js";
 import { memoize } from "../../core/base/memoize.js";
 import { type BlockHeader, type HeaderSource, parseHeader } from "../../core/ots/block-header.js";
+import { decodeTimestamp, encodeTimestamp } from "../../core/ots/codec.js";
+import { isSameClaim, prune } from "../../core/ots/timestamp.js";
 import { type BitcoinSource, headerSource } from "../../net/bitcoin.js";
 import type { RetryOptions } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
-import type { BlockHeaders, HeaderAnswer } from "../store/anchoring.js";
+import type { BlockHeaders, BlockPlace, HeaderAnswer, ProofChange } from "../store/anchoring.js";
+import { type Anchor, type Batch, digestOf } from "../store/batches.js";
+import type { Store } from "../store/store.js";
 
 /** Bitcoin's blocks have been harder than this since 2017. The protocol's own floor can be met on a laptop. */
 const EASIEST_RECENT_TARGET = 2n ** 184n;
@@ -46,4 +54,34 @@ export function sharedHeaders(
   }
 
   return memoize(lookUp, { keep: "nothing" });
+}
+
+/** Takes one block's attestation out of a batch's proof. Each branch keeps its pending attestation. */
+function withdrawing(batch: Batch, { height, header }: Anchor): ProofChange {
+  const withdrawn = { kind: "bitcoin", height, message: parseHeader(header).merkleRoot } as const;
+  return (stored) => {
+    const rest =
+      stored && prune(decodeTimestamp(stored, digestOf(batch)), (claim) => !isSameClaim(claim, withdrawn));
+    if (!rest)
+      throw new InputError("malformed", `The proof of batch ${batch.size} is damaged; run chirograph check.`);
+    return encodeTimestamp(rest);
+  };
+}
+
+/** Brings the anchors at a height into line with the block that is there now. Returns the batches that had another. */
+export async function followBlock(
+  { anchoring, batches }: Store,
+  place: BlockPlace,
+  header: BlockHeader,
+): Promise<{ size: number; isWithdrawn: boolean }[]> {
+  const changed = [];
+  for (const { size, ...anchor } of await anchoring.anchorsOtherThan({ ...place, header: header.hex })) {
+    const batch = await batches.bySize(size);
+    if (!batch) continue;
+    const isWithdrawn = !sameBytes(parseHeader(anchor.header).merkleRoot, header.merkleRoot);
+    if (isWithdrawn) await anchoring.withdrawAnchor(size, anchor, withdrawing(batch, anchor));
+    else await anchoring.replaceHeader(size, anchor, header.hex);
+    changed.push({ size, isWithdrawn });
+  }
+  return changed;
 }
