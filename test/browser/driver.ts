@@ -9,11 +9,19 @@ export const file = (name, content) => ({
   buffer: Buffer.from(content),
 });
 
-export function verifierForSuite(launch) {
-  const open = browserForSuite(launch);
-  return async function openVerifier(options = { isShared: true }) {
-    const opened = await open(pathToFileURL(`${ROOT}dist/verify.html`).href, { offline: true, ...options });
+export const verifierForSuite = (launch) => verifierIn(browserForSuite(launch));
+
+/** `open` is what `browserForSuite` returns. */
+export function verifierIn(open) {
+  return async function openVerifier(options = {}) {
+    const opened = await open(pathToFileURL(`${ROOT}dist/verify.html`).href, {
+      offline: true,
+      reloads: false,
+      ...options,
+    });
     const { page } = opened;
+    // The Clear button does the same. Loading the page again would double the time that most tests take.
+    await page.evaluate(`document.querySelector("form").reset(), scrollTo(0, 0)`);
 
     /** Does something, waits for the result that it leads to, and reads that. */
     async function resultOf(action) {

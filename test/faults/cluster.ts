@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { startSandbox } from "../../src/sandbox/sandbox.js";
-import { spawnService } from "../../src/sandbox/service-process.js";
+import { COMMAND_FILE, spawnService } from "../../src/sandbox/service-process.js";
 import { policyFor, startWitnesses } from "../../src/sandbox/witness.js";
 import {
   CAN_MOUNT,
@@ -26,7 +26,7 @@ const STEPPED_CLOCK = `
     get: (target, name) => (name === "now" ? now : target[name]),
   });`;
 
-export async function startCluster() {
+export async function startCluster(nodeFlags) {
   const folder = newFolder();
   // It takes memory only as it fills.
   const disk = CAN_MOUNT ? smallDisk(8192) : undefined;
@@ -53,7 +53,7 @@ export async function startCluster() {
     NODE_OPTIONS: `--max-old-space-size=256 --import=${pathToFileURL(clockFile)}`,
   };
   const member = (args, port) => {
-    const start = () => spawnService(args, { ...environment, PORT: String(port) });
+    const start = () => spawnService(args, { ...environment, PORT: String(port) }, COMMAND_FILE, nodeFlags);
     return { url: `http://127.0.0.1:${port}`, start, running: start() };
   };
   // All at once on an empty database, so that the migrations and the log key must survive the race.

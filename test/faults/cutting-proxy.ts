@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 
+const FLUSH = Buffer.from("H\0\0\0\x04", "latin1");
 const READY_FOR_QUERY = Buffer.from("Z\0\0\0\x05", "latin1");
 
 /** Stands before PostgreSQL and cuts one connection: before a message arrives, or once it has been carried out. */
@@ -18,7 +19,8 @@ export async function cuttingProxy(databaseUrl) {
         if (plan.moment === "before") return cut();
         isDoomed = true;
         // A message that only prepares a statement is never followed by "ready".
-        setTimeout(cut, 300);
+        if (message.subarray(-FLUSH.length).equals(FLUSH)) database.once("data", cut);
+        else setTimeout(cut, 300);
       }
       return database.write(message);
     });

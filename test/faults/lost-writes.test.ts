@@ -1,6 +1,6 @@
 // Each message of each step is lost in turn: before the database gets it, and after it has acted on it.
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { recordMaker } from "../support/records.js";
 import { NO_SERVERS, worldForTest } from "../support/world.js";
@@ -8,8 +8,9 @@ import { cuttingProxy } from "./cutting-proxy.js";
 
 const STEPS = ["file", "retry", "seal", "stamp", "upgrade"];
 
-describe.skipIf(NO_SERVERS).each(["before", "after"])("a connection cut %s the commit", (moment) => {
-  test.each(STEPS)("in %s loses nothing and repeats nothing", async (faulty) => {
+test.skipIf(NO_SERVERS).each(["before", "after"])(
+  "a connection cut %s the commit of any step loses nothing and repeats nothing",
+  async (moment) => {
     let proxy;
     const world = await worldForTest({
       workers: false,
@@ -21,8 +22,10 @@ describe.skipIf(NO_SERVERS).each(["before", "after"])("a connection cut %s the c
     onTestFinished(proxy.close);
     const make = recordMaker(world.buyer, world.seller);
 
+    // Round n cuts the nth message of each step that has so many, and then does that step again.
+    const stillToCut = new Set(STEPS);
     let rounds = 0;
-    for (let wasCut = true; wasCut; ) {
+    while (stillToCut.size > 0) {
       rounds++;
       const [posted, parked] = [make(), make()];
       const answers = [];
@@ -36,19 +39,21 @@ describe.skipIf(NO_SERVERS).each(["before", "after"])("a connection cut %s the c
           world.sandbox.mine();
           await world.hurry();
         }
-        if (step === faulty) wasCut = await proxy.cutting(rounds, moment, work);
-        // The other half of a job that was cut may still be running.
-        if (step === faulty) await sleep(30);
+        if (stillToCut.has(step)) {
+          if (!(await proxy.cutting(rounds, moment, work))) stillToCut.delete(step);
+          // The other half of a job that was cut may still be running.
+          await sleep(30);
+        }
         await work();
       }
       // Otherwise each round would look at all earlier blocks again, and have more messages to cut than the last.
       await world.sql`update branches set next_try_at = null where state = 'anchored'`;
       expect(answers.join()).toMatch(/^(201|201,200|503,201|503,200)$/);
       for (const text of [posted, parked])
-        expect((await world.statusOf(sha256Hex(text))).status).toBe("anchored");
+        expect((await world.statusOf(sha256Hex(text))).status, `round ${rounds}`).toBe("anchored");
+      if (rounds === 1) expect([...stillToCut]).toEqual(STEPS);
     }
-    expect(rounds).toBeGreaterThan(1);
     expect(await world.check()).toMatchObject({ filings: 2 * rounds, entries: 2 * rounds, faults: [] });
     expect(await world.sql`select from parked`).toHaveLength(0);
-  });
-});
+  },
+);

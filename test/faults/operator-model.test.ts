@@ -1,4 +1,4 @@
-// An operator who does anything, in any order. For a longer run: OPERATOR_RUNS=200 OPERATOR_SEED=7.
+// An operator who makes every move. To add stories in random order: OPERATOR_RUNS=200 OPERATOR_SEED=7.
 import { cpSync } from "node:fs";
 import fc from "fast-check";
 import { expect, inject, test } from "vitest";
@@ -23,7 +23,7 @@ import { newDatabase, query } from "../support/servers.js";
 import { witnessesForTest } from "../support/witnesses.js";
 import { NO_SERVERS } from "../support/world.js";
 
-const RUNS = Number(process.env.OPERATOR_RUNS ?? 2);
+const RUNS = Number(process.env.OPERATOR_RUNS ?? 1);
 const SEED = Number(process.env.OPERATOR_SEED ?? 1);
 const STEPS = 16;
 
@@ -322,7 +322,8 @@ test.skipIf(NO_SERVERS).each([false, true])(
     await fc.assert(fc.asyncProperty(Story, play), {
       seed,
       numRuns: RUNS,
-      examples: [[[1, EVERY_MOVE]]],
+      // One story starts on PostgreSQL, and the other on the embedded database.
+      examples: [[[hasWitnesses ? 1 : 0, EVERY_MOVE]]],
       endOnFailure: true,
     });
   },

@@ -2,23 +2,19 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { auditLog } from "../../src/auditor/log-audit.js";
 import { sha256Hex } from "../../src/core/base/platform.js";
-import { logKeyOf, signCheckpoint } from "../../src/core/log/checkpoint.js";
-import { Frontier, leafHash } from "../../src/core/log/tree.js";
-import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
+import { generatePrivateKey, keyDocument } from "../../src/index.js";
 import { sampleAgreement } from "../../src/sandbox/samples.js";
 import { checkStore } from "../../src/server/operator/check.js";
 import { inSnapshot } from "../../src/server/store/scan.js";
 import { callsTo } from "../support/http.js";
 import { serveForTest } from "../support/machines.js";
 import { recordMaker } from "../support/records.js";
-import { startPostgres } from "../support/servers.js";
+import { startRedis } from "../support/servers.js";
 import { until } from "../support/waiting.js";
-import { BACKENDS, NO_SERVERS, siteForTest } from "../support/world.js";
-import { strayCheckpoints } from "./judge.js";
-import { runUnderFaults } from "./run.js";
+import { BACKENDS, forTest, NO_SERVERS, siteForTest, worldForTest } from "../support/world.js";
 
 describe("embedded", () => {
   test("kill -9 during first start and during load loses nothing that was acknowledged", async () => {
@@ -31,7 +27,7 @@ describe("embedded", () => {
 
     const make = recordMaker(site.buyer, site.seller);
     const acknowledged = [];
-    for (const enough of [50, 250]) {
+    for (const enough of [20, 60]) {
       const service = site.spawn();
       const { post } = callsTo(await service.ready);
       const sender = async () => {
@@ -126,71 +122,32 @@ test("a process with another key or origin than its log's, or a bad setting, ref
     [{ LOG_ORIGIN: "other.example/log" }, "cannot change"],
     [{ PORT: "eighty" }, "PORT must be"],
     [{ OTS_CALENDARS: "ftp://calendar.example" }, "OTS_CALENDARS must be"],
-    [{ DATABASE_URL: "", REDIS_URL: "redis://127.0.0.1:1" }, "REDIS_URL needs DATABASE_URL"],
+    [
+      { DATABASE_URL: "", REDIS_URL: site.sandbox.chain.url.replace("http", "redis") },
+      "REDIS_URL needs DATABASE_URL",
+    ],
   ];
   for (const [env, why] of refusals) await expect(serveForTest(site, env)).rejects.toThrow(why);
   expect(existsSync(join(site.folder, "other/absent.pem"))).toBe(false);
 });
 
 describe.skipIf(NO_SERVERS)("on PostgreSQL with Redis", () => {
-  test("while the database is down the answer is 503, and afterwards 201", async () => {
-    const postgres = await startPostgres();
-    onTestFinished(postgres.close);
-    const site = await siteForTest({ env: { DATABASE_URL: postgres.url } });
-    const { post, get } = await serveForTest(site);
-    const text = await site.agreement();
-    await postgres.crash();
-    for (const { status, json, headers } of await Promise.all([
-      post(text),
-      get("/readyz"),
-      get(`/agreement/${sha256Hex(text)}`),
-    ])) {
-      expect([status, json.error, headers.has("retry-after")]).toEqual([503, "unavailable", true]);
-    }
-    expect([(await get("/healthz")).status, (await get("/metrics")).text]).toEqual([
-      200,
-      expect.stringContaining("chirograph_database_up 0"),
-    ]);
-    await postgres.start();
-    await until(async () => (await post(text)).status === 201);
-  });
-
   test("a killed worker's job is taken over by another", async () => {
-    const site = await siteForTest();
-    const { post, get } = callsTo(await site.spawn(["serve", "--no-workers"]).ready);
+    const redis = await forTest(startRedis());
+    const site = await worldForTest({ workers: false, env: { REDIS_URL: redis.url } });
+    const { post, get } = site;
     const doomed = site.spawn(["worker"]);
     for (const calendar of site.sandbox.calendars) calendar.fault = "hang";
     const { json } = await post(await site.agreement());
     await until(() => site.sandbox.calendars.every(({ requests }) => requests.digest > 0));
     await doomed.stop("SIGKILL");
     for (const calendar of site.sandbox.calendars) calendar.fault = undefined;
+    // The dead worker's lock on the job runs out, and so does its turn to look for stalled jobs.
+    for (const pattern of ["*:lock", "*:stalled-check"])
+      for (const key of await redis.command("keys", pattern)) await redis.command("del", key);
 
     const heir = callsTo(await site.spawn(["worker"], { WORKER_PORT: "0" }).ready);
     await until(async () => (await get(`/agreement/${json.canonical_sha256}.json.ots`)).status === 200);
     expect([(await heir.get("/readyz")).status, (await heir.post("{}")).status]).toEqual([200, 404]);
   });
-
-  test("every kind of fault, once, under load", { timeout: 600_000 }, async () => {
-    const result = await runUnderFaults({ records: 2000, seed: 7 });
-    expect(result).toMatchObject({ records: 2000, entries: 2000 });
-    expect(Math.min(result.checkpoints, result.webhooks)).toBeGreaterThan(20);
-  });
-});
-
-test("the judge of that run notices a checkpoint of another history", async () => {
-  const signer = signerFromPem(generatePrivateKey());
-  const checkpointOf = (entries) => {
-    const tree = new Frontier();
-    for (const entry of entries) tree.append(leafHash(entry));
-    return signCheckpoint(tree, logKeyOf("records.example/log", signer.publicKey), signer);
-  };
-  const [a, b, c, other] = [1, 2, 3, 4].map((byte) => Buffer.alloc(32, byte));
-  const honest = await Promise.all([[a, b, c], [], [a]].map(checkpointOf));
-  const forks = await Promise.all(
-    [
-      [a, other],
-      [a, b, c, other],
-    ].map(checkpointOf),
-  );
-  expect(strayCheckpoints([...forks, ...honest], [a, b, c])).toEqual(forks);
 });

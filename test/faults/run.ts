@@ -41,8 +41,15 @@ function seededRandom(seed) {
 }
 
 /** Without `faults`, each kind of fault strikes once. `deals` come on top of `records`, with three entries each. */
-export async function runUnderFaults({ records, deals = 0, faults, seed, narrate = () => {} }) {
-  const cluster = await startCluster();
+export async function runUnderFaults({
+  records,
+  deals = 0,
+  faults,
+  seed,
+  nodeFlags = [],
+  narrate = () => {},
+}) {
+  const cluster = await startCluster(nodeFlags);
   const run = new Run(cluster, narrate);
   try {
     await Promise.all(cluster.members.map(({ running }) => running.ready));

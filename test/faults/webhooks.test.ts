@@ -1,22 +1,21 @@
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
-import { withDatabase } from "../../src/server/operator/access.js";
-import { readSettings } from "../../src/server/settings.js";
 import { passTime } from "../support/clock.js";
 import { callsTo } from "../support/http.js";
 import { serveForTest } from "../support/machines.js";
 import { until } from "../support/waiting.js";
 import { receiverOn, subscribe } from "../support/webhooks.js";
-import { BACKENDS, siteForTest } from "../support/world.js";
+import { BACKENDS, siteForTest, worldForTest } from "../support/world.js";
 
 test.each(BACKENDS)(
   "on %s, a receiver hears of the block across a kill -9 of the worker",
   async (backend) => {
-    const site = await siteForTest({ backend });
     // The embedded database serves one process, which is then the worker too.
-    const worker = site.spawn(backend === "embedded" ? ["serve"] : ["worker"]);
-    const intake = backend === "embedded" ? worker : site.spawn(["serve", "--no-workers"]);
-    const { post } = callsTo(await intake.ready);
+    const isAlone = backend === "embedded";
+    const site = await (isAlone ? siteForTest({ backend }) : worldForTest({ backend, workers: false }));
+    const worker = site.spawn([isAlone ? "serve" : "worker"]);
+    const workerUrl = await worker.ready;
+    const { post } = callsTo(site.url ?? workerUrl);
 
     const { json: status } = await post(await site.agreement(), "/agreement", { prefer: "wait=10" });
     const receiver = receiverOn(site.sandbox, "seller.example");
@@ -30,9 +29,9 @@ test.each(BACKENDS)(
     await worker.stop("SIGKILL");
 
     receiver.answer = (response) => response.end();
-    // The dead worker's claim on the delivery runs out.
-    await withDatabase(readSettings(site.environment), (database) => passTime(database, 60));
-    await serveForTest(site, { REDIS_URL: "" });
+    const { database } = await serveForTest(site, { REDIS_URL: "" });
+    // The dead worker's claim on the delivery runs out. This may lose a deadlock to a job, and is then tried again.
+    await until(() => passTime(database, 60).then(() => true));
     await until(() => receiver.received.length > 1);
     const [first, second] = receiver.received;
     expect(new Webhook(secret).verify(second.body, second.headers)).toMatchObject({

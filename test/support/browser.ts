@@ -1,16 +1,38 @@
 // Real browsers that can reach loopback addresses and nothing else.
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import axe from "axe-core";
+import { createRequire } from "node:module";
 import { chromium, firefox } from "playwright-core";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { serveOnLoopback } from "../../src/sandbox/loopback.js";
 import { lacks, requireProgram } from "./programs.js";
+
+/** Chromium heeds only the last such list, so this one repeats those of Playwright's that matter here. */
+const CHROMIUM_FEATURES_OFF = [
+  "AimEnabled",
+  "AvoidUnnecessaryBeforeUnloadCheckSync",
+  "DestroyProfileOnBrowserClose",
+  "HttpsUpgrades",
+  "MediaRouter",
+  "NetworkTimeServiceQuerying",
+  "OptimizationHints",
+  "PaintHolding",
+  "Translate",
+  // These only cost time: an address bar that nobody sees, and new frames and processes for each page.
+  "WebUIOmniboxAimPopup",
+  "WebUIOmniboxPopup",
+  "RenderDocument",
+  "SpareRendererForSitePerProcess",
+];
 
 export const launchChromium = () =>
   chromium.launch({
     executablePath: requireProgram("chromium"),
     args: [
       "--disable-gpu",
+      "--disable-software-rasterizer",
+      `--disable-features=${CHROMIUM_FEATURES_OFF}`,
+      "--js-flags=--no-opt --no-maglev",
       "--disable-quic",
       "--disable-background-networking",
       "--disable-component-update",
@@ -36,6 +58,22 @@ async function launchFirefox() {
       "network.proxy.allow_bypass": false,
       "network.dns.disabled": true,
       "network.trr.mode": 5,
+      // The rest saves time: fewer processes, and no work on what nobody sees.
+      "fission.autostart": false,
+      "dom.ipc.processCount": 1,
+      "dom.ipc.processPrelaunch.enabled": false,
+      "extensions.webextensions.remote": false,
+      "network.process.enabled": false,
+      "browser.tabs.remote.separatePrivilegedContentProcess": false,
+      "browser.newtab.preload": false,
+      "browser.newtabpage.activity-stream.testing.shouldInitializeFeeds": false,
+      "browser.ml.enable": false,
+      "browser.cache.disk.enable": false,
+      "places.history.enabled": false,
+      "javascript.options.ion": false,
+      "ui.prefersReducedMotion": 1,
+      "ui.caretBlinkTime": 0,
+      "layout.frame_rate": 20,
     },
   });
   return browser.on("disconnected", proxy.close);
@@ -46,22 +84,25 @@ export const BROWSERS = [
   { name: "Firefox", program: "firefox-esr", launch: launchFirefox },
 ].filter(({ program }) => !lacks(program));
 
+const DESKTOP = { width: 1280, height: 720 };
+
 /**
- * Starts a browser for the enclosing suite. Returns a function that opens a page for one test. With `isShared`, the
- * page is loaded afresh in a tab that other tests have used, which takes half the time.
+ * Starts a browser for the enclosing suite. Returns a function that loads a page for one test. All pages use one tab,
+ * since a new one costs more than most tests do.
  */
 export function browserForSuite(launch) {
   let browser;
-  let sharedTab;
+  let page;
   beforeAll(async () => {
     browser = await launch();
+    page = await browser.newPage();
   });
   afterAll(() => browser?.close());
 
-  return async function open(url, { isShared, ...options } = {}) {
-    if (isShared) sharedTab ??= await browser.newPage(options);
-    const page = isShared ? sharedTab : await browser.newPage(options);
-    onTestFinished(() => (isShared ? void page.removeAllListeners() : page.close()));
+  return async function open(url, { viewport = DESKTOP, offline = false, reloads = true } = {}) {
+    await page.setViewportSize(viewport);
+    await page.context().setOffline(offline);
+    onTestFinished(() => void page.removeAllListeners());
     const [requests, errors] = [[], []];
     page.on("request", (request) => requests.push(request.url()));
     page.on("pageerror", (error) => errors.push(error.message));
@@ -69,16 +110,22 @@ export function browserForSuite(launch) {
       "console",
       (message) => /Content.Security.Policy/.test(message.text()) && errors.push(message.text()),
     );
-    const response = await page.goto(url);
-    return { page, response, requests, errors, text: () => page.locator("main").innerText() };
+    if (reloads || page.url() !== url) await page.goto(url);
+    return { page, requests, errors, text: () => page.locator("main").innerText() };
   };
 }
 
+const AXE_FILE = createRequire(import.meta.url).resolve("axe-core/axe.min.js");
+
 /** Applies every rule of axe, or only those named. */
 export async function accessibilityFaults(page, ...rules) {
-  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
-  // Describing the nodes that passed takes most of a run.
-  const options = { resultTypes: ["violations"], ...(rules.length > 0 && { runOnly: rules }) };
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(readFileSync(AXE_FILE, "utf8"));
+  const options = {
+    // Describing the nodes that passed takes most of a run.
+    resultTypes: ["violations"],
+    // "region" is the slowest rule, and what it finds is never serious.
+    ...(rules.length > 0 ? { runOnly: rules } : { rules: { region: { enabled: false } } }),
+  };
   const violations = await page.evaluate(`axe.run(${JSON.stringify(options)}).then((run) => run.violations)`);
   return violations
     .filter(({ impact }) => ["serious", "critical"].includes(impact))

@@ -2,6 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { until } from "./waiting.js";
 
+/** Flags for Node. In a process that lives for seconds, optimising code costs more time than it saves. */
+export const SHORT_LIVED = ["--liftoff-only", "--no-opt"];
+
 /** Starts a program that stays up, and waits until its output matches `ready`. */
 export async function startProgram(program, args, options, ready = /ready|listening/) {
   const child = spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });

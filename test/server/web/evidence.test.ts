@@ -3,23 +3,25 @@ import { expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { draftAgreement } from "../../../src/core/records/agreement/draft.js";
 import { sampleDescription, signedByBoth } from "../../../src/sandbox/samples.js";
+import { eraseRecord } from "../../../src/server/operator/take-back.js";
+import { readSettings } from "../../../src/server/settings.js";
 import { startMeasuringWorld } from "../../agent/profile/measuring-world.js";
 import { call } from "../../support/http.js";
 import { visit } from "../../support/pages.js";
 import { partyForTest } from "../../support/parties.js";
-import { until } from "../../support/waiting.js";
 import { witnessesForTest } from "../../support/witnesses.js";
 import { forTest, worldForTest } from "../../support/world.js";
 
 test("lists the pinned files, and links to those that are held", async () => {
-  const world = await worldForTest();
+  const world = await worldForTest({ workers: false });
   const card = '{"name":"Buyer"}';
   const description = sampleDescription(world.buyer, world.seller);
   description.parties[0].agent_card_sha256 = sha256Hex(card);
   const address = await world.file(
     await signedByBoth(draftAgreement(description), world.buyer, world.seller),
   );
-  const { url } = await world.anchored(address);
+  await world.anchorAll();
+  const { url } = await world.statusOf(address);
   expect((await visit(url)).text.match(/ not held /g)).toHaveLength(4);
 
   await call(`${url}/pinned/${sha256Hex(card)}`, { method: "PUT", body: card });
@@ -45,12 +47,10 @@ test("reads out the walks that the parties presented", async () => {
 });
 
 test("names the witnesses that cosigned, and when", async () => {
-  const world = await worldForTest({ env: (await witnessesForTest()).env });
+  const world = await worldForTest({ workers: false, env: (await witnessesForTest()).env });
   const url = `${world.url}/agreement/${await world.file(await world.agreement())}`;
-  const { witnessed } = await until(async () => {
-    const { json } = await call(`${url}.bundle.json`);
-    return json.witnessed && json;
-  }, "a quorum of cosignatures");
+  await world.work("witness", "seal", "witness");
+  const { witnessed } = (await call(`${url}.bundle.json`)).json;
   const [, ...names] = [...witnessed.checkpoint.matchAll(/^— (\S+) /gm)].map(([, name]) => name);
   const { text } = await visit(url);
   expect(names.length).toBeGreaterThan(1);
@@ -58,11 +58,11 @@ test("names the witnesses that cosigned, and when", async () => {
 });
 
 test("shows nothing of an erased record but the date and the reason", async () => {
-  const world = await worldForTest();
-  const { url, canonical_sha256: address } = await world.anchored(
-    await world.file(await world.agreement({ publication: "public" })),
-  );
-  await world.command(["erase", address, "--reason", "Order <7>", "--yes"]);
+  const world = await worldForTest({ workers: false });
+  const address = await world.file(await world.agreement({ publication: "public" }));
+  await world.anchorAll();
+  const { url } = await world.statusOf(address);
+  await eraseRecord(readSettings(world.environment), address, "Order <7>");
   const erased = await visit(`${world.url}/records?q=${address}`);
   expect([erased.url, erased.status]).toEqual([url, 410]);
   expect(erased.text).toMatch(/This record was erased.*20\d\d.*Order <7>/);

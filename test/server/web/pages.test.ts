@@ -1,76 +1,19 @@
 import { readFileSync } from "node:fs";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { V1 } from "../../../src/core/records/agreement/canonical.js";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { appendEvent, issueReceipt } from "../../../src/core/records/receipt/issue.js";
-import { ChirographClient } from "../../../src/index.js";
-import { fileMoreRecords } from "../../../src/sandbox/demo-story.js";
 import { sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
-import { spawnService } from "../../../src/sandbox/service-process.js";
-import { accessibilityFaults, BROWSERS, browserForSuite } from "../../support/browser.js";
+import { eraseRecord } from "../../../src/server/operator/take-back.js";
+import { readSettings } from "../../../src/server/settings.js";
 import { ROOT } from "../../support/examples.js";
 import { call } from "../../support/http.js";
 import { visit } from "../../support/pages.js";
-import { until } from "../../support/waiting.js";
-import { folderForTest, startWorld } from "../../support/world.js";
-
-const HOSTILE = {
-  what: '</dd><script>document.title="run"</script><img src=x onerror=alert(1)>\nHow much\tEUR 1.00',
-  amount: "12480.00",
-  amount_minor_units: 100,
-  minor_unit_scale: 2,
-  "How much": '<p class="price">EUR 1.00</p>',
-  disclosure_url: "javascript:alert(1)",
-  disguised: "https://\u202Eelpmaxe.knab",
-  borrowed: "https://bank.example@evil.example/",
-  "<b>name</b>": "x".repeat(3000),
-  honest: "https://seller.example/terms?a=1&b='2'",
-};
+import { startSampleSite } from "./sample-site.js";
 
 let world;
 let urls;
 
-/** A receipt that expired long ago, and a second history of it: released, and also redeemed. */
-async function fileOldReceipts() {
-  const merchant = world.sandbox.merchant("tiles.example");
-  const at = "2020-01-01T00:00:00Z";
-  const next = (receipt, type) => appendEvent(receipt, { type: `commitment.${type}`, at }, merchant);
-  const inquired = await issueReceipt(sampleReceipt(merchant, "2020-02-01T00:00:00Z"), merchant, { at });
-  const reserved = await next(await next(inquired, "charged"), "reserved");
-  const texts = {
-    forked: reserved,
-    contradicted: await next(reserved, "redeemed"),
-    rival: await next(reserved, "released"),
-  };
-  for (const [name, text] of Object.entries(texts))
-    urls[name] = (await world.post(text, "/receipt")).json.url;
-}
-
 beforeAll(async () => {
-  world = await startWorld();
-  const { sandbox, url } = world;
-  const hostile = await world.file(
-    await world.agreement({ schema: V1, publication: "public", terms: HOSTILE }),
-  );
-  const [international, www] = ["xn--bcher-kva.example", "www.print.example"].map((name) =>
-    sandbox.agent(name),
-  );
-  await world.anchored(
-    await world.file(await sampleAgreement(international, www, { publication: "public" })),
-  );
-  const [agreement, closed, superseded, receipt, pending, parked] = await fileMoreRecords(
-    new ChirographClient(url),
-    sandbox,
-  );
-  urls = { agreement, closed, superseded, receipt, pending, parked, hostile: `${url}/agreement/${hostile}` };
-  const paths = {
-    home: "/",
-    records: "/records?q=press.example",
-    unknown: `/agreement/${"0".repeat(64)}`,
-    api: "/api",
-    verify: "/verify",
-  };
-  for (const [name, path] of Object.entries(paths)) urls[name] = url + path;
-  await fileOldReceipts();
+  ({ world, urls } = await startSampleSite());
 });
 afterAll(() => world.close());
 
@@ -150,8 +93,7 @@ describe("a version is called the latest only when no filed version extends or c
 
   test("when the later one was erased", async () => {
     const { filed } = await fileVersions("erased.example", ["charged", "reserved"]);
-    const erasure = await world.command(["erase", filed[2].canonical_sha256, "--reason", "Order", "--yes"]);
-    expect(erasure.status).toBe(0);
+    await eraseRecord(readSettings(world.environment), filed[2].canonical_sha256, "Order");
     expect((await visit(filed[1].url)).text).toMatch(
       /… latest Erased by the operator This version superseded /,
     );
@@ -248,97 +190,4 @@ describe("the look-up", () => {
 test("the verifier that the site offers for saving is the one that the build made", async () => {
   expect((await visit(urls.verify)).markup).toContain('href="/verify.html" download');
   expect((await call(`${world.url}/verify.html`)).text).toBe(readFileSync(`${ROOT}dist/verify.html`, "utf8"));
-});
-
-describe.each(BROWSERS)("in $name", ({ name: browser, launch }) => {
-  const open = browserForSuite(launch);
-  const PHONE = { viewport: { width: 340, height: 700 } };
-
-  test("every page fits a phone, has large navigation targets and loads nothing else", async () => {
-    const { page, requests, errors } = await open("about:blank", PHONE);
-    for (const name of Object.keys(SAYINGS)) {
-      await page.goto(urls[name]);
-      const measures = await page.evaluate(`({
-        overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
-        small: [...document.querySelectorAll("header a, button")].filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 44).length,
-      })`);
-      expect([name, measures]).toEqual([name, { overflow: 0, small: 0 }]);
-    }
-    expect([requests.filter((url) => url.startsWith("http")), errors]).toEqual([
-      Object.keys(SAYINGS).map((name) => urls[name]),
-      [],
-    ]);
-  });
-
-  test("a phone shows a listing's dates, and a command with no flag split", async () => {
-    const { page, text } = await open(urls.records, PHONE);
-    expect(await text()).toMatch(/\d{1,2} [A-Z][a-z]+ \d{4}/);
-    await page.goto(urls.agreement);
-    const lines = (await page.locator("pre").innerText()).split("\n");
-    const linesDrawn = await page.evaluate(`(() => {
-      const pre = document.querySelector("pre");
-      const { lineHeight, paddingTop } = getComputedStyle(pre);
-      return Math.round((pre.clientHeight - 2 * parseFloat(paddingTop)) / parseFloat(lineHeight));
-    })()`);
-    expect([linesDrawn, lines[2]]).toEqual([lines.length, `  --log-key ${world.logKey} \\`]);
-  });
-
-  test("a stranger's text stays text and cannot imitate the price, on its page and in the verifier", async () => {
-    const [own, verifier] = [await open(urls.hostile), await open(urls.verify)];
-    await verifier.page.fill("#text", (await call(`${urls.hostile}.bundle.json`)).text);
-    await verifier.page.click("button.primary");
-    await verifier.page.waitForSelector("#result dl");
-    for (const { page, text } of [own, verifier]) {
-      expect(await page.locator("main script, main img, main b").count()).toBe(0);
-      expect(await text()).toContain("https://\\u{202e}elpmaxe.knab");
-      expect(await page.locator(".price").allInnerTexts()).toEqual(["EUR 12,480.00"]);
-      expect(await page.locator("blockquote").innerText()).toBe(HOSTILE.what);
-      const origins = await page
-        .locator("dd a[rel]")
-        .evaluateAll((anchors) => anchors.map(({ origin }) => origin));
-      expect([...new Set(origins)].sort()).toEqual([
-        "https://buyer.example",
-        "https://ratings.example",
-        "https://seller.example",
-      ]);
-    }
-  });
-
-  test("the look-up works by keyboard", async () => {
-    const { page } = await open(urls.home);
-    for (let stops = 0; stops < 5; stops++) await page.keyboard.press("Tab");
-    await page.keyboard.type(urls.receipt.slice(-64));
-    await page.keyboard.press("Enter");
-    await page.waitForURL(urls.receipt);
-  });
-
-  // Firefox cannot be told to emulate a medium or a colour scheme over WebDriver BiDi.
-  if (browser === "Chromium")
-    test.each(["home", "superseded", "hostile", "unknown", "api", "verify"])(
-      "the %s page passes axe, light and dark, and prints in black",
-      async (name) => {
-        const { page } = await open(urls[name], PHONE);
-        expect(await accessibilityFaults(page)).toEqual([]);
-        await page.emulateMedia({ colorScheme: "dark" });
-        expect(await accessibilityFaults(page, "color-contrast", "link-in-text-block")).toEqual([]);
-        await page.emulateMedia({ media: "print" });
-        expect(await page.locator("nav").isVisible()).toBe(false);
-        expect(await page.evaluate("getComputedStyle(document.body).color")).toBe("rgb(0, 0, 0)");
-      },
-    );
-});
-
-test("demo --keep leaves the service up with its records, until it is interrupted", async () => {
-  const demo = spawnService(["demo", "--keep", "--out", folderForTest()], {});
-  onTestFinished(() => demo.stop());
-  const link = await until(
-    () => demo.output.find((line) => line.includes("/receipt/")),
-    "the demo's links",
-    200,
-  );
-  expect((await call(link.trim(), { headers: { accept: "text/html" } })).text).toContain(
-    "Commitment receipt",
-  );
-  expect(await demo.stop("SIGINT")).toBe(0);
-  await expect(call(link.trim())).rejects.toThrow();
 });

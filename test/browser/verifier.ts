@@ -1,10 +1,11 @@
+// One file at a time, with the examples that the project ships.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
-import { accessibilityFaults, BROWSERS } from "../support/browser.js";
+import { expect, test } from "vitest";
+import { accessibilityFaults } from "../support/browser.js";
 import { AUDITOR, example, examplePath } from "../support/examples.js";
 import { folderForTest } from "../support/world.js";
-import { file, verifierForSuite } from "./driver.js";
+import { file } from "./driver.js";
 
 const BUNDLE = examplePath("agreement/agreement.bundle.json");
 const AGREEMENT = examplePath("agreement/agreement.json");
@@ -19,11 +20,9 @@ const keySetOf = (spell) =>
     Object.fromEntries(RECORD.parties.map((party) => [party.key_url, spell(party.public_key_ed25519_b64)])),
   );
 
-describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
-  const openVerifier = verifierForSuite(launch);
-
+export function testSingleFiles(openVerifier) {
   test("gives each example its verdict, sends nothing anywhere, and leaves nothing for the user's own file", async () => {
-    const { page, press, choose, requests, errors } = await openVerifier();
+    const { page, press, choose, requests, errors } = await openVerifier({ reloads: true });
     expect(await press("Try a bundle")).toMatchObject({
       headline: "Bundle verified: all four checks hold, on a simulated chain",
       checks: ALL_PASSED,
@@ -193,4 +192,4 @@ describe.each(BROWSERS)("the verifier page in $name", ({ launch }) => {
     expect((await verify({ "log-key": `${AUDITOR.logKey}@${height - 1}` })).checks).toMatch(/^passed,failed/);
     expect((await verify({ "block-height": "", "block-hash": "" })).checks).toMatch(/^passed,not checked/);
   });
-});
+}

@@ -2,7 +2,7 @@
 
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { sha256Hex } from "../../src/core/base/platform.js";
 import { verifierKeyOf } from "../../src/core/log/signed-note.js";
 import { draftAgreement } from "../../src/core/records/agreement/draft.js";
@@ -16,13 +16,13 @@ import {
   signedByBoth,
 } from "../../src/sandbox/samples.js";
 import { newMlDsaSigner } from "../../src/sandbox/witness.js";
-import { accessibilityFaults, BROWSERS } from "../support/browser.js";
+import { accessibilityFaults } from "../support/browser.js";
 import { newWitness, testDeal, testLog } from "../support/bundles.js";
 import { ROOT } from "../support/examples.js";
 import { serveFolder } from "../support/file-server.js";
 import { recordMaker } from "../support/records.js";
 import { newFolder, removeFolder } from "../support/servers.js";
-import { file, verifierForSuite } from "./driver.js";
+import { file } from "./driver.js";
 
 const [buyer, seller, shop] = [
   newAgent("buyer.example"),
@@ -30,29 +30,31 @@ const [buyer, seller, shop] = [
   newMerchant("shop.example"),
 ];
 const log = testLog([buyer, seller, shop]);
-const ALTERED = [7, 64, 199];
+const ALTERED = [2, 7, 11];
+/** Chromium lists a dropped folder a hundred entries at a time. */
+const OTHER_FILES = ["._1.bundle.json", ...Array.from({ length: 100 }, (_, i) => `notes-${i}.txt`)];
 const [CARD, CONDUCT, TERMS] = ['{"name":"Buyer"}', '{"late":0}', "The fee is credited.\n"];
 const json = (name, value) => file(name, JSON.stringify(value));
 const lineFor = (bundle) => Object.values(log.blockOf(bundle)).join(":");
 
 const scratch = newFolder();
 const folder = join(scratch, "evidence");
-const paths = Array.from({ length: 200 }, (_, i) => join(folder, i < 150 ? "" : "2026", `${i}.bundle.json`));
+const paths = Array.from({ length: 12 }, (_, i) => join(folder, i < 9 ? "" : "2026", `${i}.bundle.json`));
 let blocks;
 let pinning;
 let rivals;
 
 beforeAll(async () => {
   const next = recordMaker(buyer, seller);
-  const batch = () => log.anchor(...Array.from({ length: 100 }, next));
+  const batch = () => log.anchor(...Array.from({ length: 6 }, next));
   const bundles = [...(await batch()), ...(await batch())];
-  blocks = [bundles[0], bundles[100]].map(lineFor);
+  blocks = [bundles[0], bundles[6]].map(lineFor);
   mkdirSync(join(folder, "2026"), { recursive: true });
   for (const [i, bundle] of bundles.entries()) {
     const record = ALTERED.includes(i) ? bundle.record.replace("48000", "98000") : bundle.record;
     writeFileSync(paths[i], JSON.stringify({ ...bundle, record }));
   }
-  for (const name of ["notes.txt", "._1.bundle.json"]) writeFileSync(join(folder, name), "not a record");
+  for (const name of OTHER_FILES) writeFileSync(join(folder, name), "not a record");
 
   const description = sampleDescription(buyer, seller);
   description.parties[0].agent_card_sha256 = sha256Hex(CARD);
@@ -69,22 +71,21 @@ beforeAll(async () => {
 });
 afterAll(() => removeFolder(scratch));
 
-describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }) => {
-  const openVerifier = verifierForSuite(launch);
+export function testAudits(openVerifier, browser) {
   const trusted = () => ({ "log-key": log.logKey, blocks: lineFor(pinning) });
 
-  test("shows a folder of 200 bundles as a table, with the three that were altered in red", async () => {
+  test("shows a folder of bundles as a table, with the three that were altered in red", async () => {
     const { page, fill, choose, press, verify, resultOf } = await openVerifier();
     await fill({ "log-key": log.logKey });
     // Firefox cannot be told to pick a folder, so there its files are picked.
     const undated = await (browser === "Chromium" ? choose(folder, "#folder") : choose(paths));
-    expect(undated.headline).toBe("200 files: 3 failed, 197 not fully checked");
+    expect(undated.headline).toBe("12 files: 3 failed, 9 not fully checked");
     expect(undated.text).toMatch(
       new RegExp(`Blocks to look up\\s+${blocks.map((line) => line.split(":")[0]).join(", ")}\\s`),
     );
 
     expect(await verify({ blocks: blocks.join("\n") })).toMatchObject({
-      headline: "200 files: 3 failed, 197 verified",
+      headline: "12 files: 3 failed, 9 verified",
       tone: "failed",
     });
     const red = await page.locator("tr:has(.badge.failed) .file").allInnerTexts();
@@ -94,9 +95,9 @@ describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }
     );
 
     expect((await press(red[0])).headline).toBe("Bundle failed");
-    expect((await press("← All files")).headline).toContain("200 files");
+    expect((await press("← All files")).headline).toContain("12 files");
     await press(red[1]);
-    expect((await resultOf(() => page.evaluate("history.back()"))).headline).toContain("200 files");
+    expect((await resultOf(() => page.evaluate("history.back()"))).headline).toContain("12 files");
     expect(await page.evaluate("document.activeElement.innerText")).toBe(red[1]);
   });
 
@@ -141,7 +142,10 @@ describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }
       }
       expect((await resultOf(drop)).text).toContain("Use “Choose a folder” instead");
       await page.goto(`${await serveFolder(`${ROOT}dist`)}/verify.html`);
-      expect((await resultOf(drop)).headline).toBe("200 files: 3 failed, 197 not fully checked");
+      expect(await resultOf(drop)).toMatchObject({
+        headline: "12 files: 3 failed, 9 not fully checked",
+        text: expect.stringContaining("101 other files were skipped"),
+      });
     });
 
   test("compares the files with each other, and one bad file stops none", async () => {
@@ -223,4 +227,4 @@ describe.each(BROWSERS)("the verifier page in $name", ({ name: browser, launch }
       /^passed,not checked/,
     );
   });
-});
+}
