@@ -2,7 +2,6 @@
 import { messageOf } from "../core/base/display.js";
 import { readJson } from "../core/base/json.js";
 import {
-  type AuditReport,
   auditOf,
   reportOnUnopenedFile,
   type SkippedFile,
@@ -99,13 +98,12 @@ export interface CheckedFile extends VerifiedFile {
 }
 
 async function check({ stamped, ...task }: Task, trust: Trust): Promise<CheckedFile> {
-  const read = Promise.all([readStart(task), stamped && readWhole(stamped)]);
-  const verification = await read.then(
-    ([evidence, content]) =>
-      examine(
-        evidence,
-        content ? { ...trust, files: [heldFile({ name: stamped?.name ?? "", content }, "file")] } : trust,
-      ),
+  const withStamped = async (file: ChosenFile) => ({
+    ...trust,
+    files: [heldFile({ name: file.name, content: await readWhole(file) }, "file")],
+  });
+  const verification = await Promise.all([readStart(task), stamped ? withStamped(stamped) : trust]).then(
+    (inputs) => examine(...inputs),
     (error) => reportOnUnopenedFile(messageOf(error)),
   );
   return { file: task.name, ...verification, stampedName: stamped?.name };
@@ -116,7 +114,7 @@ export async function checkAll(
   files: readonly ChosenFile[],
   trust: Trust,
   beforeEach: (done: number, total: number) => void,
-): Promise<{ audit: AuditReport; checked: CheckedFile[]; isOne: boolean }> {
+) {
   const { tasks, skipped } = await tasksFor(files, trust);
   const isOne = tasks.length === 1 && !files.some(({ isFromFolder }) => isFromFolder);
   const checked: CheckedFile[] = [];

@@ -7,83 +7,86 @@ import { afterChoosing } from "./check.js";
 import { type ChosenFile, droppedFiles, readStart, readText, takeFiles } from "./files.js";
 import type { FormContent } from "./trust.js";
 
-export function element<T extends HTMLElement>(id: string, ...types: (new () => T)[]): T {
-  const found = document.getElementById(id);
-  for (const type of types) if (found instanceof type) return found;
-  throw new Error(`The page has no ${id}.`);
+export function element<T extends HTMLElement>(id: string): T {
+  const found = document.querySelector<T>(`#${id}`);
+  if (!found) throw new Error(`The page has no ${id}.`);
+  return found;
 }
 
-export function create<Tag extends keyof HTMLElementTagNameMap>(
+export const create = <Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
-  properties: Partial<HTMLElementTagNameMap[Tag]>,
-  ...children: Node[]
-): HTMLElementTagNameMap[Tag] {
-  const created = Object.assign(document.createElement(tag), properties);
-  created.append(...children);
-  return created;
-}
+  properties: Partial<HTMLElementTagNameMap[Tag]> = {},
+): HTMLElementTagNameMap[Tag] => Object.assign(document.createElement(tag), properties);
 
-/** Past this, a list shows only its length. */
+/** Past this, the list of files to check shows only its length. */
 const MAX_FILES_LISTED = 4;
 
-const textField = (id: FieldId) =>
-  element<HTMLInputElement | HTMLTextAreaElement>(id, HTMLInputElement, HTMLTextAreaElement);
+const textField = element<HTMLInputElement | HTMLTextAreaElement>;
+
+interface ListedFile extends ChosenFile {
+  /** For a file of keys: where the user says that it came from. */
+  originField?: HTMLInputElement;
+}
+
+const withOriginField = (file: ChosenFile): ListedFile => ({
+  ...file,
+  originField: create("input", {
+    className: "mono",
+    placeholder: "Its origin, unless it is a key set",
+    ariaLabel: `Where ${printable(file.name)} came from`,
+    autocapitalize: "off",
+    spellcheck: false,
+  }),
+});
+
+/** Two parties' files often share a name. One that can no longer be read has been changed on disk. */
+const isSameFile = (old: ChosenFile, fresh: ChosenFile) =>
+  old.name === fresh.name &&
+  Promise.all([readStart(old), readStart(fresh)]).then(
+    ([before, now]) => sameBytes(before, now),
+    () => true,
+  );
 
 /** Chosen files, each shown with a button that removes it. */
 class ChosenList {
-  files: readonly ChosenFile[] = [];
+  files: readonly ListedFile[] = [];
 
   constructor(
-    private readonly id: string,
+    readonly id: string,
     private readonly onRemove: () => void,
-    private readonly options: { maxListed?: number; fieldFor?(file: ChosenFile): Node } = {},
+    private readonly maxListed = Number.POSITIVE_INFINITY,
   ) {}
 
-  set(files: readonly ChosenFile[]): void {
+  set(files: readonly ListedFile[]): void {
     this.files = files;
-    const { maxListed = files.length, fieldFor } = this.options;
     const items =
-      files.length > maxListed
+      files.length > this.maxListed
         ? [this.#item(counted(files.length, "file"), [])]
-        : files.map((file) =>
-            this.#item(
-              printable(file.name),
-              files.filter((other) => other !== file),
-              fieldFor?.(file),
-            ),
-          );
-    element(`${this.id}-chosen`, HTMLElement).replaceChildren(...items);
+        : files.map((file, i) => this.#item(printable(file.name), files.toSpliced(i, 1), file.originField));
+    element(`${this.id}-chosen`).replaceChildren(...items);
   }
 
-  /** Two parties' files often share a name, so a file replaces another only if it is the same one on disk. */
-  async add(fresh: ChosenFile[]): Promise<void> {
-    const isSameFile = (old: ChosenFile, file: ChosenFile) =>
-      old.name === file.name &&
-      Promise.all([readStart(old), readStart(file)]).then(
-        ([before, now]) => sameBytes(before, now),
-        () => true,
-      );
-    const isReplaced = await Promise.all(
-      this.files.map(async (old) =>
-        (await Promise.all(fresh.map((file) => isSameFile(old, file)))).includes(true),
-      ),
-    );
-    this.set([...this.files.filter((_, i) => !isReplaced[i]), ...fresh]);
+  /** A file that is chosen again replaces its earlier copy. */
+  async add(fresh: ListedFile[]): Promise<void> {
+    const kept = new Set(this.files);
+    for (const old of this.files) for (const file of fresh) if (await isSameFile(old, file)) kept.delete(old);
+    this.set([...kept, ...fresh]);
   }
 
-  #item(name: string, remaining: ChosenFile[], field?: Node): HTMLLIElement {
-    const onclick = () => {
-      this.set(remaining);
-      this.onRemove();
-    };
+  #item(name: string, remaining: ListedFile[], field?: Node): HTMLLIElement {
     const remove = create("button", {
       type: "button",
       className: "link",
       textContent: "Remove",
       ariaLabel: `Remove ${name}`,
-      onclick,
+      onclick: () => {
+        this.set(remaining);
+        this.onRemove();
+      },
     });
-    return create("li", {}, create("bdi", { textContent: name }), remove, ...(field ? [field] : []));
+    const item = create("li");
+    item.append(create("bdi", { textContent: name }), remove, field ?? "");
+    return item;
   }
 }
 
@@ -97,22 +100,15 @@ interface FormListener {
 }
 
 export class VerifierForm {
-  readonly #toCheck = new ChosenList("files", () => this.listener.ready(false), {
-    maxListed: MAX_FILES_LISTED,
-  });
-  readonly #origins = new WeakMap<ChosenFile, HTMLInputElement>();
-  readonly #keys = new ChosenList("key-files", () => this.listener.ready(false), {
-    fieldFor: (file) => this.#originField(file),
-  });
-  readonly #held = HELD_OPTIONS.map((id) => ({
-    id,
-    list: new ChosenList(id, () => this.listener.ready(false)),
-  }));
+  readonly #onRemove = () => this.listener.ready(false);
+  readonly #toCheck = new ChosenList("files", this.#onRemove, MAX_FILES_LISTED);
+  readonly #keys = new ChosenList("key-files", this.#onRemove);
+  readonly #held = HELD_OPTIONS.map((id) => new ChosenList(id, this.#onRemove));
   /** Choices are taken in the order in which they were made, although reading them takes time. */
   #choosing = Promise.resolve();
 
   constructor(private readonly listener: FormListener) {
-    const form = element("form", HTMLFormElement);
+    const form = element("form");
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       this.#inTurn(async () => {}, true);
@@ -122,25 +118,22 @@ export class VerifierForm {
       listener.edited();
     });
     form.addEventListener("reset", () => {
-      for (const list of [this.#toCheck, this.#keys, ...this.#held.map((each) => each.list)]) list.set([]);
+      for (const list of [this.#toCheck, this.#keys, ...this.#held]) list.set([]);
       listener.cleared();
     });
 
     for (const id of ["files", "folder"]) this.#onPick(id, (files) => this.#chooseToCheck(files), true);
     for (const id of ["policy", "blocks"] as const)
       this.#onPick(`${id}-file`, ([file]) => this.#load(id, file));
-    this.#onPick("key-files", (files) => this.#keys.add(files));
-    for (const { id, list } of this.#held) this.#onPick(id, (files) => list.add(files));
+    this.#onPick("key-files", (files) => this.#keys.add(files.map(withOriginField)));
+    for (const list of this.#held) this.#onPick(list.id, (files) => list.add(files));
 
     document.addEventListener("dragover", (event) => event.preventDefault());
     document.addEventListener("drop", (event) => {
       const { target, dataTransfer } = event;
       // A file dropped on one of the pickers is that picker's.
-      if (
-        !dataTransfer?.files.length ||
-        (target instanceof HTMLInputElement && target.type === "file" && !target.closest(".drop"))
-      )
-        return;
+      const isOnPicker = target instanceof Element && target.matches("[type=file]:not(.drop *)");
+      if (isOnPicker || !dataTransfer?.files.length) return;
       event.preventDefault();
       listener.edited();
       const dropped = droppedFiles(dataTransfer);
@@ -156,8 +149,8 @@ export class VerifierForm {
   get content(): FormContent {
     return {
       fields: Object.fromEntries(FIELD_IDS.map((id) => [id, textField(id).value])),
-      keyFiles: this.#keys.files.map((file) => ({ ...file, origin: this.#originField(file).value.trim() })),
-      heldFiles: this.#held.flatMap(({ id, list }) => list.files.map((file) => ({ ...file, option: id }))),
+      keyFiles: this.#keys.files.map((file) => ({ ...file, origin: file.originField?.value.trim() ?? "" })),
+      heldFiles: Object.fromEntries(this.#held.map(({ id, files }) => [id, files])),
     };
   }
 
@@ -168,7 +161,7 @@ export class VerifierForm {
   }
 
   #onPick(id: string, use: (files: ChosenFile[]) => Promise<void>, isAsked = false): void {
-    const picker = element(id, HTMLInputElement);
+    const picker = element<HTMLInputElement>(id);
     picker.addEventListener("change", () => {
       const files = takeFiles(picker);
       this.#inTurn(() => use(files), isAsked);
@@ -183,19 +176,5 @@ export class VerifierForm {
 
   async #load(id: FieldId, file: ChosenFile | undefined): Promise<void> {
     if (file) textField(id).value = await naming(file.name, () => readText(file));
-  }
-
-  #originField(file: ChosenFile): HTMLInputElement {
-    const field =
-      this.#origins.get(file) ??
-      create("input", {
-        className: "mono",
-        placeholder: "Its origin, unless it is a key set",
-        ariaLabel: `Where ${printable(file.name)} came from`,
-        autocapitalize: "off",
-        spellcheck: false,
-      });
-    this.#origins.set(file, field);
-    return field;
   }
 }

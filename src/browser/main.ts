@@ -67,9 +67,11 @@ function fileResult(report: Report, checked: CheckedFile): Html {
 
 const UNSIGNED_NOTICE = html`<p class="notice"><strong>The signatures were not checked.</strong> What follows is only what the file claims. Anyone could have written it.</p>`;
 
+/** Each file's name is a button, which holds the file's index in the audit. */
 function auditResult(audit: AuditReport): Html {
+  const indexes = new Map(audit.files.map(({ file }, index) => [file, index]));
   const opener = (file: string) =>
-    html`<button type="button" class="link" data-file="${encodeURIComponent(file.toWellFormed())}">${asName(file)}</button>`;
+    html`<button type="button" class="link" data-file="${indexes.get(file)}">${asName(file)}</button>`;
   const hints = { ...FIELD_HINTS, block: `List it under ${field("blocks")}.` };
   const blocks = audit.blocks_to_look_up.join(", ");
   return html`
@@ -88,15 +90,15 @@ const exampleNotice = (inputs: string[]): Html =>
 /** Filled in by the build, from examples/. */
 declare const EXAMPLES: Record<string, Fields>;
 
-const result = element("result", HTMLElement);
-const staleNotice = element("stale", HTMLElement);
-const welcome = element("welcome", HTMLElement);
-const progress = element("progress", HTMLElement);
+const result = element("result");
+const staleNotice = element("stale");
+const welcome = element("welcome");
+const progress = element("progress");
 
 /** A result, and for a table, what each of its buttons leads to. */
 interface View {
   content: Html;
-  open?(file: string): Html | undefined;
+  open?(index: number): Html | undefined;
 }
 
 /** Undefined while there is neither a result nor a check under way. */
@@ -148,8 +150,8 @@ async function viewOf(files: readonly ChosenFile[], form: FormContent, signal: A
   if (only) return { content: only };
   return {
     content: auditResult(audit),
-    open(name) {
-      const detail = resultAt(checked.findIndex(({ file }) => file.toWellFormed() === name));
+    open(index) {
+      const detail = resultAt(index);
       return detail && html`${BACK_TO_TABLE}${detail}`;
     },
   };
@@ -182,8 +184,8 @@ let opened: string | undefined;
 function showEntry(): void {
   if (!view?.open) return;
   const file: string | undefined = history.state?.file;
-  const detail = file === undefined ? undefined : view.open(decodeURIComponent(file));
-  show(detail ?? view.content, true);
+  const detail = file && view.open(Number(file));
+  show(detail || view.content, true);
   if (detail) opened = file;
   else [...result.querySelectorAll("button")].find(({ dataset }) => dataset.file === opened)?.focus();
 }
@@ -200,12 +202,12 @@ result.addEventListener("click", ({ target }) => {
 
 // An example never touches the form, so none of its keys can be left there for the user's own file.
 for (const [name, fields] of Object.entries(EXAMPLES)) {
-  const content = { fields, keyFiles: [], heldFiles: [] };
+  const content = { fields, keyFiles: [], heldFiles: {} };
   const file = { name: `${name} (an example)`, blob: new Blob([fields.text ?? ""]) };
   const check = async (signal: AbortSignal) => {
     const [trust, checked] = await Promise.all([trustIn(content), viewOf([file], content, signal)]);
     return { content: html`${exampleNotice(allInputs(trust))}${checked.content}` };
   };
   const button = create("button", { type: "button", textContent: name, onclick: () => run(check, true) });
-  element("examples", HTMLElement).append(button);
+  element("examples").append(button);
 }

@@ -12,7 +12,7 @@ export type Fields = Partial<Record<FieldId, string>>;
 export interface FormContent {
   fields: Fields;
   keyFiles: (ChosenFile & { origin: string })[];
-  heldFiles: (ChosenFile & { option: HeldOption })[];
+  heldFiles: Partial<Record<HeldOption, readonly ChosenFile[]>>;
 }
 
 export const field = (id: FieldId): string => `“${FIELD_LABELS[id]}”`;
@@ -66,14 +66,14 @@ async function keysIn({ fields, keyFiles }: FormContent): Promise<LabelledKeys[]
   return [...pasted, ...(await Promise.all(loaded))];
 }
 
+const contentOf = async (file: ChosenFile) => ({
+  name: file.name,
+  content: await naming(file.name, () => readWhole(file)),
+});
+
 export async function trustIn(form: FormContent): Promise<Trust> {
   const { fields, heldFiles } = form;
-  const held = (option: HeldOption) =>
-    Promise.all(
-      heldFiles
-        .filter((file) => file.option === option)
-        .map(async (file) => ({ name: file.name, content: await naming(file.name, () => readWhole(file)) })),
-    );
+  const held = (option: HeldOption) => Promise.all(heldFiles[option]?.map(contentOf) ?? []);
   return requireTrust(
     {
       policy: fields.policy?.trim() ? fields.policy : undefined,
