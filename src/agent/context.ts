@@ -1,9 +1,11 @@
 import type { ChirographClient, ClientOptions } from "../client/client.js";
-import type { Signer } from "../core/base/ed25519.js";
-import type { Block } from "../core/ots/block-header.js";
+import type { Dialler } from "../net/dialler.js";
+import type { Environment } from "../net/settings.js";
 import type { DealStatement } from "./deal.js";
+import type { Feed } from "./exchange/feed.js";
+import type { Filing } from "./exchange/filing.js";
 import type { Ledger } from "./ledger/ledger.js";
-import type { Limits } from "./ledger/limits.js";
+import type { Settings } from "./options.js";
 import type { Counterparties } from "./profile/counterparties.js";
 import type { OwnProfile } from "./profile/own-profile.js";
 
@@ -40,25 +42,24 @@ export interface PartyEvent {
   statement?: DealStatement;
 }
 
-/** What every step of the exchange works with. */
-export interface PartyContext {
-  domain: string;
-  signer: Signer;
-  recorder: string;
-  logKey: string | string[] | undefined;
-  limits: Limits | undefined;
-  /** For how many seconds an offer can be filed, unless its request says otherwise. */
-  fileWithin: number;
-  /** The evidence folder. */
-  folder: string;
+/** A party's checked options, its ledger and its connections. */
+export interface PartyBase extends Settings {
   ledger: Ledger;
-  own: OwnProfile;
-  others: Counterparties;
+  dialler: Dialler;
+  environment: Environment;
+  /** How long `propose` waits for the other party's answer. */
+  answerSeconds: number;
   /** Dates what this party signs. Only the recorder's clock ends an offer or a day. */
   now(): Date;
   closed: AbortSignal;
   service(options: Pick<ClientOptions, "signal" | "patienceSeconds">): ChirographClient;
-  /** From the party's own Bitcoin source. */
-  blockAt(height: number, signal: AbortSignal): Promise<Block>;
   emit(event: PartyEvent): void;
+}
+
+/** What every step of the exchange works with. */
+export interface PartyContext extends PartyBase {
+  own: OwnProfile;
+  others: Counterparties;
+  feed: Feed;
+  filing: Filing;
 }

@@ -8,6 +8,7 @@ import { AnyString, Count, closedObject, fitShape, oneOf, valueOrThrow } from ".
 import { agreementIdOf } from "../core/records/agreement/offer.js";
 import type { Role } from "../core/records/agreement/read-draft.js";
 import type { Statement } from "../core/records/statement/statement.js";
+import type { PartyBase } from "./context.js";
 import type { Price } from "./ledger/amounts.js";
 import type { Books, Selection } from "./ledger/books.js";
 import {
@@ -120,7 +121,10 @@ const FilterShape = closedObject({
 export const readFilter = (filter: DealFilter): Selection => valueOrThrow(fitShape(FilterShape, filter));
 
 /** Finds a deal by its id, its `agreement_id`, or any of its addresses and signing hashes. */
-export async function findDeal(books: Books, domain: string, name: string): Promise<DealEntry> {
+export const findDeal = ({ ledger, domain }: PartyBase, name: string): Promise<DealEntry> =>
+  ledger.transaction((books) => findDealIn(books, domain, name));
+
+export async function findDealIn(books: Books, domain: string, name: string): Promise<DealEntry> {
   if (typeof name !== "string" || !name.trim())
     throw new InputError("bad_option", "Name a deal by its id or its address.");
   const named = (await books.named(name)).filter(({ offers }) => offers.length > 0);

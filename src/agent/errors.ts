@@ -1,10 +1,12 @@
-import { counted, messageOf, printableJson, quoted } from "../core/base/display.js";
+import { messageOf, printableJson, quoted } from "../core/base/display.js";
 import { ChirographError, InputError } from "../core/base/errors.js";
 import { Unreachable } from "../net/unreachable.js";
 import { changedMembers, type Proposal } from "./exchange/proposal.js";
+import { priceText } from "./ledger/amounts.js";
 import { agreementInForce, type DealEntry, idOf, longestOpen } from "./ledger/entry.js";
 
 const MAX_REASON_LENGTH = 1000;
+export const NO_REASON = "This party gave no reason.";
 
 /** A reason as it is stored and passed on, whoever wrote it. */
 export const shortened = (reason: string): string =>
@@ -56,7 +58,7 @@ export class DeclinedError extends ChirographError<"declined"> {
 function counterInWords({ price, changes, deal }: Proposal): string {
   const others = changedMembers(changes ?? []).filter((pointer) => pointer !== "/terms/amount_minor_units");
   const listed = [...others.slice(0, 8).map(quoted), ...(others.length > 8 ? ["more"] : [])];
-  const amount = price ? ` of ${price.currency} ${price.amount}` : "";
+  const amount = price ? ` of ${priceText(price)}` : "";
   const warning = listed.length > 0 ? `, which also changes ${listed.join(", ")}` : "";
   return `It made a counter-offer${amount}${warning}. Accept or decline the deal ${deal}.`;
 }
@@ -78,6 +80,15 @@ export class PendingError extends Unreachable {
   }
 }
 
+/** Whoever repeats an order after its counter-offer was accepted gets this too, and must not be led to buy again. */
+export function idUsed(entry: DealEntry): InputError {
+  const { price } = agreementInForce(entry) ?? {};
+  return new InputError(
+    "id_used",
+    `The deal ${idOf(entry)} is already agreed${price ? ` at ${priceText(price)}` : ""}, on other terms than these (id_used). To change it, amend it under an id of the amendment's own. An order with a new id would be a second deal.`,
+  );
+}
+
 export const offerLapsed = (fileBy: string | null): InputError =>
   new InputError(
     "offer_lapsed",
@@ -85,17 +96,6 @@ export const offerLapsed = (fileBy: string | null): InputError =>
       ? `The offer had to be filed by ${fileBy}.`
       : "The offer ended when this party's key was replaced.",
   );
-
-/** A timer of over 24 days would fire at once. */
-const MAX_DEADLINE_SECONDS = 2_000_000;
-
-/** Ends a call with an error that says how to go on. It keeps no process running. */
-export function deadlineIn(seconds: number, advice: string): AbortSignal {
-  const deadline = new AbortController();
-  const late = new Unreachable(`There was no outcome in ${counted(seconds, "second")}. ${advice}`);
-  setTimeout(() => deadline.abort(late), Math.min(seconds, MAX_DEADLINE_SECONDS) * 1000).unref();
-  return deadline.signal;
-}
 
 /** The same error, saying what the failed call leaves behind. It is a copy, since simultaneous calls can share one. */
 export function withOpenOffer(error: unknown, entry: DealEntry | undefined): DealError {

@@ -1,34 +1,33 @@
 import { setMaxListeners } from "node:events";
 import { ChirographClient } from "../client/client.js";
-import { confirmBlock } from "../client/look-ups.js";
 import { printable } from "../core/base/display.js";
 import type { Signer } from "../core/base/ed25519.js";
 import { readDomain } from "../core/records/look-up.js";
 import { type DiallerOptions, guardedDialler } from "../net/dialler.js";
 import { type Environment, readNetworkSettings } from "../net/settings.js";
 import type { Reply } from "./a2a/reply.js";
-import type { PartyContext, PartyEvent } from "./context.js";
+import type { PartyBase, PartyContext, PartyEvent } from "./context.js";
 import {
   type Deal,
   type DealFilter,
   type DealStatement,
   dealOf,
-  findDeal,
+  findDealIn,
   readFilter,
   statementsOf,
 } from "./deal.js";
-import { type Exchange, Feed, type UnknownFiling } from "./exchange/feed.js";
+import { Feed, type UnknownFiling } from "./exchange/feed.js";
 import { Filing } from "./exchange/filing.js";
 import { FollowUp } from "./exchange/follow-up.js";
 import { awaitingDecision, type Offered } from "./exchange/proposal.js";
-import { type Agreed, type ProposeOptions, Proposer } from "./exchange/proposer.js";
+import { type Agreed, accept, decline, draft, type ProposeOptions, propose } from "./exchange/proposer.js";
 import { Receiver } from "./exchange/receiver.js";
 import type { ProposalRequest } from "./exchange/request.js";
 import { type SignedRecord, signRecord } from "./exchange/signing.js";
 import { exportDeal, type Stated, type StatementRequest, state } from "./exchange/statements.js";
 import type { Books } from "./ledger/books.js";
-import { type Budget, budgetIn } from "./ledger/budget.js";
 import { Ledger } from "./ledger/ledger.js";
+import { type Budget, budgetIn } from "./ledger/limits.js";
 import { takeInOldFolder } from "./ledger/old-folder.js";
 import { type PartyOptions, readOptions } from "./options.js";
 import type { Conduct } from "./profile/conduct.js";
@@ -100,28 +99,67 @@ export const createParty = (options: PartyOptions): Promise<Party> =>
   openParty(options, { environment: process.env });
 
 /** What the commands, the demo and the tests can set besides the public options. */
-export interface PartyRuntime extends Pick<DiallerOptions, "ca" | "resolve"> {
+export interface PartyRuntime
+  extends Pick<DiallerOptions, "ca" | "resolve">,
+    Partial<Pick<PartyBase, "now" | "answerSeconds">> {
   environment: Environment;
-  now?: () => Date;
   /** False for a command that does one thing and exits. The party then does nothing between calls. */
   background?: boolean;
   /** How often the background looks at the ledger. It reads the feed half as often. */
   tickSeconds?: number;
-  /** How long `propose` waits for the other party's answer. */
-  answerSeconds?: number;
 }
 
 export async function openParty(options: PartyOptions, runtime: PartyRuntime): Promise<Party> {
-  const { background = true, tickSeconds = 1, answerSeconds = 45 } = runtime;
-  const { context, close } = await openContext(options, runtime);
-  const party: Exchange = { ...context, feed: new Feed(context), filing: new Filing(context) };
-  const { domain, ledger, folder, own, others, feed, closed } = party;
-  const receiver = new Receiver(party, options.decide);
-  const proposer = new Proposer(party, answerSeconds);
-  const followUp = new FollowUp(party);
-  const fetch = partyFetch(own, receiver);
-  if (background) followUp.start(tickSeconds);
+  const { environment, now = () => new Date(), answerSeconds = 45 } = runtime;
+  const settings = readOptions(options);
+  const { domain, folder, store, server } = settings;
+  const token = settings.token ?? environment.CHIROGRAPH_TOKEN;
+  const dialler = guardedDialler({ ...runtime, connectTo: readNetworkSettings(environment).connectTo });
+  const closing = new AbortController();
+  const closed = closing.signal;
+  // Every request in flight listens to it.
+  setMaxListeners(0, closed);
 
+  const ledger = await Ledger.open(folder, domain, store);
+  const service: PartyBase["service"] = (more) => new ChirographClient(server, { token, ...more });
+  const emit = isolated(settings.onEvent ?? warnOfProblems);
+  const base: PartyBase = {
+    ...settings,
+    ledger,
+    dialler,
+    environment,
+    answerSeconds,
+    now,
+    closed,
+    service,
+    emit,
+  };
+  const close = async (finishing?: () => Promise<unknown>) => {
+    closing.abort(new Error("The party was closed."));
+    await finishing?.();
+    await ledger.close();
+    dialler.close();
+  };
+  try {
+    await takeInOldFolder(ledger, folder, domain);
+    const [own, others] = [
+      await OwnProfile.open(base),
+      new Counterparties(dialler, closed, settings.headers),
+    ];
+    const party = { ...base, own, others, feed: new Feed(base), filing: new Filing(base) };
+    const followUp = new FollowUp(party);
+    if (runtime.background ?? true) followUp.start(runtime.tickSeconds ?? 1);
+    return { ...callsOf(party, followUp), close: () => close(followUp.runDue) };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function callsOf(party: PartyContext, followUp: FollowUp): Omit<Party, "close"> {
+  const { domain, ledger, folder, own, others, feed, closed } = party;
+  const receiver = new Receiver(party);
+  const fetch = partyFetch(own, receiver);
   const orClosed = (signal?: AbortSignal) => (signal ? AbortSignal.any([closed, signal]) : closed);
   const readAfterFeed = async <T>(read: (books: Books) => Promise<T>) => {
     if (await feed.tryRead()) await followUp.saveNew();
@@ -131,32 +169,24 @@ export async function openParty(options: PartyOptions, runtime: PartyRuntime): P
     domain,
     fetch,
     listen: (port, host) => own.listen(fetch, port, host),
-    propose: (request, { until, signal } = {}) => proposer.propose(request, until, orClosed(signal)),
-    accept: (name, { until, signal } = {}) => proposer.accept(name, until, orClosed(signal)),
-    decline: (name, reason) => proposer.decline(name, reason),
+    propose: (request, { until, signal } = {}) =>
+      propose({ party, until, signal: orClosed(signal) }, request),
+    accept: (name, { until, signal } = {}) => accept({ party, until, signal: orClosed(signal) }, name),
+    decline: (name, reason) => decline(party, name, reason),
     awaiting: (name) => awaitingDecision(party, name),
     async deals(filter = {}) {
       const selection = readFilter(filter);
       return (await readAfterFeed((books) => books.select(selection))).map((entry) => dealOf(entry, folder));
     },
-    deal: async (name) => dealOf(await readAfterFeed((books) => findDeal(books, domain, name)), folder),
+    deal: async (name) => dealOf(await readAfterFeed((books) => findDealIn(books, domain, name)), folder),
     budget: () => readAfterFeed(async (books) => budgetIn(books, party.limits, await feed.dayIn(books))),
     async sync({ acknowledge = false, bundles = true } = {}) {
       const added = await feed.read();
       const missing = bundles ? await followUp.updateFolder() : 0;
-      const statements = await ledger.transaction(async (books) => {
-        const found: DealStatement[] = [];
-        for (const address of added) {
-          const all = (await books.named(address)).flatMap((entry) => statementsOf(entry, folder));
-          found.push(...all.filter((statement) => statement.address === address));
-        }
-        return found;
-      });
-      const unknown_filings = await feed.unknownFilings(acknowledge);
       return {
         filings: added.length,
-        statements,
-        unknown_filings,
+        statements: await ledger.transaction((books) => statementsAt(books, added, folder)),
+        unknown_filings: await feed.unknownFilings(acknowledge),
         ...(missing > 0 && { missing_bundles: missing }),
       };
     },
@@ -165,73 +195,21 @@ export async function openParty(options: PartyOptions, runtime: PartyRuntime): P
     conductOf: async (other) =>
       others.conduct(await others.profile(readDomain(other), closed), domain, closed),
     reply: (record, disclosure) => receiver.reply(record, disclosure),
-    draft: (request) => proposer.draft(request, closed),
+    draft: (request) => draft(party, request),
     sign: (record) => signRecord(party, record),
-    rotateKey(next, { signal, ...rotation } = {}) {
-      const unfinished = async () => {
-        await feed.read();
-        await followUp.runDue();
-        return ledger.unfinished();
-      };
-      return own.rotateKey([party.signer, next], unfinished, { ...rotation, signal: orClosed(signal) });
-    },
-    async catchUp() {
-      await feed.tryRead();
-      await followUp.runDue();
-    },
-    close: () => close(() => followUp.runDue()),
+    rotateKey: (next, { signal, ...rotation } = {}) =>
+      own.rotateKey(next, () => feed.read().then(followUp.runDue), { ...rotation, signal: orClosed(signal) }),
+    catchUp: () => feed.tryRead().then(followUp.runDue),
   };
 }
 
-/** A party's ledger, documents and connections. Its `close` lets `finishing` end before the ledger is closed. */
-async function openContext(options: PartyOptions, runtime: PartyRuntime) {
-  const { environment, now = () => new Date() } = runtime;
-  const { identity, store, ...settings } = readOptions(options);
-  const { domain, recorder } = identity;
-  const dialler = guardedDialler({ ...runtime, connectTo: readNetworkSettings(environment).connectTo });
-  const emit = isolated(options.onEvent ?? warnOfProblems);
-  const token = options.token ?? environment.CHIROGRAPH_TOKEN;
-  const closing = new AbortController();
-  const closed = closing.signal;
-  // Every request in flight listens to it.
-  setMaxListeners(0, closed);
-
-  const ledger = await Ledger.open(settings.folder, domain, store);
-  const close = async (finishing?: () => Promise<unknown>) => {
-    closing.abort(new Error("The party was closed."));
-    await finishing?.();
-    await ledger.close();
-    dialler.close();
-  };
-  try {
-    await takeInOldFolder(ledger, settings.folder, domain);
-    const report = (message: string) => emit({ type: "problem", message });
-    const context: PartyContext = {
-      ...settings,
-      domain,
-      recorder,
-      signer: options.signer,
-      ledger,
-      own: await OwnProfile.open(identity, {
-        shared: ledger.shared,
-        dialler,
-        environment,
-        now,
-        closed,
-        report,
-      }),
-      others: new Counterparties(dialler, closed, options.headers),
-      now,
-      closed,
-      service: (more) => new ChirographClient(options.server, { token, ...more }),
-      blockAt: (height, signal) => confirmBlock(height, { environment, signal }),
-      emit,
-    };
-    return { context, close };
-  } catch (error) {
-    await close();
-    throw error;
+async function statementsAt(books: Books, addresses: string[], folder: string): Promise<DealStatement[]> {
+  const found: DealStatement[] = [];
+  for (const address of addresses) {
+    const all = (await books.named(address)).flatMap((entry) => statementsOf(entry, folder));
+    found.push(...all.filter((statement) => statement.address === address));
   }
+  return found;
 }
 
 function warnOfProblems({ type, message }: PartyEvent): void {

@@ -2,8 +2,8 @@
 import type { Deal, DealStatement } from "../agent/deal.js";
 import { inQuotes } from "../agent/errors.js";
 import type { Offered } from "../agent/exchange/proposal.js";
-import type { Price } from "../agent/ledger/amounts.js";
-import type { Budget } from "../agent/ledger/budget.js";
+import { priceText } from "../agent/ledger/amounts.js";
+import type { Budget } from "../agent/ledger/limits.js";
 import { changeAwaitsDecision, offerInWords, priceInWords } from "../agent/tools/results.js";
 import { quoted } from "../core/base/display.js";
 import { readJson } from "../core/base/json.js";
@@ -13,7 +13,6 @@ import type { Output } from "../disk/output.js";
 import { csvOf } from "../render/csv.js";
 import { inColumns } from "./output.js";
 
-const amountOf = (price: Price | null) => (price ? `${price.currency} ${price.amount}` : "");
 const indented = (lines: string[]) => lines.map((line) => `  ${line}`);
 
 /** An agreed deal can have ended, or have an amendment that waits for an answer. */
@@ -30,7 +29,7 @@ export function dealsTable(deals: Deal[]): string[] {
     (deal.filed_at ?? deal.opened_at).slice(0, 10),
     deal.counterparty,
     deal.role,
-    amountOf(deal.price),
+    deal.price ? priceText(deal.price) : "",
     quoted(deal.what),
   ]);
   return inColumns([["id", "state", "date", "counterparty", "role", "price", "what"], ...rows]);
@@ -86,44 +85,35 @@ function linesToDecideOn(domain: string, offer: Offered): string[] {
   ];
 }
 
-export const statementLines = ({
-  filed_at,
-  by,
-  type,
-  text,
-  files = [],
-  payment,
-}: DealStatement): string[] => [
-  `${filed_at}  ${by} states ${STATEMENT_WORDS[type]}.`,
-  ...indented([
-    ...(text ? [`text     ${JSON.stringify(text)}`] : []),
+export function statementLines({ filed_at, by, type, text, files = [], payment }: DealStatement): string[] {
+  const details = [
+    text && `text     ${JSON.stringify(text)}`,
     ...files.map(({ name, sha256 }) => `file     ${quoted(name)}, ${sha256}`),
-    ...(payment
-      ? [`payment  ${quoted(payment.protocol)}, ${inQuotes(payment.reference)}; declared, not verified`]
-      : []),
-  ]),
-];
-
-export function budgetLines({ day, currencies }: Budget): string[] {
-  const rows = Object.entries(currencies).map(([currency, budget]) => {
-    const { each, open, spent_today, left_today, spent_this_month, left_this_month } = budget;
-    return [currency, each, open, spent_today, left_today, spent_this_month, left_this_month].map(
-      (cell) => cell ?? "-",
-    );
-  });
-  const heads = [
-    "",
-    "most for each",
-    "open offers",
-    "spent today",
-    "left today",
-    "spent this month",
-    "left this month",
+    payment && `payment  ${quoted(payment.protocol)}, ${inQuotes(payment.reference)}; declared, not verified`,
   ];
   return [
-    `On ${day} (UTC):`,
-    ...(rows.length > 0 ? inColumns([heads, ...rows]) : ["Nothing is spent or offered."]),
+    `${filed_at}  ${by} states ${STATEMENT_WORDS[type]}.`,
+    ...indented(details.flatMap((line) => line || [])),
   ];
+}
+
+const BUDGET_COLUMNS = [
+  ["each", "most for each"],
+  ["open", "open offers"],
+  ["spent_today", "spent today"],
+  ["left_today", "left today"],
+  ["spent_this_month", "spent this month"],
+  ["left_this_month", "left this month"],
+] as const;
+
+export function budgetLines({ day, currencies }: Budget): string[] {
+  const heads = ["", ...BUDGET_COLUMNS.map(([, head]) => head)];
+  const rows = Object.entries(currencies).map(([currency, budget]) => [
+    currency,
+    ...BUDGET_COLUMNS.map(([name]) => budget[name] ?? "-"),
+  ]);
+  const table = rows.length > 0 ? inColumns([heads, ...rows]) : ["Nothing is spent or offered."];
+  return [`On ${day} (UTC):`, ...table];
 }
 
 // biome-ignore format: a list of names

@@ -2,12 +2,12 @@
 
 import { type Command, Option } from "commander";
 import type * as v from "valibot";
-import { CompensationShape } from "../agent/a2a/conduct-extension.js";
 import type { PartyEvent } from "../agent/context.js";
 import { LimitsShape } from "../agent/ledger/limits.js";
 import type { PartyOptions } from "../agent/options.js";
-import { openParty, type Party } from "../agent/party.js";
-import { HeadersByDomain } from "../agent/profile/identity.js";
+import { HeadersByDomain } from "../agent/options.js";
+import { openParty, type Party, type PartyRuntime } from "../agent/party.js";
+import { CompensationShape } from "../agent/profile/card.js";
 import type { Signer } from "../core/base/ed25519.js";
 import { InputError } from "../core/base/errors.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
@@ -80,47 +80,34 @@ export const servingFlag = () =>
     "also serve this party's documents here, over plain HTTP, if nothing else does",
   ).argParser(portArgument);
 
+/** Every other option has the flag of its own name. */
 const FLAG_OF_OPTION: Record<string, string> = {
-  domain: "--domain",
   folder: "--out",
-  recorder: "--recorder",
-  logKey: "--log-key",
-  store: "--store",
-  fileWithin: "--file-within",
-  measurer: "--measurer",
-  compensation: "--compensation",
-  witnessIntake: "--witness-intake",
-  headers: "--headers",
   succession: "the key document beside --key",
   "conduct.record": "--conduct",
   "conduct.url": "--conduct-url",
 };
+const flagOf = (option: string) =>
+  FLAG_OF_OPTION[option] ?? `--${option.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
+
+type Behaviour = Partial<Pick<PartyOptions, "decide" | "onEvent" | "signer">> &
+  Pick<PartyRuntime, "background" | "answerSeconds">;
 
 /** Runs `work` with the party that the flags describe, which serves on `port` if there is one, and closes it. */
 export async function withParty<T>(
   flags: PartyFlags,
-  {
-    background,
-    answerSeconds,
-    ...options
-  }: Partial<Pick<PartyOptions, "decide" | "onEvent" | "signer">> & {
-    background?: boolean;
-    answerSeconds?: number;
-  },
+  { background, answerSeconds, ...given }: Behaviour,
   work: (party: Party, port: number | undefined) => Promise<T>,
 ): Promise<T> {
-  const party = await openParty(
-    { ...(await optionsIn(flags, options.signer)), ...options },
-    { environment: process.env, background, answerSeconds },
-  ).catch((error) => {
-    const flag = FLAG_OF_OPTION[error.option];
-    throw flag ? new InputError(error.code, `${flag}: ${error.why}`) : error;
-  });
+  const options = { ...(await optionsIn(flags, given.signer)), ...given };
+  const party = await openParty(options, { environment: process.env, background, answerSeconds }).catch(
+    (error) => {
+      throw error.option ? new InputError(error.code, `${flagOf(error.option)}: ${error.why}`) : error;
+    },
+  );
   try {
-    return await work(
-      party,
-      flags.port === undefined ? undefined : await party.listen(flags.port, flags.host),
-    );
+    const port = flags.port === undefined ? undefined : await party.listen(flags.port, flags.host);
+    return await work(party, port);
   } finally {
     await party.close();
   }
@@ -139,10 +126,8 @@ export function withPartyOnce<T>(
   return withParty(flags, { onEvent, background: false, answerSeconds: flags.timeout }, work);
 }
 
-async function optionsIn(
-  { conduct, conductUrl, limits, ...flags }: PartyFlags,
-  given?: Signer,
-): Promise<PartyOptions> {
+async function optionsIn(flags: PartyFlags, given?: Signer): Promise<PartyOptions> {
+  const { conduct, conductUrl } = flags;
   if ((conduct === undefined) !== (conductUrl === undefined))
     throw new InputError("bad_option", "Give both --conduct and --conduct-url, or neither.");
   const signer = given ?? (await readSigner(flags.key));
@@ -161,7 +146,7 @@ async function optionsIn(
     recorder: flags.recorder,
     logKey: flags.logKey,
     conduct: conduct === undefined ? undefined : { record: await readInput(conduct), url: conductUrl ?? "" },
-    limits: await shapedFile(limits, LimitsShape),
+    limits: await shapedFile(flags.limits, LimitsShape),
   };
 }
 

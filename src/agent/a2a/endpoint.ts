@@ -1,6 +1,7 @@
 // The receiving end of the exchange, as A2A 1.0 over JSON-RPC. The SDK's request handler is not used: it keeps
 // every task in a store that other callers can list, and it enforces extensions that the exchange does not use.
 import { randomUUID } from "node:crypto";
+import { isIP } from "node:net";
 import { A2A_VERSION_HEADER, Extensions, HTTP_EXTENSION_HEADER } from "@a2a-js/sdk";
 import { A2A_ERROR_CODE } from "@a2a-js/sdk/errors";
 import * as v from "valibot";
@@ -8,7 +9,8 @@ import { readJson } from "../../core/base/json.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { CONDUCT_URI, CONDUCT_URIS, CONDUCT_WALK, EXTENSION_URI } from "../../core/conduct/walk.js";
 import { canonicalForms } from "../../core/records/agreement/canonical.js";
-import { type ConductDeclaration, conductMetadata, resultForWalker } from "./conduct-extension.js";
+import { domainOf } from "../../core/records/agreement/definitions.js";
+import type { ConductDeclaration } from "../profile/card.js";
 import { type Answerer, isSupportedVersion, partsOf, type Reply } from "./reply.js";
 
 const LEGACY_EXTENSION_HEADER = "X-A2A-Extensions";
@@ -164,4 +166,40 @@ function messageOf(reply: Reply, members: Envelope & { contextId: string; taskId
       ? partsOf([reply.reason, reply.counter], reply.disclosure)
       : partsOf([reply.outcome === "signed" ? reply.record : reply.reason]);
   return { messageId: randomUUID(), role: "ROLE_AGENT", parts, ...members };
+}
+
+/** What the metadata of an answer must hold, when its request named conduct-v1. */
+function conductMetadata(declaration: ConductDeclaration, request: Request): Record<string, string> {
+  const { host, hostname, pathname } = new URL(request.url);
+  // A TLS proxy may have replaced the public host with its own name for this process.
+  const isPublic = domainOf(hostname) && !isIP(hostname);
+  return {
+    [`${CONDUCT_URI}/endpoint`]: declaration.measured_endpoints[0],
+    [`${CONDUCT_URI}/conduct_record`]: declaration.conduct_record,
+    [`${CONDUCT_URI}/witness_intake`]: declaration.witness_intake,
+    ...(isPublic && { [`${CONDUCT_URI}/served_by`]: `https://${host}${pathname}` }),
+  };
+}
+
+const ONLY_A2A_1_0 = "This agent signs agreements, over A2A 1.0. See its agent card.";
+
+/**
+ * A walker may greet an endpoint in A2A 0.3 or in MCP, and counts an error as no answer.
+ * These results tell it truly that there is nothing to call in those protocols.
+ */
+function resultForWalker(method: string, metadata: Record<string, string>): object | undefined {
+  if (method === "message/send") {
+    const parts = [{ kind: "text", text: ONLY_A2A_1_0 }];
+    return {
+      kind: "message",
+      messageId: randomUUID(),
+      role: "agent",
+      parts,
+      extensions: [CONDUCT_URI],
+      metadata,
+    };
+  }
+  if (method !== "initialize") return undefined;
+  const serverInfo = { name: "chirograph-party", version: "1" };
+  return { protocolVersion: "2025-11-25", capabilities: {}, serverInfo, instructions: ONLY_A2A_1_0 };
 }

@@ -1,5 +1,6 @@
 // The mechanical checks of an offer from the other party (docs/exchange.md), and of any record before it is signed.
 import * as v from "valibot";
+import { confirmBlock } from "../../client/look-ups.js";
 import { messageOf } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { sha256Hex } from "../../core/base/platform.js";
@@ -10,9 +11,18 @@ import { verifyAgreement } from "../../verify/verify.js";
 import type { PartyContext } from "../context.js";
 import { offerLapsed } from "../errors.js";
 import { MAX_FILE_BYTES, type Profile } from "../profile/profile.js";
-import type { OwnRecord } from "./record.js";
+import { type OwnRecord, readRecord } from "./record.js";
 
 export const FILE_WITHIN_SECONDS = { least: 5, usual: 600, most: 30 * 86_400 };
+const { least, most } = FILE_WITHIN_SECONDS;
+const FILE_WITHIN = `must be a whole number of seconds, from ${least} to ${most} (30 days)`;
+export const FileWithin = v.pipe(
+  v.number(FILE_WITHIN),
+  v.integer(FILE_WITHIN),
+  v.minValue(least, FILE_WITHIN),
+  v.maxValue(most, FILE_WITHIN),
+);
+
 /** So that the longest offer is not refused by a party whose clock is a little behind. */
 const CLOCK_TOLERANCE_SECONDS = 60;
 
@@ -32,6 +42,13 @@ export async function requireSignedBy(text: string, ...domains: string[]): Promi
     .map(({ domain }) => domain);
   if (signatures.length !== domains.length || !domains.every((domain) => signers.includes(domain)))
     throw mismatch(`The record must be signed by ${domains.join(" and ")}, spelled so, and by nobody else.`);
+}
+
+/** Throws unless the text is a record that names this party, and that only the other party has signed. */
+export async function readOffer(text: string, domain: string): Promise<OwnRecord> {
+  const record = readRecord(text, domain);
+  await requireSignedBy(text, record.other.domain);
+  return record;
 }
 
 /** Throws unless this party's recorder can file the record, now and for no longer than an offer may last. */
@@ -59,7 +76,7 @@ export async function requireTrueLowerBound(
 ): Promise<void> {
   if (!record.draft.lower_bound) return;
   const { height, hash } = record.draft.lower_bound;
-  const block = await party.blockAt(height, signal).catch((cause) => {
+  const block = await confirmBlock(height, { environment: party.environment, signal }).catch((cause) => {
     signal.throwIfAborted();
     const failure = `Could not look up block ${height}, which the record's lower_bound names.`;
     // The cause goes only to this party's own log, since the other party is told the error.

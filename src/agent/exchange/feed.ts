@@ -4,12 +4,10 @@ import { identify } from "../../client/records.js";
 import type { FeedEntry, FeedPage } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
 import { hasCode, InputError } from "../../core/base/errors.js";
-import { grouped } from "../../core/base/grouped.js";
 import { readStatement } from "../../core/records/statement/statement.js";
 import { retrying } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
-import type { PartyContext, PartyEvent } from "../context.js";
-import { deadlineIn } from "../errors.js";
+import type { PartyBase, PartyEvent } from "../context.js";
 import type { Books } from "../ledger/books.js";
 import {
   agreementsOf,
@@ -22,16 +20,8 @@ import {
   offersThatAre,
   utc,
 } from "../ledger/entry.js";
-import { RETIRED_KEYS } from "../profile/own-key.js";
-import { unlessAborted } from "../profile/shared-get.js";
-import type { Filing } from "./filing.js";
+import { deadlineIn, sharedRun, unlessAborted } from "../waiting.js";
 import { dealFor, enter, readStored } from "./record.js";
-
-/** A party's context, with its reader of the feed and its filer of records. */
-export interface Exchange extends PartyContext {
-  feed: Feed;
-  filing: Filing;
-}
 
 /** Something that was filed under this party's domain, and that its ledger never signed. */
 export interface UnknownFiling {
@@ -55,17 +45,6 @@ interface Progress {
   unknown: UnknownFiling[];
 }
 
-/** What one page changes. Its events are raised once that is durable. */
-interface Reading {
-  books: Books;
-  progress: Progress;
-  events: PartyEvent[];
-  /** The addresses that were new to the ledger. */
-  added: string[];
-  /** When each agreement that the ledger holds under an earlier key was filed. Read only if it is needed. */
-  earlierFilings?: Set<string>;
-}
-
 /** How long a call that can do without the feed waits for it. */
 const OPTIONAL_READ_SECONDS = 8;
 const MAX_UNKNOWN_KEPT = 1000;
@@ -82,16 +61,13 @@ export class Feed {
   #isReady = false;
   #lastProblem: string | undefined;
 
-  constructor(private readonly party: PartyContext) {
+  constructor(private readonly party: PartyBase) {
     this.#client = party.service({ signal: party.closed, patienceSeconds: 2 });
     this.#name = `feed ${party.recorder}`;
   }
 
   /** Reads to the feed's end, and gives the addresses that were new. Calls share a reading that starts after them. */
-  readonly read: (input?: undefined) => Promise<string[]> = grouped(async (calls: undefined[]) => {
-    const added = await this.#readToEnd();
-    return calls.map(() => added);
-  });
+  readonly read = sharedRun(() => this.#readToEnd());
 
   /** The same, but a failure is an event, and is reported once until it changes. */
   async tryRead(signal = this.party.closed): Promise<boolean> {
@@ -154,35 +130,53 @@ export class Feed {
           "bad_option",
           `This party's recorder is ${recorder}, but its server is that of ${page.recorder}. Correct one of the two.`,
         );
-      const events = await ledger.transaction((books) => this.#takeIn(books, page, added));
-      for (const event of events) emit(event);
+      const reading = await ledger.transaction((books) => this.#takeIn(books, page));
+      added.push(...reading.added);
+      for (const event of reading.events) emit(event);
       this.#lastProblem = undefined;
       if (page.complete_until) return added;
       cursor = page.cursor;
     }
   }
 
-  async #takeIn(books: Books, page: FeedPage, added: string[]): Promise<PartyEvent[]> {
+  async #takeIn(books: Books, page: FeedPage): Promise<PageReading> {
     const progress = await this.#progressIn(books);
-    const before = { ...progress };
-    const reading = { books, progress, events: [], added };
-    for (const filing of page.filings) await this.#takeFiling(reading, filing);
-    progress.cursor = page.cursor;
-    if (page.complete_until) {
-      const until = utc(page.complete_until);
-      await this.#lapse(reading, until);
-      await this.#endWithRetiredKeys(reading, until);
-      progress.isLedgerInUse = true;
-      // Only its day is ever read, and an idle party should not write to its disk at each reading.
-      if (until.slice(0, 10) !== before.completeUntil?.slice(0, 10)) progress.completeUntil = until;
-    }
-    if (JSON.stringify(progress) !== JSON.stringify(before))
-      await books.share(this.#name, JSON.stringify(progress));
-    return reading.events;
+    const before = JSON.stringify(progress);
+    const reading = new PageReading(this.party, books, progress);
+    await reading.takeIn(page);
+    if (JSON.stringify(progress) !== before) await books.share(this.#name, JSON.stringify(progress));
+    return reading;
+  }
+}
+
+/** What one page changes, in one transaction. */
+class PageReading {
+  /** To be raised once the changes are durable. */
+  readonly events: PartyEvent[] = [];
+  /** The addresses that were new to the ledger. */
+  readonly added: string[] = [];
+
+  constructor(
+    private readonly party: PartyBase,
+    private readonly books: Books,
+    private readonly progress: Progress,
+  ) {}
+
+  async takeIn({ filings, cursor, complete_until }: FeedPage): Promise<void> {
+    const { progress } = this;
+    for (const filing of filings) await this.#takeFiling(filing);
+    progress.cursor = cursor;
+    if (!complete_until) return;
+    const until = utc(complete_until);
+    await this.#lapse(until);
+    await this.#endWithRetiredKeys(until);
+    progress.isLedgerInUse = true;
+    // Only its day is ever read, and an idle party should not write to its disk at each reading.
+    if (until.slice(0, 10) !== progress.completeUntil?.slice(0, 10)) progress.completeUntil = until;
   }
 
-  async #takeFiling(reading: Reading, filing: FeedEntry): Promise<void> {
-    const { books, progress } = reading;
+  async #takeFiling(filing: FeedEntry): Promise<void> {
+    const { books, progress } = this;
     const { canonical_sha256: address, record_canonical: text } = filing;
     const at = utc(filing.filed_at);
     const known = address && (await books.filedAt(address));
@@ -191,122 +185,116 @@ export class Feed {
       return;
     }
     const take = filing.kind === "statement" ? this.#takeStatement : this.#takeAgreement;
-    if (address && text && (await take.call(this, reading, text, { address, at }))) return;
+    if (address && text && (await take.call(this, text, { address, at }))) return;
     if (at <= (progress.newestHidden ?? "")) return;
     // After a lost key, the recorder gives only the date, even of what this ledger signed and has the bundle of.
-    if (!address && (await this.#earlierFilings(reading)).has(at)) return;
+    if (!address && (await this.#timesUnderEarlierKeys()).has(at)) return;
     progress.newestHidden = at;
-    this.#raiseUnknown(reading, { filed_at: at, address: address ?? null });
-    if (!address) await this.#chargeOlderKeys(books, at);
+    this.#raiseUnknown({ filed_at: at, address: address ?? null });
+    if (!address) await this.#chargeEarlierKeys(at);
   }
 
-  async #earlierFilings(reading: Reading): Promise<Set<string>> {
-    reading.earlierFilings ??= new Set(
-      (await reading.books.select({ state: "agreed" }))
+  #earlierTimes: Set<string | undefined> | undefined;
+
+  /** When each agreement that the ledger holds under an earlier key was filed. */
+  async #timesUnderEarlierKeys() {
+    this.#earlierTimes ??= new Set(
+      (await this.books.select({ state: "agreed" }))
         .flatMap(agreementsOf)
-        .flatMap(({ publicKey, filed }) =>
-          filed && publicKey !== this.party.signer.publicKey ? filed.at : [],
-        ),
+        .filter(({ publicKey }) => publicKey !== this.party.signer.publicKey)
+        .map(({ filed }) => filed?.at),
     );
-    return reading.earlierFilings;
+    return this.#earlierTimes;
   }
 
   /** False for a record that no party could have signed, such as one in the older format. */
-  async #takeAgreement(reading: Reading, text: string, filed: Filed): Promise<boolean> {
+  async #takeAgreement(text: string, filed: Filed): Promise<boolean> {
     // Nearly always it is an offer that this ledger has signed, and needs no second reading.
     const hash = ifReadable(() => identify(text).identity) ?? "";
-    const signed = (await reading.books.named(hash)).find((each) => offerIn(each, hash)?.isSigned);
+    const signed = (await this.books.named(hash)).find((each) => offerIn(each, hash)?.isSigned);
     if (signed) {
-      reading.progress.isLedgerInUse = true;
-      await this.#noteFiled(reading, signed, hash, text, filed);
+      this.progress.isLedgerInUse = true;
+      await this.#noteFiled(signed, hash, text, filed);
       return true;
     }
     const record = ifReadable(() => readStored(text, this.party.domain));
     if (!record) return false;
-    const entry = await dealFor(reading.books, record, null);
+    const entry = await dealFor(this.books, record, null);
     enter(entry, record, null, filed.at);
-    this.#raiseUnknown(reading, { filed_at: filed.at, address: filed.address }, idOf(entry));
-    await this.#noteFiled(reading, entry, record.hash, text, filed);
+    this.#raiseUnknown({ filed_at: filed.at, address: filed.address }, idOf(entry));
+    await this.#noteFiled(entry, record.hash, text, filed);
     return true;
   }
 
-  async #takeStatement(reading: Reading, record: string, filed: Filed): Promise<boolean> {
+  async #takeStatement(record: string, filed: Filed): Promise<boolean> {
     const { address } = filed;
     const statement = ifReadable(() => readStatement(record));
     if (!statement) return false;
     const { agreement, previous } = statement;
     const { domain: by, public_key_ed25519_b64: publicKey } = statement.by;
     const isOwn = by === this.party.domain;
-    const entry = (await reading.books.named(agreement)).find((each) => offerIn(each, agreement)?.filed);
+    const entry = (await this.books.named(agreement)).find((each) => offerIn(each, agreement)?.filed);
     if (!entry) return !isOwn;
     if (!entry.statements.some((each) => each.address === address)) {
       entry.statements.push({ address, record, agreement, by, publicKey, previous });
-      if (isOwn) this.#raiseUnknown(reading, { filed_at: filed.at, address }, idOf(entry));
+      if (isOwn) this.#raiseUnknown({ filed_at: filed.at, address }, idOf(entry));
     }
-    await this.#noteFiled(reading, entry, address, record, filed);
+    await this.#noteFiled(entry, address, record, filed);
     return true;
   }
 
-  async #noteFiled({ books, added }: Reading, entry: DealEntry, hash: string, record: string, filed: Filed) {
+  async #noteFiled(entry: DealEntry, hash: string, record: string, filed: Filed): Promise<void> {
     if (!markFiled(entry, hash, record, filed)) return;
-    await books.save(entry);
-    await books.addPending(hash, entry.key);
-    added.push(filed.address);
+    await this.books.save(entry);
+    await this.books.addPending(hash, entry.key);
+    this.added.push(filed.address);
   }
 
-  #raiseUnknown({ progress, events }: Reading, filing: UnknownFiling, deal?: string): void {
+  #raiseUnknown(filing: UnknownFiling, deal?: string): void {
+    const { progress, party } = this;
     if (!progress.isLedgerInUse) return;
     progress.unknown = [...progress.unknown, filing].slice(-MAX_UNKNOWN_KEPT);
     const what = filing.address ? `The record ${filing.address}` : "A record with another key";
-    events.push({
-      type: "unknown_filing",
-      deal,
-      message: `${what} was filed under ${this.party.domain} at ${filing.filed_at}, and this ledger never signed it. Unless another of your programs did, the key or the domain has been stolen.`,
-    });
+    const message = `${what} was filed under ${party.domain} at ${filing.filed_at}, and this ledger never signed it. Unless another of your programs did, the key or the domain has been stolen.`;
+    this.events.push({ type: "unknown_filing", deal, message });
   }
 
   /** A filing without content may be any open offer of a key that this party has since lost, so each is charged. */
-  async #chargeOlderKeys(books: Books, at: string): Promise<void> {
-    for (const entry of await books.withOpenOffers()) {
-      for (const offer of offersThatAre(entry, "open"))
-        if (offer.publicKey !== this.party.signer.publicKey) offer.chargedOn ??= at.slice(0, 10);
-      await books.save(entry);
+  async #chargeEarlierKeys(at: string): Promise<void> {
+    for (const { entry, offer } of await this.books.openOffers()) {
+      if (offer.publicKey !== this.party.signer.publicKey) offer.chargedOn ??= at.slice(0, 10);
+      await this.books.save(entry);
     }
   }
 
-  async #lapse(reading: Reading, until: string): Promise<void> {
-    for (const entry of await reading.books.endingBefore(Date.parse(until)))
+  async #lapse(until: string): Promise<void> {
+    for (const entry of await this.books.endingBefore(Date.parse(until)))
       for (const offer of offersThatAre(entry, "open", "awaiting_decision"))
-        if (offer.fileBy && utc(offer.fileBy) < until) await this.#end(reading, entry, offer, offer.fileBy);
+        if (offer.fileBy && utc(offer.fileBy) < until) await this.#end(entry, offer, offer.fileBy);
   }
 
   /** An offer with no `file_by` ends with its key. The recorder has just seen the domain serve a later one. */
-  async #endWithRetiredKeys(reading: Reading, until: string): Promise<void> {
-    const { books, progress } = reading;
-    const retired = await books.shared(RETIRED_KEYS);
-    if (!retired || retired === progress.retiredKeys || retired.includes(this.party.signer.publicKey)) return;
-    progress.retiredKeys = retired;
-    for (const entry of await books.withOpenOffers())
-      for (const offer of offersThatAre(entry, "open")) {
-        if (offer.fileBy || !retired.includes(offer.publicKey)) continue;
-        // Another of the recorder's processes can remember the old key for a minute more.
-        offer.chargedOn ??= until.slice(0, 10);
-        await this.#end(reading, entry, offer, "the time its key was replaced");
-      }
+  async #endWithRetiredKeys(until: string): Promise<void> {
+    const { books, progress, party } = this;
+    const retired = await books.retiredKeys();
+    const isNews = retired.length > 0 && retired.join(" ") !== progress.retiredKeys;
+    if (!isNews || retired.includes(party.signer.publicKey)) return;
+    progress.retiredKeys = retired.join(" ");
+    for (const { entry, offer } of await books.openOffers()) {
+      if (offer.fileBy || !retired.includes(offer.publicKey)) continue;
+      // Another of the recorder's processes can remember the old key for a minute more.
+      offer.chargedOn ??= until.slice(0, 10);
+      await this.#end(entry, offer, "the time its key was replaced");
+    }
   }
 
-  async #end(
-    { books, events }: Reading,
-    entry: DealEntry,
-    offer: OfferEntry,
-    deadline: string,
-  ): Promise<void> {
+  async #end(entry: DealEntry, offer: OfferEntry, deadline: string): Promise<void> {
     if (offer.recorder !== this.party.recorder) return;
     offer.hasLapsed = true;
-    await books.advance(offer.hash, "done");
-    await books.save(entry);
+    await this.books.advance(offer.hash, "done");
+    await this.books.save(entry);
     const message = `The offer ${offer.hash} to or from ${entry.counterparty} was not filed by ${deadline}, and has lapsed.`;
-    events.push({ type: "lapsed", deal: idOf(entry), signing_sha256: offer.hash, message });
+    this.events.push({ type: "lapsed", deal: idOf(entry), signing_sha256: offer.hash, message });
   }
 }
 

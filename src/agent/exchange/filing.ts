@@ -1,6 +1,7 @@
 // From a record with all its signatures to a saved bundle, and later to one with a confirmed block.
 import { bundlePath, readSavedBundle, saveBundle } from "../../auditor/evidence-folder.js";
 import type { Evidence } from "../../client/client.js";
+import { confirmBlock } from "../../client/look-ups.js";
 import { hasCode } from "../../core/base/errors.js";
 import { parseCheckpoint } from "../../core/log/checkpoint.js";
 import { type Block, describeBlock } from "../../core/ots/block-header.js";
@@ -9,7 +10,7 @@ import { readFilingNote } from "../../core/records/filing-note.js";
 import { retrying } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { verifyBundle } from "../../verify/verify.js";
-import type { PartyContext } from "../context.js";
+import type { PartyBase } from "../context.js";
 import { statementsOf } from "../deal.js";
 import { FOLLOW_UP_BACKOFF, STAGES } from "../ledger/books.js";
 import { type DealEntry, idOf, markFiled, offerIn, recordIn, utc } from "../ledger/entry.js";
@@ -42,7 +43,7 @@ export class Filing {
   /** How many calls in this process are at work on each record. */
   readonly #inProgress = new Map<string, number>();
 
-  constructor(private readonly party: PartyContext) {}
+  constructor(private readonly party: PartyBase) {}
 
   isInProgress(hash: string): boolean {
     return this.#inProgress.has(hash);
@@ -106,7 +107,7 @@ export class Filing {
     if (!bitcoin) return { ...current, hasProgressed: isFurther };
 
     // From the party's own source: the service could have made the header up.
-    const block = await this.party.blockAt(bitcoin.height, signal);
+    const block = await confirmBlock(bitcoin.height, { environment: this.party.environment, signal });
     const evidence = await this.#verified(saved.address, bundle, block);
     if (!evidence.report.block)
       throw new Unreachable(`The bundle's block is not confirmed. ${evidence.report.checks.time.why}`);

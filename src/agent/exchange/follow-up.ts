@@ -5,11 +5,11 @@ import pLimit from "p-limit";
 import { bundlePath, readSavedBundle } from "../../auditor/evidence-folder.js";
 import { messageOf } from "../../core/base/display.js";
 import { hasCode } from "../../core/base/errors.js";
-import { grouped } from "../../core/base/grouped.js";
 import { retryDelay } from "../../net/retry.js";
+import type { PartyContext } from "../context.js";
 import { type Pending, STAGES } from "../ledger/books.js";
 import { filedIn, offerIn, stateOfOffer } from "../ledger/entry.js";
-import type { Exchange } from "./feed.js";
+import { sharedRun } from "../waiting.js";
 
 const MAX_FEED_PAUSE_SECONDS = 300;
 const AT_ONCE = 8;
@@ -17,7 +17,7 @@ const AT_ONCE = 8;
 export class FollowUp {
   readonly #queue = pLimit(AT_ONCE);
 
-  constructor(private readonly party: Exchange) {}
+  constructor(private readonly party: PartyContext) {}
 
   /** Looks at the ledger at each tick, since another process may add to it. It keeps no process running. */
   start(tickSeconds: number): void {
@@ -32,15 +32,14 @@ export class FollowUp {
   }
 
   /** Takes one step for each record that is due. Failures are events, and are tried again. */
-  readonly runDue: (input?: undefined) => Promise<undefined> = grouped(async (calls: undefined[]) => {
+  readonly runDue = sharedRun(async () => {
     for (const stage of Object.values(STAGES))
       await this.#runStage(stage).catch((error) => this.#report(error));
-    return calls;
   });
 
   /** Saves the bundle of each record that the feed has listed, whether or not its next try is due. */
   async saveNew(): Promise<void> {
-    const unsaved = await this.party.ledger.transaction((books) => books.pendingAt(STAGES.unsaved));
+    const unsaved = await this.party.ledger.transaction((books) => books.pending(STAGES.unsaved));
     await Promise.all(unsaved.map((pending) => this.#step(pending, { onlyIfFiled: true })));
   }
 
@@ -50,24 +49,24 @@ export class FollowUp {
    * date as well. Gives how many bundles the folder still lacks.
    */
   async updateFolder(): Promise<number> {
-    const { ledger, folder } = this.party;
+    const { ledger, folder, store } = this.party;
     const held = new Set(await readdir(folder));
-    const records = (await ledger.transaction((books) => books.select({ state: "agreed" }))).flatMap(
-      (entry) =>
-        filedIn(entry).map(({ hash, address }) => ({
-          hash,
-          deal: entry.key,
-          path: bundlePath(folder, address),
-        })),
+    const agreed = await ledger.transaction((books) => books.select({ state: "agreed" }));
+    const records = agreed.flatMap((entry) =>
+      filedIn(entry).map(({ hash, address }) => ({
+        hash,
+        deal: entry.key,
+        path: bundlePath(folder, address),
+      })),
     );
     await pLimit(AT_ONCE).map(records, async ({ path, ...record }) => {
       if (!held.has(basename(path)))
         await this.#step({ ...record, stage: STAGES.unsaved }, { onlyIfFiled: true });
-      else if (ledger.spansMachines && !(await readSavedBundle(path))?.bitcoin)
+      else if (store && !(await readSavedBundle(path))?.bitcoin)
         await this.#step({ ...record, stage: STAGES.sealed });
     });
     const onFile = new Set(records.map(({ hash }) => hash));
-    const pending = await ledger.transaction((books) => books.pendingAt(...Object.values(STAGES)));
+    const pending = await ledger.transaction((books) => books.pending());
     const untried = pending.filter(({ hash, stage }) => stage !== STAGES.unsaved || !onFile.has(hash));
     await Promise.all(untried.map((each) => this.#step(each)));
     const saved = new Set(await readdir(folder));
@@ -93,7 +92,7 @@ export class FollowUp {
     const { ledger, filing, closed } = this.party;
     const giveUp = () => ledger.transaction((books) => books.advance(hash, "done"));
     return this.#queue(async () => {
-      const entry = await ledger.change(deal);
+      const entry = await ledger.deal(deal);
       const offer = offerIn(entry, hash);
       if (stage !== STAGES.unsaved)
         return (

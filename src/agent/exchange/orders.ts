@@ -5,7 +5,9 @@ import { isJsonObject } from "../../core/base/json-value.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { canonicalJson } from "../../core/records/agreement/canonical.js";
 import { agreementIdOf } from "../../core/records/agreement/offer.js";
+import type { PartyContext } from "../context.js";
 import { findDeal } from "../deal.js";
+import { idUsed } from "../errors.js";
 import type { Books } from "../ledger/books.js";
 import {
   agreementInForce,
@@ -18,10 +20,8 @@ import {
   offerIn,
 } from "../ledger/entry.js";
 import { checkCounterpartyAndRole } from "../ledger/limits.js";
-import type { Exchange } from "./feed.js";
-import { readStored } from "./record.js";
+import { disclosureOf, readStored } from "./record.js";
 import { type Order, orderIn, type ProposalRequest, readRequest, substanceOf } from "./request.js";
-import { idUsed } from "./signing.js";
 
 /** An order, its deal, and the `agreement_id` and `opened_by` that all its offers share. */
 export interface PlacedOrder {
@@ -33,7 +33,7 @@ export interface PlacedOrder {
 
 /** With `resumes`, a request that has no id goes on with the deal of an equal one whose caller had no outcome. */
 export async function placeOrder(
-  party: Exchange,
+  party: PartyContext,
   request: ProposalRequest,
   resumes: boolean,
 ): Promise<PlacedOrder> {
@@ -95,11 +95,15 @@ async function dealNamed(
   );
 }
 
-async function placeAmendment(party: Exchange, request: ProposalRequest, name: string): Promise<PlacedOrder> {
+async function placeAmendment(
+  party: PartyContext,
+  request: ProposalRequest,
+  name: string,
+): Promise<PlacedOrder> {
   const { domain, ledger, feed } = party;
   // The other party may have filed the agreement, or an amendment of its own, a moment ago.
   await feed.tryRead();
-  const entry = await ledger.transaction((books) => findDeal(books, domain, name));
+  const entry = await findDeal(party, name);
   // A signing hash names one agreement. Any other name means the one that is in force.
   const replaced = offerIn(entry, name) ?? agreementInForce(entry);
   if (!replaced?.filed)
@@ -107,9 +111,8 @@ async function placeAmendment(party: Exchange, request: ProposalRequest, name: s
 
   const record = readStored(replaced.record, domain);
   const { to, role, terms, publication } = orderIn(record);
-  const pinned = record.draft.terms.disclosure_sha256;
   const keepsTerms = request.ends !== undefined && request.terms === undefined;
-  const [disclosure] = keepsTerms && pinned ? await ledger.files([pinned]) : [];
+  const disclosure = keepsTerms ? await disclosureOf(ledger, record) : undefined;
   const kept = keepsTerms && { terms: { ...terms, disclosure_sha256: undefined }, disclosure };
   const given = Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined));
   const order = readRequest({ to, role, publication, ...kept, ...given });

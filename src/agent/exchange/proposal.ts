@@ -7,7 +7,7 @@ import { findDeal } from "../deal.js";
 import { type Price, priceOf } from "../ledger/amounts.js";
 import { type DealEntry, idOf, offerIn, offersThatAre } from "../ledger/entry.js";
 import type { Conduct } from "../profile/conduct.js";
-import { type OwnRecord, readStored, replacedBy } from "./record.js";
+import { disclosureOf, type OwnRecord, readStored, replacedBy } from "./record.js";
 import type { Terms } from "./request.js";
 
 /** One member that an amendment or a counter-offer changes. It is null on the side that lacks it. */
@@ -55,15 +55,13 @@ export const proposalOf = (
 ): Proposal => ({ ...offeredIn(record, entry, disclosure), conduct: structuredClone(conduct) });
 
 /** Whoever decides later sees what `decide` saw, above all the pinned page, which need not be the one at its URL. */
-export async function awaitingDecision({ ledger, domain }: PartyContext, name: string): Promise<Offered[]> {
-  const entry = await ledger.transaction((books) => findDeal(books, domain, name));
+export async function awaitingDecision(party: PartyContext, name: string): Promise<Offered[]> {
+  const entry = await findDeal(party, name);
+  const records = offersThatAre(entry, "awaiting_decision").map(({ record }) =>
+    readStored(record, party.domain),
+  );
   return Promise.all(
-    offersThatAre(entry, "awaiting_decision").map(async (offer) => {
-      const record = readStored(offer.record, domain);
-      const pinned = record.draft.terms.disclosure_sha256;
-      const [disclosure] = await ledger.files(pinned ? [pinned] : []);
-      return offeredIn(record, entry, disclosure);
-    }),
+    records.map(async (record) => offeredIn(record, entry, await disclosureOf(party.ledger, record))),
   );
 }
 

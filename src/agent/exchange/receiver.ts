@@ -7,16 +7,24 @@ import { isJsonObject, type JsonObject } from "../../core/base/json-value.js";
 import { memoize } from "../../core/base/memoize.js";
 import { Unreachable } from "../../net/unreachable.js";
 import type { Answerer, Reply } from "../a2a/reply.js";
-import { shortened } from "../errors.js";
-import { type DealEntry, idOf, type OfferEntry, offerIn, stateOfOffer } from "../ledger/entry.js";
+import type { PartyContext } from "../context.js";
+import { NO_REASON, shortened } from "../errors.js";
+import {
+  type DealEntry,
+  heldOffer,
+  idOf,
+  type OfferEntry,
+  type OfferInDeal,
+  offerIn,
+  stateOfOffer,
+} from "../ledger/entry.js";
 import { LimitError } from "../ledger/limits.js";
 import type { Profile } from "../profile/profile.js";
-import { checkOffer, requireSignedBy } from "./checks.js";
-import type { Exchange } from "./feed.js";
-import { type Decide, proposalOf } from "./proposal.js";
-import { type OwnRecord, readRecord, readStored } from "./record.js";
+import { checkOffer, readOffer } from "./checks.js";
+import { proposalOf } from "./proposal.js";
+import { disclosureOf, type OwnRecord, readStored } from "./record.js";
 import { draftOffer, orderIn, termsOf } from "./request.js";
-import { admit, permitToSign } from "./signing.js";
+import { admit, announceAnswer, keepOffer, permitToSign } from "./signing.js";
 
 /** Anyone can send a proposal, and each makes this party download a few files. */
 const PROPOSALS_AT_ONCE = 64;
@@ -46,19 +54,15 @@ function forProposer(error: unknown): never {
 export class Receiver implements Answerer {
   readonly #queue = pLimit(PROPOSALS_AT_ONCE);
 
-  constructor(
-    private readonly party: Exchange,
-    private readonly decide: Decide | undefined,
-  ) {}
+  constructor(private readonly party: PartyContext) {}
 
   async reply(text: string, disclosure?: Uint8Array): Promise<Reply> {
     const { emit } = this.party;
     if (this.#queue.pendingCount >= PROPOSALS_WAITING)
       return { outcome: "undecided", reason: "This party is busy. Send the proposal again later." };
     try {
-      const { entry, hash } = await this.#queue(() => this.#answer(text, disclosure));
-      const offer = offerIn(entry, hash);
-      if (offer && stateOfOffer(entry, offer) === "open") await this.#file(entry, hash);
+      const { entry, offer } = await this.#queue(() => this.#answer(text, disclosure));
+      if (stateOfOffer(entry, offer) === "open") await this.#file(entry, offer.hash);
       return await this.#replyIn(entry, offer);
     } catch (error) {
       const code = error instanceof ChirographError ? error.code : undefined;
@@ -86,144 +90,24 @@ export class Receiver implements Answerer {
     );
   }
 
-  async #answer(
-    text: string,
-    disclosure: Uint8Array | undefined,
-  ): Promise<{ entry: DealEntry; hash: string }> {
+  async #answer(text: string, disclosure: Uint8Array | undefined): Promise<OfferInDeal> {
     const { party } = this;
-    const record = await signedOffer(text, party.domain).catch(forProposer);
-    const { hash } = record;
+    const record = await readOffer(text, party.domain).catch(forProposer);
     // Before the pins are compared, so that a lost answer is given again after either party changes its card.
-    const earlier = await this.#dealWith(hash);
-    if (earlier) return { entry: earlier, hash };
-    const checked = await checkOffer(party, record, disclosure, party.closed).catch(forProposer);
-    return { entry: await this.#settleOnce({ record, disclosure, ...checked }), hash };
+    let entry = await this.#dealWith(record.hash);
+    if (!entry) {
+      const checked = await checkOffer(party, record, disclosure, party.closed).catch(forProposer);
+      entry = await this.#settleOnce({ record, disclosure, ...checked });
+    }
+    return { entry, offer: heldOffer(entry, record.hash) };
   }
 
   /** Simultaneous copies share one decision. Across processes, the first answer to reach the ledger stands. */
   readonly #settleOnce = memoize(
-    async (received: Received): Promise<DealEntry> =>
-      (await this.#dealWith(received.record.hash)) ??
-      this.#settle(received).catch((error) => {
-        if (!(error instanceof LimitError)) throw error;
-        return this.#decline(received.record, `This party's limits refuse the proposal: ${error.reason}.`);
-      }),
+    async (received: Received) =>
+      (await this.#dealWith(received.record.hash)) ?? settle(this.party, received),
     { key: ({ record }) => record.hash, keep: "nothing" },
   );
-
-  async #settle(received: Received): Promise<DealEntry> {
-    const { party } = this;
-    const { ledger, others, domain, closed, emit } = party;
-    const { record, sender, files, disclosure } = received;
-    const { hash } = record;
-    // Outside the next step, since the proposer is not told of this party's trouble with its recorder.
-    await party.feed.ready();
-    const permit = await permitToSign(party, record).catch(forProposer);
-    if (!this.decide) return this.#decline(record, "This party takes no proposals.");
-    const conduct = await others.conduct(sender, domain, closed);
-    const decision: unknown = await this.decide(proposalOf(record, permit.entry, conduct, disclosure));
-
-    if (decision === true) {
-      await ledger.keepFiles(files);
-      const entry = await permit
-        .sign(async (current, books) => {
-          if (offerIn(current, hash)?.refusal) return false;
-          // After a crash from here on, the same answer is given, and the record is filed.
-          await books.addPending(hash, current.key);
-          return true;
-        })
-        .catch(forProposer);
-      const message = `Signed ${hash}, proposed by ${sender.domain}.`;
-      if (offerIn(entry, hash)?.isSigned)
-        emit({ type: "signed", deal: idOf(entry), signing_sha256: hash, message });
-      return entry;
-    }
-    if (isJsonObject(decision) && isJsonObject(decision.counter))
-      return this.#counter(
-        received,
-        decision.counter,
-        reasonIn(decision.reason, "This party offers other terms."),
-      );
-    if (isJsonObject(decision) && decision.defer === true) {
-      await ledger.keepFiles(files);
-      const entry = await this.#keep(record);
-      const message = `The offer ${hash} of ${sender.domain} awaits a decision. Accept or decline the deal ${idOf(entry)}.`;
-      emit({ type: "awaiting_decision", deal: idOf(entry), signing_sha256: hash, message });
-      return entry;
-    }
-    return this.#decline(record, reasonIn(decision, "This party gave no reason."));
-  }
-
-  async #counter(
-    { record, sender, disclosure }: Received,
-    given: JsonObject,
-    reason: string,
-  ): Promise<DealEntry> {
-    const { party } = this;
-    const { hash, draft } = record;
-    const order = orderIn(record);
-    // The proposal's disclosure stays pinned unless the counter-offer points at another page.
-    const keptFile =
-      (given.disclosure_url ?? order.terms.disclosure_url) === order.terms.disclosure_url
-        ? disclosure
-        : undefined;
-    const terms = termsOf(counterTerms(order.terms, given), keptFile);
-    const identity = { agreementId: draft.agreement_id, openedBy: draft.offer?.opened_by ?? sender.domain };
-    const counter = await draftOffer(
-      party,
-      { ...order, terms, disclosure: keptFile },
-      identity,
-      sender,
-      party.closed,
-    );
-    try {
-      const permit = await permitToSign(party, counter);
-      const entry = await permit.sign(async (current, books) => {
-        const known = offerIn(current, hash);
-        if (known?.isSigned || known?.refusal) return false;
-        const answered = known ?? (await admit(party, books, record, sender.domain)).offer;
-        answered.refusal = { reason, counter: counter.hash };
-        // The history shows the offer before its answer.
-        if (!known) current.offers.splice(-1, 0, answered);
-        return true;
-      });
-      this.#announceDeclined(entry, hash);
-      return entry;
-    } catch (error) {
-      if (!(error instanceof LimitError)) throw error;
-      party.emit({
-        type: "problem",
-        signing_sha256: hash,
-        message: `Made no counter-offer. ${error.message}`,
-      });
-      return this.#decline(record, "This party gave no reason.");
-    }
-  }
-
-  async #decline(record: OwnRecord, why: string): Promise<DealEntry> {
-    const entry = await this.#keep(record, { reason: shortened(why) });
-    this.#announceDeclined(entry, record.hash);
-    return entry;
-  }
-
-  #announceDeclined(entry: DealEntry, hash: string): void {
-    const { refusal } = offerIn(entry, hash) ?? {};
-    if (!refusal) return;
-    const message = `${refusal.counter ? "Countered" : "Declined"} ${hash}, proposed by ${entry.counterparty}: ${refusal.reason}`;
-    this.party.emit({ type: "declined", deal: idOf(entry), signing_sha256: hash, message });
-  }
-
-  /** Writes down an offer that this party has not signed. */
-  #keep(record: OwnRecord, refusal?: OfferEntry["refusal"]): Promise<DealEntry> {
-    return this.party.ledger
-      .transaction(async (books) => {
-        const { entry, offer } = await admit(this.party, books, record, record.other.domain);
-        if (!offer.isSigned) offer.refusal ??= refusal;
-        await books.save(entry);
-        return entry;
-      })
-      .catch(forProposer);
-  }
 
   async #file(entry: DealEntry, hash: string): Promise<void> {
     const { filing, closed, emit } = this.party;
@@ -234,9 +118,8 @@ export class Receiver implements Answerer {
   }
 
   /** Every answer is read from the ledger, so the same proposal always gets the same one. */
-  async #replyIn(entry: DealEntry, offer: OfferEntry | undefined): Promise<Reply> {
+  async #replyIn(entry: DealEntry, offer: OfferEntry): Promise<Reply> {
     const { ledger, domain } = this.party;
-    if (!offer) throw new RangeError(`The deal ${entry.key} has lost an offer.`);
     const state = stateOfOffer(entry, offer);
     if (state === "filed" || state === "open") return { outcome: "signed", record: offer.record };
     if (state === "awaiting_decision")
@@ -245,17 +128,91 @@ export class Receiver implements Answerer {
     const reason = offer.refusal?.reason ?? ended;
     const counter = offerIn(entry, offer.refusal?.counter);
     if (!counter || stateOfOffer(entry, counter) !== "open") return { outcome: "declined", reason };
-    const pinned = readStored(counter.record, domain).draft.terms.disclosure_sha256;
-    const [disclosure] = await ledger.files(pinned ? [pinned] : []);
+    const disclosure = await disclosureOf(ledger, readStored(counter.record, domain));
     return { outcome: "declined", reason, counter: counter.record, ...(disclosure && { disclosure }) };
   }
 }
 
-async function signedOffer(text: string, domain: string): Promise<OwnRecord> {
-  const record = readRecord(text, domain);
-  await requireSignedBy(text, record.other.domain);
-  return record;
+/** Gives the deal with this party's answer in it. */
+async function settle(party: PartyContext, received: Received): Promise<DealEntry> {
+  const { record } = received;
+  const entry = await decideOn(party, received).catch((error) => {
+    if (!(error instanceof LimitError)) throw error;
+    return decline(party, record, `This party's limits refuse the proposal: ${error.reason}.`);
+  });
+  announceAnswer(party, entry, record.hash);
+  return entry;
 }
+
+async function decideOn(party: PartyContext, received: Received): Promise<DealEntry> {
+  const { ledger, others, domain, decide, closed, emit } = party;
+  const { record, sender, files, disclosure } = received;
+  const { hash } = record;
+  // Outside the next step, since the proposer is not told of this party's trouble with its recorder.
+  await party.feed.ready();
+  const permit = await permitToSign(party, record).catch(forProposer);
+  if (!decide) return decline(party, record, "This party takes no proposals.");
+  const conduct = await others.conduct(sender, domain, closed);
+  const decision: unknown = await decide(proposalOf(record, permit.entry, conduct, disclosure));
+
+  if (decision === true) {
+    await ledger.keepFiles(files);
+    return permit
+      .sign(async (current, books) => {
+        if (offerIn(current, hash)?.refusal) return false;
+        // After a crash from here on, the same answer is given, and the record is filed.
+        await books.addPending(hash, current.key);
+        return true;
+      })
+      .catch(forProposer);
+  }
+  if (isJsonObject(decision) && isJsonObject(decision.counter))
+    return counter(
+      party,
+      received,
+      decision.counter,
+      reasonIn(decision.reason, "This party offers other terms."),
+    );
+  if (isJsonObject(decision) && decision.defer === true) {
+    await ledger.keepFiles(files);
+    const entry = await keepOffer(party, record).catch(forProposer);
+    const message = `The offer ${hash} of ${sender.domain} awaits a decision. Accept or decline the deal ${idOf(entry)}.`;
+    emit({ type: "awaiting_decision", deal: idOf(entry), signing_sha256: hash, message });
+    return entry;
+  }
+  return decline(party, record, reasonIn(decision, NO_REASON));
+}
+
+async function counter(party: PartyContext, received: Received, given: JsonObject, reason: string) {
+  const { record, sender } = received;
+  const { hash, draft } = record;
+  const order = orderIn(record);
+  const page = order.terms.disclosure_url;
+  // The proposal's disclosure stays pinned unless the counter-offer points at another page.
+  const disclosure = (given.disclosure_url ?? page) === page ? received.disclosure : undefined;
+  const terms = termsOf(counterTerms(order.terms, given), disclosure);
+  const identity = { agreementId: draft.agreement_id, openedBy: draft.offer?.opened_by ?? sender.domain };
+  const offer = await draftOffer(party, { ...order, terms, disclosure }, identity, sender, party.closed);
+  try {
+    const permit = await permitToSign(party, offer);
+    return await permit.sign(async (current, books) => {
+      const known = offerIn(current, hash);
+      if (known?.isSigned || known?.refusal) return false;
+      const answered = known ?? (await admit(party, books, record, sender.domain)).offer;
+      answered.refusal = { reason, counter: offer.hash };
+      // The history shows the offer before its answer.
+      if (!known) current.offers.splice(-1, 0, answered);
+      return true;
+    });
+  } catch (error) {
+    if (!(error instanceof LimitError)) throw error;
+    party.emit({ type: "problem", signing_sha256: hash, message: `Made no counter-offer. ${error.message}` });
+    return decline(party, record, NO_REASON);
+  }
+}
+
+const decline = (party: PartyContext, record: OwnRecord, why: string) =>
+  keepOffer(party, record, { reason: shortened(why) }).catch(forProposer);
 
 const reasonIn = (given: unknown, otherwise: string) =>
   shortened((typeof given === "string" && given.trim()) || otherwise);

@@ -5,6 +5,7 @@ import { type DraftV1_1, readDraft } from "../../core/records/agreement/read-dra
 import { priceOf } from "../ledger/amounts.js";
 import type { Books } from "../ledger/books.js";
 import { type DealEntry, keyOf, newEntry, type OfferEntry, offerIn } from "../ledger/entry.js";
+import type { Ledger } from "../ledger/ledger.js";
 
 type PartyEntry = DraftV1_1["parties"][number];
 
@@ -33,6 +34,12 @@ export const readStored = (text: string, domain: string): OwnRecord =>
   readRecord(text, domain, { isFiled: true });
 
 export const replacedBy = ({ draft }: OwnRecord): string | null => draft.amends ?? draft.ends ?? null;
+
+/** The ledger's copy of the file that the record's terms pin, if they pin one. */
+export async function disclosureOf(ledger: Ledger, { draft }: OwnRecord): Promise<Uint8Array | undefined> {
+  const pinned = draft.terms.disclosure_sha256;
+  return pinned ? (await ledger.files([pinned]))[0] : undefined;
+}
 
 /** A record without `offer` was opened by whoever signed it first. */
 const openerOf = ({ draft }: OwnRecord, by: string | null) =>

@@ -22,7 +22,7 @@ import type { Role } from "../../core/records/agreement/read-draft.js";
 import type { PartyContext } from "../context.js";
 import { Amount, Currency, minorUnitsOf } from "../ledger/amounts.js";
 import { DomainName, type Profile } from "../profile/profile.js";
-import { FILE_WITHIN_SECONDS, filesToPin } from "./checks.js";
+import { FileWithin, filesToPin } from "./checks.js";
 import { type OwnRecord, readRecord } from "./record.js";
 
 /** As in the record. `consideration` and `who_pays_whom` follow from the role. */
@@ -65,15 +65,6 @@ export interface NewDealRequest {
 /** With `amends` or `ends`, whatever else is not given stays as it is in the deal. */
 export type ProposalRequest =
   NewDealRequest | (Partial<NewDealRequest> & ({ amends: string; terms: Terms } | { ends: string }));
-
-const { least, most } = FILE_WITHIN_SECONDS;
-const FILE_WITHIN = `must be a whole number of seconds, from ${least} to ${most} (30 days)`;
-export const FileWithin = v.pipe(
-  v.number(FILE_WITHIN),
-  v.integer(FILE_WITHIN),
-  v.minValue(least, FILE_WITHIN),
-  v.maxValue(most, FILE_WITHIN),
-);
 
 const OrderId = v.pipe(
   AnyString,

@@ -1,49 +1,39 @@
 // The only place where a party's key signs an agreement, so none is signed without being counted and written down.
 import { InputError } from "../../core/base/errors.js";
 import { type SignedAgreement, signAgreement } from "../../core/records/agreement/sign.js";
-import { offerLapsed } from "../errors.js";
+import type { PartyContext } from "../context.js";
+import { idUsed, offerLapsed } from "../errors.js";
 import type { Books } from "../ledger/books.js";
-import { BudgetError, requireWithinBudget } from "../ledger/budget.js";
 import {
   agreementInForce,
   costOf,
   type DealEntry,
   excludeEachOther,
+  heldOffer,
   idOf,
   type OfferEntry,
+  type OfferInDeal,
   offerIn,
   offersThatAre,
   stateOfOffer,
 } from "../ledger/entry.js";
-import { checkLimits, LimitError } from "../ledger/limits.js";
+import { BudgetError, checkLimits, LimitError, requireWithinBudget } from "../ledger/limits.js";
 import { isWalkedBy } from "../profile/conduct.js";
-import { RETIRED_KEYS } from "../profile/own-key.js";
 import { requireFileable, requireTrueLowerBound } from "./checks.js";
-import type { Exchange } from "./feed.js";
 import { dealFor, enter, type OwnRecord, readRecord, readStored, replacedBy } from "./record.js";
 
 const refused = (why: string) => new InputError("refused", why);
-
-/** Whoever repeats an order after its counter-offer was accepted gets this too, and must not be led to buy again. */
-export function idUsed(entry: DealEntry): InputError {
-  const { price } = agreementInForce(entry) ?? {};
-  const agreed = `is already agreed${price ? ` at ${price.currency} ${price.amount}` : ""}`;
-  return new InputError(
-    "id_used",
-    `The deal ${idOf(entry)} ${agreed}, on other terms than these (id_used). To change it, amend it under an id of the amendment's own. An order with a new id would be a second deal.`,
-  );
-}
 
 /**
  * Enters a record in its deal, unless signing it could give that deal a second agreement. These rules keep the other
  * party from getting round the recorder's rule that only one of a deal's offers is filed.
  */
 export async function admit(
-  { domain, now }: Exchange,
+  { domain, now }: PartyContext,
   books: Books,
   record: OwnRecord,
   by: string,
-): Promise<{ entry: DealEntry; offer: OfferEntry }> {
+): Promise<OfferInDeal> {
   const { draft, hash, other } = record;
   const entry = await dealFor(books, record, by);
   const known = offerIn(entry, hash);
@@ -68,6 +58,30 @@ export async function admit(
   if (by !== domain && entry.offers.length >= MAX_OFFERS)
     throw new InputError("too_large", `A deal takes at most ${MAX_OFFERS} offers.`);
   return { entry, offer: enter(entry, record, by, now().toISOString()) };
+}
+
+/** Writes down an offer of the other party's without signing it. With a `refusal`, it is declined. */
+export function keepOffer(party: PartyContext, record: OwnRecord, refusal?: OfferEntry["refusal"]) {
+  return party.ledger.transaction(async (books) => {
+    const { entry, offer } = await admit(party, books, record, record.other.domain);
+    if (!offer.isSigned) offer.refusal ??= refusal;
+    await books.save(entry);
+    return entry;
+  });
+}
+
+/** Tells the application how this party has answered the other's offer, if it has. */
+export function announceAnswer({ emit }: PartyContext, entry: DealEntry, hash: string): void {
+  const { isSigned, refusal } = offerIn(entry, hash) ?? {};
+  const about = { deal: idOf(entry), signing_sha256: hash };
+  const offer = `${hash}, proposed by ${entry.counterparty}`;
+  if (isSigned) emit({ type: "signed", ...about, message: `Signed ${offer}.` });
+  else if (refusal)
+    emit({
+      type: "declined",
+      ...about,
+      message: `${refusal.counter ? "Countered" : "Declined"} ${offer}: ${refusal.reason}`,
+    });
 }
 
 /** Far more than any haggling needs. It keeps a stranger from making one deal's entry grow without end. */
@@ -95,7 +109,7 @@ interface Permit {
 }
 
 /** Throws unless the ledger's rules and the limits allow this party to sign the record now. */
-export async function permitToSign(party: Exchange, record: OwnRecord): Promise<Permit> {
+export async function permitToSign(party: PartyContext, record: OwnRecord): Promise<Permit> {
   const { domain, ledger, limits, feed, signer } = party;
   const by = record.draft.signature_entries.includes(record.other.domain) ? record.other.domain : domain;
   if (limits) checkLimits(limits, record);
@@ -141,7 +155,7 @@ export async function permitToSign(party: Exchange, record: OwnRecord): Promise<
 
 /** The walk must be the one that the record pins, and of the key that the record names. */
 async function requireWalked(
-  { others, domain, closed }: Exchange,
+  { others, domain, closed }: PartyContext,
   { own, other }: OwnRecord,
   measurers: string[],
 ) {
@@ -156,7 +170,7 @@ async function requireWalked(
   );
 }
 
-async function requireSignable({ signer }: Exchange, books: Books, entry: DealEntry, offer: OfferEntry) {
+async function requireSignable({ signer }: PartyContext, books: Books, entry: DealEntry, offer: OfferEntry) {
   const state = stateOfOffer(entry, offer);
   if (state === "superseded") throw idUsed(entry);
   if (state === "lapsed") throw offerLapsed(offer.fileBy);
@@ -167,7 +181,7 @@ async function requireSignable({ signer }: Exchange, books: Books, entry: DealEn
 }
 
 export async function requireCurrentKey(books: Books, publicKey: string): Promise<void> {
-  if ((await books.shared(RETIRED_KEYS))?.split(" ").includes(publicKey))
+  if ((await books.retiredKeys()).includes(publicKey))
     throw new InputError(
       "wrong_key",
       "This party's key has been replaced. Start it with its new key, or repeat the rotation if that was interrupted.",
@@ -181,7 +195,7 @@ export interface SignedRecord extends Pick<SignedAgreement, "counterparty_key_ch
 }
 
 /** Signs a record that was drafted elsewhere, and that its caller will carry to the other party. */
-export async function signRecord(party: Exchange, text: string): Promise<SignedRecord> {
+export async function signRecord(party: PartyContext, text: string): Promise<SignedRecord> {
   const { domain, limits, others, closed } = party;
   const record = readRecord(text, domain);
   const { other, hash } = record;
@@ -195,11 +209,12 @@ export async function signRecord(party: Exchange, text: string): Promise<SignedR
     throw new InputError("wrong_key", `The key in the record is not the one that ${other.domain} publishes.`);
   await requireTrueLowerBound(party, record, closed);
 
-  const offer = offerIn(await (await permitToSign(party, record)).sign(), hash);
+  const permit = await permitToSign(party, record);
+  const offer = heldOffer(await permit.sign(), hash);
   return {
-    record: offer?.record ?? text,
+    record: offer.record,
     signing_sha256: hash,
-    counterparty: offer?.hasBothSignatures ? "valid" : "not_signed_yet",
+    counterparty: offer.hasBothSignatures ? "valid" : "not_signed_yet",
     counterparty_key_checked: Boolean(published),
     ...(!published && {
       caveat: `The key of ${other.domain} could not be fetched, so only the record's own claim to it was checked.`,

@@ -26,6 +26,7 @@ import {
   signStatement,
 } from "../../core/records/statement/statement.js";
 import { retrying } from "../../net/retry.js";
+import type { PartyContext } from "../context.js";
 import { type DealStatement, findDeal, statementsOf } from "../deal.js";
 import {
   agreementInForce,
@@ -35,8 +36,7 @@ import {
   idOf,
   type StatementEntry,
 } from "../ledger/entry.js";
-import { unlessAborted } from "../profile/shared-get.js";
-import type { Exchange } from "./feed.js";
+import { unlessAborted } from "../waiting.js";
 import { partsOf } from "./filing.js";
 import { requireCurrentKey } from "./signing.js";
 
@@ -82,7 +82,7 @@ const RequestShape = closedObject({
  * calls race, one is refused, reads the feed, and then either finds its own words on file or goes on after them.
  */
 export async function state(
-  party: Exchange,
+  party: PartyContext,
   name: string,
   request: StatementRequest,
   signal: AbortSignal,
@@ -97,9 +97,7 @@ export async function state(
     const content = { type, text: text || undefined, files: files?.length ? files : undefined, payment };
     const earlier = repeatedIn(deal, party.domain, content);
     signal.throwIfAborted();
-    const { entry, address } = earlier
-      ? { entry: deal, address: earlier.address }
-      : await signNext(party, deal, content);
+    const { entry, address } = earlier ? { ...earlier, entry: deal } : await signNext(party, deal, content);
     const filed = await party.filing.file(entry, address, signal, STATING_SECONDS);
     const statement = statementsOf(filed.entry, party.folder).find((each) => each.address === address);
     if (!statement) throw new RangeError(`The ledger did not keep ${address}.`);
@@ -110,8 +108,8 @@ export async function state(
   return retrying(attempt, { patienceSeconds: STATING_SECONDS, firstSeconds: 0.05, signal, shouldRetry });
 }
 
-async function agreedDeal({ ledger, domain }: Exchange, name: string): Promise<DealEntry> {
-  const entry = await ledger.transaction((books) => findDeal(books, domain, name));
+async function agreedDeal(party: PartyContext, name: string): Promise<DealEntry> {
+  const entry = await findDeal(party, name);
   if (agreementInForce(entry)) return entry;
   throw new InputError("not_ready", `The deal ${idOf(entry)} has no agreement on file.`);
 }
@@ -131,22 +129,15 @@ function repeatedIn(entry: DealEntry, domain: string, content: Content): Stateme
 }
 
 /** The statement is in the ledger before it leaves, so that the feed never shows it as somebody else's. */
-async function signNext(party: Exchange, deal: DealEntry, content: Content) {
+async function signNext(party: PartyContext, deal: DealEntry, content: Content) {
   const { domain, signer, ledger, now } = party;
   const agreement = agreementInForce(deal)?.hash ?? "";
   const lastBy = (party: string) =>
     deal.statements.findLast((each) => each.agreement === agreement && each.by === party && each.filed)
       ?.address ?? null;
   const [previous, seen] = [lastBy(domain), lastBy(deal.counterparty)];
-  const description = {
-    ...content,
-    agreement,
-    by: { domain },
-    previous,
-    seen,
-    stated_at: wholeSeconds(now()),
-  };
-  const record = await signStatement(description, signer);
+  const place = { agreement, by: { domain }, previous, seen };
+  const record = await signStatement({ ...content, ...place, stated_at: wholeSeconds(now()) }, signer);
   let signed: StatementEntry = {
     address: sha256Hex(record),
     record,
@@ -172,7 +163,10 @@ async function signNext(party: Exchange, deal: DealEntry, content: Content) {
 }
 
 /** The deal file's text, and the address of its first agreement. It needs no service if the folder has the bundles. */
-export async function exportDeal(party: Exchange, name: string): Promise<{ address: string; text: string }> {
+export async function exportDeal(
+  party: PartyContext,
+  name: string,
+): Promise<{ address: string; text: string }> {
   const { feed, filing, closed, emit } = party;
   const isOnline = await feed.tryRead();
   const entry = await agreedDeal(party, name);

@@ -19,6 +19,8 @@ export interface Price {
   amount: string;
 }
 
+export const priceText = ({ currency, amount }: Price): string => `${currency} ${amount}`;
+
 /** Undefined unless one fixed amount is the whole price. A `fee_basis` can add anything to it. */
 export function priceOf(terms: DraftV1_1["terms"]): Price | undefined {
   const { currency, amount_minor_units: units, minor_unit_scale: scale, fee_basis } = terms;

@@ -8,6 +8,7 @@ import {
   type DealEntry,
   type DealState,
   type OfferEntry,
+  type OfferInDeal,
   offersThatAre,
   type StatementEntry,
   stateOf,
@@ -102,18 +103,13 @@ export class Books {
 
   /** Newest first. An agreed deal awaits a decision too, if an amendment of it does. */
   select({ state, counterparty, since = -8.64e15, until = 8.64e15, limit = 2 ** 31 - 1 }: Selection) {
-    const isWaiting = state === "awaiting_decision";
-    const wanted = { state: isWaiting ? undefined : state, counterparty };
-    const equal = Object.entries(wanted).filter(([, value]) => value !== undefined);
-    const conditions = equal.map(([column], index) => `and ${column} = $${index + 4}`);
-    if (isWaiting) conditions.push("and has_waiting = 1");
-    return this.#deals(
-      `dated between $1 and $2 ${conditions.join(" ")} order by dated desc, key limit cast($3 as integer)`,
-      since,
-      until,
-      limit,
-      ...equal.map(([, value]) => value ?? ""),
-    );
+    const parameters: (string | number)[] = [since, until, limit];
+    const equals = (column: string, value: string) => `${column} = $${parameters.push(value)}`;
+    const conditions = ["dated between $1 and $2"];
+    if (state) conditions.push(state === "awaiting_decision" ? "has_waiting = 1" : equals("state", state));
+    if (counterparty) conditions.push(equals("counterparty", counterparty));
+    const order = "order by dated desc, key limit cast($3 as integer)";
+    return this.#deals(`${conditions.join(" and ")} ${order}`, ...parameters);
   }
 
   /** The deals with an offer that was to be filed before this time, and has not been seen to end. */
@@ -121,8 +117,10 @@ export class Books {
     return this.#deals("next_end < $1", time);
   }
 
-  withOpenOffers(): Promise<DealEntry[]> {
-    return this.#deals("has_open = 1");
+  /** Each offer that this party has signed, and that can still be filed, with its deal. */
+  async openOffers(): Promise<OfferInDeal[]> {
+    const entries = await this.#deals("has_open = 1");
+    return entries.flatMap((entry) => offersThatAre(entry, "open").map((offer) => ({ entry, offer })));
   }
 
   async counterparties(): Promise<string[]> {
@@ -207,13 +205,22 @@ export class Books {
     );
   }
 
-  /** Of the blocks that anchor this party's records. */
-  async highestBlock(): Promise<number | undefined> {
-    return Number(await this.shared("highest-block")) || undefined;
+  /** Keys that sign nothing more. This is read in the transaction that records a signature. */
+  async retiredKeys(): Promise<string[]> {
+    return (await this.shared("retired-keys"))?.match(/\S+/g) ?? [];
+  }
+
+  async changeRetiredKeys(change: (keys: string[]) => string[]): Promise<void> {
+    await this.share("retired-keys", [...new Set(change(await this.retiredKeys()))].join(" "));
+  }
+
+  /** Of the blocks that anchor this party's records, or 0. */
+  async highestBlock(): Promise<number> {
+    return Number((await this.shared("highest-block")) ?? 0);
   }
 
   async noteBlock(height: number): Promise<void> {
-    if (height > ((await this.highestBlock()) ?? 0)) await this.share("highest-block", String(height));
+    if (height > (await this.highestBlock())) await this.share("highest-block", String(height));
   }
 
   keepFile(sha256: string, content: Uint8Array): Promise<void> {
@@ -277,12 +284,8 @@ export class Books {
   }
 
   /** Whether or not they are due. */
-  pendingAt(...stages: number[]): Promise<Pending[]> {
-    return this.sql.all(`select * from pending where stage in (${stages.join()})`);
-  }
-
-  async countPending(): Promise<number> {
-    return Number((await this.sql.one<{ count: number }>("select count(*) as count from pending"))?.count);
+  pending(latestStage: number = STAGES.stamped): Promise<Pending[]> {
+    return this.sql.all("select * from pending where stage <= $1", latestStage);
   }
 
   async #putOff(records: Pick<Pending, "hash" | "tries">[]): Promise<void> {

@@ -76,6 +76,12 @@ export interface DealEntry {
   statements: StatementEntry[];
 }
 
+/** An offer, and its deal as it was last read. */
+export interface OfferInDeal {
+  entry: DealEntry;
+  offer: OfferEntry;
+}
+
 type DealIdentity = Pick<DealEntry, "agreementId" | "openedBy" | "counterparty">;
 
 export const keyOf = ({ agreementId, openedBy, counterparty }: DealIdentity): string =>
@@ -93,12 +99,19 @@ export const idOf = ({ order, agreementId }: DealEntry): string => order ?? agre
 export const offerIn = ({ offers }: DealEntry, hash: string | null | undefined): OfferEntry | undefined =>
   offers.find((offer) => offer.hash === hash);
 
-/** An offer by its signing hash, or a statement by its address. It must be in the deal. */
-export function recordIn(entry: DealEntry, hash: string): { record: string; filed?: Filed; pins?: string[] } {
-  const found = offerIn(entry, hash) ?? entry.statements.find(({ address }) => address === hash);
-  if (found) return found;
+/** For an offer that must be in the deal. */
+export function heldOffer(entry: DealEntry, hash: string): OfferEntry {
+  const offer = offerIn(entry, hash);
+  if (offer) return offer;
   throw new RangeError(`The deal ${entry.key} does not hold ${hash}.`);
 }
+
+/** An offer by its signing hash, or a statement by its address. It must be in the deal. */
+export const recordIn = (
+  entry: DealEntry,
+  hash: string,
+): { record: string; filed?: Filed; pins?: string[] } =>
+  entry.statements.find(({ address }) => address === hash) ?? heldOffer(entry, hash);
 
 /** Notes that the recorder has filed a record of the deal, unless that is known. Gives false if it was. */
 export function markFiled(entry: DealEntry, hash: string, record: string, filed: Filed): boolean {

@@ -6,10 +6,9 @@ import { ChirographError, InputError } from "../../core/base/errors.js";
 import { grouped } from "../../core/base/grouped.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { flush } from "../../disk/durable.js";
-import type { Unfinished } from "../profile/own-key.js";
 import { Books, SCHEMA } from "./books.js";
 import { type Database, LedgerError, openPostgres, openSqlite, type Sql } from "./database.js";
-import { type DealEntry, offersThatAre } from "./entry.js";
+import type { DealEntry } from "./entry.js";
 
 const SCHEMA_VERSION = "1";
 const CACHED_FILE_BYTES = 16 * 1024 * 1024;
@@ -30,8 +29,6 @@ export class Ledger {
   private constructor(
     private readonly database: Database,
     private readonly where: string,
-    /** Whether it is in PostgreSQL, where parties with other evidence folders may share it. */
-    readonly spansMachines: boolean,
   ) {}
 
   /** In a folder of the party's domain, so that two parties that are given one evidence folder share nothing. */
@@ -44,7 +41,7 @@ export class Ledger {
     try {
       database = await (store ? openPostgres(store, domain) : openSqlite(file));
       await database.transaction(createTables);
-      return new Ledger(database, where, store !== undefined);
+      return new Ledger(database, where);
     } catch (error) {
       await database?.close();
       throw new LedgerError(where, error);
@@ -59,8 +56,13 @@ export class Ledger {
     return (await this.#commit(work))() as T;
   }
 
+  /** A deal that is in the ledger, as it is now. */
+  deal(key: string): Promise<DealEntry> {
+    return this.change(key, () => {});
+  }
+
   /** Changes a deal that is in the ledger, and gives it as it then is. */
-  change(key: string, change: (entry: DealEntry, books: Books) => unknown = () => {}): Promise<DealEntry> {
+  change(key: string, change: (entry: DealEntry, books: Books) => unknown): Promise<DealEntry> {
     return this.transaction(async (books) => {
       const entry = await books.deal(key);
       if (!entry) throw new InputError("not_found", `The ledger no longer has the deal ${key}.`);
@@ -101,17 +103,6 @@ export class Ledger {
         return value;
       }),
   };
-
-  /** What a planned change of key must wait for. */
-  unfinished(): Promise<Unfinished> {
-    return this.transaction(async (books) => ({
-      open: (await books.withOpenOffers())
-        .flatMap((entry) => offersThatAre(entry, "open"))
-        .map(({ fileBy }) => ({ file_by: fileBy })),
-      unanchored: await books.countPending(),
-      highestBlock: await books.highestBlock(),
-    }));
-  }
 
   /** Lets the transactions that were begun end first. */
   async close(): Promise<void> {

@@ -2,9 +2,9 @@
 
 import { A2A_PROTOCOL_VERSION, type AgentCard } from "@a2a-js/sdk";
 import * as v from "valibot";
-import { AnyObject, AnyString, listOf, openObject, Sha256Hex } from "../../core/base/shape.js";
-import { CONDUCT_URI, CONDUCT_URIS, EXTENSION_URI } from "../../core/conduct/walk.js";
-import type { ConductDeclaration } from "../a2a/conduct-extension.js";
+import { WrittenNumber } from "../../core/base/json-value.js";
+import { AnyObject, AnyString, closedObject, listOf, openObject, Sha256Hex } from "../../core/base/shape.js";
+import { COMPENSATION, CONDUCT_URI, CONDUCT_URIS, EXTENSION_URI } from "../../core/conduct/walk.js";
 import { isSupportedVersion } from "../a2a/reply.js";
 import { DomainName, type Endpoint, PATHS, type Profile } from "./profile.js";
 
@@ -16,6 +16,29 @@ export interface OwnCard {
 
 /** Gives the card's `signatures`. The SDK's `generateAgentCardSignature` makes such a function. */
 export type SignCard = (card: AgentCard) => { signatures: object[] } | Promise<{ signatures: object[] }>;
+
+export const CompensationShape = closedObject({
+  ...COMPENSATION,
+  // The strict JSON reader keeps a fraction as it was written.
+  success_fee_pct: v.optional(
+    v.pipe(
+      v.unknown(),
+      v.transform((given) => (given instanceof WrittenNumber ? given.value : given)),
+      v.unwrap(COMPENSATION.success_fee_pct),
+    ),
+  ),
+});
+
+/** Who pays this agent, in its operator's own words. */
+export type Compensation = v.InferOutput<typeof CompensationShape>;
+
+/** The `params` of the extension conduct-v1, by which anybody's walker can observe this party. */
+export interface ConductDeclaration {
+  compensation: Compensation;
+  measured_endpoints: [string];
+  conduct_record: string;
+  witness_intake: string;
+}
 
 const MAX_RECORDERS = 64;
 

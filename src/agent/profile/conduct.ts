@@ -12,8 +12,8 @@ import { KeyDocumentShape } from "../../core/records/agreement/key-set.js";
 import { wrappedTextOf } from "../../core/records/format.js";
 import { KEY_FETCH } from "../../net/key-fetcher.js";
 import { Unreachable } from "../../net/unreachable.js";
+import type { Get } from "../waiting.js";
 import { MAX_FILE_BYTES, type Profile } from "./profile.js";
-import type { Get } from "./shared-get.js";
 
 /** The conduct record about the other party. Nothing here says that it is favourable, or true. */
 export interface Conduct {

@@ -7,7 +7,7 @@ import { messageOf, quoted } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { fitShape, readShape, type Shaped } from "../../core/base/shape.js";
 import { EXTENSION_URI } from "../../core/conduct/walk.js";
-import { domainOf, isUnder } from "../../core/records/agreement/definitions.js";
+import { isUnder } from "../../core/records/agreement/definitions.js";
 import { type KeyDocument, KeyDocumentShape } from "../../core/records/agreement/key-set.js";
 import type { Dialler } from "../../net/dialler.js";
 import { KEY_FETCH } from "../../net/key-fetcher.js";
@@ -17,6 +17,7 @@ import { hostnameOf } from "../../net/urls.js";
 import { MAX_MESSAGE_BYTES, type Offer, type Reply } from "../a2a/reply.js";
 import { type SendOptions, sendOffer } from "../a2a/send.js";
 import { shortened } from "../errors.js";
+import { type Get, sharedGet, unlessAborted } from "../waiting.js";
 import { CardShape, endpointAmong, ParametersShape } from "./card.js";
 import { type Conduct, ConductReader } from "./conduct.js";
 import {
@@ -28,7 +29,6 @@ import {
   type Profile,
   pinnedFile,
 } from "./profile.js";
-import { type Get, sharedGet, unlessAborted } from "./shared-get.js";
 
 type HeaderValues = Record<string, string>;
 
@@ -125,7 +125,8 @@ export class Counterparties {
     const { dialler } = this;
     const { signal } = options;
     const endpoint = await this.endpoint(domain, signal);
-    const headers = (await this.#headersFor(domain)) ?? {};
+    const headers =
+      (typeof this.headers === "function" ? await this.headers(domain) : this.headers[domain]) ?? {};
     const fetchPart = async (url: string) => {
       if (!isOnDomain(domain, url)) return undefined;
       const { status, body } = await dialler.request(url, { limit: MAX_MESSAGE_BYTES, headers, signal });
@@ -143,16 +144,9 @@ export class Counterparties {
     return unlessAborted(this.#conduct.read(other, ownDomain), signal);
   }
 
-  async #headersFor(domain: string): Promise<HeaderValues | undefined> {
-    if (typeof this.headers === "function") return this.headers(domain);
-    return Object.entries(this.headers).find(([name]) => domainOf(name) === domain)?.[1];
-  }
-
   async #card(domain: string, signal: AbortSignal): Promise<Card> {
-    const file = pinnedFile(
-      `https://${domain}${PATHS.card}`,
-      await this.#fetch(domain, "agent card", `https://${domain}${PATHS.card}`, signal),
-    );
+    const url = `https://${domain}${PATHS.card}`;
+    const file = pinnedFile(url, await this.#fetch(domain, "agent card", url, signal));
     const known = this.#cards.get(domain);
     const card = known?.file.sha256 === file.sha256 ? known : readCard(domain, file);
     this.#cards.set(domain, card);

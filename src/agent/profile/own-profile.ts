@@ -1,20 +1,19 @@
 // A party's own documents. What its options do not fix is kept in the ledger, so every process serves the same bytes.
 import type { AgentCard } from "@a2a-js/sdk";
-import * as v from "valibot";
 import type { Signer } from "../../core/base/ed25519.js";
 import { fromBase64, fromUtf8, toBase64, toUtf8 } from "../../core/base/encoding.js";
 import { InputError } from "../../core/base/errors.js";
 import { memoize } from "../../core/base/memoize.js";
 import { sha256Hex } from "../../core/base/platform.js";
 import { Unreachable } from "../../net/unreachable.js";
-import type { ConductDeclaration } from "../a2a/conduct-extension.js";
-import { agentCard, endpointAmong, type OwnCard } from "./card.js";
+import type { PartyBase } from "../context.js";
+import { badOption } from "../options.js";
+import { unlessAborted } from "../waiting.js";
+import { agentCard, type ConductDeclaration, endpointAmong, type OwnCard } from "./card.js";
 import { Counterparties } from "./counterparties.js";
-import { badOption, type Identity } from "./identity.js";
-import { OwnKey, type RotateOptions, type Unfinished } from "./own-key.js";
+import { OwnKey, type RotateOptions } from "./own-key.js";
 import { OwnWalk } from "./own-walk.js";
-import { PATHS, type Profile, type ProfileRuntime, pinnedFile } from "./profile.js";
-import { unlessAborted } from "./shared-get.js";
+import { PATHS, type Profile, pinnedFile } from "./profile.js";
 import { type FetchHandler, publishInSandbox, serve } from "./web.js";
 
 const DAY_MS = 86_400_000;
@@ -27,15 +26,12 @@ const WALK_SECONDS = 7;
 /** Long enough for a walker to fetch the card a second time. */
 const WALKER_SECONDS = 5;
 
-const EarlierShape = v.pipe(
-  v.string(),
-  v.parseJson(),
-  v.object({
-    used_at: v.number(),
-    card: v.string(),
-    conduct: v.object({ url: v.string(), base64: v.string(), measuredBy: v.string() }),
-  }),
-);
+/** A card that this party has served, as the ledger keeps it. */
+interface UsedCard {
+  used_at: number;
+  card: string;
+  conduct: { url: string; base64: string; measuredBy: string };
+}
 
 /** What differs between the cards that one process serves. */
 interface Version {
@@ -44,9 +40,6 @@ interface Version {
 }
 
 export class OwnProfile {
-  readonly domain: string;
-  readonly publicKey: string;
-  readonly recorders: string[];
   /** Where the card says that proposals are taken. */
   readonly endpoint: string;
   readonly #origin: string;
@@ -58,30 +51,26 @@ export class OwnProfile {
   #unreachableUntil = 0;
   #renewalTimer: NodeJS.Timeout | undefined;
 
-  private constructor(
-    private readonly identity: Identity,
-    private readonly runtime: ProfileRuntime,
-  ) {
-    const { domain, publicKey, recorder, card } = identity;
-    this.domain = domain;
-    this.publicKey = publicKey;
-    this.recorders = [recorder];
+  private constructor(private readonly party: PartyBase) {
+    const { domain, card, environment, dialler, closed } = party;
     this.#origin = `https://${domain}`;
     this.endpoint = endpointAmong(card?.supportedInterfaces)?.url ?? this.#origin + PATHS.endpoint;
-    this.#sandbox = domain.endsWith(".example") ? runtime.environment.CHIROGRAPH_SANDBOX : undefined;
-    this.#reader = new Counterparties(runtime.dialler, runtime.closed);
-    this.#key = new OwnKey(identity, runtime);
-    this.#walk = new OwnWalk(identity, runtime, this.#key, () => this.#publishInSandbox());
+    this.#sandbox = domain.endsWith(".example") ? environment.CHIROGRAPH_SANDBOX : undefined;
+    this.#reader = new Counterparties(dialler, closed);
+    this.#key = new OwnKey(party);
+    this.#walk = new OwnWalk(party, this.#key, () => this.#publishInSandbox());
     this.#noHistory = noHistoryOf(domain);
   }
 
-  static async open(identity: Identity, runtime: ProfileRuntime): Promise<OwnProfile> {
-    const own = new OwnProfile(identity, runtime);
-    if (!identity.signCard && [identity.card?.signatures ?? []].flat().length > 0)
-      runtime.report(
-        "The card's signatures were left out, because they do not cover the party's extension. Give signCard to sign the finished card.",
-      );
-    const broken = identity.succession !== undefined && (await own.#key.adopt(identity.succession));
+  static async open(party: PartyBase): Promise<OwnProfile> {
+    const own = new OwnProfile(party);
+    const { card, signCard, succession, emit } = party;
+    if (!signCard && [card?.signatures ?? []].flat().length > 0) {
+      const message =
+        "The card's signatures were left out, because they do not cover the party's extension. Give signCard to sign the finished card.";
+      emit({ type: "problem", message });
+    }
+    const broken = succession !== undefined && (await own.#key.adopt(succession));
     if (broken) throw badOption("succession", `The chain of handovers is broken: ${broken}.`);
     if (own.#sandbox) await own.#adoptServedChain();
     await own.#publishInSandbox();
@@ -99,7 +88,7 @@ export class OwnProfile {
 
   /** What the card says under conduct-v1, if the application gave a declaration. */
   async declaration(): Promise<ConductDeclaration | undefined> {
-    return this.identity.walkable && this.#declarationWith(await this.#version());
+    return this.party.walkable && this.#declarationWith(await this.#version());
   }
 
   /**
@@ -110,7 +99,7 @@ export class OwnProfile {
     if (isFromParty) return this.#awaitWalk();
     this.#renewalTimer ??= setTimeout(() => {
       this.#renewalTimer = undefined;
-      if (!this.runtime.closed.aborted) void this.#walk.renew();
+      if (!this.party.closed.aborted) void this.#walk.renew();
     }, WALKER_SECONDS * 1000).unref();
   }
 
@@ -131,16 +120,16 @@ export class OwnProfile {
 
   /** A card that this party used recently enough for an offer that pins it to be open. */
   async earlier(cardSha256: string): Promise<Profile | undefined> {
-    const { shared, now } = this.runtime;
-    const { success, output } = v.safeParse(EarlierShape, await shared.read(`card ${cardSha256}`));
-    if (!success || now().getTime() - output.used_at > HONOURED_MS) return undefined;
-    const { url, base64, measuredBy } = output.conduct;
-    return this.#profileOf(toUtf8(output.card), { ...pinnedFile(url, fromBase64(base64)), measuredBy });
+    const { ledger, now } = this.party;
+    const used: UsedCard | null = JSON.parse((await ledger.shared.read(`card ${cardSha256}`)) ?? "null");
+    if (!used || now().getTime() - used.used_at > HONOURED_MS) return undefined;
+    const { url, base64, measuredBy } = used.conduct;
+    return this.#profileOf(toUtf8(used.card), { ...pinnedFile(url, fromBase64(base64)), measuredBy });
   }
 
   /** Serves plain HTTP until the party is closed, and returns the port. */
   async listen(fetch: FetchHandler, wanted: number, host = "127.0.0.1"): Promise<number> {
-    const port = await serve(fetch, wanted, host, this.runtime.closed);
+    const port = await serve(fetch, wanted, host, this.party.closed);
     await this.#publishInSandbox(port);
     if (this.#sandbox) await this.#awaitWalk();
     // The proxy in front may not be ready yet.
@@ -148,9 +137,9 @@ export class OwnProfile {
     return port;
   }
 
-  /** Hands over from the first signer's key to the second's, and gives the new key document. */
-  async rotateKey(signers: [Signer, Signer], unfinished: () => Promise<Unfinished>, options: RotateOptions) {
-    const document = await this.#key.rotate(signers, await this.#adoptServedChain(), unfinished, options);
+  /** Gives the new key document. `catchUp` brings the ledger up to date, for a change that waits. */
+  async rotateKey(next: Signer, catchUp: () => Promise<void>, options: RotateOptions) {
+    const document = await this.#key.rotate(next, await this.#adoptServedChain(), catchUp, options);
     await this.#publishInSandbox();
     return document;
   }
@@ -158,7 +147,7 @@ export class OwnProfile {
   /** A static host keeps the key's history when the ledger is lost. Gives the served key, if it can be fetched. */
   async #adoptServedChain(): Promise<string | undefined> {
     const document = await this.#reader
-      .keyDocument(this.domain, this.#origin + PATHS.key, this.runtime.closed)
+      .keyDocument(this.party.domain, this.#origin + PATHS.key, this.party.closed)
       .catch(() => undefined);
     if (document?.succession) await this.#key.adopt(document.succession);
     return document?.public_key_ed25519_b64;
@@ -169,13 +158,13 @@ export class OwnProfile {
   }
 
   async #version(): Promise<Version> {
-    if (this.identity.conduct) return { conduct: this.identity.conduct, measurer: undefined };
+    if (this.party.conduct) return { conduct: this.party.conduct, measurer: undefined };
     const { conduct = this.#noHistory, measurer } = await this.#walk.presented();
     return { conduct, measurer };
   }
 
   #declarationWith({ conduct, measurer }: Version): ConductDeclaration | undefined {
-    const { domain, recorder, conduct: given, walkable } = this.identity;
+    const { domain, recorder, conduct: given, walkable } = this.party;
     const newestWalk =
       conduct === this.#noHistory
         ? `https://${measurer ?? recorder}/conduct/${domain}`
@@ -187,15 +176,17 @@ export class OwnProfile {
   /** A party may be unable to reach its own public address. If others cannot either, they will say so. */
   async #onDomain(own: Profile, pinnedCard?: string): Promise<Profile> {
     if (performance.now() < this.#unreachableUntil) return own;
-    const found = await this.#reader.profile(this.domain, this.runtime.closed, pinnedCard).catch((error) => {
-      if (error instanceof Unreachable)
-        this.#unreachableUntil = performance.now() + UNREACHABLE_SECONDS * 1000;
-      return own;
-    });
-    if (found.publicKey === this.publicKey) return found;
+    const found = await this.#reader
+      .profile(this.party.domain, this.party.closed, pinnedCard)
+      .catch((error) => {
+        if (error instanceof Unreachable)
+          this.#unreachableUntil = performance.now() + UNREACHABLE_SECONDS * 1000;
+        return own;
+      });
+    if (found.publicKey === this.party.signer.publicKey) return found;
     throw new InputError(
       "wrong_key",
-      `${this.domain} serves another key than this party's, so nobody would accept its signature.`,
+      `${this.party.domain} serves another key than this party's, so nobody would accept its signature.`,
     );
   }
 
@@ -207,53 +198,48 @@ export class OwnProfile {
 
   readonly #profileWith = memoize(
     async (version: Version): Promise<Profile> => {
-      const { shared, now } = this.runtime;
-      const { domain, recorders } = this;
+      const { domain, recorder, card, ledger, now } = this.party;
       const declaration = this.#declarationWith(version);
-      const content = { ...version, domain, keyUrl: this.#origin + PATHS.key, recorders, declaration };
-      const profile = this.#profileOf(
-        await this.#signed(agentCard(content, this.identity.card)),
-        version.conduct,
-      );
+      const content = {
+        ...version,
+        domain,
+        keyUrl: this.#origin + PATHS.key,
+        recorders: [recorder],
+        declaration,
+      };
+      const profile = this.#profileOf(await this.#signed(agentCard(content, card)), version.conduct);
       const { url, bytes, measuredBy } = version.conduct;
-      const earlier = {
+      const used: UsedCard = {
         used_at: now().getTime(),
         card: fromUtf8(profile.card.bytes),
         conduct: { url, base64: toBase64(bytes), measuredBy },
       };
-      await shared.update(`card ${profile.card.sha256}`, () => JSON.stringify(earlier));
+      await ledger.shared.update(`card ${profile.card.sha256}`, () => JSON.stringify(used));
       return profile;
     },
     {
       key: ({ conduct, measurer }) =>
-        `${conduct.sha256} ${measurer} ${Math.floor(this.runtime.now().getTime() / DAY_MS)}`,
+        `${conduct.sha256} ${measurer} ${Math.floor(this.party.now().getTime() / DAY_MS)}`,
       max: 4,
     },
   );
 
   /** Some algorithms give a new signature each time, so all processes serve the first that was made with this key. */
   async #signed(card: OwnCard): Promise<Uint8Array> {
-    const { signCard } = this.identity;
+    const { signCard } = this.party;
     if (!signCard) return jsonBytes(card);
     // The SDK's signer reads a card in its JSON form too.
     const { signatures } = await signCard(structuredClone(card) as unknown as AgentCard);
     const signers = signatures.map((each) => ({ ...each, signature: undefined }));
     const name = `card signatures ${sha256Hex(JSON.stringify([card, signers]))}`;
-    const first = await this.runtime.shared.update(name, (old) => old ?? JSON.stringify(signatures));
+    const first = await this.party.ledger.shared.update(name, (old) => old ?? JSON.stringify(signatures));
     return jsonBytes({ ...card, signatures: JSON.parse(first) });
   }
 
-  #profileOf(card: Uint8Array, conduct: Profile["conduct"]): Profile {
-    const { domain, publicKey, recorders } = this;
-    const keyUrl = this.#origin + PATHS.key;
-    return {
-      domain,
-      publicKey,
-      recorders,
-      keyUrl,
-      card: pinnedFile(this.#origin + PATHS.card, card),
-      conduct,
-    };
+  #profileOf(bytes: Uint8Array, conduct: Profile["conduct"]): Profile {
+    const { domain, signer, recorder } = this.party;
+    const [keyUrl, card] = [this.#origin + PATHS.key, pinnedFile(this.#origin + PATHS.card, bytes)];
+    return { domain, keyUrl, publicKey: signer.publicKey, card, conduct, recorders: [recorder] };
   }
 
   async #publishInSandbox(port?: number): Promise<void> {
@@ -264,7 +250,7 @@ export class OwnProfile {
       [PATHS.card]: card.bytes,
       [PATHS.conduct]: conduct.bytes,
     };
-    await publishInSandbox(`${this.#sandbox}/${this.domain}`, documents, port);
+    await publishInSandbox(`${this.#sandbox}/${this.party.domain}`, documents, port);
   }
 }
 

@@ -1,56 +1,34 @@
-// Gets a measurer's walk of this party, and renews it weekly. It is kept in the ledger for all processes to present.
-import * as v from "valibot";
 import { ChirographClient } from "../../client/client.js";
 import { messageOf } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
 import { memoize } from "../../core/base/memoize.js";
 import { sha256Hex } from "../../core/base/platform.js";
-import { readWalk, type SignedWalk, type Walk } from "../../core/conduct/walk.js";
+import { readWalk } from "../../core/conduct/walk.js";
 import { retryDelay } from "../../net/retry.js";
-import { type Identity, readConduct } from "./identity.js";
+import type { PartyBase } from "../context.js";
+import { readConduct } from "../options.js";
 import type { OwnKey } from "./own-key.js";
-import type { Profile, ProfileRuntime } from "./profile.js";
+import type { Profile } from "./profile.js";
 
 const WALK = "walk";
 const HOUR_MS = 3_600_000;
 const WEEK_MS = 7 * 24 * HOUR_MS;
 const RETRIES = { firstSeconds: 60, maxSeconds: 3600 };
 
-const StoredShape = v.pipe(
-  v.optional(v.string(), "{}"),
-  v.parseJson(),
-  v.object({
-    /** The service that the card names besides the recorder. It walks only a card that names it. */
-    measurer: v.optional(v.string()),
-    walk: v.optional(
-      v.object({
-        record: v.string(),
-        url: v.string(),
-        key: v.string(),
-        from: v.optional(v.string()),
-        renew_at: v.number(),
-      }),
-    ),
-  }),
-);
-type Stored = v.InferOutput<typeof StoredShape>;
-
-interface FetchedWalk {
-  wrapper: SignedWalk;
-  walk: Walk;
-  /** Where the measurer publishes it. */
-  url: string;
+interface Stored {
+  /** The service that the card names besides the recorder. It walks only a card that names it. */
+  measurer?: string;
+  walk?: { record: string; url: string; key: string; from?: string; renew_at: number };
 }
+
+const storedIn = (text: string | undefined): Stored => JSON.parse(text ?? "{}");
 
 /** A measurer needs no token, and the recorder's must not be sent to it. */
 export const measurerAt = (url: string, signal?: AbortSignal): ChirographClient =>
   new ChirographClient(url, { token: "", patienceSeconds: 0, signal });
 
-/** Throws unless the service answers with a signed walk of this domain. */
-export async function fetchWalk(
-  measurer: ChirographClient,
-  party: { domain: string; publicKey?: string },
-): Promise<FetchedWalk> {
+/** Throws unless the service answers with a signed walk of this domain. `url` is where it publishes that. */
+export async function fetchWalk(measurer: ChirographClient, party: { domain: string; publicKey?: string }) {
   const wrapper = await measurer.conduct(party.domain);
   const walk = await readWalk(JSON.stringify(wrapper), { party });
   if (walk?.signature !== "valid" || walk.subject !== party.domain || !walk.measurer.domain)
@@ -66,8 +44,7 @@ export class OwnWalk {
 
   /** `onChange` is called whenever the card has changed. */
   constructor(
-    private readonly identity: Identity,
-    private readonly runtime: ProfileRuntime,
+    private readonly party: PartyBase,
     private readonly key: OwnKey,
     private readonly onChange: () => Promise<void>,
   ) {}
@@ -82,9 +59,8 @@ export class OwnWalk {
 
   /** Gets a walk if one is due, and never throws. A `tentative` attempt that fails is not reported or counted. */
   async renew({ tentative = false } = {}): Promise<void> {
-    if (this.identity.conduct) return;
-    const { now, closed, report } = this.runtime;
-    if (now().getTime() < this.#retryAt) return;
+    const { domain, conduct: given, now, closed, emit } = this.party;
+    if (given || now().getTime() < this.#retryAt) return;
     try {
       await this.#renewOnce();
       this.#failures = 0;
@@ -93,16 +69,14 @@ export class OwnWalk {
       this.#retryAt = now().getTime() + 1000 * retryDelay(this.#failures++, RETRIES);
       const { conduct } = await this.presented().catch(() => ({ conduct: undefined }));
       const instead = conduct ? "its earlier walk" : "a note that it wrote itself";
-      report(
-        `Could not get a walk of ${this.identity.domain}, so it presents ${instead}. ${messageOf(error)}`,
-      );
+      const message = `Could not get a walk of ${domain}, so it presents ${instead}. ${messageOf(error)}`;
+      emit({ type: "problem", message });
     }
   }
 
   async #renewIfDue(): Promise<void> {
-    const { domain, server, recorder, walkable, measurer: measurerUrl } = this.identity;
+    const { domain, server, recorder, walkable, measurer: measurerUrl, now, closed, emit } = this.party;
     const { public_key_ed25519_b64: publicKey } = await this.key.served();
-    const { now, closed, report } = this.runtime;
     const { walk: held, measurer: named } = await this.#stored();
     // A new measurer or declaration calls for a new walk. This is a hash, since a URL may hold a password.
     const from = measurerUrl || walkable ? sha256Hex(JSON.stringify([measurerUrl, walkable])) : undefined;
@@ -122,18 +96,17 @@ export class OwnWalk {
     await this.#store({ walk: { record: JSON.stringify(wrapper), url, key: publicKey, from, renew_at } });
     if (hasFailed) {
       const failed = walk.assertions.filter(({ result }) => result === false).map(({ name }) => name);
-      report(`In the walk that ${domain} presents, these assertions did not hold: ${failed.join(", ")}.`);
+      const message = `In the walk that ${domain} presents, these assertions did not hold: ${failed.join(", ")}.`;
+      emit({ type: "problem", message });
     }
   }
 
   async #stored(): Promise<Stored> {
-    return v.parse(StoredShape, await this.runtime.shared.read(WALK));
+    return storedIn(await this.party.ledger.shared.read(WALK));
   }
 
   async #store(change: Stored): Promise<void> {
-    await this.runtime.shared.update(WALK, (old) =>
-      JSON.stringify({ ...v.parse(StoredShape, old), ...change }),
-    );
+    await this.party.ledger.shared.update(WALK, (old) => JSON.stringify({ ...storedIn(old), ...change }));
     await this.onChange();
   }
 }

@@ -4,8 +4,6 @@ import { sha256Hex } from "../../core/base/platform.js";
 import { matching } from "../../core/base/shape.js";
 import type { WalkSignature } from "../../core/conduct/walk.js";
 import { domainOf } from "../../core/records/agreement/definitions.js";
-import type { Dialler } from "../../net/dialler.js";
-import type { Environment } from "../../net/settings.js";
 
 export const PATHS = {
   key: "/.well-known/agreement-key.json",
@@ -43,22 +41,6 @@ export interface Profile {
   conduct: PinnedFile & { measuredBy: string; signature?: WalkSignature };
   /** The domains of the services that the party accepts. */
   recorders: string[];
-}
-
-/** Named texts that all processes on one ledger share. `update` is one transaction, and gives the new text. */
-interface SharedValues {
-  read(name: string): Promise<string | undefined>;
-  update(name: string, change: (old: string | undefined) => string): Promise<string>;
-}
-
-export interface ProfileRuntime {
-  shared: SharedValues;
-  dialler: Dialler;
-  environment: Environment;
-  now: () => Date;
-  closed: AbortSignal;
-  /** Tells the application of a problem that stops no deal. */
-  report(message: string): void;
 }
 
 const A_DOMAIN = "a domain name such as seller.example, with no scheme, port or path";

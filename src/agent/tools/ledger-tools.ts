@@ -1,12 +1,12 @@
 // The MCP tools that only read: a party's deals and budget, and another party's conduct record.
 import * as v from "valibot";
 import { AnyString, Count, closedObject, described, oneOf } from "../../core/base/shape.js";
-import { Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
+import { Notice, optional, type Toolbox, untrusted } from "../../mcp/toolbox.js";
 import type { Deal } from "../deal.js";
 import type { Offered } from "../exchange/proposal.js";
 import { DEAL_STATES } from "../ledger/entry.js";
 import type { Party } from "../party.js";
-import { unlessAborted } from "../profile/shared-get.js";
+import { unlessAborted } from "../waiting.js";
 import {
   brief,
   clipped,
@@ -24,48 +24,46 @@ const SHOWN = { deals: 5, offers: 4, statements: 3 };
 const MOST_DEALS = 50;
 const FEED_SECONDS = 8;
 
-const READS = { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: true };
-const Warning = v.optional(
-  described(v.string(), "Set if the recorder could not be asked, so that this may be out of date."),
+const Warning = optional(
+  v.string(),
+  "Set if the recorder could not be asked, so that this may be out of date.",
 );
-const Day = (what: string) => v.optional(described(AnyString, `The ${what} UTC day, such as 2027-01-04.`));
-const Amount = v.nullable(v.string());
+const Day = (what: string) => optional(AnyString, `The ${what} UTC day, such as 2027-01-04.`);
 
 export function addLedgerTools(toolbox: Toolbox, party: Party): void {
   const { domain } = party;
 
   /** A failure here would be only an event, which the model never sees. */
-  const warning = () =>
-    unlessAborted(party.sync({ bundles: false }), AbortSignal.timeout(FEED_SECONDS * 1000)).then(
-      ({ unknown_filings: unknown }) =>
-        unknown.length > 0
-          ? {
-              warning: `Something was filed under ${domain} that this ledger never signed. Tell your owner to run \`chirograph deal sync\`.`,
-            }
-          : {},
-      () => ({ warning: "The recorder's feed could not be read, so this may be out of date." }),
-    );
+  async function warning(): Promise<{ warning?: string }> {
+    const deadline = AbortSignal.timeout(FEED_SECONDS * 1000);
+    const found = await unlessAborted(party.sync({ bundles: false }), deadline).catch(() => undefined);
+    if (!found) return { warning: "The recorder's feed could not be read, so this may be out of date." };
+    const warning = `Something was filed under ${domain} that this ledger never signed. Tell your owner to run \`chirograph deal sync\`.`;
+    return found.unknown_filings.length > 0 ? { warning } : {};
+  }
 
   toolbox.add({
     name: "list_deals",
+    title: "List deals",
+    effect: "reads",
     description: `List the deals of ${domain}, newest first: what was bought or sold, and what is open. The state awaiting_decision finds every offer and amendment that waits for your answer.`,
     input: closedObject({
       state: v.optional(oneOf(...DEAL_STATES)),
-      counterparty: v.optional(described(AnyString, "A domain.")),
+      counterparty: optional(AnyString, "A domain."),
       since: Day("first"),
       until: Day("last"),
-      limit: v.optional(
-        described(v.pipe(Count, v.minValue(1), v.maxValue(MOST_DEALS)), `Up to ${SHOWN.deals} by default.`),
+      limit: optional(
+        v.pipe(Count, v.minValue(1), v.maxValue(MOST_DEALS)),
+        `Up to ${SHOWN.deals} by default.`,
       ),
-      offset: v.optional(described(Count, "How many to skip.")),
+      offset: optional(Count, "How many to skip."),
     }),
     output: v.object({
       notice: Notice,
       warning: Warning,
       deals: v.array(DealSummary),
-      next_offset: v.optional(described(v.number(), "Set if there are more.")),
+      next_offset: optional(v.number(), "Set if there are more."),
     }),
-    annotations: { title: "List deals", ...READS },
     async run({ limit, offset = 0, ...filter }) {
       const most = offset + (limit ?? SHOWN.deals);
       const [warned, deals] = await Promise.all([warning(), party.deals({ ...filter, limit: most + 1 })]);
@@ -81,15 +79,15 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
 
   toolbox.add({
     name: "get_deal",
+    title: "Show a deal",
+    effect: "reads",
     description:
       "Show one deal: its state and price, any offer that awaits your decision, and its newest offers and statements.",
     input: closedObject({
       deal: DealName,
-      full: v.optional(
-        described(
-          v.boolean(),
-          "Also give the record's text, a waiting offer's pinned page, and all offers and statements in full. This is long.",
-        ),
+      full: optional(
+        v.boolean(),
+        "Also give the record's text, a waiting offer's pinned page, and all offers and statements in full. This is long.",
       ),
     }),
     output: v.object({
@@ -97,16 +95,16 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
       warning: Warning,
       ...DealSummary.entries,
       address: v.optional(v.string()),
-      payment_reference: v.optional(described(v.string(), "To put into the payment.")),
+      payment_reference: optional(v.string(), "To put into the payment."),
       awaiting_decision: v.optional(OfferSummary),
       offers: v.array(v.string()),
       statements: v.array(StatementSummary),
-      earlier: v.optional(described(v.number(), "How many earlier offers and statements were left out.")),
-      record: v.optional(
-        described(v.string(), "The offer that awaits a decision, or else the agreement or newest offer."),
+      earlier: optional(v.number(), "How many earlier offers and statements were left out."),
+      record: optional(
+        v.string(),
+        "The offer that awaits a decision, or else the agreement or newest offer.",
       ),
     }),
-    annotations: { title: "Show a deal", ...READS },
     async run({ deal: name, full = false }) {
       const [warned, deal] = await Promise.all([warning(), party.deal(name)]);
       const waiting = await party.awaiting(name);
@@ -125,26 +123,26 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
 
   toolbox.add({
     name: "get_budget",
+    title: "Show the budget",
+    effect: "reads",
     description: `Show what ${domain} has spent, what its open offers hold, and what is left. Amounts are in whole currency units, and null means that there is no such limit.`,
     input: closedObject({}),
     output: v.object({
       warning: Warning,
       day: v.string(),
       month: v.string(),
-      currencies: v.record(v.string(), v.record(v.string(), Amount)),
+      currencies: v.record(v.string(), v.record(v.string(), v.nullable(v.string()))),
     }),
-    annotations: { title: "Show the budget", ...READS },
     async run() {
-      const [warned, { day, month, currencies }] = await Promise.all([warning(), party.budget()]);
-      const plain = Object.entries(currencies).map(
-        ([currency, budget]) => [currency, { ...budget }] as const,
-      );
-      return { ...warned, day, month, currencies: Object.fromEntries(plain) };
+      const [warned, budget] = await Promise.all([warning(), party.budget()]);
+      return { ...warned, ...budget };
     },
   });
 
   toolbox.add({
     name: "get_conduct",
+    title: "Show a party's conduct record",
+    effect: "reads",
     description:
       "Show the conduct record that another party presents, before you deal with it. A measurer's walk is put in words. Nothing is scored.",
     input: closedObject({ domain: described(AnyString, "The other party's domain.") }),
@@ -154,9 +152,8 @@ export function addLedgerTools(toolbox: Toolbox, party: Party): void {
       self_measured: described(v.boolean(), "True if one of the two parties wrote it."),
       measurer_serves_same_bytes: v.boolean(),
       walk: v.optional(v.string()),
-      text: v.optional(described(v.string(), "The start of a record that is not a walk.")),
+      text: optional(v.string(), "The start of a record that is not a walk."),
     }),
-    annotations: { title: "Show a party's conduct record", ...READS },
     async run(other) {
       const { measured_by_domain, self_measured, measurer_serves_same_bytes, walk, text } =
         await party.conductOf(other.domain);

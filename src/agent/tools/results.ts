@@ -2,10 +2,11 @@
 import * as v from "valibot";
 import { printableJson } from "../../core/base/display.js";
 import { AnyString, described } from "../../core/base/shape.js";
+import { optional } from "../../mcp/toolbox.js";
 import type { Deal, DealOffer, DealStatement } from "../deal.js";
 import { changedMembers, type Offered } from "../exchange/proposal.js";
 import { readStored } from "../exchange/record.js";
-import { priceOf } from "../ledger/amounts.js";
+import { priceOf, priceText } from "../ledger/amounts.js";
 import { DEAL_STATES } from "../ledger/entry.js";
 
 /** Says who pays whom, in whole currency units. `domain` is this party's, and `role` is its role. */
@@ -15,7 +16,7 @@ export function priceInWords(
 ): string {
   if (role === "peer") return "No money is agreed.";
   const [payer, payee] = role === "payer" ? [domain, counterparty] : [counterparty, domain];
-  return `${payer} pays ${payee} ${price ? `${price.currency} ${price.amount}` : "a price that is not fixed"}.`;
+  return `${payer} pays ${payee} ${price ? priceText(price) : "a price that is not fixed"}.`;
 }
 
 /** A counterparty could otherwise fill the model's context. */
@@ -61,12 +62,11 @@ export const DealSummary = v.object({
   what: v.string(),
   price_in_words: PriceInWords,
   ended: v.optional(v.boolean()),
-  change_awaits_decision: v.optional(
-    described(v.boolean(), "True if an offer to amend or end this agreed deal waits for your answer."),
+  change_awaits_decision: optional(
+    v.boolean(),
+    "True if an offer to amend or end this agreed deal waits for your answer.",
   ),
-  open_until: v.optional(
-    described(v.string(), "Until then the other party can still file an offer that you signed."),
-  ),
+  open_until: optional(v.string(), "Until then the other party can still file an offer that you signed."),
 });
 
 export const summaryOf = (domain: string, deal: Deal, scale: number): v.InferOutput<typeof DealSummary> => ({
@@ -85,23 +85,19 @@ export const OfferSummary = v.object({
   what: v.string(),
   price_in_words: PriceInWords,
   disclosure_url: v.string(),
-  disclosure: v.optional(
-    described(
-      v.string(),
-      "The page that the offer pins as its full terms. It can differ from the one at the URL.",
-    ),
+  disclosure: optional(
+    v.string(),
+    "The page that the offer pins as its full terms. It can differ from the one at the URL.",
   ),
-  other_terms: v.optional(described(v.string(), "Further members that would be signed too.")),
+  other_terms: optional(v.string(), "Further members that would be signed too."),
   publication: v.optional(v.string()),
-  upstream: v.optional(described(v.string(), "A payment that is declared as already made. Not verified.")),
-  changes: v.optional(
-    described(
-      v.string(),
-      "The members that differ from the agreement in force, or else from your last offer.",
-    ),
+  upstream: optional(v.string(), "A payment that is declared as already made. Not verified."),
+  changes: optional(
+    v.string(),
+    "The members that differ from the agreement in force, or else from your last offer.",
   ),
-  effect: v.optional(described(v.picklist(["amends", "ends"]), "What it does to the agreement in force.")),
-  file_by: v.optional(described(v.string(), "When it lapses.")),
+  effect: optional(v.picklist(["amends", "ends"]), "What it does to the agreement in force."),
+  file_by: optional(v.string(), "When it lapses."),
 });
 
 /** Names all that a signature would commit to. At an infinite `scale`, nothing is cut. */
@@ -112,16 +108,13 @@ export function offerSummary(
 ): v.InferOutput<typeof OfferSummary> {
   const { hash, draft, own, other } = readStored(record, domain);
   const { terms, unknown_members: others, upstream } = draft;
+  const price = priceOf(terms) ?? null;
   const shown = (text: string, length = 160) => clipped(text, length * scale);
   const changed = changes ? changedMembers(changes) : undefined;
   return {
     signing_sha256: hash,
     what: shown(terms.what, 300),
-    price_in_words: priceInWords(domain, {
-      counterparty: other.domain,
-      role: own.role,
-      price: priceOf(terms) ?? null,
-    }),
+    price_in_words: priceInWords(domain, { counterparty: other.domain, role: own.role, price }),
     disclosure_url: shown(terms.disclosure_url),
     disclosure: disclosure ? shown(disclosure.text, 80) : undefined,
     other_terms: others.length > 0 ? shown(JSON.stringify(others)) : undefined,
@@ -135,7 +128,7 @@ export function offerSummary(
 }
 
 export const offerInWords = ({ by, price, state, amends, ends }: DealOffer): string =>
-  `${ends ? "ending" : amends ? "amendment" : "offer"}${by ? ` by ${by}` : ""}${price ? `, ${price.currency} ${price.amount}` : ""}: ${state}`;
+  `${ends ? "ending" : amends ? "amendment" : "offer"}${by ? ` by ${by}` : ""}${price ? `, ${priceText(price)}` : ""}: ${state}`;
 
 export const StatementSummary = v.object({
   by: v.string(),
@@ -143,7 +136,7 @@ export const StatementSummary = v.object({
   filed_at: v.string(),
   text: v.optional(v.string()),
   files: v.optional(v.string()),
-  payment: v.optional(described(v.string(), "Declared, not verified.")),
+  payment: optional(v.string(), "Declared, not verified."),
 });
 
 export const statementSummary = (

@@ -12,11 +12,12 @@ import {
 import { readDraft } from "../../core/records/agreement/read-draft.js";
 import { sentencesOf } from "../../core/records/format.js";
 import { STATEMENT_TYPES } from "../../core/records/statement/statement.js";
-import { Notice, type Toolbox, untrusted } from "../../mcp/toolbox.js";
-import { DeclinedError, deadlineIn, PendingError } from "../errors.js";
+import { Notice, optional, type Toolbox, untrusted } from "../../mcp/toolbox.js";
+import { DeclinedError, PendingError } from "../errors.js";
 import type { Agreed } from "../exchange/proposer.js";
 import type { ProposalRequest } from "../exchange/request.js";
 import type { Party } from "../party.js";
+import { deadlineIn } from "../waiting.js";
 import {
   brief,
   clipped,
@@ -33,15 +34,13 @@ import {
 const Terms = v.looseObject({
   what: described(AnyString, "What is agreed, in one line."),
   disclosure_url: described(AnyString, "An https URL at which the full terms can be read."),
-  currency: v.optional(described(AnyString, "Three capital letters, such as EUR. Not between peers.")),
-  amount: v.optional(
-    described(
-      v.string('must be decimal text, such as "480.00"'),
-      'The price in whole currency units, as decimal text such as "480.00".',
-    ),
+  currency: optional(AnyString, "Three capital letters, such as EUR. Not between peers."),
+  amount: optional(
+    v.string('must be decimal text, such as "480.00"'),
+    'The price in whole currency units, as decimal text such as "480.00".',
   ),
-  amount_minor_units: v.optional(described(Integer, "Prefer `amount`. 48000 with a scale of 2 is 480.00.")),
-  minor_unit_scale: v.optional(described(Integer, "Only with amount_minor_units.")),
+  amount_minor_units: optional(Integer, "Prefer `amount`. 48000 with a scale of 2 is 480.00."),
+  minor_unit_scale: optional(Integer, "Only with amount_minor_units."),
 });
 
 const UNLESS_CHANGED = "Required, except with amends or ends.";
@@ -55,21 +54,20 @@ const Request = closedObject({
     AnyString,
     "Your own name for this order or amendment, such as its order number. Use the same id whenever you repeat or reword it, so that it can end in at most one agreement.",
   ),
-  to: v.optional(described(AnyString, `The other party's domain, such as seller.example. ${UNLESS_CHANGED}`)),
-  role: v.optional(
-    described(
-      oneOf("payer", "payee", "peer"),
-      `Your own role. Between peers no money is agreed. ${UNLESS_CHANGED}`,
-    ),
+  to: optional(AnyString, `The other party's domain, such as seller.example. ${UNLESS_CHANGED}`),
+  role: optional(
+    oneOf("payer", "payee", "peer"),
+    `Your own role. Between peers no money is agreed. ${UNLESS_CHANGED}`,
   ),
-  terms: v.optional(described(Terms, "Required, except with ends.")),
-  publication: v.optional(
-    described(oneOf("public", "private"), "Who may read it. Without this, whoever knows its address."),
+  terms: optional(Terms, "Required, except with ends."),
+  publication: optional(
+    oneOf("public", "private"),
+    "Who may read it. Without this, whoever knows its address.",
   ),
-  amends: v.optional(described(AnyString, "The id of an agreed deal whose terms these replace.")),
-  ends: v.optional(described(AnyString, "The id of an agreed deal that this closes.")),
-  disclosure: v.optional(described(AnyString, "The text of the page at disclosure_url, to pin it.")),
-  upstream: v.optional(described(Payment, "A payment that was made beforehand, as add_statement takes it.")),
+  amends: optional(AnyString, "The id of an agreed deal whose terms these replace."),
+  ends: optional(AnyString, "The id of an agreed deal that this closes."),
+  disclosure: optional(AnyString, "The text of the page at disclosure_url, to pin it."),
+  upstream: optional(Payment, "A payment that was made beforehand, as add_statement takes it."),
 });
 
 /** The party checks which members must go together, and names any that is missing. */
@@ -85,20 +83,16 @@ const Outcome = v.object({
     "`pending`: the other party will decide later. Ask with get_deal.",
   ),
   deal: v.optional(DealSummary),
-  counterparty_text: v.optional(described(v.string(), "Why it was declined.")),
-  counter: v.optional(described(OfferSummary, "What the other party offers instead.")),
-  canonical_sha256: v.optional(described(v.string(), "The filed record's address.")),
-  payment_reference: v.optional(described(v.string(), "To put into the payment.")),
-  file: v.optional(described(v.string(), "Where the bundle is saved. It gains its Bitcoin time by itself.")),
-  checks: v.optional(
-    described(
-      v.record(v.string(), v.string()),
-      "The bundle's checks. `time` is unchecked until the block exists.",
-    ),
+  counterparty_text: optional(v.string(), "Why it was declined."),
+  counter: optional(OfferSummary, "What the other party offers instead."),
+  canonical_sha256: optional(v.string(), "The filed record's address."),
+  payment_reference: optional(v.string(), "To put into the payment."),
+  file: optional(v.string(), "Where the bundle is saved. It gains its Bitcoin time by itself."),
+  checks: optional(
+    v.record(v.string(), v.string()),
+    "The bundle's checks. `time` is unchecked until the block exists.",
   ),
 });
-
-const COMMITS = { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true };
 
 /** An MCP client usually gives up after 60 seconds, and the model then never learns what is still open. */
 export const TOOL_SECONDS = { answer: 30, call: 45 };
@@ -138,16 +132,19 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
 
   toolbox.add({
     name: "propose_agreement",
+    title: "Propose an agreement",
+    effect: "commits",
     description: `Offer an agreement to another party, signed as ${domain} if it is within your owner's limits. If they sign too, it is filed and its bundle is saved. An offer cannot be taken back: until it lapses they can accept it, even after declining, and it holds its share of the budget. After an error or a time-out, call again with the same id.`,
     input: Request,
     output: Outcome,
-    annotations: { title: "Propose an agreement", ...COMMITS },
     run: (request, signal) =>
       party.propose(asRequest(request), { signal: inTime(signal) }).then(agreed, notAgreed),
   });
 
   toolbox.add({
     name: "accept_offer",
+    title: "Accept an offer",
+    effect: "commits",
     description: `Sign and file a counter-offer or a proposal that awaits the decision of ${domain}, if it is within your owner's limits. This cannot be taken back.`,
     input: closedObject({
       deal: described(
@@ -156,20 +153,20 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
       ),
     }),
     output: Outcome,
-    annotations: { title: "Accept an offer", ...COMMITS },
     run: async ({ deal }, signal) => agreed(await party.accept(deal, { signal: inTime(signal) })),
   });
 
   toolbox.add({
     name: "decline_offer",
+    title: "Decline an offer",
+    effect: "adds",
     description:
       "Say no to a counter-offer or a proposal that awaits your decision. Your own offers stay open until they lapse.",
     input: closedObject({
       deal: DealName,
-      reason: v.optional(described(AnyString, "The other party can read it.")),
+      reason: optional(AnyString, "The other party can read it."),
     }),
     output: v.object({ notice: Notice, deal: DealSummary }),
-    annotations: { title: "Decline an offer", ...COMMITS, destructiveHint: false },
     run: async ({ deal, reason }) => ({
       ...untrusted("deal"),
       deal: summaryOf(domain, await party.decline(deal, reason), 1),
@@ -178,17 +175,17 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
 
   toolbox.add({
     name: "add_statement",
+    title: "Add a statement to a deal",
+    effect: "commits",
     description: `Sign and file the word of ${domain} on an agreed deal, such as that it has paid, delivered or disputes it. The other party can read it and use it as evidence, and it cannot be taken back. Repeating a call adds nothing.`,
     input: closedObject({
       deal: DealName,
       type: oneOf(...STATEMENT_TYPES),
       text: v.optional(AnyString),
       files: v.optional(listOf(closedObject({ name: AnyString, sha256: Sha256Hex }))),
-      payment: v.optional(
-        described(
-          Payment,
-          "The text of an x402, AP2, ACP or MPP receipt, or the protocol and reference of any other payment. Never a credential.",
-        ),
+      payment: optional(
+        Payment,
+        "The text of an x402, AP2, ACP or MPP receipt, or the protocol and reference of any other payment. Never a credential.",
       ),
     }),
     output: v.object({
@@ -198,7 +195,6 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
       repeated: described(v.boolean(), "True if the same statement was already on file."),
       price_in_words: PriceInWords,
     }),
-    annotations: { title: "Add a statement to a deal", ...COMMITS },
     async run({ deal, ...request }, signal) {
       const { address, type, filed_at, repeated } = await party.state(deal, request, {
         signal: inTime(signal),
@@ -210,6 +206,8 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
 
   toolbox.add({
     name: "draft_agreement",
+    title: "Draft an agreement",
+    effect: "drafts",
     description: `Make an unsigned offer from ${domain} to another party, for an exchange that you carry yourself. It commits nobody. To make a deal, use propose_agreement, which drafts by itself.`,
     input: Request,
     output: v.object({
@@ -219,13 +217,6 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
       record: RecordText,
       findings: v.array(v.string()),
     }),
-    annotations: {
-      title: "Draft an agreement",
-      ...COMMITS,
-      readOnlyHint: true,
-      destructiveHint: false,
-      idempotentHint: false,
-    },
     async run(request) {
       const record = await party.draft(asRequest(request));
       const findings = sentencesOf(readDraft(record).findings);
@@ -235,6 +226,8 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
 
   toolbox.add({
     name: "sign_agreement",
+    title: "Sign an agreement",
+    effect: "commits",
     description: `Sign a record as ${domain}, if it is within your owner's limits. A signature cannot be taken back, and holds its share of the budget until the offer lapses. Nothing is sent or filed: if both have now signed, call submit; if not, the other party must sign.`,
     input: closedObject({ record: RecordText }),
     output: v.object({
@@ -249,7 +242,6 @@ export function addSigningTools(toolbox: Toolbox, party: Party, seconds = TOOL_S
       ),
       caveat: v.optional(v.string()),
     }),
-    annotations: { title: "Sign an agreement", ...COMMITS },
     async run({ record }) {
       const signed = await party.sign(record);
       const { price_in_words } = offerSummary(domain, { record: signed.record }, 1);

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import { DeclinedError, deadlineIn } from "../../agent/errors.js";
+import { DeclinedError } from "../../agent/errors.js";
 import type { Agreed, ProposeOptions } from "../../agent/exchange/proposer.js";
 import type { NewDealRequest, ProposalRequest } from "../../agent/exchange/request.js";
 import type { Party } from "../../agent/party.js";
 import { priceInWords } from "../../agent/tools/results.js";
+import { deadlineIn } from "../../agent/waiting.js";
 import { InputError, naming } from "../../core/base/errors.js";
 import { describeBlock } from "../../core/ots/block-header.js";
 import { readPayment } from "../../core/payments/read.js";

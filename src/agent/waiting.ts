@@ -1,5 +1,15 @@
-import type { Dialler } from "../../net/dialler.js";
-import type { Download, RequestOptions } from "../../net/request.js";
+// Work that simultaneous calls share, and how one call stops waiting for it.
+import { counted } from "../core/base/display.js";
+import { grouped } from "../core/base/grouped.js";
+import type { Dialler } from "../net/dialler.js";
+import type { Download, RequestOptions } from "../net/request.js";
+import { Unreachable } from "../net/unreachable.js";
+
+/** Calls share a run of `work` that starts after them. */
+export function sharedRun<T>(work: () => Promise<T>): () => Promise<T> {
+  const join = grouped(async (calls: undefined[]) => new Array<T>(calls.length).fill(await work()));
+  return () => join(undefined);
+}
 
 export type Get = (
   url: string,
@@ -39,4 +49,15 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
     signal.addEventListener("abort", abort);
     work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
   });
+}
+
+/** A timer of over 24 days would fire at once. */
+const MAX_DEADLINE_SECONDS = 2_000_000;
+
+/** Ends a call with an error that says how to go on. It keeps no process running. */
+export function deadlineIn(seconds: number, advice: string): AbortSignal {
+  const deadline = new AbortController();
+  const late = new Unreachable(`There was no outcome in ${counted(seconds, "second")}. ${advice}`);
+  setTimeout(() => deadline.abort(late), Math.min(seconds, MAX_DEADLINE_SECONDS) * 1000).unref();
+  return deadline.signal;
 }
