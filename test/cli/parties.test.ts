@@ -14,11 +14,14 @@ import {
 } from "../../src/index.js";
 import { serveOnLoopback } from "../../src/sandbox/loopback.js";
 import { newAgent, sampleAgreement, sampleDescription, sampleReceipt } from "../../src/sandbox/samples.js";
+import { dealWorldForFile } from "../agent/deal-world.js";
 import { example } from "../support/examples.js";
 import { withSignaturesSwapped } from "../support/records.js";
+import { skipSeconds } from "../support/stopped-clock.js";
 import { until } from "../support/waiting.js";
-import { worldForTest } from "../support/world.js";
 import { desk, failing } from "./desk.js";
+
+const world = dealWorldForFile();
 
 const asSavedOnWindows = (text) =>
   `\uFEFF${JSON.stringify(JSON.parse(text), null, 2).replaceAll("\n", "\r\n")}\r\n`;
@@ -108,13 +111,15 @@ test("draft names what is wrong with a description", async () => {
 });
 
 test("submit, status and fetch serve both parties, also for a private record", async () => {
-  const world = await worldForTest({ env: { REDIS_URL: "" } });
   const { run, read, write } = desk({ CHIROGRAPH_URL: world.url });
   const text = await world.agreement({ publication: "private" });
   const address = sha256Hex(text);
   write("r.json", asSavedOnWindows(text));
   expect(await run("status r.json")).toMatchObject(failing(1, "has no record"));
-  const submitted = await run("submit r.json --wait --json");
+  const submitting = run("submit r.json --wait --json");
+  await until(async () => (await world.statusOf(address)).log);
+  await world.work("stamp");
+  const submitted = await submitting;
   expect([submitted.status, submitted.json.canonical_sha256, submitted.stderr]).toEqual([
     0,
     address,
@@ -145,18 +150,26 @@ test("submit, status and fetch serve both parties, also for a private record", a
 });
 
 test("submit reports a parked record, and with --wait sees it through", async () => {
-  const world = await worldForTest({ env: { REDIS_URL: "" } });
   const { run, write } = desk({ CHIROGRAPH_URL: world.url });
   world.sandbox.keyHost.down.add("away.example");
-  const text = await sampleAgreement(world.buyer, world.sandbox.agent("away.example"));
-  write("r.json", text);
+  const away = world.sandbox.agent("away.example");
+  const [first, second] = [
+    await sampleAgreement(world.buyer, away),
+    await sampleAgreement(world.seller, away),
+  ];
+  write("r.json", first);
+  write("second.json", second);
   expect(await run("submit r.json")).toMatchObject({
     status: 2,
     stdout: expect.stringContaining("waiting_for_key"),
   });
-  const waiting = run("submit r.json --wait");
-  await until(() => world.sandbox.keyHost.requests.get("away.example") > 2);
+  const waiting = run("submit second.json --wait");
+  await until(async () => (await world.statusOf(sha256Hex(second))).status === "waiting_for_key");
   world.sandbox.keyHost.down.clear();
+  // The service remembers a failed fetch for a second.
+  skipSeconds(2);
+  await world.hurry();
+  await world.work("retry", "seal", "stamp");
   expect((await waiting).status).toBe(0);
 });
 

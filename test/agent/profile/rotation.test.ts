@@ -7,6 +7,7 @@ import { generatePrivateKey, signerFromPem } from "../../../src/core/base/privat
 import { verify } from "../../../src/verify/verify.js";
 import { desk } from "../../cli/desk.js";
 import { bundlesIn, partyForTest, termsFor } from "../../support/parties.js";
+import { skipSeconds } from "../../support/stopped-clock.js";
 import { until } from "../../support/waiting.js";
 import { dealWorldForFile, MEASURING, storeOf } from "../deal-world.js";
 import { trustSandboxOf } from "../party-desk.js";
@@ -17,6 +18,8 @@ trustSandboxOf(world);
 const newKey = () => signerFromPem(generatePrivateKey());
 const keyUrlOf = ({ domain }) => `https://${domain}/.well-known/agreement-key.json`;
 const servedBy = async (party) => (await party.fetch(new Request(keyUrlOf(party)))).json();
+/** The recorder takes a key that it fetched in the last second. old-folder.test.ts shows that a party waits that out. */
+const letRecorderForgetKeys = () => skipSeconds(2);
 const limits = {
   counterparties: "any",
   roles: ["payer"],
@@ -61,6 +64,7 @@ test("a party loses its folder, rotates its key, and gets every deal back", asyn
   await expect(emptied.propose(emptied.order(seller))).rejects.toThrow(/another key|replaced/);
   await expect(emptied.rotateKey(newKey())).rejects.toThrow("already been replaced");
 
+  letRecorderForgetKeys();
   const rotated = await emptied.restart({ signer: next });
   for (const { file } of deals) expect((await verdictOn(file, [rotated, seller])).result).toBe("ok");
   const later = await rotated.propose(rotated.order(seller, termsFor(100)));
@@ -121,6 +125,7 @@ test.each([
   await expect(seller.propose(seller.order(buyer))).rejects.toThrow();
   expect(bundlesIn(buyer.folder)).toHaveLength(1);
 
+  letRecorderForgetKeys();
   const rebuilt = await buyer.restart({ signer: next, succession, folder: join(world.folder, randomHex(4)) });
   await rebuilt.sync();
   expect(bundlesIn(rebuilt.folder)).toHaveLength(recovered);
@@ -136,6 +141,7 @@ test("after a lost key, the ledger's own filings are no theft, and its open offe
   const next = newKey();
   await buyer.rotateKey(next, { compromised: true, lost: true });
 
+  letRecorderForgetKeys();
   const rotated = await buyer.restart({ signer: next });
   expect((await rotated.sync()).unknown_filings).toEqual([]);
   expect((await rotated.propose(order)).record).toContain(next.publicKey);
