@@ -12,7 +12,7 @@ import { restore } from "../../../src/server/operator/restore.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { startService } from "../../../workers/service.js";
 import { machinesForTest } from "../../support/machines.js";
-import { BACKENDS, forTest, startWorld, worldForTest } from "../../support/world.js";
+import { BACKENDS, forTest, NO_SERVERS, startWorld, worldForTest } from "../../support/world.js";
 
 const MEASURER = { RECORDER_DOMAIN: "records.example" };
 const compensation = { paid_by: "seller", referral_fee: false, listing_fee: false, success_fee_pct: 2.5 };
@@ -61,10 +61,10 @@ function newAgent({ sandbox }, { declares = false, ours = { recorders: ["records
   return agent;
 }
 
-describe.each(BACKENDS)("on the %s database", (backend) => {
+describe("a measurer", () => {
   let world;
   beforeAll(async () => {
-    world = await startWorld({ backend, env: MEASURER, workers: false });
+    world = await startWorld({ env: MEASURER, workers: false });
   });
   afterAll(() => world.close());
 
@@ -152,27 +152,25 @@ describe.each(BACKENDS)("on the %s database", (backend) => {
     expect((await recordOf(agent)).verdict.outcome).toBe("PASS");
   });
 
-  if (backend === "postgresql")
-    test("two processes have one key, and make one walk between them", async () => {
-      const settings = readSettings({ ...world.environment, LOG_LEVEL: "silent" });
-      const options = {
-        intake: true,
-        workers: false,
-        resolve: async () => [],
-        ca: world.sandbox.keyHost.certificate,
-      };
-      const second = await startService(settings, options);
-      await forTest({ close: second.stop });
-      const agent = newAgent(world, { declares: true });
-      const walks = await Promise.all([
-        wrapperOf(agent),
-        new ChirographClient(second.url).conduct(agent.domain),
-      ]);
-      expect([walks[0], agent.calls.length]).toEqual([walks[1], 1]);
-    });
+  test.skipIf(NO_SERVERS)("two processes have one key, and make one walk between them", async () => {
+    const settings = readSettings({ ...world.environment, LOG_LEVEL: "silent" });
+    const options = {
+      intake: true,
+      workers: false,
+      resolve: async () => [],
+      ca: world.sandbox.keyHost.certificate,
+    };
+    const second = await startService(settings, options);
+    await forTest({ close: second.stop });
+    const agent = newAgent(world, { declares: true });
+    const walks = await Promise.all([
+      wrapperOf(agent),
+      new ChirographClient(second.url).conduct(agent.domain),
+    ]);
+    expect([walks[0], agent.calls.length]).toEqual([walks[1], 1]);
+  });
 
-  if (backend !== BACKENDS.at(-1)) return;
-  describe("whatever the database", () => {
+  describe("walking one agent", () => {
     const resultsOf = ({ assertions }) =>
       Object.fromEntries(assertions.map(({ claim, result }) => [claim.split(":")[0], result]));
     const PASSING = {

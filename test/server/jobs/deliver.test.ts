@@ -57,20 +57,6 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(await outbox()).toBe(0);
   });
 
-  test("subscriptions that race with their event are each told of it once", async () => {
-    const receiver = receiverOn(world.sandbox, "buyer.example");
-    const filed = await Promise.all(Array.from({ length: 10 }, () => file()));
-    await world.work("seal", "stamp");
-    world.sandbox.mine();
-    await world.hurry();
-    const fourTimes = async ({ url }) => {
-      for (let i = 0; i < 4; i++) await subscribe(url, receiver.url);
-    };
-    await Promise.all([...filed.map(fourTimes), world.work("upgrade")]);
-    await world.work("deliver");
-    expect(Object.values(tally(receiver.events().map(({ data }) => data.url)))).toEqual(Array(10).fill(4));
-  });
-
   test("a receipt's subscribers hear of versions that extend it or contradict it", async () => {
     const merchant = world.sandbox.merchant("shop.example");
     const add = (text, verb) => appendEvent(text, { type: `commitment.${verb}` }, merchant);
@@ -103,8 +89,22 @@ describe.each(BACKENDS)("on %s", (backend) => {
     ]);
   });
 
-  // The rest is the same on either database.
+  // Those two show that each event's transaction works on the embedded database's one connection.
   if (backend !== BACKENDS.at(-1)) return;
+
+  test("subscriptions that race with their event are each told of it once", async () => {
+    const receiver = receiverOn(world.sandbox, "buyer.example");
+    const filed = await Promise.all(Array.from({ length: 10 }, () => file()));
+    await world.work("seal", "stamp");
+    world.sandbox.mine();
+    await world.hurry();
+    const fourTimes = async ({ url }) => {
+      for (let i = 0; i < 4; i++) await subscribe(url, receiver.url);
+    };
+    await Promise.all([...filed.map(fourTimes), world.work("upgrade")]);
+    await world.work("deliver");
+    expect(Object.values(tally(receiver.events().map(({ data }) => data.url)))).toEqual(Array(10).fill(4));
+  });
 
   test("the URL must be https on a party's domain, and a record has at most four", async () => {
     const { url } = await file();

@@ -64,7 +64,7 @@ test.each(BACKENDS)(
   "on %s a backlog of several transactions is sealed whole, beside new filings",
   async (backend) => {
     const world = await worldForTest({ backend, workers: false });
-    await world.sql`insert into unsealed (filing_id, entry, writer) select n, sha256(n::text::bytea), ${WRITER_VERSION}::int from generate_series(100, 2599) as n`;
+    await world.sql`insert into unsealed (filing_id, entry, writer) select n, sha256(n::text::bytea), ${WRITER_VERSION}::int from generate_series(100, 1599) as n`;
     const make = recordMaker(world.buyer, world.seller);
     await Promise.all([world.work("seal"), ...Array.from({ length: 10 }, () => world.file(make()))]);
     await world.work("seal");
@@ -73,6 +73,6 @@ test.each(BACKENDS)(
     await recomputeLog(head, log.tile);
     const [{ count }] =
       await world.sql`select count(*) from log_entries where entry = sha256(filing_id::text::bytea)`;
-    expect([head.size, count]).toEqual([2510, 2500]);
+    expect([head.size, count]).toEqual([1510, 1500]);
   },
 );

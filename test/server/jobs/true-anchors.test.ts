@@ -41,9 +41,8 @@ async function anchoredRecord(options) {
   };
 }
 
-// On the embedded database, whose one connection would hang a transaction that asked for a second.
 test("a replaced block gives way to another branch, and then to a new stamp, and subscribers hear of each", async () => {
-  const it = await anchoredRecord({ backend: "embedded" });
+  const it = await anchoredRecord();
   const seen = async () => [await it.height(), await it.kinds(), await it.announcements()];
   expect(await seen()).toEqual([101, "bitcoin bitcoin pending pending", 1]);
 

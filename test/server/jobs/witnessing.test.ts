@@ -61,9 +61,8 @@ async function witnessedWorld({ rewrite, more, ...options } = {}) {
   };
 }
 
-// On the embedded database, whose one connection would hang a transaction that asked for a second.
 test("cosignatures are served beside the checkpoint, and a bundle gains them from the quorum on", async () => {
-  const it = await witnessedWorld({ backend: "embedded" });
+  const it = await witnessedWorld();
   const published = async () => [await it.served("/log/checkpoint"), await it.served("/log/witnessed")];
   const first = await it.seal();
   await it.work("stamp");

@@ -40,14 +40,15 @@ async function underLoad(command) {
   const running = command().finally(() => {
     isDone = true;
   });
-  async function load() {
+  async function repeat(step) {
     // The pause leaves this process time for the copy.
-    for (; !isDone; await sleep(100)) {
-      await Promise.all([world.file(make()), world.file(make())]);
-      await world.work("seal");
-    }
+    for (; !isDone; await sleep(100)) await step();
   }
-  const [result] = await Promise.all([running, load()]);
+  const [result] = await Promise.all([
+    running,
+    repeat(() => world.file(make())),
+    repeat(() => world.work("seal")),
+  ]);
   expect(readdirSync(temporary)).toEqual([]);
   vi.unstubAllEnvs();
   return result;
