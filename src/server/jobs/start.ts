@@ -49,7 +49,7 @@ export async function startLog(
       sealJob(store, sealer, panel, settings.batchSeconds, logger),
       stampJob(store, settings, logger),
       upgradeJob(store, settings, logger),
-      ...(hasWitnesses ? [witnessJob(store, panel, settings, logger)] : []),
+      ...(hasWitnesses ? [witnessJob(store, sealer, panel, settings, logger)] : []),
     ],
     witnessStates: () => panel.states(store),
     // These two are the same in every process, and stay so when the key is replaced.

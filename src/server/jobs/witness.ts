@@ -1,38 +1,37 @@
 import type { Logger } from "pino";
 import { thousands } from "../../core/base/display.js";
 import { InputError } from "../../core/base/errors.js";
-import { parseCheckpoint, signCheckpoint } from "../../core/log/checkpoint.js";
-import { EMPTY_ROOT, proveConsistency } from "../../core/log/tree.js";
+import { parseCheckpoint } from "../../core/log/checkpoint.js";
+import { proveConsistency } from "../../core/log/tree.js";
 import { retryDelay } from "../../net/retry.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { askToCosign } from "../../net/witness.js";
-import { loadKey } from "../custody/log-key.js";
 import type { Settings } from "../settings.js";
 import type { Tables } from "../store/store.js";
 import type { WitnessReply } from "../store/witnesses.js";
 import type { Job } from "./job.js";
+import type { Sealer } from "./sealer.js";
 import type { WitnessPanel, WitnessStatus } from "./witness-panel.js";
 
 /** One to learn the witness's size, one from that size, and one for a race with another worker. */
 const REQUESTS_WITHOUT_PAUSE = 3;
 
 /** Each witness has its own turn and its own schedule, so that none waits for another. */
-export function witnessJob(tables: Tables, panel: WitnessPanel, settings: Settings, logger: Logger): Job {
-  const { witnesses, cosignatures, log, custody, keys } = tables;
-  const { witnessSeconds, retrySeconds } = settings;
+export function witnessJob(
+  tables: Tables,
+  sealer: Sealer,
+  panel: WitnessPanel,
+  { witnessSeconds, retrySeconds }: Settings,
+  logger: Logger,
+): Job {
+  const { witnesses, cosignatures, log, custody } = tables;
   const dueStates = async () => (await panel.states(tables)).filter(({ isDue }) => isDue);
-
-  /** The empty tree has only one root, so signing it commits the log to nothing. */
-  async function signEmptyLog(): Promise<string> {
-    const { key, signer } = await loadKey(settings.logKeyFile, await keys.all());
-    return signCheckpoint({ size: 0, root: EMPTY_ROOT }, key, signer);
-  }
 
   async function ask(state: WitnessStatus, held: number, stopping?: AbortSignal): Promise<WitnessReply> {
     const { witness, originNumber } = state;
     const id = witness.key.text;
     const checkpoint = parseCheckpoint(
-      (await witnesses.chooseCheckpoint(id, originNumber)) ?? (await signEmptyLog()),
+      (await witnesses.chooseCheckpoint(id, originNumber)) ?? (await sealer.signEmptyLog()),
     );
     // No proof starts from a larger size. Asked from 0, the witness says again what it holds.
     const oldSize = held <= checkpoint.size ? held : 0;

@@ -9,8 +9,10 @@ import { type LogKey, logKeyOf, parseCheckpoint, signCheckpoint } from "../../co
 import { nextOrigin } from "../../core/log/key-list.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { readIfPresent } from "../../disk/durable.js";
+import type { Guard } from "../custody/guard.js";
 import { conflictWith } from "../custody/last-checkpoint.js";
 import { installKey, startNewLog, wasReplaced } from "../custody/log-key.js";
+import { Sealer } from "../jobs/sealer.js";
 import { witnessJob } from "../jobs/witness.js";
 import { claimsOf, contradictsLog, WitnessPanel, type WitnessStatus } from "../jobs/witness-panel.js";
 import type { Settings } from "../settings.js";
@@ -158,7 +160,7 @@ export const resumeLog = (settings: Settings, { lifts }: { lifts: boolean }): Pr
           "bad_setting",
           'This log has witnesses, which must be asked first. Set WITNESS_POLICY_FILE as the service has it. If the log no longer has any, name a policy whose only line is "quorum none".',
         );
-      const states = await askWitnesses(session, settings);
+      const states = await askWitnesses(session, guard, settings);
       const objection = guard.fileProblem ?? objectionOf(states);
       const unanswered = states.filter(({ problem }) => problem).map(({ witness }) => witness.name);
       if (lifts && !objection)
@@ -178,9 +180,11 @@ function objectionOf(states: WitnessStatus[]): string | undefined {
 }
 
 /** Asks every witness once, now. A quorum that contradicts the store halts it. */
-export async function askWitnesses(store: Store, settings: Settings): Promise<WitnessStatus[]> {
+export async function askWitnesses(store: Store, guard: Guard, settings: Settings) {
   const panel = await WitnessPanel.open(settings.witnessPolicyFile);
-  const job = witnessJob(store, panel, { ...settings, witnessSeconds: 0 }, pino({ level: "silent" }));
+  const logger = pino({ level: "silent" });
+  const sealer = new Sealer(store, await store.keys.current(), settings.logKeyFile, guard, logger);
+  const job = witnessJob(store, sealer, panel, { ...settings, witnessSeconds: 0 }, logger);
   await store.witnesses.askNow(panel.keys);
   await Promise.all((await job.due()).map((id) => job.run(id)));
   return panel.states(store);

@@ -50,8 +50,9 @@ export async function restore(
       });
       // A crash from here on leaves at most one of the two stores able to sign.
       if (source) await retire(source, store);
-      await new Guard(store, settings).check();
-      await askWitnesses(store, settings);
+      const guard = new Guard(store, settings);
+      await guard.check();
+      await askWitnesses(store, guard, settings);
       // Any evidence that was just recorded still halts it.
       if (followsSource || (header.is_move && applied.key === 0)) await store.custody.take();
       const onChecked = progressOf("checking rows");
