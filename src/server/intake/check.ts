@@ -4,9 +4,16 @@ import { LRUCache } from "lru-cache";
 import * as v from "valibot";
 import { EnvelopeShape } from "../../core/api/documents.js";
 import type { SignatureCheck } from "../../core/base/ed25519.js";
-import { fromHex, fromUtf8, toHex, toUtf8 } from "../../core/base/encoding.js";
+import { fromHex, toHex, toUtf8 } from "../../core/base/encoding.js";
 import { type JsonReading, readJson } from "../../core/base/json.js";
-import type { Judgement, Kind, PublishedKey, ReadContext, RecordFacts } from "../../core/records/format.js";
+import type {
+  Judgement,
+  Kind,
+  PublishedKey,
+  ReadContext,
+  RecordFacts,
+  RecordReport,
+} from "../../core/records/format.js";
 import { formatOf, formatOfFile, recognisedFormat } from "../../core/records/kinds.js";
 
 /** The keys at one URL. Equal keys have equal fingerprints. */
@@ -27,7 +34,7 @@ export interface CheckTask {
   keys: ReadonlyMap<string, KeysAt> | "remembered";
 }
 
-export interface CheckResult {
+interface JudgedRecord {
   kind: Kind;
   /** Undefined if the text is too damaged to have an address. */
   facts: RecordFacts | undefined;
@@ -36,6 +43,13 @@ export interface CheckResult {
   fingerprints: (string | null)[];
 }
 
+/** What the intake needs of a judgement. The report is parsed only when asked for, which a bulk request seldom does. */
+export interface CheckedJudgement extends Pick<Judgement, "verdict" | "refusals" | "keysUsed" | "state"> {
+  report(): RecordReport;
+}
+
+export type CheckResult = Omit<JudgedRecord, "judgement"> & { judgement: CheckedJudgement };
+
 /**
  * Lets the other records of a message reach the same step. Reading them all, then applying the rules to all, then
  * checking all signatures is faster than taking each record through in turn, since each step's code stays in the cache.
@@ -43,7 +57,7 @@ export interface CheckResult {
 const afterTheOthers = () => Promise.resolve();
 
 /** Gives "bad_envelope" for an envelope that does not hold a record's text. */
-function recordChecker(check: SignatureCheck): (task: CheckTask) => Promise<CheckResult | "bad_envelope"> {
+function recordChecker(check: SignatureCheck): (task: CheckTask) => Promise<JudgedRecord | "bad_envelope"> {
   const remembered = new LRUCache<string, KeysAt>({
     maxSize: 8 * 1024 * 1024,
     sizeCalculation: ({ keys }, name) => name.length + 256 * (1 + keys.length),
@@ -105,45 +119,30 @@ export function packedChecker(check: SignatureCheck): (task: PackedTask) => Prom
   };
 }
 
-function packResult(result: CheckResult, body: Buffer): PackedResult {
-  const { facts, judgement } = result;
-  const report = JSON.stringify(judgement.report);
+function packResult({ kind, facts, judgement, fingerprints }: JudgedRecord, body: Buffer): PackedResult {
+  const { verdict, refusals, keysUsed, state, report } = judgement;
   // Most senders send the canonical form, which the main thread then already has.
   const text = !facts || body.equals(facts.record) ? undefined : facts.text;
   const version = facts?.version && {
     series: toHex(facts.version.series),
     history: toHex(facts.version.history),
   };
-  Object.assign(judgement, { report: undefined });
   Object.assign(facts ?? {}, { record: undefined, text: undefined, version });
-  return [JSON.stringify(result), report, text];
+  const rest = { kind, facts, judgement: { verdict, refusals, keysUsed, state }, fingerprints };
+  return [JSON.stringify(rest), JSON.stringify(report), text];
 }
 
-// A bulk request holds its lines' results until it ends, and seldom needs their reports or texts.
-const READS_REPORT = {
-  packedReport: "",
-  get report() {
-    return JSON.parse(this.packedReport);
-  },
-};
-const READS_TEXT = {
-  record: new Uint8Array(),
-  get text() {
-    return fromUtf8(this.record);
-  },
-};
-
-export function unpackResult(packed: Exclude<PackedResult, string>, body: Uint8Array): CheckResult {
-  const [rest, packedReport, text] = packed;
-  const { kind, facts, judgement, fingerprints } = JSON.parse(rest);
+export function unpackResult(
+  [rest, report, text]: Exclude<PackedResult, string>,
+  body: Uint8Array,
+): CheckResult {
+  const result = JSON.parse(rest);
+  const { facts, judgement } = result;
   if (facts?.version)
     facts.version = { series: fromHex(facts.version.series), history: fromHex(facts.version.history) };
-  return {
-    kind,
-    facts: facts && Object.assign(Object.create(READS_TEXT), facts, { record: text ? toUtf8(text) : body }),
-    judgement: Object.assign(Object.create(READS_REPORT), judgement, { packedReport }),
-    fingerprints,
-  };
+  if (facts) facts.record = text ? toUtf8(text) : body;
+  judgement.report = () => JSON.parse(report);
+  return result;
 }
 
 const bufferOn = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

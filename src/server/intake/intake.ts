@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { sha256, sha256Hex } from "../../core/base/platform.js";
 import { entryOf, writeFilingNote } from "../../core/records/filing-note.js";
-import { type Judgement, type RecordFacts, VERIFIER_VERSION } from "../../core/records/format.js";
+import { type RecordFacts, VERIFIER_VERSION } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import type { HealthMonitor } from "../health-monitor.js";
 import type { Filing } from "../store/filings.js";
 import type { NewFiling } from "../store/new-filings.js";
 import type { Store } from "../store/store.js";
 import { Capacity } from "./capacity.js";
-import type { CheckResult } from "./check.js";
+import type { CheckedJudgement, CheckResult } from "./check.js";
 import type { Checker, Submitted } from "./checker.js";
 import type { Client } from "./clients.js";
 import { type ConditionCode, offerRefusals, placeStatement, readersOf, reasonFor } from "./conditions.js";
@@ -17,9 +17,9 @@ import { type FetchedKeys, GIVEN_UP, type KeyAnswer, type KeyCache } from "./key
 import { LOAD, REQUEST_OVERHEAD_BYTES } from "./limits.js";
 
 export type Outcome =
-  | { result: "filed"; facts: RecordFacts; filedAt: string; judgement: Judgement }
+  | { result: "filed"; facts: RecordFacts; filedAt: string; judgement: CheckedJudgement }
   | { result: "on_file"; first: Filing }
-  | { result: "refused"; judgement: Judgement }
+  | { result: "refused"; judgement: CheckedJudgement }
   | { result: "unreachable"; facts: RecordFacts; keyUrl: string; cause: string };
 
 /** A party may have just changed its key, so nothing is refused because of a key that was fetched longer ago than this. */
@@ -50,7 +50,7 @@ const forChecking = (fetched: Fetched) =>
 const wasJudgedWith = ({ facts, fingerprints }: CheckResult, fetched: Fetched) =>
   facts?.publishers.every(({ keyUrl }, i) => fingerprints[i] === (fetched.get(keyUrl)?.fingerprint ?? null));
 
-export const refusalCodes = ({ refusals }: Judgement): string[] => [
+export const refusalCodes = ({ refusals }: CheckedJudgement): string[] => [
   ...new Set(refusals.map(({ code }) => code)),
 ];
 
@@ -143,7 +143,7 @@ export class Intake {
   async #file(
     record: Submitted,
     facts: RecordFacts,
-    judgement: Judgement,
+    judgement: CheckedJudgement,
     fetched: Fetched,
     { tokenId }: Client,
   ): Promise<Outcome> {
@@ -170,7 +170,7 @@ export class Intake {
   /** Whose feeds the record goes into, and for a statement, where in which chain. */
   async #placeOf(
     { kind, about, publishers }: RecordFacts,
-    { keysUsed }: Judgement,
+    { keysUsed }: CheckedJudgement,
     fetched: Fetched,
   ): Promise<Pick<NewFiling, "readers" | "link"> | ConditionCode> {
     if (!about)
@@ -179,7 +179,7 @@ export class Intake {
     return placeStatement(this.store, about, publishers, served);
   }
 
-  #noteOf({ kind, address }: RecordFacts, { keysUsed }: Judgement, fetched: Fetched, filedAt: string) {
+  #noteOf({ kind, address }: RecordFacts, { keysUsed }: CheckedJudgement, fetched: Fetched, filedAt: string) {
     // Buffer.from takes from a pool, where toUtf8 would allocate for each filing.
     return Buffer.from(
       writeFilingNote({

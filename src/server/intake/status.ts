@@ -1,17 +1,19 @@
 // The status document, for a record that is new, on file or parked.
 
 import type { StatusDocument } from "../../core/api/documents.js";
+import { fromUtf8 } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
 import { memoize } from "../../core/base/memoize.js";
 import { blockOf, parseHeader } from "../../core/ots/block-header.js";
 import { readFilingNote } from "../../core/records/filing-note.js";
-import type { Judgement, Kind, RecordFacts } from "../../core/records/format.js";
+import type { Kind, RecordFacts } from "../../core/records/format.js";
 import { formatOf } from "../../core/records/kinds.js";
 import { anchorOf, type Batch, calendarsOf } from "../store/batches.js";
 import { sealOf } from "../store/evidence.js";
 import type { Filing } from "../store/filings.js";
 import { PARKING, type Parked } from "../store/parking.js";
 import type { Store } from "../store/store.js";
+import type { CheckedJudgement } from "./check.js";
 import type { Checker } from "./checker.js";
 import type { Outcome } from "./intake.js";
 
@@ -42,12 +44,17 @@ function unsealedStatus(site: Site, kind: Kind, address: string, filedAt: string
   };
 }
 
-async function contentOf({ store }: Site, facts: RecordFacts, { report, state }: Judgement, held: string[]) {
+async function contentOf(
+  { store }: Site,
+  facts: RecordFacts,
+  { report, state }: CheckedJudgement,
+  held: string[],
+) {
   // Both parties may pin the same file.
   const pins = new Map(
     facts.pins.map(({ sha256, what }) => [sha256 + what, { sha256, what, held: held.includes(sha256) }]),
   );
-  const content = { report, record_canonical: facts.text, pinned: [...pins.values()] };
+  const content = { report: report(), record_canonical: fromUtf8(facts.record), pinned: [...pins.values()] };
   if (!facts.version) return content;
   const { supersededBy, conflictsWith } = await store.filings.relativesOf(facts.address);
   return { ...content, state, superseded_by: supersededBy, conflicts_with: conflictsWith };

@@ -56,7 +56,7 @@ export class Submissions {
         throw new Failure(422, "refused", refusals[0]?.why ?? "", undefined, {
           status: "refused",
           codes,
-          report,
+          report: report(),
         });
       }
       case "unreachable":

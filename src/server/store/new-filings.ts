@@ -1,4 +1,5 @@
 import postgres from "postgres";
+import { toHex } from "../../core/base/encoding.js";
 import { grouped } from "../../core/base/grouped.js";
 import { type Claim, listedParties, type RecordFacts } from "../../core/records/format.js";
 import { type Database, inTransaction, type Sql, WRITER_VERSION } from "./database.js";
@@ -85,30 +86,28 @@ function rivalsIn(filings: NewFiling[]): Set<NewFiling> {
   return rivals;
 }
 
-interface InsertedRow {
+/** A filing that was not inserted. */
+interface LeftOut {
   identity: string;
-  isNew: boolean;
   isLapsed: boolean;
   isOrphan: boolean;
   takenSlots: string[];
 }
 
-/** By identity. A rival is not inserted, and has a result only if it met an obstacle. */
-async function insert(sql: Sql, filings: NewFiling[]): Promise<Map<string, Insertion>> {
-  const rivals = rivalsIn(filings);
-  // One order in every process, so that two groups with shared records cannot deadlock.
-  const rows = filings.toSorted((a, b) => (a.facts.identity < b.facts.identity ? -1 : 1));
-  // The bulk goes as one value, which is cut up again there: array syntax costs both sides more than the insert does.
-  const bulk = Buffer.concat(
-    rows.flatMap(({ facts, entry, note }) => [
+/** The bytes go as one value, which is cut up again there: array syntax costs both sides more than the insert does. */
+const bulkOf = (filings: NewFiling[]) =>
+  Buffer.concat(
+    filings.flatMap(({ facts, entry, note }) => [
       Buffer.from(facts.address + facts.identity, "hex"),
       entry,
       note,
       facts.record,
     ]),
   ).toString("base64");
+
+function detailsOf(filings: NewFiling[], rivals: Set<NewFiling>) {
   let end = 1;
-  const details = rows.map((filing) => {
+  return filings.map((filing) => {
     const { facts, note, link } = filing;
     const start = end;
     end += 96 + note.length + facts.record.length;
@@ -122,9 +121,9 @@ async function insert(sql: Sql, filings: NewFiling[]): Promise<Map<string, Inser
       visibility: facts.visibility,
       party_a: partyA,
       party_b: partyB,
-      series: facts.version && Buffer.from(facts.version.series).toString("hex"),
-      history: facts.version && Buffer.from(facts.version.history).toString("hex"),
-      token_id: filing.tokenId,
+      series: facts.version && toHex(facts.version.series),
+      history: facts.version && toHex(facts.version.history),
+      token_id: filing.tokenId ?? undefined,
       file_by: facts.fileBy,
       slots: facts.claims.length > 0 ? facts.claims.map(({ slot }) => slot) : undefined,
       is_rival: rivals.has(filing) || undefined,
@@ -134,16 +133,42 @@ async function insert(sql: Sql, filings: NewFiling[]): Promise<Map<string, Inser
       number: link?.number,
     };
   });
-  const inserted = await sql<InsertedRow[]>`
+}
+
+/** One statement. PostgreSQL sets up each of its parts every time, so it has only those that some filing needs. */
+function insertRows(sql: Sql, bulk: string, details: ReturnType<typeof detailsOf>) {
+  const has = (name: keyof (typeof details)[number]) => details.some((row) => row[name] !== undefined);
+  const isLapsed = has("file_by") ? sql`coalesce(file_by < (select hold_offer_cutoff()), false)` : sql`false`;
+  // The lock keeps the agreement from being erased until its new statement can be erased with it.
+  const isOrphan = has("agreement_id")
+    ? sql`agreement_id is not null and not exists (
+        select from filings where id = agreement_id and length(record) > 0 for share)`
+    : sql`false`;
+  const takenSlots = has("slots")
+    ? sql`array(select hex from unnest(slots) as hex where (select true from claims where slot = decode(hex, 'hex')))`
+    : sql`'{}'::text[]`;
+  const otherInserts = [
+    has("slots") &&
+      sql`, claimed as (insert into claims select decode(hex, 'hex') from filed, unnest(slots) as hex order by 1)`,
+    has("agreement_id") &&
+      sql`, chained as (
+        insert into statements select id, agreement_id, author, number from filed where agreement_id is not null)`,
+    has("series") &&
+      sql`, versions as (
+        insert into receipt_versions select address, decode(series, 'hex'), decode(history, 'hex') from filed
+        where series is not null)`,
+    has("token_id") &&
+      sql`, counted as (
+        insert into token_filings select token_id, left(filed_at, 7), count(*) from filed
+        where token_id is not null group by 1, 2 order by 1, 2
+        on conflict (token_id, month) do update set filings = token_filings.filings + excluded.filings)`,
+  ];
+  return sql<LeftOut[]>`
     with given as materialized (
       select g.*, substring(bulk, start, 32) as address, substring(bulk, start + 32, 32) as identity,
         substring(bulk, start + 64, 32) as entry, substring(bulk, start + 96, note_length) as note,
         substring(bulk, start + 96 + note_length, record_length) as record,
-        case when file_by is null then false else file_by < (select hold_offer_cutoff()) end as is_lapsed,
-        -- The lock keeps the agreement from being erased until its new statement can be erased with it.
-        agreement_id is not null and not exists (
-          select from filings where id = agreement_id and length(record) > 0 for share) as is_orphan,
-        array(select hex from unnest(slots) as hex where (select true from claims where slot = decode(hex, 'hex'))) as taken_slots
+        ${isLapsed} as is_lapsed, ${isOrphan} as is_orphan, ${takenSlots} as taken_slots
       from decode(${bulk}::text, 'base64') as bulk, json_to_recordset(${JSON.stringify(details)}::text::json) as g (
         start int, note_length int, record_length int, filed_at text, kind text, visibility text, party_a text,
         party_b text, series text, history text, token_id int, file_by timestamptz, slots text[], is_rival boolean,
@@ -153,38 +178,37 @@ async function insert(sql: Sql, filings: NewFiling[]): Promise<Map<string, Inser
       select filed_at::timestamptz, address, identity, kind, visibility, party_a, party_b, note, record from given
       where is_rival is null and not is_lapsed and not is_orphan and taken_slots = '{}'
       on conflict do nothing returning id, identity
-    ), filed as (
-      select id, address, entry, filed_at, series, history, token_id, slots, readers, agreement_id, author, number
-      from inserted join given using (identity)
+    ), filed as not materialized (
+      select * from inserted join given using (identity)
     ), queued as (
       insert into unsealed (filing_id, entry, readers, writer) select id, entry, readers, ${WRITER_VERSION}::int from filed
-    ), claimed as (
-      insert into claims select decode(hex, 'hex') from filed, unnest(slots) as hex order by 1
-    ), chained as (
-      insert into statements select id, agreement_id, author, number from filed where agreement_id is not null
-    ), versions as (
-      insert into receipt_versions select address, decode(series, 'hex'), decode(history, 'hex') from filed
-      where series is not null
-    ), counted as (
-      insert into token_filings select token_id, left(filed_at, 7), count(*) from filed
-      where token_id is not null group by 1, 2 order by 1, 2
-      on conflict (token_id, month) do update set filings = token_filings.filings + excluded.filings
-    )
-    select encode(identity, 'hex') as identity, id is not null as is_new, is_lapsed, is_orphan, taken_slots
-    from given left join inserted using (identity)`;
+    ) ${otherInserts.map((part) => part || sql``)}
+    select encode(identity, 'hex') as identity, is_lapsed, is_orphan, taken_slots
+    from given where identity not in (select identity from inserted)`;
+}
 
-  const found = new Map(inserted.map((row) => [row.identity, row]));
+/** By identity. A rival is not inserted, and has a result only if it met an obstacle. */
+async function insert(sql: Sql, filings: NewFiling[]): Promise<Map<string, Insertion>> {
+  const rivals = rivalsIn(filings);
+  // One order in every process, so that two groups with shared records cannot deadlock.
+  const sorted = filings.toSorted((a, b) => (a.facts.identity < b.facts.identity ? -1 : 1));
+  const rows = await insertRows(sql, bulkOf(sorted), detailsOf(sorted, rivals));
+  const leftOut = new Map(rows.map((row) => [row.identity, row]));
   const results = new Map<string, Insertion>();
   for (const filing of filings) {
     const { identity, claims } = filing.facts;
-    const row = found.get(identity);
-    if (!row) throw new Error("The insert did not answer for one of its filings.");
-    const obstacles: Obstacle[] = claims
-      .filter(({ slot }) => row.takenSlots.includes(slot))
-      .map(({ code }) => code);
-    if (row.isLapsed) obstacles.unshift("offer_lapsed");
-    if (row.isOrphan) obstacles.unshift("unknown_agreement");
-    if (obstacles.length > 0 || !rivals.has(filing)) results.set(identity, { isNew: row.isNew, obstacles });
+    const row = leftOut.get(identity);
+    const obstacles = row ? obstaclesIn(row, claims) : [];
+    if (obstacles.length > 0 || !rivals.has(filing)) results.set(identity, { isNew: !row, obstacles });
   }
   return results;
+}
+
+function obstaclesIn({ isLapsed, isOrphan, takenSlots }: LeftOut, claims: Claim[]): Obstacle[] {
+  const obstacles: Obstacle[] = claims
+    .filter(({ slot }) => takenSlots.includes(slot))
+    .map(({ code }) => code);
+  if (isLapsed) obstacles.unshift("offer_lapsed");
+  if (isOrphan) obstacles.unshift("unknown_agreement");
+  return obstacles;
 }

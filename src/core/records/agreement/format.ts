@@ -1,5 +1,13 @@
 import { readShape } from "../../base/shape.js";
-import type { Judgement, KeyDocumentFormat, Keyring, Pin, RecordFacts, RecordFormat } from "../format.js";
+import type {
+  Judgement,
+  KeyDocumentFormat,
+  Keyring,
+  Pin,
+  Publisher,
+  RecordFacts,
+  RecordFormat,
+} from "../format.js";
 import { describeAgreement } from "./describe.js";
 import { type ExaminedRecord, examineAgreement } from "./examine.js";
 import { KeyDocumentShape, type KeySet } from "./key-set.js";
@@ -59,11 +67,19 @@ export const agreementFormat: RecordFormat<Report> = {
 };
 
 function factsOf(record: ExaminedRecord): RecordFacts {
-  const { parties, offer, amends, ends } = record;
+  const { offer, amends, ends, disclosureSha256 } = record;
   const replaced = amends ?? ends;
-  const domains = parties.flatMap(({ domain }) => domain ?? []);
-  const pin = (what: Pin["what"], sha256?: string, by?: string): Pin[] =>
-    sha256 && by ? [{ sha256, what, by }] : [];
+  const domains: string[] = [];
+  const publishers: Publisher[] = [];
+  const pins: Pin[] = [];
+  for (const { domain, keyUrl, keyUrlOnDomain, publicKey, conductHash, cardHash } of record.parties) {
+    if (!domain) continue;
+    domains.push(domain);
+    if (keyUrl) publishers.push({ domain, keyUrl, isOnDomain: keyUrlOnDomain === true, publicKey });
+    if (conductHash) pins.push({ sha256: conductHash, what: "conduct_record", by: domain });
+    if (cardHash) pins.push({ sha256: cardHash, what: "agent_card", by: domain });
+    if (disclosureSha256) pins.push({ sha256: disclosureSha256, what: "terms", by: domain });
+  }
   return {
     kind: "agreement",
     address: record.canonicalSha256,
@@ -71,14 +87,8 @@ function factsOf(record: ExaminedRecord): RecordFacts {
     text: record.canonicalText,
     record: record.canonicalBytes,
     visibility: record.visibility,
-    publishers: parties.flatMap(({ domain, keyUrl, keyUrlOnDomain, publicKey }) =>
-      domain && keyUrl ? [{ domain, keyUrl, isOnDomain: keyUrlOnDomain === true, publicKey }] : [],
-    ),
-    pins: parties.flatMap(({ domain, conductHash, cardHash }) => [
-      ...pin("conduct_record", conductHash, domain),
-      ...pin("agent_card", cardHash, domain),
-      ...pin("terms", record.disclosureSha256, domain),
-    ]),
+    publishers,
+    pins,
     claims: claimsOf(record, record.agreementId, domains),
     fileBy: offer?.file_by,
     recorder: offer && record.recorder,
