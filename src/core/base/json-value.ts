@@ -37,15 +37,15 @@ export function pointerTo(path: JsonPath): string {
 /** Visits every value, parents first. `path` is reused between calls: copy it to keep it. */
 export function walk(root: Json, visit: (value: Json, path: JsonPath) => void): void {
   const path: (string | number)[] = [];
-  const enter = (step: string | number, value: Json) => {
+  const descend = (value: Json) => {
+    visit(value, path);
+    if (Array.isArray(value)) value.forEach(enter);
+    else if (isJsonObject(value)) for (const name of Object.keys(value)) enter(value[name] ?? null, name);
+  };
+  const enter = (value: Json, step: string | number) => {
     path.push(step);
     descend(value);
     path.pop();
-  };
-  const descend = (value: Json) => {
-    visit(value, path);
-    if (Array.isArray(value)) for (const [index, item] of value.entries()) enter(index, item);
-    else if (isJsonObject(value)) for (const name of Object.keys(value)) enter(name, value[name] ?? null);
   };
   descend(root);
 }

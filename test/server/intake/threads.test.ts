@@ -63,11 +63,12 @@ test("threads and the main thread give the same results, and a remembered key is
       keysOf(buyer, newAgent(seller.domain)),
     ])
       for (const text of bodies) {
-        const { facts, ...rest } = await checker
+        const { facts, judgement, ...rest } = await checker
           .forFiling({ body: Buffer.from(text) }, keys)
           .catch(({ code }) => ({ code }));
         results.push({
           ...rest,
+          judgement: judgement && { ...judgement, report: judgement.report() },
           facts: facts && { ...facts, record: Buffer.from(facts.record).toString() },
         });
       }

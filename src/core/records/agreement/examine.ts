@@ -99,7 +99,9 @@ export function examineAgreement(
   }
 
   const parties = checkParties(scope);
-  const top = scope.isV1 ? checkV1(parties, scope, options) : checkV1_1(parties, scope);
+  const { top, agreementId, recorder } = scope.isV1
+    ? checkV1(parties, scope, options)
+    : checkV1_1(parties, scope);
   if (top.record_paid_by) checkPaidBy(top.record_paid_by, parties, scope);
   if (top.establishes && top.does_not_establish)
     checkDisclaimers(top.establishes, top.does_not_establish, scope);
@@ -107,7 +109,8 @@ export function examineAgreement(
   if (top.upstream)
     remarks.find("upstream_unverified", "/upstream", "/upstream is recorded as declared, never verified.");
   const entries = checkSignatureEntries(parties, scope);
-  const added = readAddedMembers(record, parties, isNewFiling ? remarks : new Remarks());
+  const faults = isNewFiling ? remarks : new Remarks();
+  const { offer, amends, ends, disclosureSha256 } = readAddedMembers(record, parties, faults);
   if (isNewFiling && !scope.isV1) requireKeysOnDomains(parties, remarks);
   checkNumbers(numbers, remarks);
 
@@ -129,9 +132,12 @@ export function examineAgreement(
       parties,
       entries,
       lowerBound: top.lower_bound ?? undefined,
-      agreementId: top.agreementId,
-      recorder: top.recorderDomain,
-      ...added,
+      agreementId,
+      recorder,
+      offer,
+      amends,
+      ends,
+      disclosureSha256,
     },
   };
 }
@@ -162,14 +168,14 @@ function checkV1(parties: Parties, scope: Scope, { recorderDomain }: ExamineOpti
       `The party ${domain} is under the recorder's domain.`,
     );
   }
-  return { agreementId: undefined, recorderDomain: undefined, ...top };
+  return { top, agreementId: undefined, recorder: undefined };
 }
 
 function checkV1_1(parties: Parties, scope: Scope) {
   const top = readMembers(RECORD_V1_1, scope.record, "", scope.remarks);
   if (top.terms) checkTermsV1_1(top.terms, parties, scope);
-  const recorderDomain = top.recorder && checkRecorder(top.recorder, parties, scope);
-  return { agreementId: top.agreement_id, recorderDomain, ...top };
+  const recorder = top.recorder && checkRecorder(top.recorder, parties, scope);
+  return { top, agreementId: top.agreement_id, recorder };
 }
 
 function compareWithNow(agreedAt: string, nowText: string, remarks: Remarks): void {

@@ -55,9 +55,9 @@ export const agreementFormat: RecordFormat<Report> = {
         const served = keysToJudgeBy(keys, isNewFiling);
         const options = { keys: served && keySetOf(served), anchoredBlock, isLowerBoundChecked };
         const report = await judgeAgreement(examination, options, check);
-        const keysUsed = (facts?.publishers ?? []).flatMap(({ keyUrl: url }) =>
-          (keys?.get(url) ?? []).map(({ publicKey }) => ({ url, publicKey })),
-        );
+        const keysUsed: Judgement["keysUsed"] = [];
+        for (const { keyUrl: url } of facts?.publishers ?? [])
+          for (const { publicKey } of keys?.get(url) ?? []) keysUsed.push({ url, publicKey });
         return judgementOf(report, keysUsed);
       },
     };
