@@ -18,6 +18,11 @@ export default defineConfig({
     maxWorkers: 3,
     // Loading and compiling the source again for each file would take longer than most files' tests.
     isolate: false,
+    // A test's code runs too briefly to repay optimising it. Later versions of Node wait longer by themselves.
+    execArgv: [
+      "--liftoff-only",
+      ...(process.version.startsWith("v20.") ? ["--interrupt-budget=500000"] : []),
+    ],
     experimental: { fsModuleCache: true },
     projects: [
       { extends: true, test: { name: "unit", include: UNIT_TESTS } },

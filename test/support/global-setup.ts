@@ -4,7 +4,7 @@ import { createFolder } from "../../src/server/store/embedded/engine.js";
 import { embeddedFolder, openDatabase } from "../../src/server/store/open.js";
 import { ROOT } from "./examples.js";
 import { howToInstall, lacks, missingPrograms } from "./programs.js";
-import { newDatabase, newFolder, removeFolder, startPostgres, startRedis } from "./servers.js";
+import { newDatabase, newFolder, removeFolder, startPostgres, startRedis, THROWAWAY } from "./servers.js";
 
 /** Making an empty embedded database takes seconds, so one is kept between runs. It holds no table of ours. */
 async function emptyEmbeddedDatabase() {
@@ -20,10 +20,10 @@ export default async function setup({ provide }) {
     console.warn(
       `${howToInstall(name)}. The tests that need it ${process.env.CI ? "will fail" : "are skipped"}.`,
     );
-  // No test crashes this PostgreSQL. Those that test durability start their own.
+  // The tests of durability start their own PostgreSQL.
   const servers = lacks("initdb", "redis-server")
     ? []
-    : await Promise.all([startPostgres({ fsync: false }), startRedis()]);
+    : await Promise.all([startPostgres({ settings: THROWAWAY }), startRedis()]);
   const templateUrl = servers[0] && (await newDatabase(servers[0].url));
   if (templateUrl) await (await openDatabase({ databaseUrl: templateUrl, dataDir: "" })).close();
   // Copied for each test, since a first start takes seconds.

@@ -107,8 +107,11 @@ export function smallDisk(mebibytes) {
   };
 }
 
-/** With default settings. With `disk`, the tables are there, and the write-ahead log is not. */
-export async function startPostgres({ disk, fsync = true } = {}) {
+/** For a server that no test crashes. It holds hundreds of short-lived databases. */
+export const THROWAWAY = ["fsync=off", "autovacuum=off", "full_page_writes=off", "max_connections=200"];
+
+/** With default settings, unless others are given. With `disk`, the tables are there, and the write-ahead log is not. */
+export async function startPostgres({ disk, settings = [] } = {}) {
   const bin = dirname(realpathSync(requireProgram("initdb")));
   const folder = newFolder();
   const options = unprivilegedIn(folder);
@@ -121,7 +124,8 @@ export async function startPostgres({ disk, fsync = true } = {}) {
 
   const port = await freePort();
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
-  const flags = ["-D", data, "-p", String(port), "-h", "127.0.0.1", "-k", "", "-c", `fsync=${fsync}`];
+  const flags = ["-D", data, "-p", String(port), "-h", "127.0.0.1", "-k", ""];
+  flags.push(...settings.flatMap((setting) => ["-c", setting]));
   const server = restartable(
     () => spawn(join(bin, "postgres"), flags, { ...options, stdio: "ignore" }),
     () => query(url, "select 1"),

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import type { HealthDocument } from "../../core/api/documents.js";
 import { jsonSchemas } from "../../core/api/json-schemas.js";
 import { openApi } from "../../core/api/openapi.js";
+import { memoize } from "../../core/base/memoize.js";
 import { reasonNotReady } from "../health-monitor.js";
 import { Failure, failureOf, notFound, unavailable } from "../intake/failure.js";
 import { METRICS_TYPE } from "../metrics.js";
@@ -55,10 +56,12 @@ export function serviceApp(context: Context): App {
   logRoutes(app, context);
   pageRoutes(app, context);
 
-  const schemas = jsonSchemas();
-  const description = openApi();
-  app.get("/openapi.json", () => json(200, description, { "cache-control": CACHE.revalidate }));
-  app.get("/schema/:name", (request) => {
+  // Worked out when first asked for, so that they do not slow the start.
+  const description = memoize(async () => openApi());
+  const allSchemas = memoize(async () => jsonSchemas());
+  app.get("/openapi.json", async () => json(200, await description(), { "cache-control": CACHE.revalidate }));
+  app.get("/schema/:name", async (request) => {
+    const schemas = await allSchemas();
     const schema = schemas.get(request.req.param("name"));
     if (!schema) throw notFound(`The schemas are ${[...schemas.keys()].join(", ")}.`);
     return json(200, schema, { "cache-control": CACHE.revalidate });

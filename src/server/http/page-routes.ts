@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import type { StatusDocument } from "../../core/api/documents.js";
 import { InputError } from "../../core/base/errors.js";
+import { memoize } from "../../core/base/memoize.js";
 import { KINDS } from "../../core/records/kinds.js";
 import { otherSpelling, readAddress, readLookUp } from "../../core/records/look-up.js";
 import { packageFile } from "../../disk/package-files.js";
@@ -146,8 +147,8 @@ export function pageRoutes(app: App, context: Context): void {
     }),
   );
 
-  const reference = apiPage(root, context.publicUrl);
-  app.get("/api", () => pageAnswer(reference, root, 200, cached));
+  const reference = memoize(async () => apiPage(root, context.publicUrl));
+  app.get("/api", async () => pageAnswer(await reference(), root, 200, cached));
   app.get("/verify", async () =>
     pageAnswer(verifyPage(await readFile(VERIFIER_SCRIPT, "utf8"), root), root, 200, cached),
   );

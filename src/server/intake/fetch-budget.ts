@@ -66,7 +66,8 @@ const isReached = ({ quota, all, own }: Limit) => !hasRoom(quota, { used: all.co
 
 export class FetchBudget {
   readonly #accounts = new LRUCache<string, Account>({
-    max: 100_000,
+    maxSize: 100_000,
+    sizeCalculation: () => 1,
     ttl: FETCH_BUDGET.seconds * 1000,
     ttlResolution: 0,
   });

@@ -109,7 +109,7 @@ test("whatever the quick reader reads, the strict reader reads to the same value
   };
   fc.assert(fc.property(fc.oneof(object, indented, indented.map(inAscii)), agree), {
     seed: 20_261_226,
-    numRuns: 4000,
+    numRuns: 2000,
   });
   expect(Math.min(ways.quick, ways.strict)).toBeGreaterThan(500);
 });

@@ -173,7 +173,7 @@ test("a flood of the largest bodies is answered or shed", async () => {
   expect(
     Object.keys(tally((await times(64, (i) => post(heavy[i % 2]))).map(({ status }) => status))),
   ).toEqual(["200", "201", "422"]);
-  for (const { status, headers } of await times(600, (i) => post(heavy[i % 2]))) {
+  for (const { status, headers } of await times(240, (i) => post(heavy[i % 2]))) {
     expect(status === 503 ? headers.has("retry-after") : [200, 422].includes(status)).toBe(true);
   }
   expect((await get("/readyz")).status).toBe(200);

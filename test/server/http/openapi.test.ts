@@ -38,6 +38,7 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     "Subscription",
   );
   const ajv = new Ajv({ strict: true, keywords: ["components"] });
+  const validators = new Map();
   const untried = new Set(
     Object.values(paths).flatMap((methods) => Object.values(methods).map(({ operationId }) => operationId)),
   );
@@ -59,11 +60,12 @@ test("real answers to every operation are as /openapi.json describes them", asyn
     for (const name of Object.keys(described.headers))
       expect(answer.headers.has(name), `${operationId} ${name}`).toBe(true);
     const { schema } = described.content[answer.headers.get("content-type").split(";")[0]];
-    if (schema)
-      expect(
-        ajv.validate({ ...schema, components: { schemas } }, answer.json),
-        `${operationId}: ${ajv.errorsText()}`,
-      ).toBe(true);
+    if (schema) {
+      const name = JSON.stringify(schema);
+      if (!validators.has(name)) validators.set(name, ajv.compile({ ...schema, components: { schemas } }));
+      const validate = validators.get(name);
+      expect(validate(answer.json), `${operationId}: ${ajv.errorsText(validate.errors)}`).toBe(true);
+    }
     expect(answer.headers.get("access-control-allow-origin")).toBe("*");
     return answer;
   }

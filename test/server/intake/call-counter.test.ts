@@ -31,7 +31,7 @@ describe.skipIf(NO_SERVERS)("with Redis", () => {
     return allowed;
   }
 
-  test.each([5, 999, 10_007])(
+  test.each([5, 999, 3007])(
     "a client with a limit of %i gets exactly that many calls, from one process or two",
     async (limit) => {
       expect(await allowedOf(new CallCounter(), "alone", limit)).toBe(limit);

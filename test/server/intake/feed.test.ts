@@ -68,6 +68,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
   });
 
   test("a long feed comes in pages, with bundles that verify and hold the pinned files", async () => {
+    limitsForTest(FEED, { entries: 20 });
     const { buyer, seller } = newPair(world);
     const texts = Array.from(
       { length: FEED.entries + 1 },

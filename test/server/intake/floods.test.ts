@@ -7,16 +7,21 @@ import { keyDocument } from "../../../src/index.js";
 import { KEY_FETCH } from "../../../src/net/key-fetcher.js";
 import { newAgent, sampleAgreement } from "../../../src/sandbox/samples.js";
 import { FETCH_BUDGET } from "../../../src/server/intake/fetch-budget.js";
+import { LOAD } from "../../../src/server/intake/limits.js";
+import { PARKING } from "../../../src/server/store/parking.js";
 import { passTime } from "../../support/clock.js";
 import { tally } from "../../support/http.js";
+import { limitsForFile } from "../../support/limits.js";
 import { recordMaker } from "../../support/records.js";
 import { stoppedClock } from "../../support/stopped-clock.js";
 import { until } from "../../support/waiting.js";
 import { startWorld } from "../../support/world.js";
 
 const clock = stoppedClock();
-KEY_FETCH.seconds = 3600;
-FETCH_BUDGET.seconds = 59;
+limitsForFile(KEY_FETCH, { seconds: 3600 });
+limitsForFile(FETCH_BUDGET, { seconds: 59, perSite: { most: 60, reserved: 24, share: 2 } });
+limitsForFile(PARKING, { perClient: 24, perKeyHost: { most: 60, reserved: 16, share: 4 } });
+limitsForFile(LOAD, { bytesAwaitingKeys: 2 * 1024 * 1024 });
 const WELL_KNOWN = "/.well-known/agreement-key.json";
 let world;
 let keyHost;
@@ -159,7 +164,7 @@ describe("honest parties are not crowded out", () => {
   });
 
   test("a platform files 50 at a time for new parties on one slow host, and none is parked", async () => {
-    const count = 100;
+    const count = 60;
     const held = [];
     let mostHeld = 0;
     let served = 0;

@@ -3,6 +3,8 @@ import { sha256Hex } from "../../../src/core/base/platform.js";
 import { V1 } from "../../../src/core/records/agreement/canonical.js";
 import { verifyBundle } from "../../../src/index.js";
 import { preferredWait } from "../../../src/server/http/requests.js";
+import { LOAD } from "../../../src/server/intake/limits.js";
+import { limitsForTest } from "../../support/limits.js";
 import { recordMaker, withSignaturesSwapped } from "../../support/records.js";
 import { until } from "../../support/waiting.js";
 import { worldForTest } from "../../support/world.js";
@@ -46,12 +48,13 @@ test("the answer is held until the record is sealed, and no longer than was aske
 });
 
 test("those who wait take no room from those who file, and are answered when the service stops", async () => {
+  limitsForTest(LOAD, { bytesInHand: 1024 * 1024 });
   const world = await worldForTest({ workers: false });
   const { limits } = (await world.get("/agreement")).json;
   const make = recordMaker(world.buyer, world.seller, { schema: V1 });
   const waiting = [];
   while (waiting.length * limits.body_bytes < limits.bytes_in_hand) {
-    for (let i = 0; i < 25; i++)
+    for (let i = 0; i < 3; i++)
       waiting.push(world.post(make().padEnd(limits.body_bytes), "/agreement", { prefer: "wait=10" }));
     await until(async () => (await world.sql`select from filings`).length === waiting.length);
   }
