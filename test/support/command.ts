@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
+import { SHORT_LIVED } from "./long-running.js";
 
 export async function run(program, args, { input = "", ...options } = {}) {
   const child = spawn(program, args, options);
@@ -23,4 +24,4 @@ export async function run(program, args, { input = "", ...options } = {}) {
 
 /** The built command, with only the settings given. */
 export const chirograph = (args, options = {}) =>
-  run(process.execPath, [COMMAND_FILE, ...args], { env: {}, ...options });
+  run(process.execPath, [...SHORT_LIVED, COMMAND_FILE, ...args], { env: {}, ...options });

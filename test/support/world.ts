@@ -12,6 +12,7 @@ import { inSnapshot } from "../../src/server/store/scan.js";
 import { startService } from "../../workers/service.js";
 import { chirograph } from "./command.js";
 import { callsTo } from "./http.js";
+import { SHORT_LIVED } from "./long-running.js";
 import { lacks } from "./programs.js";
 import { newDatabase, newFolder, removeFolder } from "./servers.js";
 import { until } from "./waiting.js";
@@ -59,8 +60,8 @@ export async function prepare({ backend = BACKENDS.at(-1), env = {} } = {}) {
     agreement: (changes) => sampleAgreement(buyer, seller, changes),
     /** One of the operator's commands, with the service's settings. */
     command: (args, more = {}) => chirograph(args, { env: { ...environment, ...more }, cwd: folder }),
-    spawn(args = ["serve"], more = {}, commandFile = undefined) {
-      children.push(spawnService(args, { ...environment, ...more }, commandFile));
+    spawn(args = ["serve"], more = {}, commandFile = undefined, nodeFlags = SHORT_LIVED) {
+      children.push(spawnService(args, { ...environment, ...more }, commandFile, nodeFlags));
       return children.at(-1);
     },
     async close() {

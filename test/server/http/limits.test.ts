@@ -40,7 +40,7 @@ beforeAll(async () => {
   const NODE_OPTIONS = `--max-old-space-size=256 --import data:text/javascript,${encodeURIComponent(PATIENT)}`;
   site = await prepare({ env: { NODE_OPTIONS, INTAKE_THREADS: "2", RETRY_SECONDS: "3600" } });
   // The unbundled command, whose modules can be imported one by one.
-  const service = site.spawn(["serve"], {}, `${ROOT}dist/src/cli/main.js`);
+  const service = site.spawn(["serve"], {}, `${ROOT}dist/src/cli/main.js`, []);
   small = await started(site, await service.ready);
 });
 afterAll(() => site.close());
