@@ -1,7 +1,6 @@
 // A shared machine's speed drifts by more than the differences we look for, so two services are measured in turns.
-import { readdirSync, readFileSync } from "node:fs";
 import { drive, type Exchange, eachOf } from "./load.js";
-import { WARM_UP, whole } from "./rig.js";
+import { processorTime, WARM_UP, whole } from "./rig.js";
 
 const TURN = 1000;
 
@@ -14,27 +13,13 @@ interface Side {
   exchanges: Exchange[];
 }
 
-/** The processor time of a process, its threads and its children, in microseconds. Only Linux tells it. */
-function processorTime(pid: number): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ");
-  const children = readdirSync(`/proc/${pid}/task`).flatMap(
-    (task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
-  );
-  const own = (Number(fields[11]) + Number(fields[12])) * 10_000;
-  return children.reduce((sum, child) => sum + processorTime(Number(child)), own);
-}
-
 export async function compare(what: string, sides: [base: Side, other: Side]): Promise<void> {
   const count = sides[0].exchanges.length;
-  const timed = sides.map(
-    ({ pid }) =>
-      () =>
-        pid && process.platform === "linux" ? processorTime(pid) : 0,
-  );
+  const microseconds = () => sides.map(({ pid }) => 1000 * ((pid && processorTime(pid)) ?? 0));
   const seconds = [0, 0];
   let warm = [0, 0];
   for (let done = 0; done < count; done += TURN) {
-    if (done === WARM_UP) warm = timed.map((time) => time());
+    if (done === WARM_UP) warm = microseconds();
     // Each goes first in every other round, since the second pays for what the first left to its jobs.
     for (const i of (done / TURN) % 2 ? [1, 0] : [0, 1]) {
       const turn = await drive(sides[i].url, eachOf(sides[i].exchanges.slice(done, done + TURN)));
@@ -49,6 +34,6 @@ export async function compare(what: string, sides: [base: Side, other: Side]): P
     "a second",
     seconds.map((time) => (count - WARM_UP) / time),
   );
-  const each = timed.map((time, i) => (time() - warm[i]) / (count - WARM_UP));
+  const each = microseconds().map((time, i) => (time - warm[i]) / (count - WARM_UP));
   if (each[0] > 0) print("µs of the service's processor time for each", each);
 }

@@ -3,7 +3,6 @@ import { fork } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { cpSync, existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { newEntry, type OfferEntry } from "../src/agent/ledger/entry.js";
 import { Ledger } from "../src/agent/ledger/ledger.js";
@@ -14,7 +13,7 @@ import { COMMAND_FILE } from "../src/sandbox/service-process.js";
 import { ROOT } from "../test/support/examples.js";
 import { medians } from "./medians.js";
 import { RELEASE, releasedCommand, releasedFolder } from "./released.js";
-import type { Rig } from "./rig.js";
+import { processorTime, type Rig } from "./rig.js";
 
 const AT_ONCE = 256;
 /** For how long new deals are begun. Those in flight are then finished, and count too. */
@@ -77,16 +76,9 @@ async function startParty(rig: Rig, root: string, server: string, earlierDeals: 
   return { domain, pid: child.pid ?? 0, ask, stop: () => child.send("stop") && once(child, "exit") };
 }
 
-/** The processor time that each process has used, in milliseconds. Only Linux has these files. */
-async function processorTimes(pids: number[]): Promise<Map<number, number>> {
-  const times = new Map<number, number>();
-  for (const pid of pids) {
-    const stat = await readFile(`/proc/${pid}/stat`, "utf8").catch(() => undefined);
-    const [user, system] = stat?.split(") ")[1].split(" ").slice(11) ?? [];
-    if (stat) times.set(pid, (Number(user) + Number(system)) * 10);
-  }
-  return times;
-}
+/** Of those that are running. */
+const processorTimes = (pids: number[]) =>
+  new Map(pids.map((pid) => [pid, processorTime(pid) ?? 0] as const).filter(([, time]) => time > 0));
 
 async function measure(rig: Rig, { root = ROOT, command = COMMAND_FILE, earlierDeals = 0 }) {
   // The service's usual minute between batches. A deal's later bundles cost about as much again, hours afterwards.
@@ -109,7 +101,7 @@ async function measure(rig: Rig, { root = ROOT, command = COMMAND_FILE, earlierD
         ).map(({ pid }) => pid),
         "TLS front": [process.pid],
       };
-      const times = await processorTimes(Object.values(processes).flat());
+      const times = processorTimes(Object.values(processes).flat());
       return { errors, at, filed: Math.min(filed, sold.filed), processes, times };
     }
     try {

@@ -7,17 +7,18 @@ import postgres from "postgres";
 import { readJson } from "../src/core/base/json.js";
 import { examineForFiling } from "../src/core/records/agreement/examine.js";
 import { judgeAgreement } from "../src/core/records/agreement/verify.js";
+import { keyringOf } from "../src/core/records/key-files.js";
 
 hashes.sha512 = sha512;
-const keys = JSON.parse(process.env.KEYS ?? "{}");
+const keys = keyringOf(JSON.parse(process.env.KEYS ?? "{}"));
 const sql = postgres(process.env.DATABASE_URL ?? "");
 await sql`create table filings (identity text primary key, record bytea not null)`;
 
 const app = new Hono().post("/agreement", async (context) => {
   const examination = examineForFiling(readJson(new Uint8Array(await context.req.arrayBuffer())));
-  const report = await judgeAgreement(examination, { keys }, async (key, message, signature) =>
-    verify(signature, message, key.bytes),
-  );
+  const report = await judgeAgreement(examination, keys, {
+    check: async (key, message, signature) => verify(signature, message, key.bytes),
+  });
   const { record } = examination;
   if (!record || report.verdict !== "accepted") return context.json(report, 422);
   await sql`insert into filings values (${record.signingSha256}, ${record.canonicalBytes})`;

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { createPublicKey, generateKeyPairSync, sign, verify } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { sha256Hex } from "../src/core/base/platform.js";
@@ -48,6 +49,13 @@ export const filingsOf = (make: () => string, count: number) =>
 
 export const fileRecords = (url: string, make: () => string, count: number) =>
   drive(url, eachOf(filingsOf(make, count)));
+
+/** The processor time that a process and its threads have used, in milliseconds. Only Linux tells it. */
+export function processorTime(pid: number): number | undefined {
+  if (!existsSync(`/proc/${pid}`)) return undefined;
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11);
+  return (Number(user) + Number(system)) * 10;
+}
 
 export const residentMiB = (pid: number) =>
   Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024;

@@ -5,7 +5,7 @@ import { InputError } from "../base/errors.js";
 import { readJson } from "../base/json.js";
 import type { JsonObject } from "../base/json-value.js";
 import { fitShape, valueOrThrow } from "../base/shape.js";
-import { defaultKeyUrl, type KeySet, KeySetShape, lookUp } from "./agreement/key-set.js";
+import { defaultKeyUrl, type KeySet, KeySetShape, listedKey } from "./agreement/key-set.js";
 import type { Keyring, PublishedKey } from "./format.js";
 import { receiptFormat } from "./receipt/format.js";
 import { wellKnownUrl } from "./receipt/shapes.js";
@@ -72,8 +72,8 @@ function issuerKeys(document: string | Uint8Array, origin: string): Keyring {
 }
 
 function keySet(set: KeySet): Keyring {
-  const listed = Object.keys(set).map((url): [string, PublishedKey[]] => {
-    const { publicKey = "", succession } = lookUp(set, url) ?? {};
+  const listed = Object.entries(set).map(([url, key]): [string, PublishedKey[]] => {
+    const { publicKey, succession } = listedKey(key);
     return [url, [{ publicKey: readKey(publicKey, `The key for ${quoted(url)}`), succession }]];
   });
   return new Map(listed);

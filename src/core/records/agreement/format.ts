@@ -51,10 +51,8 @@ export const agreementFormat: RecordFormat<Report> = {
     return {
       facts,
       refusalToRead: () => new RefusedError(examination.remarks.refusals),
-      async judge(keys, { check, anchoredBlock, isLowerBoundChecked } = {}) {
-        const served = keysToJudgeBy(keys, isNewFiling);
-        const options = { keys: served && keySetOf(served), anchoredBlock, isLowerBoundChecked };
-        const report = await judgeAgreement(examination, options, check);
+      async judge(keys, options) {
+        const report = await judgeAgreement(examination, keysToJudgeBy(keys, isNewFiling), options);
         const keysUsed: Judgement["keysUsed"] = [];
         for (const { keyUrl: url } of facts?.publishers ?? [])
           for (const { publicKey } of keys?.get(url) ?? []) keysUsed.push({ url, publicKey });

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { AnyString, Base64Of32Bytes, openObject } from "../../base/shape.js";
+import type { PublishedKey } from "../format.js";
 
 /** What a party serves at its `key_url`. Other members are ignored, and `succession` is checked when it is needed. */
 export const KeyDocumentShape = openObject({
@@ -30,15 +31,8 @@ export const KeySetShape = v.record(
   ListedKeyShape,
 );
 
-export interface ListedKey {
-  publicKey: string;
-  succession?: unknown;
-}
-
-/** Undefined if the URL is not listed. A malformed listing gives a key that is not usable. */
-export function lookUp(keys: KeySet, url: string): ListedKey | undefined {
-  if (!Object.hasOwn(keys, url)) return undefined;
-  const listed = keys[url];
+/** A malformed listing gives a key that is not usable. */
+export function listedKey(listed: KeySet[string]): PublishedKey {
   if (!v.is(ListedKeyShape, listed)) return { publicKey: "" };
   return typeof listed === "string"
     ? { publicKey: listed }

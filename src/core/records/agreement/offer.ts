@@ -41,15 +41,15 @@ export function readAddedMembers(record: JsonObject, parties: Parties, faults: R
   const { offer: members, amends, ends } = readMembers(ADDED_TO_RECORD, record, "", faults);
   const terms = isJsonObject(record.terms) ? readMembers(ADDED_TERMS, record.terms, "/terms", faults) : {};
   const offer = members ? readOffer(members, parties, faults) : undefined;
-  const added = { offer, disclosureSha256: terms.disclosure_sha256 ?? undefined };
+  const disclosureSha256 = terms.disclosure_sha256 ?? undefined;
   if (amends && ends) {
     faults.refuse("bad_amendment", "/ends", "A record has either /amends or /ends; remove one of them.");
   } else if ((amends || ends) && !offer) {
     faults.refuse("bad_amendment", "/offer", "A record that amends or ends another needs a valid /offer.");
   } else {
-    return { ...added, amends: amends ?? undefined, ends: ends ?? undefined };
+    return { offer, disclosureSha256, amends: amends ?? undefined, ends: ends ?? undefined };
   }
-  return added;
+  return { offer, disclosureSha256 };
 }
 
 function readOffer(members: JsonObject, parties: Parties, faults: Remarks): Offer | undefined {

@@ -5,6 +5,7 @@ import type { Signer } from "../../base/ed25519.js";
 import { toBase64 } from "../../base/encoding.js";
 import { InputError, naming } from "../../base/errors.js";
 import { readJson } from "../../base/json.js";
+import type { Keyring } from "../format.js";
 import { keyringOf } from "../key-files.js";
 import { canonicalJson, type Difference, differencesBetween, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
@@ -17,7 +18,7 @@ import {
   isBy,
 } from "./draft.js";
 import { type ExaminedRecord, examineForFiling } from "./examine.js";
-import { type KeySet, lookUp } from "./key-set.js";
+import type { KeySet } from "./key-set.js";
 import { type Finding, RefusedError } from "./remarks.js";
 import type { Party } from "./rules/parties.js";
 import { judgeAgreement } from "./verify.js";
@@ -53,16 +54,16 @@ export async function signAgreement(
   const draft = examineDraft(input);
   const { record, entries, examined, findings } = draft;
   if (options.expect !== undefined) await requireAsExpected(draft, options.expect);
-  await naming("keys", () => checkSpelling(options.keys ?? {}, examined));
-  const own = signingParty(examined, signer, options);
+  const given = await naming("keys", () => keysNamedIn(examined, options.keys));
+  const own = signingParty(examined, signer, given, options.domain);
   const signature = toBase64(await signer.sign(examined.signedBytes));
   const signatures = examined.parties.flatMap((party) =>
     party === own ? [entryFor(own, signature, record)] : entries.filter((entry) => isBy(entry, party)),
   );
   const text = canonicalJson({ ...record, signatures });
 
-  const keys = { [own.keyUrl ?? ""]: signer.publicKey, ...options.keys };
-  const report = await judgeAgreement(examineForFiling(readJson(text)), { keys });
+  const keys = new Map([[own.keyUrl ?? "", [{ publicKey: signer.publicKey }]], ...given]);
+  const report = await judgeAgreement(examineForFiling(readJson(text)), keys);
   const refusals = report.refusals.filter(
     ({ code }) => code !== "key_url_unreachable" && (code !== "one_sided" || signatures.length > 1),
   );
@@ -85,18 +86,19 @@ const caveatOn = (other: Party | undefined, { schema }: ExaminedRecord) =>
     ? `Only the record's own claim to the key of ${other?.domain} was checked, not that ${other?.domain} publishes that key.`
     : `The key of ${other?.domain} was not checked: a v1 record holds no keys, and none was given for it.`;
 
-/** A key that the signer has written in hex must not look like a party that serves another key. */
-function checkSpelling(keys: KeySet, { parties }: ExaminedRecord): void {
-  const used = Object.entries(keys).filter(([url]) => parties.some(({ keyUrl }) => keyUrl === url));
-  keyringOf(Object.fromEntries(used));
+/** Throws for a key that the signer has written in hex, which must not look like a party that serves another key. */
+function keysNamedIn({ parties, entries }: ExaminedRecord, keys?: KeySet): Keyring {
+  const urls = [...parties, ...entries].map(({ keyUrl }) => keyUrl);
+  return keyringOf(Object.fromEntries(Object.entries(keys ?? {}).filter(([url]) => urls.includes(url))));
 }
 
 function signingParty(
   { parties, schema }: ExaminedRecord,
   signer: Signer,
-  { domain, keys = {} }: SignOptions,
+  keys: Keyring,
+  domain?: string,
 ): Party {
-  const keyOf = (party: Party) => party.publicKey ?? lookUp(keys, party.keyUrl ?? "")?.publicKey;
+  const keyOf = (party: Party) => party.publicKey ?? keys.get(party.keyUrl ?? "")?.[0]?.publicKey;
   const party = parties.find((candidate) =>
     domain ? candidate.domain === domainOf(domain) : keyOf(candidate) === signer.publicKey,
   );

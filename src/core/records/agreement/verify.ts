@@ -2,10 +2,9 @@
 
 import { checkSignature, type SignatureCheck, usableKey } from "../../base/ed25519.js";
 import { fromBase64 } from "../../base/encoding.js";
-import type { JudgeOptions } from "../format.js";
+import type { JudgeOptions, Keyring, PublishedKey } from "../format.js";
 import { V1_1 } from "./canonical.js";
 import type { Examination, ExaminedRecord } from "./examine.js";
-import { type KeySet, type ListedKey, lookUp } from "./key-set.js";
 import type { Remarks } from "./remarks.js";
 import { type Report, writeReport } from "./report.js";
 import type { SignatureEntry } from "./rules/parties.js";
@@ -14,25 +13,24 @@ import { findRetirement } from "./succession.js";
 /** Applies the rules that need keys, and gives the rule book's report (section 8). */
 export async function judgeAgreement(
   examination: Examination,
-  options: { keys?: KeySet } & Omit<JudgeOptions, "check">,
-  check: SignatureCheck = checkSignature,
+  keys: Keyring | undefined,
+  { check = checkSignature, anchoredBlock, isLowerBoundChecked }: JudgeOptions = {},
 ): Promise<Report> {
   const { record } = examination;
   const remarks = examination.remarks.copy();
   if (!record) return writeReport(examination, remarks, undefined, false);
 
-  if (record.lowerBound && !options.isLowerBoundChecked) {
+  if (record.lowerBound && !isLowerBoundChecked) {
     const why = `/lower_bound says that the record was signed after block ${record.lowerBound.height}. That block's hash was not confirmed, so this is only the parties' claim.`;
     remarks.find("lower_bound_unchecked", "/lower_bound", why);
   }
-  const { keys, anchoredBlock } = options;
   const signatures = await checkSignatures(record, keys, check, remarks);
   const keyUrlsChecked =
     keys !== undefined &&
     (record.schema === V1_1
       ? await checkServedKeys(record, keys, anchoredBlock, remarks)
       : record.parties.every(
-          ({ keyUrl, keyUrlOnDomain }) => keyUrl && keyUrlOnDomain && lookUp(keys, keyUrl),
+          ({ keyUrl, keyUrlOnDomain }) => keyUrl && keyUrlOnDomain && keys.get(keyUrl)?.[0],
         ));
   return writeReport(examination, remarks, signatures, keyUrlsChecked);
 }
@@ -40,14 +38,14 @@ export async function judgeAgreement(
 /** v1.1: compares each embedded key with the one its party serves. True if both are tied to their domains. */
 async function checkServedKeys(
   record: ExaminedRecord,
-  keys: KeySet,
+  keys: Keyring,
   anchoredBlock: number | undefined,
   remarks: Remarks,
 ): Promise<boolean> {
   let attributed = 0;
   for (const { pointer, domain, keyUrl, keyUrlOnDomain, publicKey } of record.parties) {
     if (!keyUrl || !publicKey || !domain) continue;
-    const served = lookUp(keys, keyUrl);
+    const served = keys.get(keyUrl)?.[0];
     if (!served) {
       refuseUnlisted(pointer, remarks);
       continue;
@@ -70,7 +68,7 @@ interface Signing {
 /** True if the signing key is the served one, or if the record is proven older than that key's retirement. */
 export async function checkServedKey(
   signing: Signing,
-  served: ListedKey,
+  served: PublishedKey,
   remarks: Remarks,
 ): Promise<boolean> {
   if (served.publicKey === signing.publicKey) return true;
@@ -132,7 +130,7 @@ export interface SignatureResult {
 /** Checks each entry: under v1.1 with the key in the record, under v1 with the key set's. */
 export async function checkSignatures(
   record: ExaminedRecord,
-  keys: KeySet | undefined,
+  keys: Keyring | undefined,
   check: SignatureCheck,
   remarks: Remarks,
 ): Promise<SignatureResult[]> {
@@ -153,12 +151,12 @@ const embeddedKey = ({ party }: SignatureEntry) => party && (party.publicKey ?? 
 function listedKey(
   entry: SignatureEntry,
   url: string | undefined,
-  keys: KeySet | undefined,
+  keys: Keyring | undefined,
   remarks: Remarks,
 ) {
   const { party } = entry;
-  if (!party || url === undefined || !keys || Object.keys(keys).length === 0) return undefined;
-  const listed = lookUp(keys, url);
+  if (!party || url === undefined || !keys?.size) return undefined;
+  const listed = keys.get(url)?.[0];
   if (!listed) refuseUnlisted(party.pointer, remarks);
   else if (party.keyUrl && url !== party.keyUrl) {
     const why = `The key of ${entry.pointer} must come from ${party.pointer}/key_url.`;
