@@ -85,6 +85,9 @@ test("installed from its tarball, the demo runs and the library has its types", 
     expect(story.replace(/ +/g, " ")).toContain(line.replace(/.* and \S+example /, "").replace(/ +/g, " "));
   await shell(project, story.trim().split("\n").at(-2));
   expect(existsSync(join(project, "chirograph-demo/agreement.json.ots"))).toBe(true);
+  // Otherwise the two could name different blocks, of which only the deal file's are looked up.
+  const saved = (ending) => JSON.parse(readFileSync(join(project, `chirograph-demo/agreement.${ending}`)));
+  expect(saved("bundle.json")).toEqual(saved("deal.json").bundles[0]);
   expect(await shell(project, story.trim().split("\n").at(-1))).toContain("all four checks hold");
   expect(await shell(project, `${TSC} use.ts && node use.js`)).toBe("refused\n");
 });

@@ -12,7 +12,7 @@ import { parseLogKey } from "../core/log/checkpoint.js";
 import { V1 } from "../core/records/agreement/canonical.js";
 import { draftAgreement } from "../core/records/agreement/draft.js";
 import { signAgreement } from "../core/records/agreement/sign.js";
-import { DealFileShape } from "../core/records/bundle.js";
+import { DealFileShape, writeBundle } from "../core/records/bundle.js";
 import { refusalsIn } from "../core/records/format.js";
 import { appendEvent, issueReceipt } from "../core/records/receipt/issue.js";
 import type { Playground } from "./playground.js";
@@ -79,15 +79,18 @@ export class Story {
         `Two agents start. A second service, ${measurer.domain}, walks each domain and signs what it saw. Each agent presents that as its conduct record.`,
       );
 
-      const { address, bundle } = await this.#negotiate(buyer, sellerAgent);
+      const address = await this.#negotiate(buyer, sellerAgent);
       await this.#perform(buyer, seller, address);
-      return { address, bundle, dealFile: await this.#anchoredDealFile(buyer) };
+      const dealFile = await this.#anchoredDealFile(buyer);
+      // Not the bundle from the negotiation: a slower calendar may since have given it an earlier block.
+      const [first] = JSON.parse(dealFile).bundles;
+      return { address, bundle: writeBundle(first), dealFile };
     } finally {
       await Promise.all([buyer.close(), seller.close()]);
     }
   }
 
-  async #negotiate(buyer: Party, seller: Agent) {
+  async #negotiate(buyer: Party, seller: Agent): Promise<string> {
     const { signal, step } = this;
     const order = {
       id: ORDER,
@@ -121,7 +124,7 @@ export class Story {
     step(
       `Block ${evidence.report.block?.height} of the simulated chain is mined, and the bundle is anchored.`,
     );
-    return evidence;
+    return address;
   }
 
   /** The seller names the deal by its address, since only the buyer knows the order's id. */
