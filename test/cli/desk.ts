@@ -6,10 +6,8 @@ import { Command, CommanderError } from "commander";
 import pLimit from "p-limit";
 import { expect, vi } from "vitest";
 import { reportError } from "../../src/cli/exit.js";
-import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
-import { run as runProgram } from "../support/command.js";
+import { chirograph } from "../support/command.js";
 import { folderForTest } from "../support/world.js";
-import { SHORT_LIVED } from "./reader.js";
 
 /** A process has one working folder, one environment and one standard output. */
 const inTurn = pLimit(1);
@@ -70,11 +68,7 @@ export function desk(settings = {}, files = {}) {
     said: (line, env) => run(line, env).then(({ status, stdout, stderr }) => [status, stdout + stderr]),
     /** The built command in a process of its own, for standard input, signals and the sandbox's certificates. */
     spawn: (line, { input, env } = {}) =>
-      runProgram(process.execPath, [...SHORT_LIVED, COMMAND_FILE, ...wordsOf(line)], {
-        cwd,
-        input,
-        env: { ...settings, ...env },
-      }),
+      chirograph(wordsOf(line), { cwd, input, env: { ...settings, ...env } }),
   };
 }
 

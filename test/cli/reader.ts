@@ -5,9 +5,8 @@ import { expect } from "vitest";
 import { COMMAND_FILE } from "../../src/sandbox/service-process.js";
 import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";
+import { SHORT_LIVED } from "../support/long-running.js";
 
-/** In a process that lives for seconds, optimising code would take about half of the processor time. */
-export const SHORT_LIVED = ["--liftoff-only", "--no-opt"];
 export const NODE = `"${process.execPath}" ${SHORT_LIVED.join(" ")}`;
 
 export const shellBlocksIn = (page) =>

@@ -1,9 +1,7 @@
 // Windows and musl, as far as they can be simulated here.
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { COMMAND_FILE, spawnService } from "../../src/sandbox/service-process.js";
-import { SHORT_LIVED } from "../cli/reader.js";
+import { expect, test } from "vitest";
 import { AUDITOR, examplePath, ROOT } from "../support/examples.js";
 import { callsTo } from "../support/http.js";
 import { until } from "../support/waiting.js";
@@ -15,17 +13,12 @@ test("where folders cannot be synced and only SQLite has a native build, the emb
   // A first start also syncs the folder that it makes.
   const site = await siteForTest({ env: { NODE_OPTIONS, DATABASE_URL: "", REDIS_URL: "" } });
   rmSync(site.environment.DATA_DIR, { recursive: true, force: true });
-  const serve = () => {
-    const started = spawnService(["serve"], site.environment, COMMAND_FILE, SHORT_LIVED);
-    onTestFinished(() => started.stop("SIGKILL"));
-    return started;
-  };
-  const service = serve();
+  const service = site.spawn();
   const { get, post } = callsTo(await service.ready);
   expect((await post(await site.agreement(), "/agreement", { prefer: "wait=10" })).status).toBe(201);
   await until(() => existsSync(join(site.environment.DATA_DIR, "last-checkpoint")));
   expect((await get("/readyz")).status).toBe(200);
-  await expect(serve().ready).rejects.toThrow("in use by another chirograph process");
+  await expect(site.spawn().ready).rejects.toThrow("in use by another chirograph process");
 
   for (const name of ["a", "b"])
     cpSync(examplePath("agreement/agreement.bundle.json"), join(site.folder, `evidence/${name}.bundle.json`));
