@@ -7,7 +7,7 @@ const UNIT_TESTS = [
   "test/**/*.unit.test.ts",
 ];
 /** These replace a module, so they cannot share the loaded modules with other files. */
-const MOCKING_TESTS = ["test/net/sockets.test.ts", "test/cli/deal.test.ts"];
+const MOCKING_TESTS = ["test/net/sockets.test.ts"];
 const globalSetup = "test/support/global-setup.ts";
 
 export default defineConfig({

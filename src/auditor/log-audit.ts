@@ -9,13 +9,13 @@ import { provenRootAt, recomputeLog, requireExtension } from "../core/log/audit.
 import {
   isSignedBy,
   type LogKey,
+  mayContinue,
   parseCheckpoint,
   parseLogKey,
   stampedText,
 } from "../core/log/checkpoint.js";
 import { judgeCosignatures } from "../core/log/cosignature.js";
-import { mayContinue, type TrustedKey } from "../core/log/key-list.js";
-import type { WitnessPolicy } from "../core/log/policy.js";
+import type { TrustedKey, WitnessPolicy } from "../core/log/policy.js";
 import { LogFault } from "../core/log/tiles.js";
 import { replaceFile } from "../disk/durable.js";
 import { readToChange } from "../disk/output.js";

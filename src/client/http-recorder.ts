@@ -8,6 +8,8 @@ import {
   ErrorShape,
   type FeedPage,
   FeedPageShape,
+  type KeyList,
+  KeyListShape,
   type Listing,
   ListingShape,
   type PinnedFileDocument,
@@ -26,7 +28,6 @@ import { ChirographError, InputError } from "../core/base/errors.js";
 import { MAX_JSON_BYTES, readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
 import { type SignedWalk, SignedWalkShape } from "../core/conduct/walk.js";
-import { type KeyList, KeyListShape } from "../core/log/key-list.js";
 import { defaultKeyUrl } from "../core/records/agreement/key-set.js";
 import type { Kind } from "../core/records/format.js";
 import { formatOf, formatOfFile, KINDS } from "../core/records/kinds.js";

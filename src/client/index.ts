@@ -22,7 +22,7 @@ export {
   readDraft,
   type UnknownMember,
 } from "../core/records/agreement/read-draft.js";
-export { RefusedError } from "../core/records/agreement/remarks.js";
+export { RefusedError } from "../core/records/agreement/report.js";
 export {
   type Expectation,
   type SignedAgreement,
@@ -36,7 +36,13 @@ export {
   signStatement,
 } from "../core/records/statement/statement.js";
 export { Unreachable } from "../net/unreachable.js";
-export type { Evidence, EvidenceOptions } from "./client.js";
-export { ChirographClient, type ClientOptions, ServiceError, type WaitOptions } from "./client.js";
+export {
+  ChirographClient,
+  type ClientOptions,
+  type Evidence,
+  type EvidenceOptions,
+  ServiceError,
+  type WaitOptions,
+} from "./client.js";
 export { confirmBlock, fetchPartyKey, type LookUpOptions, type PartyKey } from "./look-ups.js";
 export { WebhookReceiver } from "./webhook-receiver.js";

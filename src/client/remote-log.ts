@@ -3,6 +3,7 @@
 // contradicts one, is a LogFault. Every other bad answer is Unreachable, and says nothing about the log.
 
 import { isUtf8 } from "node:buffer";
+import { type KeyList, KeyListShape } from "../core/api/documents.js";
 import { counted, messageOf, printable, thousands } from "../core/base/display.js";
 import { randomHex, sameBytes } from "../core/base/encoding.js";
 import { readShape, valueOrThrow } from "../core/base/shape.js";
@@ -16,7 +17,6 @@ import {
   parseCheckpoint,
   parseLogKey,
 } from "../core/log/checkpoint.js";
-import { type KeyList, KeyListShape } from "../core/log/key-list.js";
 import { decodeTile, LogFault, TILE_WIDTH, type Tile, type TileReader, tilePath } from "../core/log/tiles.js";
 import type { TreeHead } from "../core/log/tree.js";
 import { type Download, download, looksLikeWebPage } from "../net/request.js";

@@ -1,11 +1,12 @@
 // A bundle gets the four checks of docs/proofs.md.
+
 import { LRUCache } from "lru-cache";
 import * as v from "valibot";
 import { type Check, failed } from "../core/base/checks.js";
 import { InputError } from "../core/base/errors.js";
 import { type JsonReading, readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
-import { fitShape, openObject, type Shaped, valueOrThrow } from "../core/base/shape.js";
+import { fitShape, openObject, type Shaped, valueOrFault, valueOrThrow } from "../core/base/shape.js";
 import { parseCheckpoint, parseLogKey } from "../core/log/checkpoint.js";
 import { parseHeader } from "../core/ots/block-header.js";
 import { BundleShape } from "../core/records/bundle.js";
@@ -133,15 +134,6 @@ function readParts(reading: JsonReading, context: ReadContext) {
 }
 
 export type BundleParts = ReturnType<typeof readParts>;
-
-export function valueOrFault<T>(read: () => T): Shaped<T> {
-  try {
-    return { value: read() };
-  } catch (error) {
-    if (error instanceof InputError) return { fault: { pointer: "", why: error.message } };
-    throw error;
-  }
-}
 
 function readFiledRecord(
   texts: { record: string; note: string },

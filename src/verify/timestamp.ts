@@ -4,6 +4,7 @@ import { type Check, failed, ok, type Result, unchecked } from "../core/base/che
 import { counted } from "../core/base/display.js";
 import { fromHex, reversed, sameBytes, toHex } from "../core/base/encoding.js";
 import { readJson } from "../core/base/json.js";
+import { valueOrFault } from "../core/base/shape.js";
 import {
   type Block,
   blockOf,
@@ -23,7 +24,6 @@ import {
 } from "../core/ots/timestamp.js";
 import type { RecordFacts } from "../core/records/format.js";
 import { recognisedFormat } from "../core/records/kinds.js";
-import { valueOrFault } from "./bundle.js";
 import { namesOf } from "./inputs.js";
 import { type Report, reportOn, type Verification } from "./report.js";
 import type { HeldFile, Trust } from "./trust.js";

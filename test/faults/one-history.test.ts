@@ -15,7 +15,7 @@ import { exportLog } from "../../src/server/operator/export.js";
 import { continueLog, initLog, planRotation, resumeLog, rotateKey } from "../../src/server/operator/log.js";
 import { restore } from "../../src/server/operator/restore.js";
 import { eraseRecord, revokeToken } from "../../src/server/operator/take-back.js";
-import { logHistoryOn, logWritersOn } from "../../src/server/store/store.js";
+import { storeOn, tablesOn } from "../../src/server/store/store.js";
 import { Tokens } from "../../src/server/store/tokens.js";
 import {
   copyFiles,
@@ -582,13 +582,13 @@ describe.skipIf(NO_SERVERS)("a sound store", () => {
     ])
       await expect(service.sql.unsafe(statement)).rejects.toThrow("A newer release has migrated");
 
-    const { keys, checkpoints } = logHistoryOn(service.sql);
+    const { keys, checkpoints } = tablesOn(service.sql);
     const { key, signer } = await loadKey(join(machine.dataDir, KEY), await keys.all());
     writeFileSync(join(machine.dataDir, KEY), generatePrivateKey());
     await rotate(machine);
     await service.grow();
     const stray = await signCheckpoint(await checkpoints.latest(), key, signer);
-    await logWritersOn(service.database).asOnlySealer((locked) => locked.checkpoints.add(2, key, stray));
+    await storeOn(service.database).asOnlySealer((locked) => locked.checkpoints.add(2, key, stray));
     expect((await check(machine)).faults).toEqual([
       { row: "checkpoints size 2", why: "It was signed by a key that had been replaced." },
     ]);

@@ -1,6 +1,7 @@
 // What the routes answer. They are typed by these shapes, the client reads with them, and OpenAPI is made from them.
+
 import * as v from "valibot";
-import { Count, described, Sha256Hex, Time } from "../base/shape.js";
+import { AnyString, Count, described, listOf, openObject, Sha256Hex, Time } from "../base/shape.js";
 import { NETWORKS } from "../ots/block-header.js";
 import { BundleShape } from "../records/bundle.js";
 import { KINDS } from "../records/kinds.js";
@@ -292,3 +293,23 @@ export const WebhookEventShape = v.object({
   ),
 });
 export type WebhookEvent = v.InferOutput<typeof WebhookEventShape>;
+
+/** What `/log/keys` serves. It is only the operator's claim, so no verifier takes a key from it. */
+export const KeyListShape = openObject({
+  /** The current one. Each key's text starts with the origin that it signed for. */
+  origin: AnyString,
+  /** Oldest first. */
+  keys: listOf(
+    openObject({
+      key: AnyString,
+      /** The sizes of the first and last checkpoints that it signed. Null if it signed none. */
+      first_size: v.nullable(Count),
+      last_size: v.nullable(Count),
+      current: v.boolean(),
+      /** Null for the log's first key. */
+      started_at: v.nullable(AnyString),
+    }),
+  ),
+});
+
+export type KeyList = v.InferOutput<typeof KeyListShape>;

@@ -1,7 +1,6 @@
 // Every route, as data. OpenAPI and the reference page are both made from this list.
 
 import { SignedWalkShape } from "../conduct/walk.js";
-import { KeyListShape } from "../log/key-list.js";
 import type { Kind } from "../records/format.js";
 import { formatOf } from "../records/kinds.js";
 import * as documents from "./documents.js";
@@ -17,7 +16,7 @@ export const SCHEMAS = {
   FeedPage: documents.FeedPageShape,
   Service: documents.ServiceShape,
   Erasures: documents.ErasureListShape,
-  LogKeys: KeyListShape,
+  LogKeys: documents.KeyListShape,
   Health: documents.HealthShape,
   Envelope: documents.EnvelopeShape,
   PinnedFile: documents.PinnedFileShape,

@@ -70,3 +70,13 @@ export function valueOrThrow<T>(shaped: Shaped<T>): T {
   if (shaped.fault) throw new InputError("bad_shape", shaped.fault.why);
   return shaped.value;
 }
+
+/** The other way round: an InputError that `read` throws becomes the fault. */
+export function valueOrFault<T>(read: () => T): Shaped<T> {
+  try {
+    return { value: read() };
+  } catch (error) {
+    if (error instanceof InputError) return { fault: { pointer: "", why: error.message } };
+    throw error;
+  }
+}

@@ -1,7 +1,7 @@
 // A C2SP tlog-checkpoint: the log's signed statement of its size and root.
 
 import { checkSignature, type Signer } from "../base/ed25519.js";
-import { BASE64_32_BYTES, concatBytes, fromBase64, toBase64, toUtf8 } from "../base/encoding.js";
+import { BASE64_32_BYTES, concatBytes, fromBase64, randomHex, toBase64, toUtf8 } from "../base/encoding.js";
 import { sha256 } from "../base/platform.js";
 import {
   badNote,
@@ -95,3 +95,13 @@ export function stampedText({ origin, body, signatures }: Checkpoint, key?: LogK
 /** What the calendars get: it dates the root and the log's signature together. */
 export const stampedDigest = (checkpoint: Checkpoint, key?: LogKey): Uint8Array =>
   sha256(concatBytes(checkpoint.root, sha256(toUtf8(stampedText(checkpoint, key)))));
+
+/** The origin under which a log goes on after a halt. It is long enough that no two copies ever choose the same. */
+export const nextOrigin = (firstOrigin: string): string => `${firstOrigin}/${randomHex(8)}`;
+
+/** Whether `later` has the form of an origin under which the log of `earlier` went on. Only its operator can confirm it. */
+export function mayContinue(later: string, earlier: string): boolean {
+  const firstOriginOf = (origin: string) => /^(.+)\/[0-9a-f]{16}$/.exec(origin)?.[1];
+  const first = firstOriginOf(later);
+  return later !== earlier && first !== undefined && [earlier, firstOriginOf(earlier)].includes(first);
+}

@@ -14,7 +14,7 @@ import { sha256Hex } from "../../core/base/platform.js";
 import { hostOf, isUnder } from "../../core/records/agreement/definitions.js";
 import type { RecordFacts } from "../../core/records/format.js";
 import type { PinnedFile } from "../store/pins.js";
-import { SUBSCRIPTIONS_PER_RECORD } from "../store/subscriptions.js";
+import { SUBSCRIPTIONS_PER_RECORD } from "../store/webhooks.js";
 import { badRequest, Failure, notFound } from "./failure.js";
 import { type Site, urlOf } from "./status.js";
 

@@ -16,8 +16,8 @@ import { sealOf } from "../store/evidence.js";
 import type { Store } from "../store/store.js";
 import type { HomeView } from "../web/home.js";
 import type { ListingView } from "../web/listing.js";
+import type { Version } from "../web/record.js";
 import { type RecordView, readStoredRecord } from "../web/record.js";
-import type { Version } from "../web/versions.js";
 import { badRequest, notFound } from "./failure.js";
 import { anchoringOf, type Site, urlOf } from "./status.js";
 

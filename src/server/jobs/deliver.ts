@@ -6,7 +6,7 @@ import type { WebhookEvent } from "../../core/api/documents.js";
 import { messageOf } from "../../core/base/display.js";
 import type { Dialler } from "../../net/dialler.js";
 import { retryDelay } from "../../net/retry.js";
-import { DELIVERY, type Deliveries, type Delivery } from "../store/deliveries.js";
+import { DELIVERY, type Deliveries, type Delivery } from "../store/webhooks.js";
 import { type Job, MAX_DUE } from "./job.js";
 
 /** Each host gets a few connections of its own, so that one which hangs holds up no other. */

@@ -5,7 +5,7 @@ import type { Logger } from "pino";
 import { LogFault } from "../../core/log/tiles.js";
 import { Frontier, HASH_BYTES, leafHash, rootAt } from "../../core/log/tree.js";
 import type { Log, Progress } from "../store/log.js";
-import type { LogHistory, Store } from "../store/store.js";
+import type { Store, Tables } from "../store/store.js";
 import { START_PATIENCE_SECONDS } from "../store/witnesses.js";
 import type { Job } from "./job.js";
 import type { Sealer } from "./sealer.js";
@@ -55,15 +55,15 @@ export function sealJob(
   }
 
   /** Returns why nothing was signed, if signing is forbidden. */
-  async function signAndBatch(history: LogHistory): Promise<string | undefined> {
-    const { log, batches, checkpoints } = history;
-    const objection = await sealer.objection(history);
+  async function signAndBatch(tables: Tables): Promise<string | undefined> {
+    const { log, batches, checkpoints } = tables;
+    const objection = await sealer.objection(tables);
     if (objection) return objection;
     const progress = await log.progress();
     const isDue = isCheckpointDue(progress);
     const size = isDue ? progress.entries : progress.sealed;
     if (size > progress.sealed || (isDue && progress.isByOldKey)) {
-      await sealer.addCheckpoint(history, { size, root: await rootAt(size, log.nodes) });
+      await sealer.addCheckpoint(tables, { size, root: await rootAt(size, log.nodes) });
       logger.debug({ size }, "signed a checkpoint");
     }
     if (isBatchDue({ ...progress, sealed: size })) {

@@ -6,7 +6,7 @@ import { EMPTY_ROOT, type TreeHead } from "../../core/log/tree.js";
 import type { Guard } from "../custody/guard.js";
 import { loadKey, type SigningKey } from "../custody/log-key.js";
 import { describeHalt, type Halt } from "../store/custody.js";
-import type { LogHistory } from "../store/store.js";
+import type { Tables } from "../store/store.js";
 
 /** Holds the log's private key, follows it when it is replaced, and knows when it must not be used. */
 export class Sealer {
@@ -16,7 +16,7 @@ export class Sealer {
   #lastObjection: string | undefined;
 
   constructor(
-    private readonly history: LogHistory,
+    private readonly tables: Tables,
     /** The log's key when it was last looked at. */
     public key: LogKey,
     private readonly keyFile: string,
@@ -25,10 +25,10 @@ export class Sealer {
   ) {}
 
   /** Why this process must not sign now, or undefined if it may. Inside a transaction, pass that transaction's tables. */
-  async objection(locked?: LogHistory): Promise<string | undefined> {
+  async objection(locked?: Tables): Promise<string | undefined> {
     const halt = await (locked ? this.guard.findHalt(locked) : this.guard.check());
     // Cached nodes may be of entries that a failover has lost.
-    if (this.halt && !halt) this.history.log.forgetNodes();
+    if (this.halt && !halt) this.tables.log.forgetNodes();
     this.halt = halt;
     const why = halt ? describeHalt(halt) : (this.guard.fileProblem ?? (await this.#keyProblem(locked)));
     if (why && why !== this.#lastObjection) this.logger.error({ why }, "sealing is halted");
@@ -38,10 +38,10 @@ export class Sealer {
   }
 
   /** Call it under the sealer's lock, after `objection` has found none. */
-  async addCheckpoint(history: LogHistory, head: TreeHead): Promise<void> {
-    const { key, signer } = await this.loadKey(history);
+  async addCheckpoint(tables: Tables, head: TreeHead): Promise<void> {
+    const { key, signer } = await this.loadKey(tables);
     const checkpoint = await signCheckpoint(head, key, signer);
-    await history.checkpoints.add(head.size, key, checkpoint);
+    await tables.checkpoints.add(head.size, key, checkpoint);
     this.guard.noteSigned(parseCheckpoint(checkpoint));
   }
 
@@ -52,7 +52,7 @@ export class Sealer {
   }
 
   /** The log's current key. The file is read again only after the key was replaced. */
-  async loadKey({ keys }: LogHistory = this.history): Promise<SigningKey> {
+  async loadKey({ keys }: Tables = this.tables): Promise<SigningKey> {
     const all = await keys.all();
     this.key = all.at(-1) ?? this.key;
     if (this.#held?.key.text === this.key.text) return this.#held;
@@ -62,9 +62,9 @@ export class Sealer {
     return loaded;
   }
 
-  async #keyProblem(history: LogHistory | undefined): Promise<string | undefined> {
+  async #keyProblem(tables: Tables | undefined): Promise<string | undefined> {
     try {
-      await this.loadKey(history);
+      await this.loadKey(tables);
       return undefined;
     } catch (error) {
       if (error instanceof InputError || (error instanceof Error && "path" in error)) return messageOf(error);

@@ -5,8 +5,13 @@ import { pino } from "pino";
 import type { Signer } from "../../core/base/ed25519.js";
 import { InputError, naming } from "../../core/base/errors.js";
 import { generatePrivateKey, signerFromPem } from "../../core/base/private-key.js";
-import { type LogKey, logKeyOf, parseCheckpoint, signCheckpoint } from "../../core/log/checkpoint.js";
-import { nextOrigin } from "../../core/log/key-list.js";
+import {
+  type LogKey,
+  logKeyOf,
+  nextOrigin,
+  parseCheckpoint,
+  signCheckpoint,
+} from "../../core/log/checkpoint.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { readIfPresent } from "../../disk/durable.js";
 import type { Guard } from "../custody/guard.js";

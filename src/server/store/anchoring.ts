@@ -2,7 +2,7 @@
 import type { Network } from "../../core/ots/block-header.js";
 import type { Anchor } from "./batches.js";
 import { type Database, dueIn, dueRows, inTransaction, isDue, type Sql } from "./database.js";
-import { announceAnchor } from "./subscriptions.js";
+import { announceAnchor } from "./webhooks.js";
 
 /** Takes a batch's stored proof and gives the new one, or throws to change nothing. */
 export type ProofChange = (proof: Uint8Array | null) => Uint8Array;

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
+import type { KeyList } from "../../core/api/documents.js";
 import { type Checkpoint, type LogKey, namesKey, parseLogKey } from "../../core/log/checkpoint.js";
-import type { KeyList } from "../../core/log/key-list.js";
 import { LogFault } from "../../core/log/tiles.js";
 import { Batches } from "./batches.js";
 import type { Sql } from "./database.js";

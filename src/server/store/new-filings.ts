@@ -4,7 +4,7 @@ import { grouped } from "../../core/base/grouped.js";
 import { type Claim, listedParties, type RecordFacts } from "../../core/records/format.js";
 import { type Database, inTransaction, type Sql, WRITER_VERSION } from "./database.js";
 import type { ChainLink, Readers } from "./feeds.js";
-import { announceVersions } from "./subscriptions.js";
+import { announceVersions } from "./webhooks.js";
 
 export interface NewFiling {
   facts: RecordFacts;

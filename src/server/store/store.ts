@@ -3,7 +3,6 @@ import { Batches } from "./batches.js";
 import { Checkpoints, Cosignatures } from "./checkpoints.js";
 import { Custody } from "./custody.js";
 import { type Database, exclusively, inTransaction, type Sql } from "./database.js";
-import { Deliveries } from "./deliveries.js";
 import { Erasures } from "./erasures.js";
 import { Feeds } from "./feeds.js";
 import { Filings } from "./filings.js";
@@ -14,9 +13,9 @@ import { NewFilings } from "./new-filings.js";
 import { Parking } from "./parking.js";
 import { Pins, PinWriter } from "./pins.js";
 import { SealWatch } from "./seal-watch.js";
-import { Subscriptions } from "./subscriptions.js";
 import { Tokens } from "./tokens.js";
 import { Walks } from "./walks.js";
+import { Deliveries, Subscriptions } from "./webhooks.js";
 import { Witnesses } from "./witnesses.js";
 
 /** The tables that can also be used inside a transaction or a snapshot. */
@@ -56,5 +55,3 @@ export const storeOn = ({ sql }: Database) => ({
     exclusively(sql, "seal", (locked) => work(tablesOn(locked))),
 });
 export type Store = ReturnType<typeof storeOn>;
-
-export { storeOn as logWritersOn, type Tables as LogHistory, tablesOn as logHistoryOn };

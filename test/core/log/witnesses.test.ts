@@ -3,8 +3,7 @@ import { ml_dsa44 } from "@noble/post-quantum/ml-dsa.js";
 import { expect, test } from "vitest";
 import { logKeyOf, parseCheckpoint, signCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { cosign, judgeCosignatures } from "../../../src/core/log/cosignature.js";
-import { parseTrustedKey, trustedKeys } from "../../../src/core/log/key-list.js";
-import { meetsQuorum, parsePolicy } from "../../../src/core/log/policy.js";
+import { meetsQuorum, parsePolicy, parseTrustedKey, trustedKeys } from "../../../src/core/log/policy.js";
 import { verifierKeyOf } from "../../../src/core/log/signed-note.js";
 import { generatePrivateKey, signerFromPem } from "../../../src/index.js";
 

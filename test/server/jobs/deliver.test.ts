@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { appendEvent, issueReceipt } from "../../../src/index.js";
 import { sampleReceipt } from "../../../src/sandbox/samples.js";
 import { CONNECTIONS_PER_RECEIVER } from "../../../src/server/jobs/deliver.js";
-import { DELIVERY } from "../../../src/server/store/deliveries.js";
+import { DELIVERY } from "../../../src/server/store/webhooks.js";
 import { passTime } from "../../support/clock.js";
 import { tally } from "../../support/http.js";
 import { until } from "../../support/waiting.js";
