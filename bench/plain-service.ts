@@ -22,7 +22,7 @@ const app = new Hono().post("/agreement", async (context) => {
   const { record } = examination;
   if (!record || report.verdict !== "accepted") return context.json(report, 422);
   await sql`insert into filings values (${record.signingSha256}, ${record.canonicalBytes})`;
-  return context.json({ report, record_canonical: record.canonicalText }, 201);
+  return context.json({ report, record_canonical: Buffer.from(record.canonicalBytes).toString() }, 201);
 });
 serve({ fetch: app.fetch, hostname: "127.0.0.1", port: 0 }, ({ port }) =>
   process.send?.(`http://127.0.0.1:${port}`),

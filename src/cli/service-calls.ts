@@ -3,13 +3,13 @@
 import { existsSync } from "node:fs";
 import { ChirographClient } from "../client/client.js";
 import { ServiceError } from "../client/http-recorder.js";
+import type { IdentifiedRecord } from "../client/records.js";
 import { identify } from "../client/records.js";
 import { HEX_32_BYTES, toHex } from "../core/base/encoding.js";
 import { InputError, naming } from "../core/base/errors.js";
 import { readShape } from "../core/base/shape.js";
 import { decodeProof, looksLikeProof } from "../core/ots/codec.js";
 import { BundleShape } from "../core/records/bundle.js";
-import type { RecordFacts } from "../core/records/format.js";
 import { KINDS } from "../core/records/kinds.js";
 import { readAddress } from "../core/records/look-up.js";
 import type { RetryOptions } from "../net/retry.js";
@@ -30,7 +30,8 @@ export const clientFor = (url: string, signal?: AbortSignal) =>
 const recordIn = (path: string, content: string | Uint8Array) =>
   asVerdict(() => naming(path, () => identify(content)));
 
-export const readRecord = async (path: string): Promise<RecordFacts> => recordIn(path, await readInput(path));
+export const readRecord = async (path: string): Promise<IdentifiedRecord> =>
+  recordIn(path, await readInput(path));
 
 const RECORD_URL = new RegExp(`(https?://\\S+)/(?:${KINDS.join("|")})/[0-9a-f]{64}`, "i");
 

@@ -4,10 +4,10 @@ import type { BulkLine } from "../core/api/documents.js";
 import type { Recorder } from "../core/api/recorder.js";
 import { counted } from "../core/base/display.js";
 import { hasCode } from "../core/base/errors.js";
-import type { RecordFacts } from "../core/records/format.js";
 import { KINDS } from "../core/records/kinds.js";
 import { type RetryOptions, retrying } from "../net/retry.js";
 import { isParked, ServiceError, withRetries } from "./http-recorder.js";
+import type { IdentifiedRecord } from "./records.js";
 
 /** Well inside the service's 1,000 lines and 8 MiB, even with one more record of the largest size that can be read. */
 const BATCH = { records: 250, bytes: 2 * 1024 * 1024 };
@@ -19,10 +19,10 @@ const BATCH = { records: 250, bytes: 2 * 1024 * 1024 };
 export async function* submitInBulk<Item>(
   service: Recorder,
   items: readonly Item[],
-  read: (item: Item) => Promise<RecordFacts>,
+  read: (item: Item) => Promise<IdentifiedRecord>,
   options: RetryOptions,
 ): AsyncGenerator<[Item, BulkLine | Error][]> {
-  let [batch, bytes]: [[Item, RecordFacts | Error][], number] = [[], 0];
+  let [batch, bytes]: [[Item, IdentifiedRecord | Error][], number] = [[], 0];
   for (const [i, item] of items.entries()) {
     const record = await read(item).catch((error: Error) => error);
     batch.push([item, record]);
@@ -38,11 +38,11 @@ export async function* submitInBulk<Item>(
 /** A record that the service asks to be sent later is sent again, for as long as some get through. */
 async function submitBatch(
   service: Recorder,
-  records: readonly RecordFacts[],
+  records: readonly IdentifiedRecord[],
   options: RetryOptions,
-): Promise<Map<RecordFacts, BulkLine>> {
-  const answers = new Map<RecordFacts, BulkLine>();
-  const secondsToWait = (record: RecordFacts) => {
+): Promise<Map<IdentifiedRecord, BulkLine>> {
+  const answers = new Map<IdentifiedRecord, BulkLine>();
+  const secondsToWait = (record: IdentifiedRecord) => {
     const line = answers.get(record);
     return line && !isParked(line) ? line.retry_after : undefined;
   };

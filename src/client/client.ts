@@ -14,7 +14,6 @@ import { sha256Hex } from "../core/base/platform.js";
 import { readShape } from "../core/base/shape.js";
 import type { SignedWalk } from "../core/conduct/walk.js";
 import { BundleShape, writeBundle } from "../core/records/bundle.js";
-import type { RecordFacts } from "../core/records/format.js";
 import type { RetryOptions } from "../net/retry.js";
 import { Unreachable } from "../net/unreachable.js";
 import type { BundleReport } from "../verify/report.js";
@@ -28,6 +27,7 @@ import {
   ServiceError,
   withRetries,
 } from "./http-recorder.js";
+import type { IdentifiedRecord } from "./records.js";
 import { identify, pinnedBytes } from "./records.js";
 import type { WebhookReceiver } from "./webhook-receiver.js";
 
@@ -90,7 +90,7 @@ export class ChirographClient {
     return this.#submit(identify(record), waitSeconds);
   }
 
-  async #submit({ kind, text, address }: RecordFacts, waitSeconds?: number): Promise<StatusDocument> {
+  async #submit({ kind, text, address }: IdentifiedRecord, waitSeconds?: number): Promise<StatusDocument> {
     try {
       return await this.#ask((service) => service.submit(text, { kind, waitSeconds }));
     } catch (error) {

@@ -1,5 +1,5 @@
 // What the client works out from a record before it calls the service.
-import { toUtf8 } from "../core/base/encoding.js";
+import { fromUtf8, toUtf8 } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { sha256Hex } from "../core/base/platform.js";
@@ -7,13 +7,15 @@ import { isBundle } from "../core/records/bundle.js";
 import { type RecordFacts, wrappedTextOf } from "../core/records/format.js";
 import { formatOfFile } from "../core/records/kinds.js";
 
+export type IdentifiedRecord = RecordFacts & { text: string };
+
 /** A record's kind, canonical text and address, however its file is laid out. */
-export function identify(input: string | Uint8Array): RecordFacts {
+export function identify(input: string | Uint8Array): IdentifiedRecord {
   const reading = readJson(input);
   if (isBundle(reading)) throw new InputError("wrong_kind", "This is a bundle, not a record.");
   const { facts, refusalToRead } = formatOfFile(reading).read(reading, {});
   if (!facts) throw refusalToRead();
-  return facts;
+  return { ...facts, text: fromUtf8(facts.record) };
 }
 
 /** The bytes that the record pins: the file itself, or the text inside it if it is a saved wrapper. */

@@ -1,5 +1,7 @@
 // The four tools that need no key. `chirograph mcp` offers them over a client, and the service over its own intake.
+
 import * as v from "valibot";
+import type { IdentifiedRecord } from "../client/records.js";
 import { identify } from "../client/records.js";
 import type { StatusDocument } from "../core/api/documents.js";
 import type { Recorder } from "../core/api/recorder.js";
@@ -7,7 +9,7 @@ import { InputError } from "../core/base/errors.js";
 import { readJson } from "../core/base/json.js";
 import { closedObject, described, matching } from "../core/base/shape.js";
 import { isBundle } from "../core/records/bundle.js";
-import { type RecordFacts, sentencesOf } from "../core/records/format.js";
+import { sentencesOf } from "../core/records/format.js";
 import { readAddress } from "../core/records/look-up.js";
 import { excerpt } from "../render/html/text.js";
 import { checksOf, headlineOf, stepLines, walksIn } from "../render/wording.js";
@@ -73,7 +75,7 @@ function statusResult(status: StatusDocument, full = false) {
 }
 
 /** A model may have indented a record, so its canonical text is what is sent. */
-function recordIn(text: string): RecordFacts {
+function recordIn(text: string): IdentifiedRecord {
   if (isBundle(readJson(text)))
     throw new InputError("wrong_kind", "This is a bundle. Give the text of its `record` member instead.");
   return identify(text);

@@ -7,6 +7,9 @@ import { type BitcoinSource, PUBLIC_ESPLORA } from "./bitcoin.js";
 import { DEFAULT_CALENDARS } from "./calendars.js";
 import { parseEndpoint, withoutTrailingSlash } from "./urls.js";
 
+/** For our own servers. Proxies keep an idle connection for a minute, and must be the first to close it. */
+export const KEEP_ALIVE_MS = 65_000;
+
 export type Environment = Record<string, string | undefined>;
 
 /** Dial `host` and `port` for names that match `pattern`, past the address guard. */

@@ -1,7 +1,6 @@
 // The checks of a record outside a bundle, and what a report says about any record.
 
 import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
-import { toHex } from "../core/base/encoding.js";
 import type { JsonReading } from "../core/base/json.js";
 import { pinnedWalks } from "../core/conduct/walk.js";
 import { contentOf } from "../core/records/description.js";
@@ -205,11 +204,10 @@ export function verificationOf(
   // Only what a signature vouches for, so that a forged file never makes a genuine one fail.
   const isSigned = signaturesHold && checks.domains?.result !== "failed" && checks.log?.result !== "failed";
   const { identity, version } = (isSigned && facts) || {};
-  const inHex = version && { series: toHex(version.series), history: toHex(version.history) };
   return {
     report: reportOn(found, trust.mistakes),
     description,
-    claims: { identity, version: inHex, logs: [] },
+    claims: { identity, version, logs: [] },
     used: namesOf(Object.assign(used, { keyUrls, blocks, files })),
   };
 }

@@ -78,7 +78,7 @@ export function timelineOf(filed: FiledStep[]): DealStep[] {
       const content = report.content ?? undefined;
       return { ...common, type, standing: "both", content, stated_at: content?.details.agreed_at };
     }
-    const { type, text, files, payment, stated_at, by } = readStatement(facts.text);
+    const { type, text, files, payment, stated_at, by } = readStatement(facts.record);
     const other_key = keys.includes(by.public_key_ed25519_b64) ? undefined : true;
     return { ...common, type, standing: "one_side", text, files, payment, stated_at, other_key };
   });

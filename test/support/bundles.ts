@@ -79,7 +79,7 @@ export function testLog(
     const hashes = { recordHash: fromHex(facts.address), noteHash: sha256(Buffer.from(note)) };
     const leaf = leafHash(entryOf(hashes.recordHash, hashes.noteHash));
     for (const [level, hash] of [leaf, ...tree.append(leaf)].entries()) levels[level].push(hash);
-    return { record: facts.text, note, hashes, index: tree.size - 1 };
+    return { record: Buffer.from(facts.record).toString(), note, hashes, index: tree.size - 1 };
   }
 
   return {

@@ -9,6 +9,7 @@ import { bodyLimit } from "hono/body-limit";
 import { HEX_32_BYTES } from "../../core/base/encoding.js";
 import { EXTENSION_URI } from "../../core/conduct/walk.js";
 import { download } from "../../net/request.js";
+import { KEEP_ALIVE_MS } from "../../net/settings.js";
 import { Unreachable } from "../../net/unreachable.js";
 import { answerCall, extensionsIn } from "../a2a/endpoint.js";
 import { type Answerer, MAX_MESSAGE_BYTES } from "../a2a/reply.js";
@@ -93,8 +94,10 @@ export async function serve(
   host: string,
   signal: AbortSignal,
 ): Promise<number> {
-  // Proxies keep an idle connection for a minute. This is longer, so that they close it first.
-  const server = createServer({ requestTimeout: 30_000, keepAliveTimeout: 65_000 }, listenerOf(handler));
+  const server = createServer(
+    { requestTimeout: 30_000, keepAliveTimeout: KEEP_ALIVE_MS },
+    listenerOf(handler),
+  );
   await once(server.listen({ port, host, signal }), "listening");
   signal.addEventListener("abort", () => server.closeAllConnections());
   return (server.address() as AddressInfo).port;

@@ -85,7 +85,7 @@ export interface RecordFacts {
   address: string;
   /** Two records with the same identity are filed once. */
   identity: string;
-  text: string;
+  /** The canonical form. */
   record: Uint8Array;
   visibility: Visibility;
   publishers: Publisher[];
@@ -106,7 +106,7 @@ export interface RecordFacts {
   /** A block whose hash the record holds, so that it cannot have been signed before it. */
   lowerBound?: { height: number; hash: string };
   /** For a record that grows: one version extends another of its series if its history starts with the other's. */
-  version?: { series: Uint8Array; history: Uint8Array };
+  version?: { series: string; history: string };
 }
 
 /** A place that at most one filing ever holds, even if that filing is later erased. */

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import { KEEP_ALIVE_MS } from "../../net/settings.js";
 import { BODY, LOAD } from "../intake/limits.js";
 import type { App } from "./context.js";
 
@@ -20,8 +21,7 @@ export async function listen(host: string, port: number, appAt: (url: string) =>
     headersTimeout: BODY.seconds * 1000,
     requestTimeout: 2 * BODY.seconds * 1000,
     connectionsCheckingInterval: 1000,
-    // Proxies keep an idle connection for a minute. This is longer, so that they close it first.
-    keepAliveTimeout: 65_000,
+    keepAliveTimeout: KEEP_ALIVE_MS,
   });
   server.maxConnections = LOAD.connections;
   server.setTimeout(30_000);

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import * as v from "valibot";
 import { EnvelopeShape } from "../../core/api/documents.js";
 import type { SignatureCheck } from "../../core/base/ed25519.js";
-import { fromHex, toHex, toUtf8 } from "../../core/base/encoding.js";
+import { fromUtf8, toUtf8 } from "../../core/base/encoding.js";
 import { type JsonReading, readJson } from "../../core/base/json.js";
 import type {
   Judgement,
@@ -122,12 +122,8 @@ export function packedChecker(check: SignatureCheck): (task: PackedTask) => Prom
 function packResult({ kind, facts, judgement, fingerprints }: JudgedRecord, body: Buffer): PackedResult {
   const { verdict, refusals, keysUsed, state, report } = judgement;
   // Most senders send the canonical form, which the main thread then already has.
-  const text = !facts || body.equals(facts.record) ? undefined : facts.text;
-  const version = facts?.version && {
-    series: toHex(facts.version.series),
-    history: toHex(facts.version.history),
-  };
-  Object.assign(facts ?? {}, { record: undefined, text: undefined, version });
+  const text = !facts || body.equals(facts.record) ? undefined : fromUtf8(facts.record);
+  Object.assign(facts ?? {}, { record: undefined });
   const rest = { kind, facts, judgement: { verdict, refusals, keysUsed, state }, fingerprints };
   return [JSON.stringify(rest), JSON.stringify(report), text];
 }
@@ -138,8 +134,6 @@ export function unpackResult(
 ): CheckResult {
   const result = JSON.parse(rest);
   const { facts, judgement } = result;
-  if (facts?.version)
-    facts.version = { series: fromHex(facts.version.series), history: fromHex(facts.version.history) };
   if (facts) facts.record = text ? toUtf8(text) : body;
   judgement.report = () => JSON.parse(report);
   return result;

@@ -1,6 +1,6 @@
 // Checks one stored filing. It needs no database, so it runs on any thread.
 import { messageOf } from "../../core/base/display.js";
-import { concatBytes, fromHex, fromUtf8, sameBytes } from "../../core/base/encoding.js";
+import { fromHex, fromUtf8, sameBytes, toHex } from "../../core/base/encoding.js";
 import { readJson } from "../../core/base/json.js";
 import { sha256, sha256Hex } from "../../core/base/platform.js";
 import { entryOf, type FilingNote, keyringOfNote, readFilingNote } from "../../core/records/filing-note.js";
@@ -54,14 +54,11 @@ async function recordFault(filing: StoredFiling, note: FilingNote): Promise<Faul
     parties: filing.parties.join() === listedParties(facts).join(),
     filed_at: filing.filedAt.getTime() === Date.parse(note.filed_at),
     "row in pins": filing.pins.every((held) => facts.pins.some(({ sha256 }) => sha256 === held)),
-    "receipt_versions row": sameBytes(
-      joined(filing.series, filing.history),
-      joined(facts.version?.series, facts.version?.history),
-    ),
+    "receipt_versions row":
+      hexOf(filing.series) === facts.version?.series && hexOf(filing.history) === facts.version?.history,
   };
   const wrong = Object.entries(columns).find(([, isRight]) => !isRight);
   return wrong && `Its ${wrong[0]} does not follow from the record.`;
 }
 
-const joined = (...parts: (Uint8Array | null | undefined)[]) =>
-  concatBytes(...parts.flatMap((part) => part ?? []));
+const hexOf = (bytes: Uint8Array | null) => (bytes ? toHex(bytes) : undefined);

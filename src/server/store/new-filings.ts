@@ -1,5 +1,4 @@
 import postgres from "postgres";
-import { toHex } from "../../core/base/encoding.js";
 import { grouped } from "../../core/base/grouped.js";
 import { type Claim, listedParties, type RecordFacts } from "../../core/records/format.js";
 import { type Database, inTransaction, type Sql, WRITER_VERSION } from "./database.js";
@@ -121,8 +120,8 @@ function detailsOf(filings: NewFiling[], rivals: Set<NewFiling>) {
       visibility: facts.visibility,
       party_a: partyA,
       party_b: partyB,
-      series: facts.version && toHex(facts.version.series),
-      history: facts.version && toHex(facts.version.history),
+      series: facts.version?.series,
+      history: facts.version?.history,
       token_id: filing.tokenId ?? undefined,
       file_by: facts.fileBy,
       slots: facts.claims.length > 0 ? facts.claims.map(({ slot }) => slot) : undefined,

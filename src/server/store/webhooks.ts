@@ -21,7 +21,7 @@ interface NewSubscription {
 /** "hook", to keep these advisory locks apart from all others. */
 const LOCK_SPACE = 0x686f6f6b;
 const ANCHORS_LOCK = 0;
-const lockOfSeries = (series: Uint8Array) => new DataView(series.buffer, series.byteOffset).getInt32(0) | 1;
+const lockOfSeries = (series: string) => Number.parseInt(series.slice(0, 8), 16) | 1;
 
 export class Subscriptions {
   constructor(private readonly pool: Database["sql"]) {}

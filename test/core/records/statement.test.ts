@@ -50,7 +50,10 @@ test("it is accepted only under the key that its domain serves", async () => {
 
 test("a copy that was saved with indentation has the same address", async () => {
   const indented = `\uFEFF${JSON.stringify(JSON.parse(statement), null, 4).replaceAll("\n", "\r\n")}\r\n`;
-  expect(read(indented).facts).toMatchObject({ address: sha256Hex(statement), text: statement });
+  expect(read(indented).facts).toMatchObject({
+    address: sha256Hex(statement),
+    record: new TextEncoder().encode(statement),
+  });
 });
 
 test("no change of one character is accepted", async () => {

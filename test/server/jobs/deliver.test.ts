@@ -6,12 +6,13 @@ import { CONNECTIONS_PER_RECEIVER } from "../../../src/server/jobs/deliver.js";
 import { DELIVERY } from "../../../src/server/store/webhooks.js";
 import { passTime } from "../../support/clock.js";
 import { tally } from "../../support/http.js";
+import { limitsForFile } from "../../support/limits.js";
 import { until } from "../../support/waiting.js";
 import { receiverOn, subscribe } from "../../support/webhooks.js";
 import { BACKENDS, startWorld } from "../../support/world.js";
 
 // A receiver that hangs is ended by the test, however slow the machine is.
-DELIVERY.seconds = 3600;
+limitsForFile(DELIVERY, { seconds: 3600 });
 
 describe.each(BACKENDS)("on %s", (backend) => {
   let world;

@@ -31,7 +31,6 @@ export const MAX_RECORD_BYTES = { [V1]: 65_536, [V1_1]: 16_384 };
 /** All that later steps need of a readable record. The parsed tree, which can be large, is let go. */
 export interface ExaminedRecord extends AddedMembers {
   schema: AgreementSchema | undefined;
-  canonicalText: string;
   canonicalBytes: Uint8Array;
   canonicalSha256: string;
   signedBytes: Uint8Array;
@@ -122,7 +121,6 @@ export function examineAgreement(
     remarks,
     record: {
       schema,
-      canonicalText: isExact ? reading.text : forms.whole,
       canonicalBytes,
       canonicalSha256,
       signedBytes,

@@ -81,7 +81,6 @@ function factsOf(record: ExaminedRecord): RecordFacts {
     kind: "agreement",
     address: record.canonicalSha256,
     identity: record.signingSha256,
-    text: record.canonicalText,
     record: record.canonicalBytes,
     visibility: record.visibility,
     publishers,

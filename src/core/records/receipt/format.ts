@@ -1,7 +1,7 @@
-import { fromHex, toUtf8 } from "../../base/encoding.js";
+import { toUtf8 } from "../../base/encoding.js";
 import { InputError } from "../../base/errors.js";
 import type { JsonReading } from "../../base/json.js";
-import { sha256 } from "../../base/platform.js";
+import { sha256Hex } from "../../base/platform.js";
 import { fitShape, readShape, type Shaped } from "../../base/shape.js";
 import { type RecordDescription, rowsOf, type Section, timeInWords } from "../description.js";
 import {
@@ -69,7 +69,6 @@ function factsOf({ receipt, origin, canonicalText, canonicalSha256 }: ExaminedRe
     kind: "receipt",
     address: canonicalSha256,
     identity: canonicalSha256,
-    text: canonicalText,
     record: toUtf8(canonicalText),
     visibility: "unlisted",
     publishers: [{ domain, keyUrl: issuer.key_url, isOnDomain: issuer.key_url === wellKnownUrl(issuer.id) }],
@@ -78,8 +77,8 @@ function factsOf({ receipt, origin, canonicalText, canonicalSha256 }: ExaminedRe
       : [],
     claims: [],
     version: {
-      series: sha256(toUtf8(`${origin}\n${receipt_id}`)),
-      history: fromHex(events.map(({ hash }) => hexOf(hash)).join("")),
+      series: sha256Hex(`${origin}\n${receipt_id}`),
+      history: events.map(({ hash }) => hexOf(hash)).join(""),
     },
   };
 }

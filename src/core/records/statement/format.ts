@@ -98,7 +98,6 @@ function factsOf({ statement, canonicalText, signedBytes }: ExaminedStatement): 
     kind: "statement",
     address: sha256Hex(record),
     identity: sha256Hex(signedBytes),
-    text: canonicalText,
     record,
     visibility: "private",
     publishers: [
