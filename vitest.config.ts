@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 /** These need no server, no child process and no build. */
 const UNIT_TESTS = [
@@ -10,12 +11,23 @@ const UNIT_TESTS = [
 const MOCKING_TESTS = ["test/net/sockets.test.ts"];
 const globalSetup = "test/support/global-setup.ts";
 
+/** These take longest, and spend much of that waiting. Started last, they would leave the processors idle at the end. */
+const LONG_TESTS = /\/test\/(faults\/|browser\/|package\.|cli\/sandbox\.|server\/web\/demo\.)/;
+
+class LongestFirst extends BaseSequencer {
+  override async sort(files) {
+    const rank = ({ moduleId }) => (LONG_TESTS.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   test: {
     // No test measures time. These only keep a broken build from hanging.
     testTimeout: 240_000,
     hookTimeout: 240_000,
     maxWorkers: 3,
+    sequence: { sequencer: LongestFirst },
     // Loading and compiling the source again for each file would take longer than most files' tests.
     isolate: false,
     // A test's code runs too briefly to repay optimising it. Later versions of Node wait longer by themselves.

@@ -67,7 +67,7 @@ export async function query(url, text, parameters = []) {
 export async function newDatabase(serverUrl, templateUrl) {
   const name = `test_${randomBytes(6).toString("hex")}`;
   const template = templateUrl ? `template ${new URL(templateUrl).pathname.slice(1)}` : "";
-  await query(serverUrl, `create database ${name} ${template}`);
+  await query(serverUrl, `create database ${name} ${template} strategy file_copy`);
   return serverUrl.replace(/postgres$/, name);
 }
 
