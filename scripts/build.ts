@@ -12,9 +12,15 @@ await writeCommand();
 
 // Each new embedded database starts as a copy of this one, which is made once for each version of the engine.
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-const emptyDatabase = `node_modules/.cache/empty-database-${dependencies["@electric-sql/pglite"]}.tar.gz`;
+const emptyDatabase = `node_modules/.cache/one-empty-database-${dependencies["@electric-sql/pglite"]}.tar.gz`;
 if (!existsSync(emptyDatabase)) {
   const engine = await PGlite.create();
+  // Nothing is ever made from the templates, and they are two thirds of the files.
+  for (const name of ["template0", "template1"]) {
+    await engine.exec(`alter database ${name} is_template false`);
+    await engine.exec(`drop database ${name}`);
+  }
+  await engine.exec("checkpoint");
   const archive = await (await engine.dumpDataDir("gzip")).arrayBuffer();
   await engine.close();
   mkdirSync("node_modules/.cache", { recursive: true });

@@ -1,19 +1,6 @@
-import { cpSync, existsSync, mkdirSync, readFileSync } from "node:fs";
-import { dirname } from "node:path";
-import { createFolder } from "../../src/server/store/embedded/engine.js";
-import { embeddedFolder, openDatabase } from "../../src/server/store/open.js";
-import { ROOT } from "./examples.js";
+import { openDatabase } from "../../src/server/store/open.js";
 import { howToInstall, lacks, missingPrograms } from "./programs.js";
 import { newDatabase, newFolder, removeFolder, startPostgres, startRedis, THROWAWAY } from "./servers.js";
-
-/** Making an empty embedded database takes seconds, so one is kept between runs. It holds no table of ours. */
-async function emptyEmbeddedDatabase() {
-  const { dependencies } = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8"));
-  const folder = `${ROOT}node_modules/.cache/chirograph/pglite-${dependencies["@electric-sql/pglite"]}`;
-  mkdirSync(dirname(folder), { recursive: true });
-  if (!existsSync(folder)) await createFolder(folder);
-  return folder;
-}
 
 export default async function setup({ provide }) {
   for (const name of missingPrograms())
@@ -28,7 +15,6 @@ export default async function setup({ provide }) {
   if (templateUrl) await (await openDatabase({ databaseUrl: templateUrl, dataDir: "" })).close();
   // Copied for each test, since a first start takes seconds.
   const template = newFolder();
-  cpSync(await emptyEmbeddedDatabase(), embeddedFolder(template), { recursive: true });
   await (await openDatabase({ databaseUrl: undefined, dataDir: template })).close();
 
   provide("template", template);
