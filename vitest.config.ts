@@ -9,10 +9,9 @@ const UNIT_TESTS = [
 ];
 /** These replace a module, so they cannot share the loaded modules with other files. */
 const MOCKING_TESTS = ["test/net/sockets.test.ts"];
-const globalSetup = "test/support/global-setup.ts";
 
 /** These take longest, and spend much of that waiting. Started last, they would leave the processors idle at the end. */
-const LONG_TESTS = /\/test\/(faults\/|browser\/|package\.|cli\/sandbox\.|server\/web\/demo\.)/;
+const LONG_TESTS = /\/test\/(faults\/|browser\/|package\.|cli\/sandbox\.)/;
 
 class LongestFirst extends BaseSequencer {
   override async sort(files) {
@@ -44,10 +43,10 @@ export default defineConfig({
           name: "servers",
           include: ["test/**/*.test.ts"],
           exclude: [...UNIT_TESTS, ...MOCKING_TESTS],
-          globalSetup,
+          globalSetup: "test/support/global-setup.ts",
         },
       },
-      { extends: true, test: { name: "mocking", include: MOCKING_TESTS, isolate: true, globalSetup } },
+      { extends: true, test: { name: "mocking", include: MOCKING_TESTS, isolate: true } },
     ],
   },
 });

@@ -9,6 +9,7 @@ import { serveDomainRegistry } from "../src/sandbox/domains.js";
 import { NODE, runScript } from "./cli/reader.js";
 import { launchChromium } from "./support/browser.js";
 import { AUDITOR, example, ROOT } from "./support/examples.js";
+import { call } from "./support/http.js";
 import { SHORT_LIVED, startProgram } from "./support/long-running.js";
 import { lacks } from "./support/programs.js";
 import { newFolder, removeFolder } from "./support/servers.js";
@@ -54,6 +55,18 @@ async function projectWith(source, { isLocked = false } = {}) {
 
 const TSC = `"${ROOT}node_modules/.bin/tsc" --strict --module nodenext --target es2023`;
 
+/** Runs `demo --keep`, sees that its service stays up until it is interrupted, and gives its output. */
+async function keptDemoIn(cwd) {
+  const args = [...SHORT_LIVED, "node_modules/.bin/chirograph", "demo", "--keep"];
+  const demo = await startProgram(process.execPath, args, { cwd, env }, /\/receipt\/\w+\n/);
+  onTestFinished(() => demo.stop());
+  const [link] = /\S+\/receipt\/\w+/.exec(demo.output);
+  expect((await call(link, { headers: { accept: "text/html" } })).text).toContain("Commitment receipt");
+  expect(await demo.stop("SIGINT")).toBe(0);
+  await expect(call(link)).rejects.toThrow();
+  return demo.output;
+}
+
 test("installed from its tarball, the demo runs and the library has its types", {
   timeout: 900_000,
 }, async () => {
@@ -74,8 +87,8 @@ test("installed from its tarball, the demo runs and the library has its types", 
       `node -e 'import("chirograph/agent").then((agent) => console.log(Object.keys(agent).length > 0))'`,
     ),
   ).toBe("true\n");
-  const story = await shell(project, `${NODE} node_modules/.bin/chirograph demo`);
-  expect(story).toMatch(/simulated.*one_sided.*waiting_for_key.*anchored.*service is stopped.*time +ok/s);
+  const story = await keptDemoIn(project);
+  expect(story).toMatch(/simulated.*one_sided.*waiting_for_key.*anchored.*time +ok/s);
   expect(story).toMatch(/counter-offer.*agreement_id_used.*deal +ok.*word of the measurer ratings\.example/s);
   const [, timeline] = /## One file for a dispute.*?```text\n(.*?)```/s.exec(
     readFileSync(`${ROOT}README.md`, "utf8"),
@@ -83,12 +96,14 @@ test("installed from its tarball, the demo runs and the library has its types", 
   // The order of the two parties' names is that of the record.
   for (const line of timeline.trimEnd().split("\n"))
     expect(story.replace(/ +/g, " ")).toContain(line.replace(/.* and \S+example /, "").replace(/ +/g, " "));
-  await shell(project, story.trim().split("\n").at(-2));
+  // The service has stopped, so the commands that the demo suggests need none.
+  const [verifyDeal, verifyBundle] = story.match(/npx chirograph verify .*/g);
+  await shell(project, verifyDeal);
   expect(existsSync(join(project, "chirograph-demo/agreement.json.ots"))).toBe(true);
   // Otherwise the two could name different blocks, of which only the deal file's are looked up.
   const saved = (ending) => JSON.parse(readFileSync(join(project, `chirograph-demo/agreement.${ending}`)));
   expect(saved("bundle.json")).toEqual(saved("deal.json").bundles[0]);
-  expect(await shell(project, story.trim().split("\n").at(-1))).toContain("all four checks hold");
+  expect(await shell(project, verifyBundle)).toContain("all four checks hold");
   expect(await shell(project, `${TSC} use.ts && node use.js`)).toBe("refused\n");
 });
 

@@ -1,21 +1,28 @@
 import { openDatabase } from "../../src/server/store/open.js";
 import { howToInstall, lacks, missingPrograms } from "./programs.js";
-import { newDatabase, newFolder, removeFolder, startPostgres, startRedis, THROWAWAY } from "./servers.js";
+import { newDatabase, newFolder, removeFolder, startPostgres, startRedis } from "./servers.js";
+
+const migrate = async (settings) => (await openDatabase(settings)).close();
+
+/** The tests of durability start their own PostgreSQL. */
+async function startServers() {
+  const servers = await Promise.all([startPostgres({ isThrowaway: true }), startRedis()]);
+  const templateUrl = await newDatabase(servers[0].url);
+  await migrate({ databaseUrl: templateUrl, dataDir: "" });
+  return { servers, templateUrl };
+}
 
 export default async function setup({ provide }) {
   for (const name of missingPrograms())
     console.warn(
       `${howToInstall(name)}. The tests that need it ${process.env.CI ? "will fail" : "are skipped"}.`,
     );
-  // The tests of durability start their own PostgreSQL.
-  const servers = lacks("initdb", "redis-server")
-    ? []
-    : await Promise.all([startPostgres({ settings: THROWAWAY }), startRedis()]);
-  const templateUrl = servers[0] && (await newDatabase(servers[0].url));
-  if (templateUrl) await (await openDatabase({ databaseUrl: templateUrl, dataDir: "" })).close();
   // Copied for each test, since a first start takes seconds.
   const template = newFolder();
-  await (await openDatabase({ databaseUrl: undefined, dataDir: template })).close();
+  const [{ servers, templateUrl }] = await Promise.all([
+    lacks("initdb", "redis-server") ? { servers: [] } : startServers(),
+    migrate({ databaseUrl: undefined, dataDir: template }),
+  ]);
 
   provide("template", template);
   provide("postgresUrl", servers[0]?.url);

@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import {
   chownSync,
+  existsSync,
   mkdirSync,
   mkdtempSync,
   realpathSync,
@@ -22,7 +23,14 @@ import postgres from "postgres";
 import { requireProgram } from "./programs.js";
 import { until } from "./waiting.js";
 
-export const newFolder = () => mkdtempSync(join(tmpdir(), "chirograph-test-"));
+export const newFolder = (parent = tmpdir()) => mkdtempSync(join(parent, "chirograph-test-"));
+
+/** For databases that need not last. A run copies and removes about 100,000 of their files, which is slow on a disk. */
+export function newFolderInMemory() {
+  const { bavail = 0, bsize = 0 } = existsSync("/dev/shm") ? statfsSync("/dev/shm") : {};
+  return newFolder(bavail * bsize > 6 * 2 ** 30 ? "/dev/shm" : undefined);
+}
+
 export const removeFolder = (folder) => rmSync(folder, { recursive: true, force: true });
 
 /** Below the range that outgoing connections use, so that a server can be restarted on it. */
@@ -108,12 +116,12 @@ export function smallDisk(mebibytes) {
 }
 
 /** For a server that no test crashes. It holds hundreds of short-lived databases. */
-export const THROWAWAY = ["fsync=off", "autovacuum=off", "full_page_writes=off", "max_connections=200"];
+const THROWAWAY = ["fsync=off", "autovacuum=off", "full_page_writes=off", "max_connections=200"];
 
-/** With default settings, unless others are given. With `disk`, the tables are there, and the write-ahead log is not. */
-export async function startPostgres({ disk, settings = [] } = {}) {
+/** With default settings, unless it is a throwaway. With `disk`, the tables are there, and the write-ahead log is not. */
+export async function startPostgres({ disk, isThrowaway = false } = {}) {
   const bin = dirname(realpathSync(requireProgram("initdb")));
-  const folder = newFolder();
+  const folder = isThrowaway ? newFolderInMemory() : newFolder();
   const options = unprivilegedIn(folder);
   const data = join(disk ? unprivilegedIn(disk.folder).cwd : folder, "data");
   await promisify(execFile)(
@@ -125,7 +133,7 @@ export async function startPostgres({ disk, settings = [] } = {}) {
   const port = await freePort();
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
   const flags = ["-D", data, "-p", String(port), "-h", "127.0.0.1", "-k", ""];
-  flags.push(...settings.flatMap((setting) => ["-c", setting]));
+  if (isThrowaway) flags.push(...THROWAWAY.flatMap((setting) => ["-c", setting]));
   const server = restartable(
     () => spawn(join(bin, "postgres"), flags, { ...options, stdio: "ignore" }),
     () => query(url, "select 1"),

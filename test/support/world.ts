@@ -14,7 +14,7 @@ import { chirograph } from "./command.js";
 import { callsTo } from "./http.js";
 import { SHORT_LIVED } from "./long-running.js";
 import { lacks } from "./programs.js";
-import { newDatabase, newFolder, removeFolder } from "./servers.js";
+import { newDatabase, newFolder, newFolderInMemory, removeFolder } from "./servers.js";
 import { until } from "./waiting.js";
 
 export const NO_SERVERS = lacks("initdb", "redis-server");
@@ -42,7 +42,7 @@ export const migratedDatabase = () => newDatabase(inject("postgresUrl"), inject(
 
 /** A sandbox, an empty database and the settings for them, but no service yet. */
 export async function prepare({ backend = BACKENDS.at(-1), env = {} } = {}) {
-  const folder = newFolder();
+  const folder = backend === "embedded" ? newFolderInMemory() : newFolder();
   const sandbox = await startSandbox(folder);
   const dataDir = join(folder, "data");
   if (backend === "embedded") cpSync(inject("template"), dataDir, { recursive: true });

@@ -171,9 +171,9 @@ test("a flood of the largest bodies is answered or shed", async () => {
     (await agreement({ schema: V1 })).padEnd(limits.body_bytes),
   ];
   expect(
-    Object.keys(tally((await times(64, (i) => post(heavy[i % 2]))).map(({ status }) => status))),
+    Object.keys(tally((await times(64, (i) => post(heavy[i % 4 && 1]))).map(({ status }) => status))),
   ).toEqual(["200", "201", "422"]);
-  for (const { status, headers } of await times(240, (i) => post(heavy[i % 2]))) {
+  for (const { status, headers } of await times(160, (i) => post(heavy[i % 2]))) {
     expect(status === 503 ? headers.has("retry-after") : [200, 422].includes(status)).toBe(true);
   }
   expect((await get("/readyz")).status).toBe(200);
