@@ -57,7 +57,14 @@ const tooSlow = () =>
 
 /** Memory is counted as the bytes arrive, so a sender that announces a large body and stalls takes none. */
 function readBody(incoming: IncomingMessage, limit: number, arriving: Capacity): Promise<Uint8Array> {
-  if (Number(incoming.headers["content-length"]) > limit) return Promise.reject(tooLarge(limit));
+  const announced = Number(incoming.headers["content-length"]);
+  if (announced > limit) return Promise.reject(tooLarge(limit));
+  // A small body usually comes with its headers, and then there is nothing to wait for.
+  if (announced > 0 && incoming.readableLength === announced) {
+    const body = incoming.read();
+    incoming.resume();
+    return Promise.resolve(body);
+  }
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let length = 0;

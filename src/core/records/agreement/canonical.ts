@@ -40,12 +40,15 @@ export function formsOfCompact(
 }
 
 function hasNamesInOrder(value: Json | undefined): boolean {
-  if (typeof value !== "object" || value === null) return true;
-  const names = Array.isArray(value) ? [] : Object.keys(value);
-  return (
-    names.every((name, i) => i === 0 || byCodePoint(names[i - 1] ?? "", name) < 0) &&
-    Object.values(value).every(hasNamesInOrder)
-  );
+  if (Array.isArray(value)) return value.every(hasNamesInOrder);
+  if (!isJsonObject(value)) return true;
+  let last: string | undefined;
+  for (const name in value) {
+    if (last !== undefined && byCodePoint(last, name) >= 0) return false;
+    if (!hasNamesInOrder(value[name])) return false;
+    last = name;
+  }
+  return true;
 }
 
 const signedText = ({ schema }: JsonObject, unsigned: string) =>

@@ -110,7 +110,8 @@ function readConductHash(object: JsonObject, name: string, pointer: string, { re
   return undefined;
 }
 
-const lastTwoLabels = (domain: string) => domain.split(".").slice(-2).join(".");
+const lastTwoLabels = (domain: string) =>
+  domain.slice(domain.lastIndexOf(".", domain.lastIndexOf(".") - 1) + 1);
 const COUNTERPART = { payer: "payee", payee: "payer", peer: "peer" };
 
 function checkPair(a: Party, b: Party, { remarks }: Scope): void {

@@ -10,6 +10,7 @@ import type { Scope } from "../shapes.js";
 
 export const VALUE_LIMITS = { depth: 32, values: 20_000, codePoints: 4096, items: 64 };
 
+const BEYOND_PRINTABLE_ASCII = /[^\x20-\x7e]/;
 // Every control character but the tab.
 const CONTROL = /[^\t\x20-\x7e\x80-\uffff]/;
 const CONTROL_BUT_LINE_BREAK = /[^\t\n\r\x20-\x7e\x80-\uffff]/;
@@ -40,6 +41,7 @@ export function checkValues(scope: Scope): { fatal: Remarks | undefined; numbers
     if (hasRoomFor("text")) badText.refuse("bad_text", pointerTo(path), why);
   };
   const checkText = (text: string, path: JsonPath) => {
+    if (text.length <= VALUE_LIMITS.codePoints && !BEYOND_PRINTABLE_ASCII.test(text)) return;
     const fault = textFault(text, scope.isV1);
     if (fault) refuseText(path, fault);
     else if (scope.isV1 && CONTROL.test(text) && hasRoomFor("line break")) {
