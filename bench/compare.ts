@@ -1,8 +1,6 @@
 // A shared machine's speed drifts by more than the differences we look for, so two services are measured in turns.
-import { drive, type Exchange, eachOf } from "./load.js";
+import { CONNECTIONS, drive, type Exchange, eachOf } from "./load.js";
 import { processorTime, WARM_UP, whole } from "./rig.js";
-
-const TURN = 1000;
 
 interface Side {
   name: string;
@@ -13,17 +11,23 @@ interface Side {
   exchanges: Exchange[];
 }
 
-export async function compare(what: string, sides: [base: Side, other: Side]): Promise<void> {
-  const count = sides[0].exchanges.length;
+/** `turn` is in records, of which each request has `perRequest`. It must divide the warm-up. */
+export async function compare(
+  what: string,
+  sides: [base: Side, other: Side],
+  { turn = 1000, perRequest = 1, connections = CONNECTIONS } = {},
+): Promise<void> {
+  const count = sides[0].exchanges.length * perRequest;
   const microseconds = () => sides.map(({ pid }) => 1000 * ((pid && processorTime(pid)) ?? 0));
   const seconds = [0, 0];
   let warm = [0, 0];
-  for (let done = 0; done < count; done += TURN) {
+  for (let done = 0; done < count; done += turn) {
     if (done === WARM_UP) warm = microseconds();
     // Each goes first in every other round, since the second pays for what the first left to its jobs.
-    for (const i of (done / TURN) % 2 ? [1, 0] : [0, 1]) {
-      const turn = await drive(sides[i].url, eachOf(sides[i].exchanges.slice(done, done + TURN)));
-      if (done >= WARM_UP) seconds[i] += turn.count / turn.perSecond;
+    for (const i of (done / turn) % 2 ? [1, 0] : [0, 1]) {
+      const exchanges = sides[i].exchanges.slice(done / perRequest, (done + turn) / perRequest);
+      const { perSecond } = await drive(sides[i].url, eachOf(exchanges), connections);
+      if (done >= WARM_UP) seconds[i] += exchanges.length / perSecond;
     }
   }
   const print = (figure: string, values: number[]) => {

@@ -86,18 +86,28 @@ export const embedded = (rig: Rig): Promise<void> =>
 
 /** The quickest fair comparison: both versions run at once, and take turns at the same records. */
 export async function intake(rig: Rig): Promise<void> {
+  await inTurns(rig, "intake", singly);
+  const turn = Math.min(10 * BULK, WARM_UP);
+  await inTurns(rig, "intake in bulk", inBulk, { turn, perRequest: BULK, connections: BULK_CONNECTIONS });
+}
+
+async function inTurns(rig: Rig, what: string, asRequests: typeof singly, options = {}): Promise<void> {
   const both = [
     await rig.deployment("postgresql", { command: releasedCommand() }),
     await rig.deployment("postgresql"),
   ];
-  const exchanges = filingsOf(rig.records, WARM_UP + RECORDS);
+  const exchanges = asRequests(Array.from({ length: WARM_UP + RECORDS }, rig.records));
   await runningBoth(both, (urls, pids) =>
-    compare("intake", [
-      { name: RELEASE.name, url: urls[0], pid: pids[0], exchanges },
-      { name: "this version", url: urls[1], pid: pids[1], exchanges },
-    ]),
+    compare(
+      what,
+      [
+        { name: RELEASE.name, url: urls[0], pid: pids[0], exchanges },
+        { name: "this version", url: urls[1], pid: pids[1], exchanges },
+      ],
+      options,
+    ),
   );
-  for (const deployment of both) equal(await countFilings(deployment), exchanges.length);
+  for (const deployment of both) equal(await countFilings(deployment), WARM_UP + RECORDS);
 }
 
 const CROWD = 1024;
