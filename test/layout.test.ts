@@ -1,4 +1,4 @@
-// Who may import whom. docs/architecture.md draws the same rule.
+// Who may import whom. CONTRIBUTING.md gives the same table.
 import { readdirSync, readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { dirname, join } from "node:path";
@@ -47,6 +47,14 @@ test("each folder imports only the folders that it may", () => {
     .filter(({ from, to }) => from !== to);
   expect(crossings).toContainEqual({ file: "src/index.ts", from: "entry", to: "verify" });
   expect(crossings.filter(({ from, to }) => !MAY_IMPORT[from].includes(to))).toEqual([]);
+});
+
+test("no route, page or command reaches into the store", () => {
+  const users = imports
+    .filter(({ file, target }) => join(dirname(file), target).startsWith("src/server/store/"))
+    .map(({ file }) => file);
+  expect(users).toContain("src/server/intake/intake.ts");
+  expect(users.filter((file) => /^src\/(server\/(http|web)|cli)\//.test(file))).toEqual([]);
 });
 
 test("the pure folders and the browser page take nothing from Node outside the platform file", () => {

@@ -6,7 +6,7 @@ import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { withSnapshot } from "../../src/server/operator/access.js";
 import { backUp } from "../../src/server/operator/backup.js";
 import { checkStore } from "../../src/server/operator/check.js";
-import { eraseRecord } from "../../src/server/operator/take-back.js";
+import { eraseRecord } from "../../src/server/operator/erase.js";
 import { readSettings } from "../../src/server/settings.js";
 import { run } from "../support/command.js";
 import { ROOT } from "../support/examples.js";

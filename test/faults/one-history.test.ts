@@ -11,10 +11,11 @@ import { loadKey } from "../../src/server/custody/log-key.js";
 import { withSnapshot } from "../../src/server/operator/access.js";
 import { backUp, moveOut } from "../../src/server/operator/backup.js";
 import { checkStore } from "../../src/server/operator/check.js";
+import { eraseRecord } from "../../src/server/operator/erase.js";
 import { exportLog } from "../../src/server/operator/export.js";
 import { continueLog, initLog, planRotation, resumeLog, rotateKey } from "../../src/server/operator/log.js";
 import { restore } from "../../src/server/operator/restore.js";
-import { eraseRecord, revokeToken } from "../../src/server/operator/take-back.js";
+import { revokeToken } from "../../src/server/operator/tokens.js";
 import { storeOn, tablesOn } from "../../src/server/store/store.js";
 import { Tokens } from "../../src/server/store/tokens.js";
 import {

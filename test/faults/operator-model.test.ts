@@ -8,9 +8,9 @@ import { sha256Hex } from "../../src/core/base/platform.js";
 import { parseCheckpoint } from "../../src/core/log/checkpoint.js";
 import { withDatabase } from "../../src/server/operator/access.js";
 import { backUp, moveOut } from "../../src/server/operator/backup.js";
+import { eraseRecord } from "../../src/server/operator/erase.js";
 import { continueLog, planRotation, resumeLog, rotateKey } from "../../src/server/operator/log.js";
 import { restore } from "../../src/server/operator/restore.js";
-import { eraseRecord } from "../../src/server/operator/take-back.js";
 import {
   copyFiles,
   dumpAndRestore,

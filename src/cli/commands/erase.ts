@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { InputError } from "../../core/base/errors.js";
 import { readAddress } from "../../core/records/look-up.js";
-import { eraseRecord, readReason } from "../../server/operator/take-back.js";
+import { eraseRecord, readReason } from "../../server/operator/erase.js";
 import { withJson } from "../flags.js";
 import { operatorSettings } from "../operator.js";
 import { type JsonOption, report } from "../output.js";

@@ -1,10 +1,7 @@
 import type { Command } from "commander";
 import { quoted, thousands } from "../../core/base/display.js";
-import { InputError } from "../../core/base/errors.js";
-import { placeOf, withDatabase, withTokens } from "../../server/operator/access.js";
-import { revokeToken } from "../../server/operator/take-back.js";
-import { holdsLog } from "../../server/store/scan.js";
-import { type ListedToken, Tokens } from "../../server/store/tokens.js";
+import { placeOf } from "../../server/operator/access.js";
+import { addToken, listTokens, revokeToken } from "../../server/operator/tokens.js";
 import { countArgument, subcommand } from "../flags.js";
 import { operatorSettings } from "../operator.js";
 import { inColumns, type JsonOption, mention, report } from "../output.js";
@@ -21,27 +18,11 @@ export function define(command: Command): void {
   subcommand(command, "list", "show each token's limit and its count of filings").action(list);
 }
 
-const MAX_NAME_LENGTH = 64;
-
 async function add(given: string, flags: JsonOption & { rateLimit?: number }): Promise<void> {
   const name = given.trim();
-  if (!name || name.length > MAX_NAME_LENGTH || /\p{C}/u.test(name))
-    throw new InputError(
-      "bad_option",
-      `A token's name must be 1 to ${MAX_NAME_LENGTH} printable characters.`,
-    );
   const { rateLimit = null } = flags;
   const settings = operatorSettings();
-  const [token, hasLog] = await withDatabase(
-    settings,
-    ({ sql }) => Promise.all([new Tokens(sql).add(name, rateLimit), holdsLog(sql)]),
-    { mayBeNew: true, accepts: "sound" },
-  );
-  if (!token)
-    throw new InputError(
-      "already_exists",
-      `There is already a token named ${quoted(name)}. Revoke it first, or choose another name.`,
-    );
+  const { token, hasLog } = await addToken(settings, name, rateLimit);
   report(flags, { name, token, rate_limit: rateLimit }, token);
   if (!flags.json) mention("This token is not shown again. Its holder sets it as CHIROGRAPH_TOKEN.");
   if (!hasLog)
@@ -57,7 +38,7 @@ async function revoke(given: string, flags: JsonOption): Promise<void> {
 }
 
 async function list(flags: JsonOption): Promise<void> {
-  const tokens = (await withTokens(operatorSettings(), ({ sql }) => new Tokens(sql).list())).map(documentOf);
+  const tokens = await listTokens(operatorSettings());
   const thisMonth = new Date().toISOString().slice(0, 7);
   const rows = tokens.map((token) => [
     token.name,
@@ -73,12 +54,3 @@ async function list(flags: JsonOption): Promise<void> {
   const lines = inColumns([["name", "state", "rate limit", "filings", "this month"], ...rows]);
   report(flags, { tokens }, ...(tokens.length > 0 ? lines : ["There are no tokens."]));
 }
-
-const documentOf = ({ name, rateLimit, createdAt, revokedAt, filingsByMonth }: ListedToken) => ({
-  name,
-  rate_limit: rateLimit,
-  created_at: createdAt.toISOString(),
-  revoked_at: revokedAt?.toISOString() ?? null,
-  filings: Object.values(filingsByMonth).reduce((sum, count) => sum + count, 0),
-  filings_by_month: filingsByMonth,
-});

@@ -9,9 +9,9 @@ import { signStatement } from "../../../src/core/records/statement/statement.js"
 import { newAgent } from "../../../src/sandbox/samples.js";
 import { STATEMENTS_PER_PARTY } from "../../../src/server/intake/limits.js";
 import { backUp } from "../../../src/server/operator/backup.js";
+import { eraseRecord } from "../../../src/server/operator/erase.js";
 import { exportLog } from "../../../src/server/operator/export.js";
 import { restore } from "../../../src/server/operator/restore.js";
-import { eraseRecord } from "../../../src/server/operator/take-back.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { erase } from "../../support/erasing.js";
 import { newPair, outcomeOf, readFeed } from "../../support/feeds.js";

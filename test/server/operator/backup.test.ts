@@ -8,8 +8,8 @@ import { sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js"
 import { COMMAND_FILE } from "../../../src/sandbox/service-process.js";
 import { backUp } from "../../../src/server/operator/backup.js";
 import { readPages } from "../../../src/server/operator/backup-file.js";
+import { eraseRecord } from "../../../src/server/operator/erase.js";
 import { restore, verifyBackup } from "../../../src/server/operator/restore.js";
-import { eraseRecord } from "../../../src/server/operator/take-back.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { run } from "../../support/command.js";
 

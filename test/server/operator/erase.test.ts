@@ -1,10 +1,10 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { sampleAgreement } from "../../../src/sandbox/samples.js";
+import { eraseRecord, readReason } from "../../../src/server/operator/erase.js";
 import { exportLog } from "../../../src/server/operator/export.js";
-import { eraseRecord, readReason } from "../../../src/server/operator/take-back.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { call } from "../../support/http.js";
 import { contentOf } from "../../support/tables.js";
@@ -105,6 +105,15 @@ test("a running service adds an erasure that was made on another machine to its 
   await until(() =>
     readFileSync(join(world.environment.DATA_DIR, "journal.jsonl"), "utf8").includes(address),
   );
+});
+
+test("an erasure that was typed with the record's hash alone keeps out a record that this database never held", async () => {
+  const world = await worldForTest({ workers: false });
+  const record = await world.agreement();
+  const erasure = { canonical_sha256: sha256Hex(record), erased_at: new Date(), reason: "Order 7" };
+  writeFileSync(join(world.environment.DATA_DIR, "erasures.jsonl"), JSON.stringify(erasure));
+  await until(async () => (await world.get(`/agreement/${sha256Hex(record)}`)).status === 410);
+  expect(await world.post(record)).toMatchObject({ status: 410, json: { error: "erased" } });
 });
 
 test("check names a pinned file that is damaged, stray or not the record's", async () => {

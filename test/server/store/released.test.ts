@@ -10,10 +10,10 @@ import { ChirographClient, signerFromPem, verify, verifyBundle } from "../../../
 import { withSnapshot } from "../../../src/server/operator/access.js";
 import { backUp } from "../../../src/server/operator/backup.js";
 import { checkStore } from "../../../src/server/operator/check.js";
+import { eraseRecord } from "../../../src/server/operator/erase.js";
 import { exportLog } from "../../../src/server/operator/export.js";
 import { resumeLog } from "../../../src/server/operator/log.js";
 import { restore as restoreBackup } from "../../../src/server/operator/restore.js";
-import { eraseRecord } from "../../../src/server/operator/take-back.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { embeddedFolder } from "../../../src/server/store/open.js";
 import { inSnapshot } from "../../../src/server/store/scan.js";

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { sha256Hex } from "../../../src/core/base/platform.js";
 import { draftAgreement } from "../../../src/core/records/agreement/draft.js";
 import { sampleDescription, signedByBoth } from "../../../src/sandbox/samples.js";
-import { eraseRecord } from "../../../src/server/operator/take-back.js";
+import { eraseRecord } from "../../../src/server/operator/erase.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { startMeasuringWorld } from "../../agent/profile/measuring-world.js";
 import { call } from "../../support/http.js";

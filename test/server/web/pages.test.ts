@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { appendEvent, issueReceipt } from "../../../src/core/records/receipt/issue.js";
 import { sampleAgreement, sampleReceipt } from "../../../src/sandbox/samples.js";
-import { eraseRecord } from "../../../src/server/operator/take-back.js";
+import { eraseRecord } from "../../../src/server/operator/erase.js";
 import { readSettings } from "../../../src/server/settings.js";
 import { ROOT } from "../../support/examples.js";
 import { call } from "../../support/http.js";

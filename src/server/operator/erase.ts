@@ -1,8 +1,7 @@
-// Erasing a record and revoking a token. Each is in the journal before the command says that it is done.
 import { InputError } from "../../core/base/errors.js";
 import type { Erasure } from "../store/erasures.js";
 import type { DatabaseSettings } from "../store/open.js";
-import { withDatabase, withTokens } from "./access.js";
+import { withDatabase } from "./access.js";
 
 const MAX_REASON_LENGTH = 500;
 
@@ -16,7 +15,7 @@ export function readReason(text: string): string {
   return reason;
 }
 
-/** Doing it again changes nothing, and gives the first tombstone. */
+/** The erasure is in the journal before this returns. Doing it again changes nothing, and gives the first tombstone. */
 export const eraseRecord = (
   settings: DatabaseSettings,
   address: string,
@@ -36,14 +35,4 @@ export const eraseRecord = (
     const erasure = (await erasures.all()).find((each) => each.address === address);
     if (!erasure) throw new InputError("not_found", `No record with the hash ${address} is on file.`);
     return { ...erasure, isNew, journal: guard.journal.path };
-  });
-
-export const revokeToken = (settings: DatabaseSettings, name: string): Promise<void> =>
-  withTokens(settings, async (session) => {
-    if (!(await session.tokens.revoke(name)))
-      throw new InputError(
-        "not_found",
-        "No token has that name. Give the name, as chirograph token list shows it, and not the token itself.",
-      );
-    await session.guard.journal.update(session);
   });
