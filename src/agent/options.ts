@@ -6,7 +6,7 @@ import { toUtf8 } from "../core/base/encoding.js";
 import { InputError } from "../core/base/errors.js";
 import { AnyString, fitShape, matching, maybe } from "../core/base/shape.js";
 import { WalkSignatureShape } from "../core/conduct/walk.js";
-import { trustedKeys } from "../core/log/policy.js";
+import { trustedKeys } from "../core/log/trusted-keys.js";
 import { domainOf, hostOf } from "../core/records/agreement/definitions.js";
 import { wrapperIn } from "../core/records/format.js";
 import { parseEndpoint, requireEndpoint } from "../net/urls.js";

@@ -15,8 +15,9 @@ import {
   stampedText,
 } from "../core/log/checkpoint.js";
 import { judgeCosignatures } from "../core/log/cosignature.js";
-import type { TrustedKey, WitnessPolicy } from "../core/log/policy.js";
+import type { WitnessPolicy } from "../core/log/policy.js";
 import { LogFault } from "../core/log/tiles.js";
+import type { TrustedKey } from "../core/log/trusted-keys.js";
 import { replaceFile } from "../disk/durable.js";
 import { readToChange } from "../disk/output.js";
 import { Unreachable } from "../net/unreachable.js";

@@ -3,7 +3,7 @@ import type { Deal, DealStatement } from "../agent/deal.js";
 import { inQuotes } from "../agent/errors.js";
 import type { Offered } from "../agent/exchange/proposal.js";
 import { priceText } from "../agent/ledger/amounts.js";
-import type { Budget } from "../agent/ledger/limits.js";
+import type { Budget } from "../agent/ledger/budget.js";
 import { changeAwaitsDecision, offerInWords, priceInWords } from "../agent/tools/results.js";
 import { quoted } from "../core/base/display.js";
 import { readJson } from "../core/base/json.js";

@@ -22,7 +22,7 @@ export {
   readDraft,
   type UnknownMember,
 } from "../core/records/agreement/read-draft.js";
-export { RefusedError } from "../core/records/agreement/report.js";
+export { RefusedError } from "../core/records/agreement/remarks.js";
 export {
   type Expectation,
   type SignedAgreement,

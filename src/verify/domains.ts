@@ -1,7 +1,7 @@
 import { type Check, failed, ok, unchecked } from "../core/base/checks.js";
 import { quoted } from "../core/base/display.js";
 import { valueOrThrow } from "../core/base/shape.js";
-import { Remarks } from "../core/records/agreement/report.js";
+import { Remarks } from "../core/records/agreement/remarks.js";
 import { checkServedKey } from "../core/records/agreement/verify.js";
 import { keyringOfNote } from "../core/records/filing-note.js";
 import type { Judgement, Publisher, Reason } from "../core/records/format.js";

@@ -1,12 +1,12 @@
 // The package @chirograph/verify, and the verifying half of chirograph. Every name here is kept working in later releases.
-import type { Refusal } from "../core/records/agreement/report.js";
+import type { Refusal } from "../core/records/agreement/remarks.js";
 
 export type { Check, Need, Result } from "../core/base/checks.js";
 export { InputError, type InputErrorCode } from "../core/base/errors.js";
 export type { Block, Network } from "../core/ots/block-header.js";
 export type { AgreementSchema } from "../core/records/agreement/canonical.js";
 export type { KeySet } from "../core/records/agreement/key-set.js";
-export type { Finding, FindingCode, Refusal } from "../core/records/agreement/report.js";
+export type { Finding, FindingCode, Refusal } from "../core/records/agreement/remarks.js";
 export type RefusalCode = Refusal["code"];
 export type { SignatureResult } from "../core/records/agreement/verify.js";
 export type { RecordContent } from "../core/records/description.js";

@@ -3,8 +3,8 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { budgetIn } from "../../src/agent/ledger/budget.js";
 import { Ledger } from "../../src/agent/ledger/ledger.js";
-import { budgetIn } from "../../src/agent/ledger/limits.js";
 import { takeInOldFolder } from "../../src/agent/ledger/old-folder.js";
 import { generatePrivateKey, keyDocument, signerFromPem } from "../../src/index.js";
 import { failureOf, intercept, partyForTest, termsFor } from "../support/parties.js";

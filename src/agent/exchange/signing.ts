@@ -4,6 +4,7 @@ import { type SignedAgreement, signAgreement } from "../../core/records/agreemen
 import type { PartyContext } from "../context.js";
 import { idUsed, offerLapsed } from "../errors.js";
 import type { Books } from "../ledger/books.js";
+import { BudgetError, requireWithinBudget } from "../ledger/budget.js";
 import {
   agreementInForce,
   costOf,
@@ -17,7 +18,7 @@ import {
   offersThatAre,
   stateOfOffer,
 } from "../ledger/entry.js";
-import { BudgetError, checkLimits, LimitError, requireWithinBudget } from "../ledger/limits.js";
+import { checkLimits, LimitError } from "../ledger/limits.js";
 import { isWalkedBy } from "../profile/conduct.js";
 import { requireFileable, requireTrueLowerBound } from "./checks.js";
 import { dealFor, enter, type OwnRecord, readRecord, readStored, replacedBy } from "./record.js";

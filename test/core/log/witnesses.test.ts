@@ -3,8 +3,9 @@ import { ml_dsa44 } from "@noble/post-quantum/ml-dsa.js";
 import { expect, test } from "vitest";
 import { logKeyOf, parseCheckpoint, signCheckpoint } from "../../../src/core/log/checkpoint.js";
 import { cosign, judgeCosignatures } from "../../../src/core/log/cosignature.js";
-import { meetsQuorum, parsePolicy, parseTrustedKey, trustedKeys } from "../../../src/core/log/policy.js";
+import { meetsQuorum, parsePolicy } from "../../../src/core/log/policy.js";
 import { verifierKeyOf } from "../../../src/core/log/signed-note.js";
+import { parseTrustedKey, trustedKeys } from "../../../src/core/log/trusted-keys.js";
 import { generatePrivateKey, signerFromPem } from "../../../src/index.js";
 
 const newSigner = () => signerFromPem(generatePrivateKey());

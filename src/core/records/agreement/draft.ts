@@ -19,7 +19,8 @@ import { areRelated, domainOf, hostOf, isUnder } from "./definitions.js";
 import { type ExaminedRecord, examineAgreement } from "./examine.js";
 import { defaultKeyUrl } from "./key-set.js";
 import { OFFER_SENTENCE } from "./offer.js";
-import { type Finding, NEVER_ESTABLISHED, RefusedError } from "./report.js";
+import { type Finding, RefusedError } from "./remarks.js";
+import { NEVER_ESTABLISHED } from "./report.js";
 import type { Party } from "./rules/parties.js";
 
 const PartyDescriptionShape = closedObject({

@@ -7,7 +7,7 @@ import type { Visibility } from "../format.js";
 import { type AgreementSchema, canonicalForms, formsOfCompact, V1, V1_1 } from "./canonical.js";
 import { domainOf, isUnder, trim } from "./definitions.js";
 import { type AddedMembers, readAddedMembers } from "./offer.js";
-import { Remarks } from "./report.js";
+import { Remarks } from "./remarks.js";
 import {
   checkParties,
   checkSignatureEntries,

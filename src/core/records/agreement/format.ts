@@ -12,7 +12,8 @@ import { describeAgreement } from "./describe.js";
 import { type ExaminedRecord, examineAgreement } from "./examine.js";
 import { KeyDocumentShape, type KeySet } from "./key-set.js";
 import { claimsOf } from "./offer.js";
-import { LIMITS, RefusedError, type Report } from "./report.js";
+import { RefusedError } from "./remarks.js";
+import { LIMITS, type Report } from "./report.js";
 import { judgeAgreement } from "./verify.js";
 
 export const AGREEMENT_KEYS: KeyDocumentFormat = {

@@ -4,7 +4,7 @@
 import { isJsonObject, type JsonObject } from "../../base/json-value.js";
 import { sha256Hex } from "../../base/platform.js";
 import { type Claim, slotOf } from "../format.js";
-import type { Remarks } from "./report.js";
+import type { Remarks } from "./remarks.js";
 import type { Parties } from "./rules/parties.js";
 import { ADDED_TERMS, ADDED_TO_RECORD, OFFER, readMembers } from "./shapes.js";
 

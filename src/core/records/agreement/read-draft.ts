@@ -7,7 +7,8 @@ import { canonicalJson, differencesBetween, V1, V1_1 } from "./canonical.js";
 import { domainOf } from "./definitions.js";
 import { ESTABLISHES, examineDraft, isBy } from "./draft.js";
 import { type AddedMembers, OFFER_SENTENCE } from "./offer.js";
-import { type Finding, NEVER_ESTABLISHED } from "./report.js";
+import type { Finding } from "./remarks.js";
+import { NEVER_ESTABLISHED } from "./report.js";
 
 // These shapes only pick out the members that the format defines. The rules have already checked them.
 const Text = v.string();

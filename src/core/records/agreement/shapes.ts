@@ -7,7 +7,7 @@ import { parseInstant } from "../../base/instant.js";
 import { isJsonObject, type JsonObject, WrittenNumber } from "../../base/json-value.js";
 import { AnyObject, Base64Of32Bytes, Count, Integer, Sha256Hex } from "../../base/shape.js";
 import { authorityOf, domainOf, hostOf, trim } from "./definitions.js";
-import type { RefusalCode, Remarks } from "./report.js";
+import type { RefusalCode, Remarks } from "./remarks.js";
 
 /** What every rule is given. A record with an unknown schema is read under v1. */
 export interface Scope {

@@ -19,7 +19,7 @@ import {
 } from "./draft.js";
 import { type ExaminedRecord, examineForFiling } from "./examine.js";
 import type { KeySet } from "./key-set.js";
-import { type Finding, RefusedError } from "./report.js";
+import { type Finding, RefusedError } from "./remarks.js";
 import type { Party } from "./rules/parties.js";
 import { judgeAgreement } from "./verify.js";
 

@@ -5,7 +5,8 @@ import { fromBase64 } from "../../base/encoding.js";
 import type { JudgeOptions, Keyring, PublishedKey } from "../format.js";
 import { V1_1 } from "./canonical.js";
 import type { Examination, ExaminedRecord } from "./examine.js";
-import { type Remarks, type Report, writeReport } from "./report.js";
+import type { Remarks } from "./remarks.js";
+import { type Report, writeReport } from "./report.js";
 import type { SignatureEntry } from "./rules/parties.js";
 import { findRetirement } from "./succession.js";
 

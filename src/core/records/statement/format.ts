@@ -5,7 +5,8 @@ import { fromBase64, toUtf8 } from "../../base/encoding.js";
 import type { JsonReading } from "../../base/json.js";
 import { sha256Hex } from "../../base/platform.js";
 import { AGREEMENT_KEYS, keysToJudgeBy } from "../agreement/format.js";
-import { RefusedError, Remarks, type Report } from "../agreement/report.js";
+import { RefusedError, Remarks } from "../agreement/remarks.js";
+import type { Report } from "../agreement/report.js";
 import { checkServedKey } from "../agreement/verify.js";
 import { type RecordDescription, rowsOf, timeInWords } from "../description.js";
 import {

@@ -10,7 +10,7 @@ import { AnyString, closedObject, fitShape, listOf, matching, oneOf, Sha256Hex }
 import { canonicalJson } from "../agreement/canonical.js";
 import { hostOf, isUnder } from "../agreement/definitions.js";
 import { defaultKeyUrl } from "../agreement/key-set.js";
-import { RefusedError, Remarks } from "../agreement/report.js";
+import { RefusedError, Remarks } from "../agreement/remarks.js";
 import { checkNumbers, checkValues } from "../agreement/rules/values.js";
 import { OFFER, PARTY, PARTY_V1_1, SIGNATURE_ENTRY, shapeOf } from "../agreement/shapes.js";
 

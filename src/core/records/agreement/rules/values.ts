@@ -5,7 +5,7 @@ import {
   WrittenNumber,
   walk,
 } from "../../../base/json-value.js";
-import { Remarks } from "../report.js";
+import { Remarks } from "../remarks.js";
 import type { Scope } from "../shapes.js";
 
 export const VALUE_LIMITS = { depth: 32, values: 20_000, codePoints: 4096, items: 64 };
