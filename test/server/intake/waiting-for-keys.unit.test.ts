@@ -36,7 +36,11 @@ test("one key fetch past the limit gives up the oldest, and no other", async () 
 test("one request past the room for awaiting keys evicts the oldest, and no other", async () => {
   const { asked, keys } = silentHosts();
   const checker = new Checker(0);
-  const emptyStore = { filings: { byIdentity: async () => undefined }, custody: { requireNewest() {} } };
+  const nothing = async () => undefined;
+  const emptyStore = {
+    filings: { byIdentity: nothing, byAddress: nothing },
+    custody: { requireNewest() {} },
+  };
   const intake = new Intake(emptyStore, checker, keys);
   const room = 8;
   const ended = [];
