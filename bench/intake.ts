@@ -62,6 +62,7 @@ async function measure(
     }),
   );
   equal(await countFilings(deployment), WARM_UP + RECORDS);
+  await deployment.drop();
   const rate = (perSecond * RECORDS) / requests.length;
   return { "a second": rate, "of the bound": rate / bound, bound, "p50, ms": p50, "p99, ms": p99, MiB: peak };
 }

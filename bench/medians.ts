@@ -11,7 +11,9 @@ export async function medians(
 ): Promise<void> {
   const results = new Map<string, Figures[]>(Object.keys(measures).map((name) => [name, []]));
   for (let run = 0; run < RUNS; run++) {
-    for (const [name, runs] of results) runs.push(await measures[name]());
+    // Each goes first in every other round, so that none always follows the same one.
+    const order = run % 2 ? [...results].reverse() : results;
+    for (const [name, runs] of order) runs.push(await measures[name]());
   }
   console.log(`${title}, medians of ${RUNS}:`);
   for (const [name, runs] of results) {

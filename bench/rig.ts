@@ -92,6 +92,11 @@ export async function startRig() {
       return {
         environment,
         query: (text: string, parameters: unknown[] = []) => query(databaseUrl, text, parameters),
+        /** Otherwise PostgreSQL would vacuum this database during the next run. */
+        async drop(): Promise<void> {
+          if (databaseUrl)
+            await query(postgres.url, `drop database ${new URL(databaseUrl).pathname.slice(1)} with (force)`);
+        },
         async running<T>(args: string[], work: (url: string, pid: number) => Promise<T>): Promise<T> {
           const service = spawnService(args, environment, command);
           return service.ready.then((url) => work(url, service.child.pid ?? 0)).finally(() => service.stop());
