@@ -119,13 +119,9 @@ export class Intake {
   /** A halted store may be out of date, so it says neither that a record is on file nor that it cannot be. */
   async #onFile({ identity, address }: RecordFacts): Promise<Filing | undefined> {
     const { custody, filings } = this.store;
-    const [same, sameBytes] = await Promise.all([
-      filings.byIdentity(identity),
-      // An erasure that was typed into the journal may give only the address.
-      filings.byAddress(address),
-      custody.requireNewest(),
-    ]);
-    return same ?? sameBytes;
+    // An erasure that was typed into the journal may give only the address.
+    const found = filings.byIdentity(identity).then((same) => same ?? filings.byAddress(address));
+    return (await Promise.all([found, custody.requireNewest()]))[0];
   }
 
   /** If the request is evicted to make room, the keys that have not come yet are left out. */
