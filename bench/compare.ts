@@ -11,7 +11,7 @@ interface Side {
   exchanges: Exchange[];
 }
 
-/** `turn` is in records, of which each request has `perRequest`. It must divide the warm-up. */
+/** `turn` is in records, of which each request has `perRequest`. */
 export async function compare(
   what: string,
   sides: [base: Side, other: Side],
@@ -19,17 +19,23 @@ export async function compare(
 ): Promise<void> {
   const count = sides[0].exchanges.length * perRequest;
   const microseconds = () => sides.map(({ pid }) => 1000 * ((pid && processorTime(pid)) ?? 0));
-  const seconds = [0, 0];
-  let warm = [0, 0];
-  for (let done = 0; done < count; done += turn) {
-    if (done === WARM_UP) warm = microseconds();
-    // Each goes first in every other round, since the second pays for what the first left to its jobs.
-    for (const i of (done / turn) % 2 ? [1, 0] : [0, 1]) {
-      const exchanges = sides[i].exchanges.slice(done / perRequest, (done + turn) / perRequest);
-      const { perSecond } = await drive(sides[i].url, eachOf(exchanges), connections);
-      if (done >= WARM_UP) seconds[i] += exchanges.length / perSecond;
+  /** Gives the seconds that each side took for these records. */
+  const takeTurns = async (from: number, to: number) => {
+    const seconds = [0, 0];
+    for (let done = from; done < to; done += turn) {
+      const end = Math.min(done + turn, to);
+      // Each goes first in every other round, since the second pays for what the first left to its jobs.
+      for (const i of Math.floor(done / turn) % 2 ? [1, 0] : [0, 1]) {
+        const exchanges = sides[i].exchanges.slice(done / perRequest, end / perRequest);
+        const { perSecond } = await drive(sides[i].url, eachOf(exchanges), connections);
+        seconds[i] += exchanges.length / perSecond;
+      }
     }
-  }
+    return seconds;
+  };
+  await takeTurns(0, WARM_UP);
+  const warm = microseconds();
+  const seconds = await takeTurns(WARM_UP, count);
   const print = (figure: string, values: number[]) => {
     const both = sides.map(({ name }, i) => `${name} ${whole(values[i])}`).join(", ");
     console.log(`${what}, ${figure}: ${both}, which is ${whole((100 * values[1]) / values[0])}%`);

@@ -88,7 +88,7 @@ export const embedded = (rig: Rig): Promise<void> =>
 /** The quickest fair comparison: both versions run at once, and take turns at the same records. */
 export async function intake(rig: Rig): Promise<void> {
   await inTurns(rig, "intake", singly);
-  const turn = Math.min(10 * BULK, WARM_UP);
+  const turn = 10 * BULK;
   await inTurns(rig, "intake in bulk", inBulk, { turn, perRequest: BULK, connections: BULK_CONNECTIONS });
 }
 
